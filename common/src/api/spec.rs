@@ -1,0 +1,104 @@
+//! What a mesh's author writes. Doc comments here become `kubectl explain`.
+
+use super::{GoDuration, MeshStatus, Selector};
+use kube::{CustomResource, core::Rule};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
+const IS_DURATION: &str = "self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$')";
+
+fn not_reserved() -> Rule {
+    Rule::new(
+        "self != 'default' && !self.startsWith('kube-') && !self.startsWith('openshift-') \
+         && !self.startsWith('open-cluster-management')",
+    )
+    .message("this namespace is reserved: choose one that is not default, kube-*, openshift-* or open-cluster-management*")
+}
+
+/// The clusters that form the mesh, and what they are given.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "mesh.open-cluster-management.io",
+    version = "v1alpha1",
+    kind = "MultiClusterMesh",
+    plural = "multiclustermeshes",
+    shortname = "mcm",
+    namespaced,
+    status = "MeshStatus",
+    doc = "One Istio mesh across the clusters of a ManagedClusterSet.",
+    validation = Rule::new("size(self.metadata.name) <= 63")
+        .message("the name must have at most 63 characters, since it is used as a label value"),
+    printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"),
+    printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].reason"),
+    printcolumn(name = "Set", type_ = "string", json_path = ".spec.clusterSet"),
+    printcolumn(name = "Clusters", type_ = "string", json_path = ".status.readyClusters"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+)]
+#[serde(rename_all = "camelCase")]
+pub struct MeshSpec {
+    /// The ManagedClusterSet whose clusters form the mesh. It must be bound to this namespace.
+    #[schemars(length(max = 253))]
+    #[schemars(extend("x-kubernetes-validations" = [
+        Rule::new("self != ''").message("clusterSet must name a ManagedClusterSet"),
+        Rule::new("self == oldSelf").message("clusterSet is immutable: create another mesh")
+    ]))]
+    pub cluster_set: String,
+    /// Narrows the set to the clusters with these labels.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster_selector: Option<Selector>,
+    #[serde(default)]
+    pub control_plane: ControlPlane,
+    #[serde(default)]
+    pub security: Security,
+}
+
+/// Where Istio runs on each cluster.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ControlPlane {
+    /// The namespace of istiod. It is created if missing, and never deleted.
+    #[schemars(length(max = 63), regex(pattern = DNS_LABEL))]
+    #[schemars(extend("x-kubernetes-validations" = [
+        not_reserved(),
+        Rule::new("self == oldSelf").message("controlPlane.namespace is immutable: create another mesh")
+    ]))]
+    pub namespace: String,
+}
+
+impl Default for ControlPlane {
+    fn default() -> Self {
+        Self { namespace: "istio-system".into() }
+    }
+}
+
+/// The credentials of the mesh.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Security {
+    pub discovery: Discovery,
+}
+
+/// The identity with which peers read a cluster.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Discovery {
+    /// How long a token lasts, as a Go duration from 10m to 8760h. It is rotated at 80% of that.
+    #[schemars(length(max = 32))]
+    #[schemars(extend("x-kubernetes-validations" = [
+        Rule::new(IS_DURATION)
+            .message("tokenValidity must be a duration in h, m or s. There is no unit for days: for 30d, write 720h"),
+        Rule::new(format!(
+            "!{IS_DURATION} || (duration(self) >= duration('10m') && duration(self) <= duration('8760h'))"
+        )).message("tokenValidity must be from 10m to 8760h")
+    ]))]
+    pub token_validity: GoDuration,
+    /// Whether peers may read Secrets. Stock istiod cannot finish syncing a peer without that.
+    pub read_secrets: bool,
+}
+
+impl Default for Discovery {
+    fn default() -> Self {
+        Self { token_validity: GoDuration::hours(360), read_secrets: true }
+    }
+}

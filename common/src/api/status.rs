@@ -1,0 +1,136 @@
+//! What the controllers report, and the records that they keep for themselves and each other.
+//!
+//! No managed cluster can write a mesh's status, so it is where trusted state lives. Each field has
+//! one writer. Conditions and records are atomic, which keeps `managedFields` small.
+
+use crate::{controllers::Controller, names::ClusterName, status::ConditionType};
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// How far each cluster has come.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MeshStatus {
+    /// Ready, and one summary from each controller.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// Ready and total clusters, as in 2/3.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready_clusters: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["clusterName"]))]
+    pub cluster_status: Vec<ClusterStatus>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ClusterStatus {
+    pub cluster_name: ClusterName,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grant: Option<GrantRecord>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub staged: Option<StagedRecord>,
+}
+
+/// rbac-controller's record.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+pub struct GrantRecord {
+    /// The namespace of the ServiceAccount that is granted.
+    pub namespace: String,
+}
+
+/// secret-controller's record.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+pub struct StagedRecord {
+    /// Decides which ManifestWork carries this cluster's remote secret.
+    #[schemars(with = "i32")]
+    pub slot: u16,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+pub struct Condition {
+    #[serde(rename = "type")]
+    pub type_: String,
+    pub status: ConditionStatus,
+    pub reason: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub last_transition_time: Timestamp,
+    /// Set on the mesh's conditions. A cluster's conditions are as new as their controller's summary.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ConditionStatus {
+    True,
+    False,
+    #[default]
+    Unknown,
+}
+
+pub fn find_condition(conditions: &[Condition], type_: ConditionType) -> Option<&Condition> {
+    conditions.iter().find(|condition| condition.type_ == type_.as_ref())
+}
+
+impl MeshStatus {
+    pub fn condition(&self, type_: ConditionType) -> Option<&Condition> {
+        find_condition(&self.conditions, type_)
+    }
+
+    /// The part that `controller` writes.
+    pub fn owned_by(&self, controller: Controller) -> Self {
+        let delivers = controller == Controller::Manifestwork;
+        let types = [Some(controller.summary()), delivers.then_some(ConditionType::Ready)];
+        Self {
+            conditions: types
+                .into_iter()
+                .flatten()
+                .filter_map(|type_| self.condition(type_).cloned())
+                .collect(),
+            ready_clusters: self.ready_clusters.clone().filter(|_| delivers),
+            cluster_status: (self.cluster_status.iter())
+                .map(|cluster| cluster.owned_by(controller))
+                .filter(|cluster| !cluster.conditions.is_empty())
+                .collect(),
+        }
+    }
+
+    /// Only what another pass depends on, without what is merely said to people.
+    pub fn records(&self) -> Self {
+        Self {
+            conditions: Vec::new(),
+            ready_clusters: None,
+            cluster_status: (self.cluster_status.iter())
+                .map(|cluster| ClusterStatus { conditions: Vec::new(), ..cluster.clone() })
+                .collect(),
+        }
+    }
+}
+
+impl ClusterStatus {
+    pub fn condition(&self, type_: ConditionType) -> Option<&Condition> {
+        find_condition(&self.conditions, type_)
+    }
+
+    fn owned_by(&self, controller: Controller) -> Self {
+        Self {
+            cluster_name: self.cluster_name.clone(),
+            conditions: (controller.cluster_conditions().iter())
+                .filter_map(|type_| self.condition(*type_).cloned())
+                .collect(),
+            grant: self.grant.clone().filter(|_| controller == Controller::Rbac),
+            staged: self.staged.clone().filter(|_| controller == Controller::Secret),
+        }
+    }
+}

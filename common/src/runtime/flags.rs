@@ -1,0 +1,115 @@
+//! The flags that every controller takes.
+
+use crate::controllers::Controller;
+use clap::{ArgAction, ValueEnum};
+use std::{ops::RangeInclusive, time::Duration};
+
+#[derive(Debug, clap::Args)]
+pub struct Flags {
+    /// The controllers' own namespace, for staged Secrets and Leases
+    #[arg(long, env = "POD_NAMESPACE", default_value = "multicluster-mesh-system")]
+    pub namespace: String,
+
+    /// The controllers that are switched on in this hub; give all of them the same list
+    #[arg(long, value_delimiter = ',', default_value = "msa,rbac,secret,manifestwork")]
+    pub controllers: Vec<Controller>,
+
+    /// Where to serve /metrics: host:port, :port, or 0 for nowhere
+    #[arg(long, default_value = ":8080", value_parser = parse_address)]
+    pub metrics_addr: Address,
+
+    /// Where to serve /healthz and /readyz: host:port, :port, or 0 for nowhere
+    #[arg(long, default_value = ":8081", value_parser = parse_address)]
+    pub health_probe_addr: Address,
+
+    /// Write only while holding this controller's Lease
+    #[arg(long, default_value_t = true, action = ArgAction::Set, num_args = 0..=1, default_missing_value = "true")]
+    pub leader_elect: bool,
+
+    /// How long a silent leader keeps its Lease
+    #[arg(long, default_value = "15s", value_parser = seconds(3..=600))]
+    pub lease_duration: Duration,
+
+    /// The deadline of each request to the hub
+    #[arg(long, default_value = "30s", value_parser = seconds(1..=120))]
+    pub request_timeout: Duration,
+
+    /// How long each watch lasts; a dead connection is noticed 5s after that
+    #[arg(long, default_value = "2m", value_parser = seconds(1..=230))]
+    pub watch_timeout: Duration,
+
+    /// error, warn, info, debug or trace
+    #[arg(long, default_value = "info")]
+    pub log_level: tracing::Level,
+
+    #[arg(long, default_value = "text")]
+    pub log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Address {
+    Nowhere,
+    EveryInterface(u16),
+    Host(String),
+}
+
+fn parse_address(text: &str) -> Result<Address, &'static str> {
+    match text.rsplit_once(':').map(|(host, port)| (host, port.parse())) {
+        Some(("", Ok(port))) => Ok(Address::EveryInterface(port)),
+        Some((_, Ok(_))) => Ok(Address::Host(text.into())),
+        None if text == "0" => Ok(Address::Nowhere),
+        _ => Err("write host:port, :port, or 0 for nowhere"),
+    }
+}
+
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    match text.parse::<kube::core::Duration>() {
+        Ok(duration) if !duration.is_negative() && !text.is_empty() => Ok(duration.into()),
+        _ => Err("write a duration in h, m or s, such as 90s or 1h30m".into()),
+    }
+}
+
+fn seconds(range: RangeInclusive<u64>) -> impl Fn(&str) -> Result<Duration, String> + Clone {
+    move |text| match parse_duration(text)?.as_secs() {
+        seconds if range.contains(&seconds) => Ok(Duration::from_secs(seconds)),
+        _ => Err(format!("it must be from {}s to {}s", range.start(), range.end())),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use clap::Parser;
+
+    #[derive(Parser)]
+    struct Cli {
+        #[command(flatten)]
+        flags: Flags,
+    }
+
+    fn parse(args: &str) -> Result<Flags, clap::Error> {
+        Cli::try_parse_from(format!("binary {args}").split_whitespace()).map(|cli| cli.flags)
+    }
+
+    #[test]
+    fn leader_election_is_on_unless_switched_off() {
+        assert!(parse("").unwrap().leader_elect);
+        assert!(parse("--leader-elect").unwrap().leader_elect);
+        assert!(!parse("--leader-elect=false").unwrap().leader_elect);
+    }
+
+    #[test]
+    fn addresses_are_written_as_for_go_programs() {
+        let address = |text| parse(&format!("--metrics-addr={text}")).map(|flags| flags.metrics_addr);
+        assert_eq!(address(":90").unwrap(), Address::EveryInterface(90));
+        assert_eq!(address("[::1]:90").unwrap(), Address::Host("[::1]:90".into()));
+        assert_eq!(address("0").unwrap(), Address::Nowhere);
+        assert!(address("8080").unwrap_err().to_string().contains("host:port"));
+    }
+}

@@ -1,0 +1,169 @@
+//! Leader election on a Lease.
+//!
+//! Every write carries the resourceVersion that it replaces, and expiry is measured on our own
+//! monotonic clock from when we last saw the Lease change, so no two machines' clocks are compared.
+
+use super::Flags;
+use crate::{
+    controllers::Controller,
+    hub::{Hub, HubError, Kind},
+};
+use jiff::Timestamp;
+use k8s_openapi::{
+    api::coordination::v1::{Lease, LeaseSpec},
+    apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
+};
+use std::time::Duration;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+
+/// How often a standby looks, and so how soon it follows a leader that resigns.
+const POLL: Duration = Duration::from_secs(1);
+
+pub struct Election {
+    hub: Hub,
+    namespace: String,
+    name: String,
+    identity: String,
+    duration: Duration,
+    /// When we sent the last write that made or kept us leader.
+    renewed: Option<Instant>,
+}
+
+impl Election {
+    pub fn new(hub: Hub, controller: Controller, flags: &Flags) -> Self {
+        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| controller.name().into());
+        Self {
+            hub,
+            namespace: flags.namespace.clone(),
+            name: controller.manager(),
+            identity: format!("{host}_{:016x}", fastrand::u64(..)),
+            duration: flags.lease_duration,
+            renewed: None,
+        }
+    }
+
+    pub async fn acquire(&mut self) {
+        let mut seen = None;
+        let mut last_error = None;
+        while self.renewed.is_none() {
+            match self.try_acquire(&mut seen).await {
+                Ok(wait) => sleep(wait.min(POLL)).await,
+                Err(error) => {
+                    if error.code() != Some(409) && last_error.replace(error.clone()).as_ref() != Some(&error)
+                    {
+                        tracing::warn!(lease = self.name, %error, "cannot take the Lease; retrying");
+                    }
+                    sleep(POLL).await;
+                }
+            }
+        }
+        tracing::info!(identity = self.identity, "leading");
+    }
+
+    /// Returns how long the present holder's lease still runs.
+    async fn try_acquire(
+        &mut self,
+        seen: &mut Option<(Option<LeaseSpec>, Instant)>,
+    ) -> Result<Duration, HubError> {
+        let lease = self.read().await?;
+        if seen.as_ref().is_none_or(|(spec, _)| *spec != lease.spec) {
+            *seen = Some((lease.spec.clone(), Instant::now()));
+        }
+        let spec = lease.spec.clone().unwrap_or_default();
+        let theirs = spec.lease_duration_seconds.and_then(|seconds| u64::try_from(seconds).ok());
+        let age = seen.as_ref().map(|(_, since)| since.elapsed()).unwrap_or_default();
+        let remaining = theirs.map_or(self.duration, Duration::from_secs).saturating_sub(age);
+        if holder(&lease).is_some_and(|holder| holder != self.identity) && !remaining.is_zero() {
+            return Ok(remaining);
+        }
+        let spec = LeaseSpec {
+            holder_identity: Some(self.identity.clone()),
+            lease_duration_seconds: i32::try_from(self.duration.as_secs()).ok(),
+            acquire_time: Some(MicroTime(Timestamp::now())),
+            lease_transitions: Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1))),
+            ..LeaseSpec::default()
+        };
+        self.renew(Lease { spec: Some(spec), ..lease }).await?;
+        Ok(Duration::ZERO)
+    }
+
+    /// Returns when we may no longer write: a third of the lease before anyone else may start.
+    pub async fn hold(&mut self) {
+        let mut lease = None;
+        while let Some(renewed) = self.renewed {
+            let deadline = renewed + self.duration * 2 / 3;
+            let renewal = async {
+                sleep(self.duration / 8).await;
+                let current = match lease.take() {
+                    Some(current) => current,
+                    None => self.read().await?,
+                };
+                if holder(&current) != Some(&self.identity) {
+                    self.renewed = None;
+                    return Ok(None);
+                }
+                self.renew(current).await.map(Some)
+            };
+            tokio::select! {
+                biased;
+                () = sleep_until(deadline) => break,
+                result = renewal => match result {
+                    Ok::<_, HubError>(renewed) => lease = renewed,
+                    Err(error) => tracing::warn!(%error, "cannot renew the Lease"),
+                },
+            }
+        }
+        self.renewed = None;
+    }
+
+    /// Lets a standby take over at once. If that fails, it waits for the lease to end.
+    pub async fn release(self) {
+        let release = async || {
+            let mut lease = self.read().await?;
+            if holder(&lease) == Some(&self.identity) {
+                lease.spec.get_or_insert_default().holder_identity = None;
+                self.write(&lease).await?;
+            }
+            Ok::<_, HubError>(())
+        };
+        // A renewal that was in flight when we stopped can beat the first attempt.
+        if self.renewed.is_some() && release().await.is_err() && release().await.is_err() {
+            tracing::warn!("cannot release the Lease");
+        }
+    }
+
+    async fn renew(&mut self, mut lease: Lease) -> Result<Lease, HubError> {
+        let sent = Instant::now();
+        lease.spec.get_or_insert_default().renew_time = Some(MicroTime(Timestamp::now()));
+        let written = self.write(&lease).await?;
+        self.renewed = Some(sent);
+        Ok(written)
+    }
+
+    async fn read(&self) -> Result<Lease, HubError> {
+        match self.call(Lease::at(Some(&self.namespace)).get(&self.name, &Default::default())).await {
+            Err(error) if error.code() == Some(404) => {
+                let metadata = ObjectMeta { name: Some(self.name.clone()), ..ObjectMeta::default() };
+                Ok(Lease { metadata, spec: None })
+            }
+            other => other,
+        }
+    }
+
+    /// An update also creates a Lease, and unlike a create it can be limited to one name by RBAC.
+    async fn write(&self, lease: &Lease) -> Result<Lease, HubError> {
+        let body = serde_json::to_vec(lease).map_err(|_| HubError::Malformed)?;
+        self.call(Lease::at(Some(&self.namespace)).replace(&self.name, &Default::default(), body)).await
+    }
+
+    /// Short enough to leave time for a second attempt on another connection.
+    async fn call(&self, call: crate::hub::Call) -> Result<Lease, HubError> {
+        let answer =
+            timeout(self.duration / 3, self.hub.call_unqueued(call)).await.map_err(|_| HubError::Timeout)?;
+        serde_json::from_value(answer?).map_err(|_| HubError::Malformed)
+    }
+}
+
+fn holder(lease: &Lease) -> Option<&str> {
+    lease.spec.as_ref()?.holder_identity.as_deref().filter(|holder| !holder.is_empty())
+}

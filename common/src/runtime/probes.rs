@@ -1,0 +1,120 @@
+//! `/healthz`, `/readyz` and `/metrics`.
+//!
+//! They are served by the one thread that does all the work, so a blocked process answers nothing.
+
+use super::{
+    Metrics,
+    flags::{Address, Flags},
+};
+use crate::{names::MeshKey, watch::Fill};
+use anyhow::Context;
+use axum::{Router, http::StatusCode, routing::get};
+use parking_lot::Mutex;
+use std::{
+    collections::HashMap,
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
+use tokio::{net::TcpListener, sync::watch, task::JoinSet, time::Instant};
+
+/// Every call has a deadline and every pass a time slice, so a pass this old waits for nothing real.
+const STUCK_AFTER: Duration = Duration::from_secs(600);
+
+#[derive(Default)]
+pub struct Probes {
+    caches: Mutex<Vec<watch::Receiver<Fill>>>,
+    passes: Mutex<HashMap<MeshKey, Instant>>,
+}
+
+pub struct WatchedPass<'a>(&'a Probes, &'a MeshKey);
+
+impl Drop for WatchedPass<'_> {
+    fn drop(&mut self) {
+        self.0.passes.lock().remove(self.1);
+    }
+}
+
+impl Probes {
+    pub fn require(&self, cache: watch::Receiver<Fill>) {
+        self.caches.lock().push(cache);
+    }
+
+    pub async fn filled(&self) {
+        while let Some(mut cache) = self.cache_behind() {
+            if cache.wait_for(|fill| *fill != Fill::Behind).await.is_err() {
+                std::future::pending::<()>().await;
+            }
+        }
+    }
+
+    pub fn watch_pass<'a>(&'a self, mesh: &'a MeshKey) -> WatchedPass<'a> {
+        self.passes.lock().insert(mesh.clone(), Instant::now());
+        WatchedPass(self, mesh)
+    }
+
+    fn cache_behind(&self) -> Option<watch::Receiver<Fill>> {
+        self.caches.lock().iter().find(|cache| *cache.borrow() == Fill::Behind).cloned()
+    }
+
+    fn readyz(&self) -> (StatusCode, &'static str) {
+        match self.cache_behind() {
+            Some(_) => (StatusCode::SERVICE_UNAVAILABLE, "a cache is not filled; the log says which\n"),
+            None => (StatusCode::OK, "ok\n"),
+        }
+    }
+
+    fn healthz(&self) -> (StatusCode, &'static str) {
+        match self.passes.lock().values().any(|began| began.elapsed() > STUCK_AFTER) {
+            true => (StatusCode::INTERNAL_SERVER_ERROR, "a pass is stuck\n"),
+            false => (StatusCode::OK, "ok\n"),
+        }
+    }
+}
+
+pub async fn serve(
+    flags: &Flags,
+    probes: &Arc<Probes>,
+    metrics: &Metrics,
+    tasks: &mut JoinSet<()>,
+) -> anyhow::Result<()> {
+    let (live, ready, metrics) = (probes.clone(), probes.clone(), metrics.clone());
+    let health = Router::new()
+        .route("/healthz", get(async move || live.healthz()))
+        .route("/readyz", get(async move || ready.readyz()));
+    let content_type = [("content-type", "application/openmetrics-text; version=1.0.0; charset=utf-8")];
+    let metrics = Router::new().route("/metrics", get(async move || (content_type, metrics.encode())));
+    for (flag, address, router) in [
+        ("--health-probe-addr", &flags.health_probe_addr, health),
+        ("--metrics-addr", &flags.metrics_addr, metrics),
+    ] {
+        let listener = match address {
+            Address::Nowhere => continue,
+            Address::Host(host) => TcpListener::bind(host).await,
+            // The first takes IPv4 too, but does not exist on a node without IPv6.
+            Address::EveryInterface(port) => {
+                let both = [Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()];
+                TcpListener::bind(&both.map(|ip| SocketAddr::new(ip, *port))[..]).await
+            }
+        };
+        let listener = listener.with_context(|| format!("cannot listen on {flag}"))?;
+        tasks.spawn(async move { drop(axum::serve(listener, router).await) });
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn health_fails_while_a_pass_is_stuck() {
+        let (probes, mesh) = (Probes::default(), MeshKey::new("team", "prod"));
+        let pass = probes.watch_pass(&mesh);
+        assert_eq!(probes.healthz().0, StatusCode::OK);
+        tokio::time::advance(STUCK_AFTER * 2).await;
+        assert_eq!(probes.healthz().0, StatusCode::INTERNAL_SERVER_ERROR);
+        drop(pass);
+        assert_eq!(probes.healthz().0, StatusCode::OK);
+    }
+}

@@ -1,0 +1,119 @@
+//! The words that conditions are made of. `docs/troubleshooting.md` explains each reason.
+
+use crate::api::{Condition, ConditionStatus};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::AsRefStr)]
+pub enum ConditionType {
+    Ready,
+    IdentitiesReady,
+    AccessReady,
+    SecretsReady,
+    DeliveryReady,
+
+    TokenIssued,
+    AccessGranted,
+    RemoteSecretReady,
+    PeersDelivered,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
+pub enum Reason {
+    // All is well.
+    Ready,
+    Issued,
+    Granted,
+    Staged,
+    Delivered,
+    Disabled,
+
+    // On its way.
+    Pending,
+    RemoteSecretMissing,
+
+    // The mesh.
+    ClusterSetNotBound,
+    ClusterSetNotFound,
+    ClusterSetNotExclusive,
+    NoClusters,
+    TooManyClusters,
+    Undecodable,
+
+    // A cluster's place in it.
+    NamespaceConflict,
+    NameConflict,
+    InvalidClusterName,
+    ClusterUnreachable,
+
+    // Its identity.
+    AddonMissing,
+    AddonMoved,
+    IdentityMissing,
+    TokenFailed,
+    TokenMissing,
+    TokenInvalid,
+    TokenExpired,
+    ClusterRoleMissing,
+
+    // Its endpoint.
+    NoUsableEndpoint,
+    InvalidAnnotation,
+    InvalidCA,
+    KubeconfigTooLarge,
+    DuplicateEndpoint,
+    DuplicateClusterID,
+    InvalidStagedSecret,
+
+    // Writing and delivering.
+    ForeignObject,
+    Terminating,
+    WriteFailed,
+    ApplyFailed,
+    ObjectMissing,
+}
+
+impl Reason {
+    pub fn because(self, message: impl Into<String>) -> Finding {
+        Finding { reason: self, message: message.into() }
+    }
+
+    /// Whether a cluster with this reason is listed without being a member.
+    pub fn excludes(self) -> bool {
+        matches!(self, Self::NamespaceConflict | Self::NameConflict | Self::InvalidClusterName)
+    }
+}
+
+/// The state of one thing: the cause and, where a person is needed, the mend.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    pub reason: Reason,
+    pub message: String,
+}
+
+impl Finding {
+    pub fn is_ok(&self) -> bool {
+        use Reason::*;
+        matches!(self.reason, Ready | Issued | Granted | Staged | Delivered | Disabled)
+    }
+
+    /// Whether it needs more than waiting.
+    pub fn is_fault(&self) -> bool {
+        !self.is_ok() && !matches!(self.reason, Reason::Pending | Reason::RemoteSecretMissing)
+    }
+}
+
+impl From<Reason> for Finding {
+    fn from(reason: Reason) -> Self {
+        reason.because("")
+    }
+}
+
+impl From<&Condition> for Finding {
+    /// A newer controller may know reasons that this one does not.
+    fn from(condition: &Condition) -> Self {
+        match condition.reason.parse::<Reason>() {
+            Ok(reason) => reason.because(&condition.message),
+            Err(_) if condition.status == ConditionStatus::True => Reason::Ready.into(),
+            Err(_) => Reason::Pending.because(format!("{}: {}", condition.reason, condition.message)),
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Writes one controller's part of a mesh's status, and an event when its verdict changes.
+
+use super::{ConditionType, Finding, Reason, render::frozen};
+use crate::{
+    api::{Condition, MeshStatus, MultiClusterMesh},
+    controllers::{Controller, Enabled},
+    fleet::Mesh,
+    hub::{Hub, HubError, Kind},
+    names::MeshKey,
+    watch::Cache,
+};
+use jiff::Timestamp;
+use k8s_openapi::{
+    api::{core::v1::ObjectReference, events::v1::Event},
+    apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
+};
+use kube::api::{Patch, PatchParams, PostParams};
+use parking_lot::Mutex;
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+/// A status write costs the hub more the more clusters it lists, so writes are spaced by that number.
+const GAP_PER_CLUSTER: Duration = Duration::from_millis(20);
+/// Shorter when a record changes, since another step waits for it.
+const RECORD_GAP_PER_CLUSTER: Duration = Duration::from_millis(4);
+
+pub(crate) struct StatusWriter {
+    hub: Hub,
+    controller: Controller,
+    meshes: Arc<Cache<Mesh>>,
+    last_write: Mutex<HashMap<MeshKey, Instant>>,
+    tidied: Mutex<HashSet<MeshKey>>,
+}
+
+impl StatusWriter {
+    pub fn new(hub: Hub, controller: Controller, meshes: Arc<Cache<Mesh>>) -> Self {
+        Self { hub, controller, meshes, last_write: Mutex::default(), tidied: Mutex::default() }
+    }
+
+    /// Returns how long to wait if it is too soon to write.
+    pub async fn write(&self, mesh: &Mesh, status: MeshStatus) -> Result<Option<Duration>, HubError> {
+        let before = mesh.status.owned_by(self.controller);
+        if before == status {
+            return Ok(None);
+        }
+        let gap = if before.records() == status.records() { GAP_PER_CLUSTER } else { RECORD_GAP_PER_CLUSTER };
+        let gap = gap * u32::try_from(status.cluster_status.len()).unwrap_or_default();
+        let since = self.last_write.lock().get(&mesh.key).map(Instant::elapsed);
+        if let Some(wait) = since.and_then(|since| gap.checked_sub(since)) {
+            return Ok(Some(wait));
+        }
+        self.apply(self.controller, mesh, &status).await?;
+        self.last_write.lock().insert(mesh.key.clone(), Instant::now());
+
+        let verdict = status.condition(ConditionType::Ready).or(status.conditions.first());
+        if let Some(verdict) = verdict
+            && !before.conditions.iter().any(|it| it.type_ == verdict.type_ && it.reason == verdict.reason)
+            && let Err(error) = self.publish(mesh, verdict).await
+        {
+            tracing::warn!(%error, "cannot publish an event");
+        }
+        Ok(None)
+    }
+
+    pub async fn freeze(&self, mesh: &Mesh, why: &Finding) -> Result<Option<Duration>, HubError> {
+        self.write(mesh, frozen(self.controller, mesh, why, Timestamp::now())).await
+    }
+
+    /// Removes what switched-off controllers left in the status, which would stay green for ever.
+    /// Only once per mesh, so that two releases with different flags do not fight during a rollout.
+    pub async fn tidy(&self, mesh: &Mesh, enabled: &Enabled) -> Result<(), HubError> {
+        if enabled.iter().next() != Some(self.controller) || self.tidied.lock().contains(&mesh.key) {
+            return Ok(());
+        }
+        for off in Controller::ALL.into_iter().filter(|controller| !enabled.has(*controller)) {
+            if mesh.status.condition(off.summary()).is_some() {
+                self.apply(off, mesh, &MeshStatus::default()).await?;
+                self.tidied.lock().insert(mesh.key.clone());
+            }
+        }
+        Ok(())
+    }
+
+    pub fn forget(&self, mesh: &MeshKey) {
+        self.last_write.lock().remove(mesh);
+        self.tidied.lock().remove(mesh);
+    }
+
+    async fn apply(&self, manager: Controller, mesh: &Mesh, status: &MeshStatus) -> Result<(), HubError> {
+        let owner = mesh.owner_reference();
+        // The UID keeps this status off a new mesh of the same name.
+        let patch = Patch::Apply(serde_json::json!({
+            "apiVersion": owner.api_version,
+            "kind": owner.kind,
+            "metadata": {"name": owner.name, "uid": owner.uid},
+            "status": status,
+        }));
+        let params = PatchParams::apply(&manager.manager()).force();
+        let call = MultiClusterMesh::at(Some(&mesh.key.namespace)).patch_subresource(
+            "status",
+            &owner.name,
+            &params,
+            &patch,
+        );
+        drop(patch);
+        let answer = self.hub.call(call).await?;
+        self.meshes.record_write(self.meshes.decode(&answer).ok_or(HubError::Malformed)?);
+        Ok(())
+    }
+
+    async fn publish(&self, mesh: &Mesh, verdict: &Condition) -> Result<(), HubError> {
+        let finding = Finding::from(verdict);
+        let owner = mesh.owner_reference();
+        let warns = finding.is_fault() || (finding.is_ok() && finding.reason != Reason::Ready);
+        let event = Event {
+            metadata: ObjectMeta { generate_name: Some(format!("{}-", owner.name)), ..ObjectMeta::default() },
+            event_time: Some(MicroTime(Timestamp::now())),
+            type_: Some(if warns { "Warning" } else { "Normal" }.into()),
+            action: Some(verdict.type_.clone()),
+            reason: Some(verdict.reason.clone()),
+            note: Some(verdict.message.clone()),
+            regarding: Some(ObjectReference {
+                api_version: Some(owner.api_version),
+                kind: Some(owner.kind),
+                namespace: Some(mesh.key.namespace.clone()),
+                name: Some(owner.name),
+                uid: Some(owner.uid),
+                ..ObjectReference::default()
+            }),
+            reporting_controller: Some(self.controller.name().into()),
+            reporting_instance: Some(self.controller.name().into()),
+            ..Event::default()
+        };
+        let body = serde_json::to_vec(&event).map_err(|_| HubError::Malformed)?;
+        self.hub
+            .call(Event::at(Some(&mesh.key.namespace)).create(&PostParams::default(), body))
+            .await
+            .map(drop)
+    }
+}

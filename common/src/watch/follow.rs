@@ -1,0 +1,216 @@
+//! The list-and-watch loop that keeps a cache filled.
+
+use super::{Cache, Entry, Fill, View, cache::Entries};
+use crate::{
+    apply::{Applied, Managed},
+    controllers::Controller,
+    hub::{Hub, HubError, Kind},
+};
+use futures::{AsyncBufReadExt, StreamExt};
+use kube::{
+    Resource,
+    api::{ListParams, WatchParams},
+};
+use serde::Deserialize;
+use serde_json::Value;
+use std::{pin::pin, sync::Arc, time::Duration};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+
+const FIRST_RETRY: Duration = Duration::from_millis(200);
+const LAST_RETRY: Duration = Duration::from_secs(10);
+/// How long after its timeout a watch may stay silent before we take the connection for dead.
+const IDLE_GRACE: Duration = Duration::from_secs(5);
+
+/// Which objects the server sends.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    namespace: Option<String>,
+    labels: Option<String>,
+    fields: Option<String>,
+}
+
+impl Filter {
+    pub fn labels(selector: impl Into<String>) -> Self {
+        Self { labels: Some(selector.into()), ..Self::default() }
+    }
+
+    pub fn named(name: &str) -> Self {
+        Self { fields: Some(format!("metadata.name={name}")), ..Self::default() }
+    }
+
+    pub fn within(self, namespace: &str) -> Self {
+        Self { namespace: Some(namespace.into()), ..self }
+    }
+}
+
+pub struct Watch<V> {
+    filter: Filter,
+    optional: bool,
+    pub cache: Arc<Cache<V>>,
+}
+
+#[derive(Deserialize)]
+struct Event {
+    #[serde(rename = "type")]
+    type_: EventType,
+    object: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+enum EventType {
+    Added,
+    Modified,
+    Deleted,
+    Bookmark,
+    Error,
+}
+
+impl<V: Managed> Watch<V> {
+    /// A watch whose entries also know what `controller` has applied to them.
+    pub fn applied_by(
+        controller: Controller,
+        filter: Filter,
+        on_change: impl Fn(Option<&Entry<V>>, Option<&Entry<V>>) + Send + Sync + 'static,
+    ) -> Self {
+        let manager = controller.manager();
+        let inspect = Box::new(move |object: &Value| Applied::of::<V::Body>(object, &manager));
+        Self { filter, optional: false, cache: Arc::new(Cache::new(Some(inspect), Box::new(on_change))) }
+    }
+}
+
+impl<V: View> Watch<V> {
+    /// `on_change` gets the old and the new state. It runs under the cache's lock, so it must not
+    /// read this cache.
+    pub fn new(
+        filter: Filter,
+        on_change: impl Fn(Option<&Entry<V>>, Option<&Entry<V>>) + Send + Sync + 'static,
+    ) -> Self {
+        Self { filter, optional: false, cache: Arc::new(Cache::new(None, Box::new(on_change))) }
+    }
+
+    /// For a kind whose CRD need not be installed.
+    pub fn optional(self) -> Self {
+        Self { optional: true, ..self }
+    }
+
+    /// Runs for ever. The server ends each watch after `period`, which shows that it still hears us.
+    pub async fn follow(self, hub: Hub, period: Duration) {
+        let kind = format!("{}.{}", V::Object::plural(&()), V::Object::api_version(&()));
+        let mut version = None;
+        let mut retry = FIRST_RETRY;
+        let mut last_error = None;
+        loop {
+            let began = Instant::now();
+            let result = self.list_and_watch(&hub, period, &mut version).await;
+            if result.is_ok() || began.elapsed() > LAST_RETRY {
+                (retry, last_error) = (FIRST_RETRY, None);
+            }
+            let Err(error) = result else {
+                // A proxy that ends each watch at once must not make us spin.
+                sleep_until(began + FIRST_RETRY).await;
+                continue;
+            };
+            // Otherwise the same version is still good, and a list would only add to the hub's load.
+            if matches!(error.code(), Some(404 | 410 | 500 | 504)) || error == HubError::Malformed {
+                version = None;
+            }
+            if self.optional && error.code() == Some(404) {
+                self.cache.finish_list(Entries::new(), 0);
+                self.cache.fill.send_replace(Fill::Absent);
+                self.cache.recheck.notified().await;
+                continue;
+            }
+            self.cache.fill.send_replace(Fill::Behind);
+            if last_error.replace(error.clone()).as_ref() != Some(&error) {
+                match error.code() {
+                    Some(404) => tracing::error!(kind, "its CRD is not installed on the hub; waiting for it"),
+                    Some(410) => tracing::debug!(kind, "the watch expired; listing again"),
+                    _ => tracing::warn!(kind, %error, "cannot watch; retrying"),
+                }
+            }
+            sleep(retry.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+            retry = (retry * 2).min(LAST_RETRY);
+        }
+    }
+
+    async fn list_and_watch(
+        &self,
+        hub: &Hub,
+        period: Duration,
+        version: &mut Option<u64>,
+    ) -> Result<(), HubError> {
+        let version = match version {
+            Some(version) => version,
+            None => version.insert(self.list(hub).await?),
+        };
+        let params = WatchParams {
+            label_selector: self.filter.labels.clone(),
+            field_selector: self.filter.fields.clone(),
+            timeout: u32::try_from(period.as_secs()).ok(),
+            ..WatchParams::default()
+        };
+        let call = V::Object::at(self.filter.namespace.as_deref()).watch(&params, &version.to_string());
+        let mut lines = pin!(hub.open(call).await?.lines());
+        self.cache.fill.send_replace(Fill::Current);
+        while let Some(line) =
+            timeout(period + IDLE_GRACE, lines.next()).await.map_err(|_| HubError::Timeout)?
+        {
+            let line = line.map_err(|error| HubError::Transport(error.to_string()))?;
+            let event: Event = serde_json::from_str(&line).map_err(|error| match error.is_eof() {
+                true => HubError::Transport("the watch was cut off".into()),
+                false => HubError::Malformed,
+            })?;
+            self.take(&event)?;
+            *version = version_of(&event.object)?.max(*version);
+            // A backlog of events is always ready to read, and must not starve the Lease.
+            tokio::task::yield_now().await;
+        }
+        Ok(())
+    }
+
+    fn take(&self, event: &Event) -> Result<(), HubError> {
+        let entry = || self.cache.decode(&event.object).ok_or(HubError::Malformed);
+        match event.type_ {
+            EventType::Added | EventType::Modified => self.cache.watched_change(entry()?),
+            EventType::Deleted => self.cache.watched_delete(&entry()?),
+            EventType::Bookmark => {}
+            EventType::Error => {
+                let status =
+                    kube::core::Status::deserialize(&event.object).map_err(|_| HubError::Malformed)?;
+                return Err(HubError::Refused { code: status.code, cause: status.reason });
+            }
+        }
+        Ok(())
+    }
+
+    async fn list(&self, hub: &Hub) -> Result<u64, HubError> {
+        let mut params = ListParams {
+            label_selector: self.filter.labels.clone(),
+            field_selector: self.filter.fields.clone(),
+            limit: Some(V::PAGE),
+            ..ListParams::default()
+        };
+        let mut entries = Entries::new();
+        self.cache.begin_list();
+        loop {
+            let page =
+                hub.call_unqueued(V::Object::at(self.filter.namespace.as_deref()).list(&params)).await?;
+            for object in page["items"].as_array().into_iter().flatten() {
+                let entry = self.cache.listed(self.cache.decode(object).ok_or(HubError::Malformed)?);
+                entries.insert(entry.meta.key.clone(), entry);
+            }
+            params.continue_token =
+                page["metadata"]["continue"].as_str().filter(|it| !it.is_empty()).map(Into::into);
+            if params.continue_token.is_none() {
+                let version = version_of(&page)?;
+                self.cache.finish_list(entries, version);
+                return Ok(version);
+            }
+        }
+    }
+}
+
+fn version_of(object: &Value) -> Result<u64, HubError> {
+    object["metadata"]["resourceVersion"].as_str().and_then(|it| it.parse().ok()).ok_or(HubError::Malformed)
+}

@@ -1,0 +1,31 @@
+//! The kinds of work that a cluster gets. They are kept apart because the agent stops pruning a
+//! whole work over one kind that it cannot read.
+
+use mesh_common::{
+    apply::Desired,
+    labels,
+    names::ClusterName,
+    ocm::{
+        work::{WorkBody, WorkSpec},
+        work_view::Work,
+    },
+    watch::Entry,
+};
+
+/// The values of a work's `content` label.
+#[derive(Clone, Copy, PartialEq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub enum WorkContent {
+    Namespace,
+    Peers,
+}
+
+impl WorkContent {
+    pub fn of(work: &Entry<Work>) -> Option<Self> {
+        work.meta.label(labels::CONTENT)?.parse().ok()
+    }
+
+    pub fn work(self, cluster: &ClusterName, name: String, spec: WorkSpec) -> Desired<Work> {
+        Desired::on(cluster, name, WorkBody { spec }).label(labels::CONTENT, self)
+    }
+}

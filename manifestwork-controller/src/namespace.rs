@@ -1,0 +1,30 @@
+//! The control-plane namespace. No work ever owns it, since the agent would delete it with all it holds.
+
+use crate::content::WorkContent;
+use k8s_openapi::{api::core::v1::Namespace, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use mesh_common::{
+    apply::Desired,
+    fleet::Mesh,
+    labels,
+    membership::Member,
+    ocm::{
+        work::{Hold, Strategy, WorkSpec},
+        work_view::Work,
+    },
+};
+
+pub fn work(mesh: &Mesh, member: &Member) -> Desired<Work> {
+    // An existing namespace is only changed when the ManagedCluster names its network.
+    let (network, strategy) = match member.meta().label(labels::ISTIO_NETWORK).filter(|it| !it.is_empty()) {
+        Some(network) => (network, Strategy::ServerSideApply),
+        None => (&*member.name, Strategy::CreateOnly),
+    };
+    let metadata = ObjectMeta {
+        name: Some(mesh.spec.control_plane.namespace.clone()),
+        labels: Some(labels::from_pairs([(labels::ISTIO_NETWORK, network)])),
+        ..ObjectMeta::default()
+    };
+    let mut spec = WorkSpec::default();
+    spec.add(&Namespace { metadata, ..Namespace::default() }, strategy, Hold::Orphaned);
+    WorkContent::Namespace.work(&member.name, mesh.key.name_for("namespace"), spec)
+}

@@ -1,0 +1,124 @@
+//! The remote secrets that a mesh has to deliver, each built once and shared by all its readers.
+
+use jiff::Timestamp;
+use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use mesh_common::{
+    controllers::Controller,
+    digest::Digest,
+    fleet::Mesh,
+    labels,
+    membership::Member,
+    ocm::work::Manifest,
+    runtime::Pass,
+    staged::{self, Content, RemoteSecret, SLOTS_PER_WORK, SecretData},
+    status::{Finding, Reason},
+    watch::Entry,
+};
+use std::{
+    collections::HashSet,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+/// First secrets that come this close together are one burst, and their work is written once.
+const QUIET: Duration = Duration::from_secs(1);
+/// No secret waits longer than this for the rest of its burst.
+const MAX_GATHER: Duration = Duration::from_secs(10);
+
+pub struct Source<'a> {
+    pub member: &'a Member,
+    /// How a cached work refers to it.
+    pub digest: Digest,
+    pub secret: Result<Deliverable, Finding>,
+}
+
+pub struct Deliverable {
+    pub manifest: Manifest,
+    /// Which of a reader's works carries it.
+    pub group: u16,
+    pub not_after: Option<Timestamp>,
+    /// It waits for others of its group that are about to be staged.
+    pub gathering: bool,
+    first_seen: Instant,
+}
+
+/// Sorted by name. Also returns when a burst will be over, if one is going on.
+pub fn all<'a>(
+    pass: &Pass<'a>,
+    staged: &[Arc<Entry<SecretData>>],
+    now: Instant,
+) -> (Vec<Source<'a>>, Option<Duration>) {
+    let staged = staged::by_cluster(staged, Content::RemoteSecret);
+    let recorded_slot = |member: &Member| Some(member.status(pass.mesh)?.staged.as_ref()?.slot);
+
+    // Oldest first, so that the incumbent keeps an ID or a slot that two Secrets claim.
+    let mut members: Vec<_> =
+        pass.members().iter().map(|member| (member, staged.get(&member.name).copied())).collect();
+    members.sort_by_key(|(_, secret)| secret.map(|secret| secret.meta.created));
+    let (mut ids, mut slots, mut awaited) = (HashSet::new(), HashSet::new(), HashSet::new());
+    let mut sources = Vec::new();
+    for (member, secret) in members {
+        let secret = match secret {
+            None => {
+                awaited.extend(recorded_slot(member).map(|slot| slot / SLOTS_PER_WORK));
+                Err(Reason::RemoteSecretMissing
+                    .because("it has no staged remote secret; peers keep what they have"))
+            }
+            Some(secret) => {
+                let slot = recorded_slot(member).filter(|_| pass.enabled.has(Controller::Secret));
+                deliverable(pass.mesh, member, secret, slot, &mut ids, &mut slots).map_err(|rule| {
+                    Reason::InvalidStagedSecret
+                        .because(format!("Secret {} is not delivered: {rule}", secret.meta.key))
+                })
+            }
+        };
+        sources.push(Source { member, digest: Digest::of(&member.name), secret });
+    }
+    sources.sort_by_key(|source| &source.member.name);
+
+    let mut secrets: Vec<_> = sources.iter_mut().filter_map(|source| source.secret.as_mut().ok()).collect();
+    let newest = secrets.iter().map(|secret| now.duration_since(secret.first_seen)).min();
+    let burst_ends = newest.and_then(|age| QUIET.checked_sub(age)).filter(|_| !awaited.is_empty());
+    for secret in &mut secrets {
+        secret.gathering = burst_ends.is_some()
+            && awaited.contains(&secret.group)
+            && now.duration_since(secret.first_seen) < MAX_GATHER;
+    }
+    (sources, burst_ends)
+}
+
+fn deliverable<'a>(
+    mesh: &Mesh,
+    member: &Member,
+    staged: &'a Entry<SecretData>,
+    recorded_slot: Option<u16>,
+    ids: &mut HashSet<&'a str>,
+    slots: &mut HashSet<u16>,
+) -> Result<Deliverable, &'static str> {
+    let secret = RemoteSecret::read(staged)?;
+    let slot = recorded_slot
+        .or(staged::slot(staged))
+        .ok_or("its slot annotation must be a number from 0 to 65535")?;
+    if ids.contains(secret.id) || !slots.insert(slot) {
+        return Err("an older one has the same slot or data key");
+    }
+    ids.insert(secret.id);
+    let mut labels = labels::ownership(Controller::Manifestwork, &mesh.key, Some(&member.name));
+    labels.insert(labels::ISTIO_MULTICLUSTER.into(), "true".into());
+    // istiod takes one Secret per ID, so one that istioctl made is replaced under its own name.
+    let metadata = ObjectMeta {
+        name: Some(format!("istio-remote-secret-{}", secret.id)),
+        namespace: Some(mesh.spec.control_plane.namespace.clone()),
+        labels: Some(labels),
+        annotations: Some(labels::from_pairs([(labels::ISTIO_CLUSTER, secret.id)])),
+        ..ObjectMeta::default()
+    };
+    let data = Some([(secret.id.to_owned(), secret.kubeconfig.clone())].into());
+    Ok(Deliverable {
+        manifest: Manifest::of(&Secret { metadata, data, type_: Some("Opaque".into()), ..Secret::default() }),
+        group: slot / SLOTS_PER_WORK,
+        not_after: staged::not_after(staged),
+        gathering: false,
+        first_seen: staged.first_seen,
+    })
+}

@@ -1,0 +1,34 @@
+//! The ManagedServiceAccount that we want, and what its status means.
+
+use jiff::Timestamp;
+use mesh_common::{
+    apply::{Desired, Written},
+    fleet::Mesh,
+    names::ClusterName,
+    ocm::msa::{Msa, MsaBody, MsaSpec, Rotation},
+    status::{Finding, Reason},
+};
+
+pub fn desired(mesh: &Mesh, cluster: &ClusterName) -> Desired<Msa> {
+    let validity = mesh.spec.security.discovery.token_validity.as_str().to_owned();
+    let spec = MsaSpec { rotation: Rotation { enabled: true, validity } };
+    Desired::on(cluster, mesh.key.reader_name(), MsaBody { spec })
+}
+
+/// The token's real expiry, which the cluster may have set sooner than we asked.
+pub fn valid_until(account: &Written<Msa>, now: Timestamp) -> Result<Timestamp, Finding> {
+    let account = account.as_ref()?;
+    let key = &account.meta.key;
+    match account.view.as_ref().map(|msa| (msa.reported, msa.expires)).unwrap_or_default() {
+        (Some(false), _) => Err(Reason::TokenFailed.because(format!(
+            "its agent cannot mint a token; see `kubectl -n {} describe managedserviceaccount {}`",
+            key.namespace(),
+            key.name
+        ))),
+        (_, Some(expires)) if expires <= now => Err(Reason::TokenExpired.because(format!(
+            "the token expired at {expires}; check the managed-serviceaccount agent on the cluster"
+        ))),
+        (_, Some(expires)) => Ok(expires),
+        (_, None) => Err(Reason::Pending.because("waiting for the managed-serviceaccount agent")),
+    }
+}

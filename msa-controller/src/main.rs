@@ -1,0 +1,20 @@
+//! Gives each member of a mesh a ManagedServiceAccount, whose token its peers read it with.
+
+mod account;
+mod reconcile;
+
+use clap::Parser;
+use mesh_common::{controllers::Controller, runtime};
+
+/// Gives each cluster of a MultiClusterMesh a short-lived identity.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(flatten)]
+    flags: runtime::Flags,
+}
+
+fn main() -> anyhow::Result<()> {
+    let cli = Cli::parse();
+    runtime::run(Controller::Msa, cli.flags, |runtime| Ok(reconcile::Identities::watch(runtime)))
+}

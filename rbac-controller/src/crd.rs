@@ -1,0 +1,86 @@
+//! Keeps the MultiClusterMesh CRD installed and current, since Helm never upgrades one.
+//!
+//! The applier is not used: the CRD belongs to no mesh, someone else usually created it, and it
+//! must never be deleted.
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinition, CustomResourceDefinitionSpec,
+};
+use kube::{
+    ResourceExt,
+    api::{Patch, PatchParams},
+};
+use mesh_common::{
+    api::{self, SCHEMA_REVISION, SCHEMA_REVISION_ANNOTATION},
+    controllers::Controller,
+    digest::Digest,
+    hub::{Hub, HubError, Kind},
+    names::ObjectKey,
+    runtime::{Next, Queue, Runtime},
+    watch::{Cache, Entry, Fill, Filter, View, Watch},
+};
+use std::sync::Arc;
+
+#[derive(PartialEq)]
+struct Schema(Digest);
+
+impl View for Schema {
+    type Object = CustomResourceDefinition;
+
+    fn of(crd: CustomResourceDefinition) -> Self {
+        Self::of_spec(&crd.spec)
+    }
+}
+
+impl Schema {
+    fn of_spec(spec: &CustomResourceDefinitionSpec) -> Self {
+        Self(Digest::of(&(&spec.versions, &spec.names.short_names)))
+    }
+}
+
+pub fn maintain(runtime: &mut Runtime) {
+    let queue = Arc::new(Queue::default());
+    queue.wake(());
+    let waker = queue.clone();
+    let crd = api::crd();
+    let cache = runtime.start(Watch::new(Filter::named(&crd.name_any()), move |_, _| waker.wake(())));
+    let hub = runtime.hub();
+    runtime.while_leading(async move {
+        loop {
+            queue.next().await;
+            drop(cache.fill().wait_for(|fill| *fill == Fill::Current).await);
+            let result = install(&hub, &cache, crd.clone()).await;
+            if let Err(error) = &result {
+                tracing::warn!(%error, "cannot apply CustomResourceDefinition {}", crd.name_any());
+            }
+            queue.done(&(), Next { failed: result.is_err(), ..Next::default() });
+        }
+    });
+}
+
+async fn install(
+    hub: &Hub,
+    cache: &Cache<Schema>,
+    mut crd: CustomResourceDefinition,
+) -> Result<(), HubError> {
+    let name = crd.name_any();
+    let live = cache.get(&ObjectKey::global(&name));
+    if live.as_ref().is_some_and(|live| !needs_update(live, &Schema::of_spec(&crd.spec))) {
+        return Ok(());
+    }
+    // A newer release may have written since we looked.
+    crd.metadata.resource_version = live.map(|live| live.version.to_string());
+    let params = PatchParams::apply(&Controller::Rbac.manager()).force();
+    let answer =
+        hub.call(CustomResourceDefinition::at(None).patch(&name, &params, &Patch::Apply(crd))).await?;
+    cache.record_write(cache.decode(&answer).ok_or(HubError::Malformed)?);
+    tracing::info!(revision = SCHEMA_REVISION, "applied CustomResourceDefinition {name}");
+    Ok(())
+}
+
+fn needs_update(live: &Entry<Schema>, ours: &Schema) -> bool {
+    let revision =
+        live.meta.annotation(SCHEMA_REVISION_ANNOTATION).and_then(|it| it.parse().ok()).unwrap_or(0);
+    let drifted = revision == SCHEMA_REVISION && live.view.as_deref() != Some(ours);
+    !live.meta.deleting && (revision < SCHEMA_REVISION || drifted)
+}

@@ -1,0 +1,87 @@
+//! What a peer may read: the read rules of Istio's own reader role.
+//!
+//! Istio's role also has write verbs, for primary-remote meshes and for service export. A
+//! multi-primary mesh uses none of them.
+
+use k8s_openapi::api::rbac::v1::PolicyRule;
+
+/// A hub admin's choices. They are flags, so that a mesh's author cannot widen the role.
+#[derive(Default, clap::Args)]
+pub struct RoleFlags {
+    /// Rules to add to the reader role, as a JSON list of PolicyRules
+    #[arg(long, value_parser = parse_rules, default_value = "[]")]
+    pub extra_reader_rules: ExtraRules,
+
+    /// Bind this ClusterRole, which each cluster already has, instead of our reader role
+    #[arg(long, conflicts_with = "extra_reader_rules")]
+    pub existing_cluster_role: Option<String>,
+}
+
+#[derive(Clone, Default)]
+pub struct ExtraRules(pub Vec<PolicyRule>);
+
+/// One bad rule would make every cluster refuse the whole role, so it is refused here.
+fn parse_rules(json: &str) -> Result<ExtraRules, String> {
+    let rules: Vec<PolicyRule> = serde_json::from_str(json).map_err(|error| error.to_string())?;
+    let has = |list: &Option<Vec<String>>| list.as_ref().is_some_and(|list| !list.is_empty());
+    let is_valid = |rule: &PolicyRule| {
+        let shape = (has(&rule.api_groups), has(&rule.resources), has(&rule.non_resource_urls));
+        !rule.verbs.is_empty() && matches!(shape, (true, true, false) | (false, false, true))
+    };
+    match rules.iter().position(|rule| !is_valid(rule)) {
+        Some(index) => {
+            Err(format!("rule {index} needs verbs, and either apiGroups and resources or nonResourceURLs"))
+        }
+        None => Ok(ExtraRules(rules)),
+    }
+}
+
+const READABLE: &[(&[&str], &[&str])] = &[
+    (
+        &[
+            "config.istio.io",
+            "security.istio.io",
+            "networking.istio.io",
+            "authentication.istio.io",
+            "rbac.istio.io",
+            "telemetry.istio.io",
+            "extensions.istio.io",
+        ],
+        &["*"],
+    ),
+    (
+        &[""],
+        &["endpoints", "pods", "services", "nodes", "replicationcontrollers", "namespaces", "configmaps"],
+    ),
+    (&["networking.x-k8s.io", "gateway.networking.k8s.io"], &["gateways"]),
+    (&["apiextensions.k8s.io"], &["customresourcedefinitions"]),
+    (&["discovery.k8s.io"], &["endpointslices"]),
+    (&["multicluster.x-k8s.io"], &["serviceexports", "serviceimports"]),
+    (&["apps"], &["replicasets"]),
+];
+
+pub fn rules(read_secrets: bool) -> Vec<PolicyRule> {
+    let secrets: Option<(&[&str], &[&str])> = read_secrets.then_some((&[""], &["secrets"]));
+    let strings = |list: &[&str]| list.iter().map(|item| (*item).to_owned()).collect();
+    (READABLE.iter().copied().chain(secrets))
+        .map(|(groups, resources)| PolicyRule {
+            api_groups: Some(strings(groups)),
+            resources: Some(strings(resources)),
+            verbs: strings(&["get", "list", "watch"]),
+            ..PolicyRule::default()
+        })
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rule_that_clusters_would_refuse_is_refused_at_start() {
+        assert!(parse_rules(r#"[{"apiGroups": [""], "resources": ["events"], "verbs": ["get"]}]"#).is_ok());
+        assert!(parse_rules(r#"[{"nonResourceURLs": ["/version"], "verbs": ["get"]}]"#).is_ok());
+        let misspelt = parse_rules(r#"[{"apiGroup": [""], "resources": ["events"], "verbs": ["get"]}]"#);
+        assert!(misspelt.err().unwrap().starts_with("rule 0 needs"));
+    }
+}

@@ -1,0 +1,83 @@
+//! Lists of certificates, read from PEM as people write it and written one way only.
+
+use pem::{EncodeConfig, LineEnding, Pem};
+use x509_parser::prelude::{FromDer, X509Certificate};
+
+/// DER certificates in the order first seen, without repeats.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Certificates(Vec<Vec<u8>>);
+
+impl Certificates {
+    /// `None` unless there is a certificate and all of them parse. Other blocks are dropped, so a
+    /// key that was pasted along goes nowhere.
+    pub fn from_pem(text: &[u8]) -> Option<Self> {
+        let mut certificates = Self::default();
+        for block in pem::parse_many(text).ok()?.into_iter().filter(|block| block.tag() == "CERTIFICATE") {
+            X509Certificate::from_der(block.contents()).ok()?;
+            certificates.add(block.into_contents());
+        }
+        (!certificates.is_empty()).then_some(certificates)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        other.0.iter().for_each(|der| self.add(der.clone()));
+    }
+
+    pub fn to_pem(&self) -> String {
+        let config = EncodeConfig::new().set_line_ending(LineEnding::LF).set_line_wrap(64);
+        self.0
+            .iter()
+            .map(|der| pem::encode_config(&Pem::new("CERTIFICATE", der.as_slice()), config))
+            .collect()
+    }
+
+    fn add(&mut self, der: Vec<u8>) {
+        if !self.0.contains(&der) {
+            self.0.push(der);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn certificate() -> String {
+        rcgen::generate_simple_self_signed(["a".to_owned()]).unwrap().cert.pem()
+    }
+
+    #[test]
+    fn untidy_pem_gives_the_same_bytes_as_clean_pem() {
+        let (a, b) = (certificate(), certificate());
+        let clean = format!("{a}{b}");
+        let key = rcgen::KeyPair::generate().unwrap().serialize_pem();
+        for untidy in [
+            clean.clone(),
+            clean.replace('\n', "\r\n"),
+            clean.trim_end().to_owned(),
+            format!("\u{feff}# Root\n{a}\nsubject=CN = b\n\n{b}bye"),
+            format!("{}{b}", a.trim_end()),
+            clean.replace('\n', "\n    "),
+            clean.replace('\n', " "),
+            format!("{a}{key}{b}{a}"),
+        ] {
+            assert_eq!(
+                Certificates::from_pem(untidy.as_bytes()).map(|it| it.to_pem()),
+                Some(clean.clone()),
+                "{untidy}"
+            );
+        }
+    }
+
+    #[test]
+    fn what_is_no_certificate_is_refused() {
+        let garbage = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n";
+        for text in ["", "hello", garbage, &format!("{}{garbage}", certificate()), &certificate()[..200]] {
+            assert_eq!(Certificates::from_pem(text.as_bytes()), None, "{text}");
+        }
+    }
+}

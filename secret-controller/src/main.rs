@@ -1,0 +1,21 @@
+//! Builds what the clusters of a mesh need from each other, and stages it for delivery.
+
+mod certificates;
+mod reconcile;
+mod remote;
+
+use clap::Parser;
+use mesh_common::{controllers::Controller, runtime};
+
+/// Stages the remote secrets and CAs of a MultiClusterMesh.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(flatten)]
+    flags: runtime::Flags,
+}
+
+fn main() -> anyhow::Result<()> {
+    let cli = Cli::parse();
+    runtime::run(Controller::Secret, cli.flags, |runtime| Ok(reconcile::Secrets::watch(runtime)))
+}

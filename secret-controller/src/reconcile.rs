@@ -1,0 +1,80 @@
+//! What secret-controller watches, and its pass.
+
+use crate::remote::{self, Credential, Source, Throttle, TokenSecret};
+use mesh_common::{
+    apply::Applier,
+    controllers::Enabled,
+    fleet::Fleet,
+    identity,
+    membership::Member,
+    names::MeshKey,
+    ocm::msa::Msa,
+    runtime::{Pass, Reconciler, Runtime},
+    staged::{self, SecretData},
+    status::{Finding, Report},
+    watch::{Cache, Watch},
+};
+use parking_lot::Mutex;
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+pub struct Secrets {
+    namespace: String,
+    staged: Applier<SecretData>,
+    accounts: Arc<Cache<Msa>>,
+    tokens: Arc<Cache<TokenSecret>>,
+    throttles: Mutex<HashMap<MeshKey, Throttle>>,
+}
+
+impl Secrets {
+    pub fn watch(runtime: &mut Runtime) -> Self {
+        let namespace = runtime.namespace().to_owned();
+        let accounts: Arc<Cache<Msa>> = runtime.watch_labelled(Msa::filter());
+        // A token belongs to the account with its name. Its own labels are the cluster's to write.
+        let (queue, owners) = (runtime.queue(), accounts.clone());
+        let tokens = Watch::new(TokenSecret::filter(), move |old, new| {
+            if let Some(mesh) = new.or(old).and_then(|token| owners.get(&token.meta.key)?.meta.mesh()) {
+                queue.wake(mesh);
+            }
+        });
+        Self {
+            staged: runtime.applier(staged::filter(&namespace)),
+            tokens: runtime.start(tokens),
+            namespace,
+            accounts,
+            throttles: Mutex::default(),
+        }
+    }
+
+    fn credential(&self, pass: &Pass, member: &Member) -> Result<Credential, Finding> {
+        let account = identity::account(pass, member, &self.accounts)?;
+        Ok(Credential { secret: self.tokens.get(&account.meta.key).and_then(|it| it.view.clone()), account })
+    }
+}
+
+impl Reconciler for Secrets {
+    async fn converge(&self, pass: &Pass<'_>) -> Report {
+        let mesh = &pass.mesh.key;
+        let mut report = Report::default();
+        let staged = self.staged.cache.of_mesh(mesh);
+        let sources = (pass.members().iter())
+            .map(|member| Source::new(pass, member, &self.namespace, &staged, self.credential(pass, member)))
+            .collect();
+        let (desired, stagings) =
+            remote::plan(pass, sources, self.throttles.lock().entry(mesh.clone()).or_default(), &mut report);
+
+        let last_good: HashSet<_> = stagings.iter().map(|staging| staging.key()).collect();
+        let secrets =
+            self.staged.converge(mesh, desired, |secret| last_good.contains(&secret.meta.key)).await;
+        report.failed |= secrets.failed;
+        stagings.into_iter().for_each(|staging| staging.report(pass, &secrets, &mut report));
+        report
+    }
+
+    async fn sweep(&self, mesh: &MeshKey, _: &Fleet, _: &Enabled) -> bool {
+        self.throttles.lock().remove(mesh);
+        self.staged.sweep(mesh).await
+    }
+}
