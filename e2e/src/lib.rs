@@ -1,1 +1,27 @@
+//! A fleet of real processes on loopback, for the tests, the demo and the benchmark.
+//!
+//! A [`Sandbox`] has one etcd, a kube-apiserver for the hub and for each spoke, the chart installed
+//! by helm, and the four binaries running as their Deployments say. Other people's agents are
+//! replaced by the [`standin`]s.
 
+pub mod audit;
+pub mod controller;
+pub mod crds;
+pub mod etcd;
+pub mod fleet;
+pub mod install;
+pub mod kinds;
+pub mod leaks;
+pub mod mesh;
+pub mod objects;
+pub mod pki;
+pub mod process;
+pub mod proxy;
+pub mod sandbox;
+pub mod server;
+pub mod standin;
+pub mod tools;
+pub mod wait;
+
+pub use sandbox::{Options, Sandbox};
+pub use wait::until;

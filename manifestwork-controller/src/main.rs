@@ -11,7 +11,7 @@ use mesh_common::{controllers::Controller, runtime};
 
 /// Delivers the secrets and the operator of a MultiClusterMesh to its clusters.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, args_override_self = true)]
 struct Cli {
     #[command(flatten)]
     flags: runtime::Flags,

@@ -8,7 +8,7 @@ use mesh_common::{controllers::Controller, runtime};
 
 /// Gives each cluster of a MultiClusterMesh a short-lived identity.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, args_override_self = true)]
 struct Cli {
     #[command(flatten)]
     flags: runtime::Flags,

@@ -10,7 +10,7 @@ use mesh_common::{controllers::Controller, runtime};
 
 /// Grants the identities of a MultiClusterMesh their rights.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, args_override_self = true)]
 struct Cli {
     #[command(flatten)]
     flags: runtime::Flags,

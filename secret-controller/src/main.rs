@@ -9,7 +9,7 @@ use mesh_common::{controllers::Controller, runtime};
 
 /// Stages the remote secrets and CAs of a MultiClusterMesh.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, args_override_self = true)]
 struct Cli {
     #[command(flatten)]
     flags: runtime::Flags,

@@ -48,7 +48,7 @@ mod tests {
     fn a_changed_schema_has_a_new_revision() {
         assert_eq!(
             (SCHEMA_REVISION, Digest::of(&crd().spec).short().as_str()),
-            (1, "0000000000000000"),
+            (1, "65c4224af1cc01a9"),
             "raise SCHEMA_REVISION, then put both values here"
         );
     }

@@ -1,0 +1,24 @@
+groups:
+  - name: multicluster-mesh
+    rules:
+      - alert: MulticlusterMeshNotReady
+        expr: max by (mesh_namespace, mesh) (multicluster_mesh_ready) == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }} is not ready.
+          description: Run `kubectl -n {{ $labels.mesh_namespace }} describe mcm {{ $labels.mesh }}` for the cause.
+      # A token is rotated at 80% of its life, so one past 90% was missed, whatever its validity.
+      - alert: MulticlusterMeshTokenNearExpiry
+        expr: |
+          max by (mesh_namespace, mesh, managed_cluster) (
+            (multicluster_mesh_token_expiry_timestamp_seconds - time())
+            / (multicluster_mesh_token_expiry_timestamp_seconds - multicluster_mesh_token_issued_timestamp_seconds)
+          ) < 0.1
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: The token for cluster {{ $labels.managed_cluster }} in mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }} was not rotated.
+          description: Its peers stop seeing changes there when it expires. Check the cluster's managed-serviceaccount agent.

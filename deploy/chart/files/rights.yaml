@@ -1,0 +1,45 @@
+# What each controller may do, across the hub and in its own namespace. The templates add what all
+# four need, and rbac-controller's right to the mesh CRD.
+msa:
+  cluster:
+    - apiGroups: [authentication.open-cluster-management.io]
+      resources: [managedserviceaccounts]
+      verbs: [get, list, watch, create, patch, delete]
+    - apiGroups: [addon.open-cluster-management.io]
+      resources: [managedclusteraddons]
+      resourceNames: [managed-serviceaccount]
+      verbs: [list, watch]
+rbac:
+  cluster:
+    - apiGroups: [work.open-cluster-management.io]
+      resources: [manifestworks]
+      verbs: [get, list, watch, create, patch, delete]
+    - apiGroups: [authentication.open-cluster-management.io]
+      resources: [managedserviceaccounts]
+      verbs: [list, watch]
+    - apiGroups: [addon.open-cluster-management.io]
+      resources: [managedclusteraddons]
+      resourceNames: [managed-serviceaccount]
+      verbs: [list, watch]
+secret:
+  cluster:
+    - apiGroups: [authentication.open-cluster-management.io]
+      resources: [managedserviceaccounts]
+      verbs: [list, watch]
+    # Tokens are in the clusters' namespaces, and RBAC cannot select by label.
+    - apiGroups: [""]
+      resources: [secrets]
+      verbs: [list, watch]
+  namespace:
+    - apiGroups: [""]
+      resources: [secrets]
+      verbs: [get, create, patch, delete]
+manifestwork:
+  cluster:
+    - apiGroups: [work.open-cluster-management.io]
+      resources: [manifestworks]
+      verbs: [get, list, watch, create, patch, delete]
+  namespace:
+    - apiGroups: [""]
+      resources: [secrets]
+      verbs: [list, watch]

@@ -1,0 +1,14 @@
+{{- if .Values.clusterManagementAddOn.enabled }}
+apiVersion: addon.open-cluster-management.io/v1alpha1
+kind: ClusterManagementAddOn
+metadata:
+  name: multicluster-mesh
+  labels:
+    {{- include "mesh.labels" . | nindent 4 }}
+spec:
+  addOnMeta:
+    displayName: Multicluster Mesh
+    description: Joins the clusters of a ManagedClusterSet into one Istio mesh.
+  installStrategy:
+    type: Manual
+{{- end }}

@@ -1,0 +1,98 @@
+{{- if and .Values.readerRole.extraRules .Values.readerRole.existingClusterRole }}
+{{- fail "set readerRole.extraRules or readerRole.existingClusterRole, not both: an existing role is never changed" }}
+{{- end }}
+{{- range $key, $controller := .Values.controllers }}
+{{- if $controller.enabled }}
+---
+apiVersion: apps/v1
+kind: Deployment
+{{ include "mesh.metadata" (list $ $key true) }}
+spec:
+  replicas: {{ $controller.replicas }}
+  selector:
+    matchLabels:
+      {{- include "mesh.selector" $key | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "mesh.selector" $key | fromYaml) (default dict $controller.podLabels) | toYaml | nindent 8 }}
+      {{- with $controller.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "mesh.name" $key }}
+      # No user ID is set, so that OpenShift can assign one. The image's own is not root.
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      {{- with $.Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ quote . }}
+        {{- end }}
+      {{- end }}
+      {{- with pick $controller "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" "priorityClassName" }}
+      {{- toYaml . | nindent 6 }}
+      {{- end }}
+      containers:
+        - name: controller
+          {{- $tag := $.Values.image.tag | default $.Chart.AppVersion }}
+          image: {{ printf "%s:%v" $.Values.image.repository (kindIs "string" $tag | ternary $tag (int64 $tag)) | quote }}
+          imagePullPolicy: {{ $.Values.image.pullPolicy }}
+          command: [/{{ $key }}-controller]
+          args:
+            - --controllers={{ include "mesh.enabled" $ }}
+            - --log-level={{ $.Values.logLevel }}
+            - --log-format={{ $.Values.logFormat }}
+            {{- if eq $key "rbac" }}
+            - --manage-crd={{ $.Values.manageCRD }}
+            {{- with $.Values.readerRole.extraRules }}
+            - {{ printf "--extra-reader-rules=%s" (toJson .) | quote }}
+            {{- end }}
+            {{- with $.Values.readerRole.existingClusterRole }}
+            - {{ printf "--existing-cluster-role=%s" . | quote }}
+            {{- end }}
+            {{- end }}
+            {{- range $controller.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
+          ports:
+            - name: metrics
+              containerPort: 8080
+            - name: health
+              containerPort: 8081
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            timeoutSeconds: 5
+            periodSeconds: 5
+          resources:
+            {{- toYaml $controller.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+{{- if gt (int $controller.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+{{ include "mesh.metadata" (list $ $key true) }}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      {{- include "mesh.selector" $key | nindent 6 }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,326 @@
+# Generated from deploy/chart by `make generate`.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    mesh.open-cluster-management.io/schema-revision: "1"
+  name: multiclustermeshes.mesh.open-cluster-management.io
+spec:
+  group: mesh.open-cluster-management.io
+  names:
+    kind: MultiClusterMesh
+    listKind: MultiClusterMeshList
+    plural: multiclustermeshes
+    shortNames:
+    - mcm
+    singular: multiclustermesh
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.clusterSet
+      name: Set
+      type: string
+    - jsonPath: .status.readyClusters
+      name: Clusters
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One Istio mesh across the clusters of a ManagedClusterSet.
+        properties:
+          spec:
+            description: The clusters that form the mesh, and what they are given.
+            properties:
+              clusterSelector:
+                description: Narrows the set to the clusters with these labels.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    items:
+                      properties:
+                        key:
+                          maxLength: 317
+                          pattern: >-
+                            ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        operator:
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          items:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values; Exists and DoesNotExist take none
+                        rule: >-
+                          (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                          0)
+                    maxItems: 32
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                      type: string
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a label key, such as region or example.com/tier
+                      rule: >-
+                        self.all(key, size(key) <= 317 &&
+                        key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                type: object
+              clusterSet:
+                description: >-
+                  The ManagedClusterSet whose clusters form the mesh. It must be bound to this
+                  namespace.
+                maxLength: 253
+                type: string
+                x-kubernetes-validations:
+                - message: clusterSet must name a ManagedClusterSet
+                  rule: self != ''
+                - message: "clusterSet is immutable: create another mesh"
+                  rule: self == oldSelf
+              controlPlane:
+                default:
+                  namespace: istio-system
+                description: Where Istio runs on each cluster.
+                properties:
+                  namespace:
+                    default: istio-system
+                    description: The namespace of istiod. It is created if missing, and never deleted.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: "this namespace is reserved: choose one that is not default, kube-*, openshift-* or open-cluster-management*"
+                      rule: >-
+                        self != 'default' && !self.startsWith('kube-') &&
+                        !self.startsWith('openshift-') && !self.startsWith('open-cluster-management')
+                    - message: "controlPlane.namespace is immutable: create another mesh"
+                      rule: self == oldSelf
+                type: object
+              security:
+                default:
+                  discovery:
+                    readSecrets: true
+                    tokenValidity: 360h
+                description: The credentials of the mesh.
+                properties:
+                  discovery:
+                    default:
+                      readSecrets: true
+                      tokenValidity: 360h
+                    description: The identity with which peers read a cluster.
+                    properties:
+                      readSecrets:
+                        default: true
+                        description: >-
+                          Whether peers may read Secrets. Stock istiod cannot finish syncing a peer
+                          without that.
+                        type: boolean
+                      tokenValidity:
+                        default: 360h
+                        description: >-
+                          How long a token lasts, as a Go duration from 10m to 8760h. It is rotated at
+                          80% of that.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: "tokenValidity must be a duration in h, m or s. There is no unit for days: for 30d, write 720h"
+                          rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$')
+                        - message: tokenValidity must be from 10m to 8760h
+                          rule: "!self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') || (duration(self) >= duration('10m') && duration(self) <= duration('8760h'))"
+                    type: object
+                type: object
+            required:
+            - clusterSet
+            type: object
+          status:
+            description: How far each cluster has come.
+            nullable: true
+            properties:
+              clusterStatus:
+                items:
+                  properties:
+                    clusterName:
+                      description: The name of a ManagedCluster, and so of its namespace on the hub.
+                      type: string
+                    conditions:
+                      items:
+                        properties:
+                          lastTransitionTime:
+                            format: date-time
+                            type: string
+                          message:
+                            type: string
+                          observedGeneration:
+                            description: >-
+                              Set on the mesh's conditions. A cluster's conditions are as new as their
+                              controller's summary.
+                            format: int64
+                            nullable: true
+                            type: integer
+                          reason:
+                            type: string
+                          status:
+                            enum:
+                            - "True"
+                            - "False"
+                            - Unknown
+                            type: string
+                          type:
+                            type: string
+                        required:
+                        - lastTransitionTime
+                        - reason
+                        - status
+                        - type
+                        type: object
+                        x-kubernetes-map-type: atomic
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - type
+                      x-kubernetes-list-type: map
+                    grant:
+                      description: rbac-controller's record.
+                      nullable: true
+                      properties:
+                        namespace:
+                          description: The namespace of the ServiceAccount that is granted.
+                          type: string
+                      required:
+                      - namespace
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    staged:
+                      description: secret-controller's record.
+                      nullable: true
+                      properties:
+                        slot:
+                          description: Decides which ManifestWork carries this cluster's remote secret.
+                          format: int32
+                          type: integer
+                      required:
+                      - slot
+                      type: object
+                      x-kubernetes-map-type: atomic
+                  required:
+                  - clusterName
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - clusterName
+                x-kubernetes-list-type: map
+              conditions:
+                description: Ready, and one summary from each controller.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        Set on the mesh's conditions. A cluster's conditions are as new as their
+                        controller's summary.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - reason
+                  - status
+                  - type
+                  type: object
+                  x-kubernetes-map-type: atomic
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              readyClusters:
+                description: Ready and total clusters, as in 2/3.
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: MultiClusterMesh
+        type: object
+        x-kubernetes-validations:
+        - message: the name must have at most 63 characters, since it is used as a label value
+          rule: size(self.metadata.name) <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: multicluster-mesh-viewer
+  labels:
+    app.kubernetes.io/name: multicluster-mesh
+    app.kubernetes.io/version: "0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [mesh.open-cluster-management.io]
+    resources: [multiclustermeshes]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: multicluster-mesh-editor
+  labels:
+    app.kubernetes.io/name: multicluster-mesh
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [mesh.open-cluster-management.io]
+    resources: [multiclustermeshes]
+    verbs: [get, list, watch, create, update, patch, delete]
+---
+apiVersion: addon.open-cluster-management.io/v1alpha1
+kind: ClusterManagementAddOn
+metadata:
+  name: multicluster-mesh
+  labels:
+    app.kubernetes.io/name: multicluster-mesh
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  addOnMeta:
+    displayName: Multicluster Mesh
+    description: Joins the clusters of a ManagedClusterSet into one Istio mesh.
+  installStrategy:
+    type: Manual

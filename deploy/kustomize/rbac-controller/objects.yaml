@@ -1,0 +1,181 @@
+# Generated from deploy/chart by `make generate`.
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: multicluster-mesh-rbac-controller
+  namespace: "multicluster-mesh-system"
+  labels:
+    app.kubernetes.io/name: multicluster-mesh
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: rbac-controller
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: multicluster-mesh-rbac-controller
+  labels:
+    app.kubernetes.io/name: multicluster-mesh
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: rbac-controller
+rules:
+  - apiGroups: [mesh.open-cluster-management.io]
+    resources: [multiclustermeshes]
+    verbs: [list, watch]
+  - apiGroups: [mesh.open-cluster-management.io]
+    resources: [multiclustermeshes/status]
+    verbs: [patch]
+  - apiGroups: [cluster.open-cluster-management.io]
+    resources: [managedclusters, managedclustersets, managedclustersetbindings]
+    verbs: [list, watch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+  - apiGroups:
+    - work.open-cluster-management.io
+    resources:
+    - manifestworks
+    verbs:
+    - get
+    - list
+    - watch
+    - create
+    - patch
+    - delete
+  - apiGroups:
+    - authentication.open-cluster-management.io
+    resources:
+    - managedserviceaccounts
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - addon.open-cluster-management.io
+    resourceNames:
+    - managed-serviceaccount
+    resources:
+    - managedclusteraddons
+    verbs:
+    - list
+    - watch
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [multiclustermeshes.mesh.open-cluster-management.io]
+    verbs: [list, watch, create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: multicluster-mesh-rbac-controller
+  labels:
+    app.kubernetes.io/name: multicluster-mesh
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: rbac-controller
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: multicluster-mesh-rbac-controller
+subjects:
+  - kind: ServiceAccount
+    name: multicluster-mesh-rbac-controller
+    namespace: "multicluster-mesh-system"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: multicluster-mesh-rbac-controller
+  namespace: "multicluster-mesh-system"
+  labels:
+    app.kubernetes.io/name: multicluster-mesh
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: rbac-controller
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [multicluster-mesh-rbac-controller]
+    verbs: [get, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: multicluster-mesh-rbac-controller
+  namespace: "multicluster-mesh-system"
+  labels:
+    app.kubernetes.io/name: multicluster-mesh
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: rbac-controller
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: multicluster-mesh-rbac-controller
+subjects:
+  - kind: ServiceAccount
+    name: multicluster-mesh-rbac-controller
+    namespace: "multicluster-mesh-system"
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: multicluster-mesh-rbac-controller
+  namespace: "multicluster-mesh-system"
+  labels:
+    app.kubernetes.io/name: multicluster-mesh
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: rbac-controller
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: multicluster-mesh
+      app.kubernetes.io/component: rbac-controller
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: rbac-controller
+        app.kubernetes.io/name: multicluster-mesh
+    spec:
+      serviceAccountName: multicluster-mesh-rbac-controller
+      # No user ID is set, so that OpenShift can assign one. The image's own is not root.
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: controller
+          image: "multicluster-mesh:0.1.0"
+          imagePullPolicy: IfNotPresent
+          command: [/rbac-controller]
+          args:
+            - --controllers=msa,rbac,secret,manifestwork
+            - --log-level=info
+            - --log-format=text
+            - --manage-crd=true
+          env:
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
+          ports:
+            - name: metrics
+              containerPort: 8080
+            - name: health
+              containerPort: 8081
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            timeoutSeconds: 5
+            periodSeconds: 5
+          resources:
+            limits:
+              memory: 128Mi
+            requests:
+              cpu: 10m
+              memory: 32Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]

@@ -1,0 +1,172 @@
+# Generated from deploy/chart by `make generate`.
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: multicluster-mesh-secret-controller
+  namespace: "multicluster-mesh-system"
+  labels:
+    app.kubernetes.io/name: multicluster-mesh
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: secret-controller
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: multicluster-mesh-secret-controller
+  labels:
+    app.kubernetes.io/name: multicluster-mesh
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: secret-controller
+rules:
+  - apiGroups: [mesh.open-cluster-management.io]
+    resources: [multiclustermeshes]
+    verbs: [list, watch]
+  - apiGroups: [mesh.open-cluster-management.io]
+    resources: [multiclustermeshes/status]
+    verbs: [patch]
+  - apiGroups: [cluster.open-cluster-management.io]
+    resources: [managedclusters, managedclustersets, managedclustersetbindings]
+    verbs: [list, watch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+  - apiGroups:
+    - authentication.open-cluster-management.io
+    resources:
+    - managedserviceaccounts
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - ""
+    resources:
+    - secrets
+    verbs:
+    - list
+    - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: multicluster-mesh-secret-controller
+  labels:
+    app.kubernetes.io/name: multicluster-mesh
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: secret-controller
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: multicluster-mesh-secret-controller
+subjects:
+  - kind: ServiceAccount
+    name: multicluster-mesh-secret-controller
+    namespace: "multicluster-mesh-system"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: multicluster-mesh-secret-controller
+  namespace: "multicluster-mesh-system"
+  labels:
+    app.kubernetes.io/name: multicluster-mesh
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: secret-controller
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [multicluster-mesh-secret-controller]
+    verbs: [get, create, update]
+  - apiGroups:
+    - ""
+    resources:
+    - secrets
+    verbs:
+    - get
+    - create
+    - patch
+    - delete
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: multicluster-mesh-secret-controller
+  namespace: "multicluster-mesh-system"
+  labels:
+    app.kubernetes.io/name: multicluster-mesh
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: secret-controller
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: multicluster-mesh-secret-controller
+subjects:
+  - kind: ServiceAccount
+    name: multicluster-mesh-secret-controller
+    namespace: "multicluster-mesh-system"
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: multicluster-mesh-secret-controller
+  namespace: "multicluster-mesh-system"
+  labels:
+    app.kubernetes.io/name: multicluster-mesh
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: secret-controller
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: multicluster-mesh
+      app.kubernetes.io/component: secret-controller
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: secret-controller
+        app.kubernetes.io/name: multicluster-mesh
+    spec:
+      serviceAccountName: multicluster-mesh-secret-controller
+      # No user ID is set, so that OpenShift can assign one. The image's own is not root.
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: controller
+          image: "multicluster-mesh:0.1.0"
+          imagePullPolicy: IfNotPresent
+          command: [/secret-controller]
+          args:
+            - --controllers=msa,rbac,secret,manifestwork
+            - --log-level=info
+            - --log-format=text
+          env:
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
+          ports:
+            - name: metrics
+              containerPort: 8080
+            - name: health
+              containerPort: 8081
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            timeoutSeconds: 5
+            periodSeconds: 5
+          resources:
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 10m
+              memory: 48Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]

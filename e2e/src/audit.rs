@@ -1,0 +1,114 @@
+//! The hub's own record of what the controllers asked of it.
+
+use crate::{install::NAMESPACE, process::Workplace};
+use anyhow::Result;
+use jiff::Timestamp;
+use mesh_common::controllers::Controller;
+use serde::Deserialize;
+use serde_json::json;
+use std::{collections::BTreeMap, fs, path::PathBuf};
+
+pub struct Audit(PathBuf);
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Request {
+    pub verb: String,
+    #[serde(rename = "requestURI")]
+    pub uri: String,
+    #[serde(default)]
+    pub object_ref: Target,
+    #[serde(rename = "stageTimestamp")]
+    pub time: Timestamp,
+    user: User,
+    #[serde(default)]
+    response_status: Status,
+    #[serde(default)]
+    annotations: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Target {
+    pub resource: String,
+    pub subresource: String,
+    pub namespace: String,
+    pub name: String,
+}
+
+#[derive(Debug, Deserialize)]
+struct User {
+    username: String,
+    #[serde(default)]
+    extra: BTreeMap<String, Vec<String>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    code: u16,
+}
+
+impl Audit {
+    /// Also returns the API server's flags.
+    pub fn new(place: &Workplace) -> Result<(Self, Vec<String>)> {
+        let policy = json!({
+            "apiVersion": "audit.k8s.io/v1",
+            "kind": "Policy",
+            "omitStages": ["RequestReceived"],
+            "rules": [{"level": "Metadata", "userGroups": [format!("system:serviceaccounts:{NAMESPACE}")]}],
+        });
+        let (policy, log) = (place.write("audit-policy", policy.to_string())?, place.write("audit", "")?);
+        let flags = vec![
+            format!("--audit-policy-file={}", policy.display()),
+            format!("--audit-log-path={}", log.display()),
+            "--audit-log-maxsize=10000".into(),
+        ];
+        Ok((Self(log), flags))
+    }
+
+    /// A place in the log.
+    pub fn mark(&self) -> Result<usize> {
+        Ok(fs::metadata(&self.0)?.len().try_into()?)
+    }
+
+    pub fn since(&self, mark: usize) -> Result<Vec<Request>> {
+        // The first and the last line may be only partly there.
+        let log = fs::read(&self.0)?;
+        Ok(log[mark..]
+            .split(|byte| *byte == b'\n')
+            .filter_map(|it| serde_json::from_slice(it).ok())
+            .collect())
+    }
+
+    /// All writes but those to Leases.
+    pub fn writes_since(&self, mark: usize) -> Result<Vec<Request>> {
+        let mut requests = self.since(mark)?;
+        requests.retain(|request| request.is_write() && request.object_ref.resource != "leases");
+        Ok(requests)
+    }
+}
+
+impl Request {
+    pub fn is_write(&self) -> bool {
+        !matches!(self.verb.as_str(), "get" | "list" | "watch")
+    }
+
+    pub fn is_by(&self, controller: Controller) -> bool {
+        self.user.username.ends_with(&controller.manager())
+    }
+
+    /// Tells two replicas apart, since each has a token of its own.
+    pub fn credential(&self) -> Option<&String> {
+        self.user.extra.get("authentication.kubernetes.io/credential-id")?.first()
+    }
+
+    pub fn code(&self) -> u16 {
+        self.response_status.code
+    }
+
+    /// A 403 from RBAC. Admission uses that code too.
+    pub fn lacked_rights(&self) -> bool {
+        self.annotations.get("authorization.k8s.io/decision").is_some_and(|decision| decision == "forbid")
+    }
+}

@@ -1,0 +1,112 @@
+//! `make demo` and `make sandbox`: a hub, three spokes and the four controllers on this machine.
+
+use anyhow::{Result, ensure};
+use clap::Parser;
+use mesh_e2e::{
+    Options, Sandbox,
+    controller::Launch,
+    mesh::{Mesh, read_endpoints},
+    server::kubeconfig,
+    tools::repository,
+};
+use std::time::Instant;
+
+const SPOKES: [&str; 3] = ["east", "north", "west"];
+
+#[derive(Parser)]
+struct Cli {
+    /// Leave the fleet up until Ctrl-C, instead of putting it through its paces
+    #[arg(long)]
+    stay: bool,
+
+    /// Run no stand-in work agent on this spoke, so that a real one can be attached
+    #[arg(long, requires = "stay", value_parser = SPOKES)]
+    no_work_agent: Vec<String>,
+
+    /// The same for the managed-serviceaccount agent
+    #[arg(long, requires = "stay", value_parser = SPOKES)]
+    no_token_agent: Vec<String>,
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let cli = Cli::parse();
+    let began = Instant::now();
+    let step = |text: &str| println!("\n[{:>3}s] {text}", began.elapsed().as_secs());
+    step("Starting etcd, a hub and three spokes, and installing the chart. OCM's agents are stand-ins.");
+    let options = Options { launch: Launch::default(), ..Options::spokes(&SPOKES) };
+    options
+        .run(async |sandbox| {
+            for spoke in &cli.no_work_agent {
+                sandbox.agents.change(spoke, |agents| agents.work_agent = false).await;
+            }
+            for spoke in &cli.no_token_agent {
+                sandbox.agents.change(spoke, |agents| agents.token_agent = false).await;
+            }
+            step("Applying deploy/examples/minimal.yaml");
+            let example = repository().join("deploy/examples/minimal.yaml");
+            print!("{}", sandbox.hub.kubectl(&["apply", "-f", &example.to_string_lossy()]).await?);
+            let mesh = sandbox.existing_mesh("team", "prod").await?;
+            if cli.stay { stay(sandbox).await } else { show(sandbox, &mesh, step).await }
+        })
+        .await?;
+    step("All of that held. The fleet is gone.");
+    Ok(())
+}
+
+async fn show(sandbox: &Sandbox, mesh: &Mesh<'_>, step: impl Fn(&str)) -> Result<()> {
+    mesh.converged(&SPOKES).await?;
+    print!("\n{}", sandbox.hub.kubectl(&["get", "mcm", "-A"]).await?);
+    step("Listing each peer's EndpointSlices with the secret found on the spoke");
+    who_reads_whom(mesh, &SPOKES).await?;
+
+    step("Rotating the token of east");
+    sandbox.rotate("east").await?;
+    mesh.converged(&SPOKES).await?;
+    who_reads_whom(mesh, &SPOKES).await?;
+
+    step("Taking west out of the set");
+    let remaining = &SPOKES[..2];
+    sandbox.leave("west").await?;
+    mesh.converged(remaining).await?;
+    mesh.leaves_nothing_but_for(remaining).await?;
+    who_reads_whom(mesh, remaining).await
+}
+
+/// Fails unless exactly the members can read each other.
+async fn who_reads_whom(mesh: &Mesh<'_>, members: &[&str]) -> Result<()> {
+    println!("\n  {:<8}{}", "", SPOKES.map(|source| format!("{:<24}", format!("reads {source}"))).concat());
+    for reader in SPOKES {
+        print!("  {reader:<8}");
+        let held = mesh.held_by(reader).await?;
+        for source in SPOKES {
+            let cell = match held.get(source) {
+                Some(secret) => {
+                    read_endpoints(secret, source).await?;
+                    format!("yes (secret {:.6})", mesh_common::digest::Digest::of(secret).short())
+                }
+                None => if reader == source { "-" } else { "no secret" }.into(),
+            };
+            print!("{cell:<24}");
+            let is_link = reader != source && members.contains(&reader) && members.contains(&source);
+            ensure!(held.contains_key(source) == is_link, "{reader} has the wrong secrets");
+        }
+        println!();
+    }
+    Ok(())
+}
+
+async fn stay(sandbox: &Sandbox) -> Result<()> {
+    let kubectl = mesh_e2e::tools::tool("kubectl")?;
+    println!("\nThe fleet is up. In another terminal:\n");
+    println!("  export PATH={}:$PATH", kubectl.parent().unwrap_or(&kubectl).display());
+    println!("  export KUBECONFIG={}", sandbox.hub.kubeconfig.display());
+    println!("  kubectl -n team describe mcm prod");
+    for spoke in &sandbox.spokes {
+        let as_agent = kubeconfig(spoke.port, &spoke.ca, &spoke.work_agent_token);
+        sandbox.place.write(&format!("{}-work-agent.kubeconfig", spoke.name), as_agent)?;
+        println!("  kubectl --kubeconfig {} -n istio-system get secrets", spoke.kubeconfig.display());
+    }
+    println!("\nLogs are in {}. Ctrl-C stops and removes everything.", sandbox.place.folder.display());
+    std::future::pending().await
+}

@@ -1,0 +1,174 @@
+//! Our binaries, run as their Deployments say: with those arguments, and that account's token.
+
+use crate::{
+    Sandbox,
+    install::NAMESPACE,
+    kinds::DEPLOYMENT,
+    objects::{http_get, items, metric, text},
+    process::{Process, free_port},
+    server::kubeconfig,
+    tools::binary,
+    until,
+};
+use anyhow::{Context, Result, ensure};
+use mesh_common::controllers::Controller;
+use parking_lot::Mutex;
+use std::{env, process::Command, sync::Arc};
+
+pub struct Replica {
+    pub controller: Controller,
+    pub process: Mutex<Process>,
+    metrics_port: u16,
+    health_port: u16,
+}
+
+/// How a replica differs from its Deployment.
+#[derive(Clone, Default)]
+pub struct Launch {
+    pub args: Vec<String>,
+    /// A proxy's port, to reach the hub through.
+    pub via: Option<u16>,
+}
+
+impl Launch {
+    pub fn with(args: &[&str]) -> Self {
+        Self { args: args.iter().map(|arg| (*arg).to_owned()).collect(), via: None }
+    }
+}
+
+impl Replica {
+    pub async fn metrics(&self) -> Result<String> {
+        http_get(self.metrics_port, "/metrics").await
+    }
+
+    /// `series` is without the product's prefix, and may stop anywhere in its labels.
+    pub async fn metric(&self, series: &str) -> Result<f64> {
+        metric(&self.metrics().await?, &format!("multicluster_mesh_{series}"))
+            .with_context(|| format!("no {series}"))
+    }
+
+    pub async fn probe(&self, path: &str) -> Result<()> {
+        http_get(self.health_port, path).await.map(drop)
+    }
+
+    pub async fn ready(&self) -> Result<()> {
+        let probe = async || self.probe("/readyz").await.with_context(|| self.process.lock().log_tail(5));
+        until(&format!("{} ready", self.controller.name()), probe).await
+    }
+
+    pub fn log(&self) -> String {
+        self.process.lock().log()
+    }
+
+    /// Waits for the process to end, and says whether it did so cleanly.
+    pub async fn exited(&self) -> Result<bool> {
+        until("the process end", async || Ok(self.process.lock().exit().context("it runs")?.success())).await
+    }
+}
+
+impl Sandbox {
+    /// Starts a replica that the sandbox does not keep. It is killed when dropped.
+    pub async fn launch(&self, controller: Controller, launch: &Launch) -> Result<Replica> {
+        let deployment = self.hub.within(DEPLOYMENT, NAMESPACE).get(&controller.manager()).await?;
+        let pod = &deployment["spec"]["template"]["spec"];
+        let container = &pod["containers"][0];
+        let token = self.hub.token_for(NAMESPACE, text(&pod["serviceAccountName"]), 86_400).await?;
+        let (program, hub_port) = (text(&container["command"][0]), launch.via.unwrap_or(self.hub.port));
+        let (metrics_port, health_port) = (free_port()?, free_port()?);
+        let name = format!("{}-{metrics_port}", controller.name());
+
+        let mut command = match env::var("MESH_CONTAINER") {
+            Ok(container) => self.in_container(&container, &name, &token, hub_port, program)?,
+            Err(_) => {
+                let config = kubeconfig(hub_port, &self.hub.ca, &token);
+                let mut command = Command::new(binary(program.trim_start_matches('/'))?);
+                command.env_clear().env("POD_NAMESPACE", NAMESPACE);
+                command.env("KUBECONFIG", self.place.write(&format!("{name}.kubeconfig"), config)?);
+                command
+            }
+        };
+        command.args(items(&container["args"]).iter().map(text)).args(&launch.args).args([
+            format!("--metrics-addr=127.0.0.1:{metrics_port}"),
+            format!("--health-probe-addr=127.0.0.1:{health_port}"),
+        ]);
+        let process = Mutex::new(self.place.spawn(&name, &mut command)?);
+        Ok(Replica { controller, process, metrics_port, health_port })
+    }
+
+    /// Inside a buildah working container, with the files and variables that a pod has.
+    fn in_container(
+        &self,
+        container: &str,
+        name: &str,
+        token: &str,
+        port: u16,
+        program: &str,
+    ) -> Result<Command> {
+        for (file, content) in [("token", token), ("ca.crt", &self.hub.ca), ("namespace", NAMESPACE)] {
+            self.place.write(&format!("{name}/{file}"), content)?;
+        }
+        let mount = format!(
+            "{}:/var/run/secrets/kubernetes.io/serviceaccount:ro",
+            self.place.folder.join(name).display()
+        );
+        let mut command = Command::new("buildah");
+        command.args([
+            "run",
+            "--network=host",
+            "--volume",
+            &mount,
+            "--env=KUBERNETES_SERVICE_HOST=127.0.0.1",
+        ]);
+        command.args([
+            format!("--env=KUBERNETES_SERVICE_PORT={port}"),
+            format!("--env=POD_NAMESPACE={NAMESPACE}"),
+        ]);
+        command.args([container, "--", program]);
+        Ok(command)
+    }
+
+    /// Starts the sandbox's own replica, after killing the one that it had.
+    pub async fn start(&self, controller: Controller) -> Result<Arc<Replica>> {
+        self.kill(controller);
+        let replica = Arc::new(self.launch(controller, &self.launch_as.lock().clone()).await?);
+        self.replicas.lock().push(replica.clone());
+        Ok(replica)
+    }
+
+    pub fn kill(&self, controller: Controller) {
+        for replica in self.replicas.lock().extract_if(.., |replica| replica.controller == controller) {
+            drop(replica.process.lock().signal("KILL"));
+        }
+    }
+
+    pub fn kill_all(&self) {
+        Controller::ALL.into_iter().for_each(|controller| self.kill(controller));
+    }
+
+    /// Replaces all replicas with one for each Deployment that the hub has now.
+    pub async fn roll_out(&self) -> Result<()> {
+        self.kill_all();
+        let deployed = self.hub.within(DEPLOYMENT, NAMESPACE).names("").await?;
+        let mut started = Vec::new();
+        for controller in Controller::ALL.into_iter().filter(|it| deployed.contains(&it.manager())) {
+            started.push(self.start(controller).await?);
+        }
+        for replica in started {
+            replica.ready().await?;
+        }
+        Ok(())
+    }
+
+    pub fn replica(&self, controller: Controller) -> Result<Arc<Replica>> {
+        let replicas = self.replicas.lock();
+        replicas.iter().find(|it| it.controller == controller).cloned().context("it was not started")
+    }
+
+    pub(crate) fn check_replicas_run(&self) -> Result<()> {
+        for replica in self.replicas.lock().iter() {
+            let exit = replica.process.lock().exit();
+            ensure!(exit.is_none(), "{} ended with {exit:?}", replica.controller.name());
+        }
+        Ok(())
+    }
+}

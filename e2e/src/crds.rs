@@ -1,0 +1,90 @@
+//! Other people's CRDs: the real ones from the folder in `MESH_CRDS`, or else derived from our types.
+
+use crate::{
+    kinds::{self, CRD, Kind},
+    objects::{items, name},
+    server::ApiServer,
+    until,
+};
+use anyhow::{Context, Result, ensure};
+use futures::future::try_join_all;
+use kube::CustomResourceExt;
+use mesh_common::ocm::{cluster, msa, work};
+use serde_json::{Value, json};
+use std::{env, fs, path::PathBuf};
+
+pub const OCM_HUB: [Kind; 7] =
+    [kinds::CLUSTER, kinds::SET, kinds::BINDING, kinds::ADDON, kinds::HUB_ADDON, kinds::MSA, kinds::WORK];
+
+/// Has the subfolders `hub` and `spoke`, with a file `<plural>.yaml` for each kind.
+pub fn real_folder() -> Option<PathBuf> {
+    env::var_os("MESH_CRDS").filter(|folder| !folder.is_empty()).map(PathBuf::from)
+}
+
+pub async fn install(server: &ApiServer, kinds: &[Kind]) -> Result<()> {
+    let definitions = kinds.iter().map(|kind| definition(*kind)).collect::<Result<Vec<_>>>()?;
+    try_join_all(definitions.iter().map(|crd| add(server, crd))).await.map(drop)
+}
+
+/// Returns once it is served.
+pub async fn add(server: &ApiServer, crd: &Value) -> Result<()> {
+    server.all(CRD).apply(crd).await?;
+    until("a CRD established", async || {
+        let live = server.all(CRD).get(name(crd)).await?;
+        let conditions = items(&live["status"]["conditions"]);
+        ensure!(conditions.iter().any(|it| it["type"] == "Established" && it["status"] == "True"));
+        Ok(())
+    })
+    .await
+}
+
+pub fn definition(kind: Kind) -> Result<Value> {
+    if let Some(folder) = real_folder() {
+        let file = format!("{}.yaml", kind.resource().plural);
+        let read = |side| fs::read_to_string(folder.join(side).join(&file));
+        let yaml =
+            read("hub").or_else(|_| read("spoke")).with_context(|| format!("MESH_CRDS lacks {file}"))?;
+        return Ok(serde_saphyr::from_str(&yaml)?);
+    }
+    let typed = match kind.name {
+        "ManagedCluster" => cluster::ManagedCluster::crd(),
+        "ManagedClusterSet" => cluster::ManagedClusterSet::crd(),
+        "ManagedClusterSetBinding" => cluster::ManagedClusterSetBinding::crd(),
+        "ManagedClusterAddOn" => msa::ManagedClusterAddOn::crd(),
+        "ManagedServiceAccount" => msa::ManagedServiceAccount::crd(),
+        "ManifestWork" => work::ManifestWork::crd(),
+        _ => return Ok(schemaless(kind)),
+    };
+    let mut crd = serde_json::to_value(typed)?;
+    loosen(&mut crd["spec"]["versions"][0]["schema"]);
+    Ok(crd)
+}
+
+pub fn schemaless(kind: Kind) -> Value {
+    let resource = kind.resource();
+    let is_global =
+        ["ClusterManagementAddOn", "AppliedManifestWork", "ClusterIssuer", "ManagedCluster", "Istio"]
+            .contains(&kind.name);
+    json!({
+        "metadata": {"name": kind.crd_name()},
+        "spec": {
+            "group": resource.group,
+            "scope": if is_global { "Cluster" } else { "Namespaced" },
+            "names": {"kind": resource.kind, "plural": resource.plural},
+            "versions": [{
+                "name": resource.version, "served": true, "storage": true, "subresources": {"status": {}},
+                "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
+            }],
+        },
+    })
+}
+
+/// Our types are subsets, and their defaults are for reading only.
+fn loosen(schema: &mut Value) {
+    let Some(members) = schema.as_object_mut() else { return };
+    members.remove("default");
+    if members.get("type").is_some_and(|type_| type_ == "object") {
+        members.insert("x-kubernetes-preserve-unknown-fields".into(), true.into());
+    }
+    members.values_mut().for_each(loosen);
+}

@@ -1,0 +1,43 @@
+//! The chart, installed by real helm.
+
+use crate::{
+    Sandbox,
+    tools::{chart, output, tool},
+};
+use anyhow::Result;
+use serde_json::Value;
+use std::path::Path;
+use tokio::process::Command;
+
+pub const NAMESPACE: &str = "multicluster-mesh-system";
+pub const RELEASE: &str = "multicluster-mesh";
+
+/// A helm that keeps its files in `home`.
+pub fn helm(home: &Path) -> Result<Command> {
+    let mut command = Command::new(tool("helm")?);
+    for variable in ["HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "KUBECACHEDIR"] {
+        command.env(variable, home.join("helm"));
+    }
+    command.args(["--namespace", NAMESPACE]);
+    Ok(command)
+}
+
+impl Sandbox {
+    /// `helm upgrade --install`. It starts and stops no process.
+    pub async fn install(&self, values: &Value) -> Result<String> {
+        let values = self.place.write("values.json", values.to_string())?;
+        let mut helm = self.helm()?;
+        helm.args(["upgrade", "--install", "--create-namespace", "--reset-values", RELEASE]).arg(chart());
+        output(helm.arg("--values").arg(values)).await
+    }
+
+    pub async fn uninstall(&self) -> Result<()> {
+        output(self.helm()?.args(["uninstall", RELEASE])).await.map(drop)
+    }
+
+    fn helm(&self) -> Result<Command> {
+        let mut helm = helm(&self.place.folder)?;
+        helm.arg("--kubeconfig").arg(&self.hub.kubeconfig);
+        Ok(helm)
+    }
+}

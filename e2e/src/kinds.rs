@@ -1,0 +1,51 @@
+//! The kinds that the sandbox reads and writes as plain JSON.
+
+use kube::core::{ApiResource, GroupVersionKind};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Kind {
+    pub api_version: &'static str,
+    pub name: &'static str,
+}
+
+pub const NAMESPACE: Kind = kind("v1", "Namespace");
+pub const SECRET: Kind = kind("v1", "Secret");
+pub const CONFIG_MAP: Kind = kind("v1", "ConfigMap");
+pub const SERVICE_ACCOUNT: Kind = kind("v1", "ServiceAccount");
+pub const EVENT: Kind = kind("events.k8s.io/v1", "Event");
+pub const DEPLOYMENT: Kind = kind("apps/v1", "Deployment");
+pub const LEASE: Kind = kind("coordination.k8s.io/v1", "Lease");
+pub const ENDPOINT_SLICE: Kind = kind("discovery.k8s.io/v1", "EndpointSlice");
+pub const CRD: Kind = kind("apiextensions.k8s.io/v1", "CustomResourceDefinition");
+pub const CLUSTER_ROLE: Kind = kind("rbac.authorization.k8s.io/v1", "ClusterRole");
+pub const CLUSTER_ROLE_BINDING: Kind = kind("rbac.authorization.k8s.io/v1", "ClusterRoleBinding");
+pub const ROLE_BINDING: Kind = kind("rbac.authorization.k8s.io/v1", "RoleBinding");
+pub const MESH: Kind = kind("mesh.open-cluster-management.io/v1alpha1", "MultiClusterMesh");
+pub const CLUSTER: Kind = kind("cluster.open-cluster-management.io/v1", "ManagedCluster");
+pub const SET: Kind = kind("cluster.open-cluster-management.io/v1beta2", "ManagedClusterSet");
+pub const BINDING: Kind = kind("cluster.open-cluster-management.io/v1beta2", "ManagedClusterSetBinding");
+pub const ADDON: Kind = kind("addon.open-cluster-management.io/v1alpha1", "ManagedClusterAddOn");
+pub const HUB_ADDON: Kind = kind("addon.open-cluster-management.io/v1alpha1", "ClusterManagementAddOn");
+pub const MSA: Kind = kind("authentication.open-cluster-management.io/v1beta1", "ManagedServiceAccount");
+pub const WORK: Kind = kind("work.open-cluster-management.io/v1", "ManifestWork");
+pub const APPLIED_WORK: Kind = kind("work.open-cluster-management.io/v1", "AppliedManifestWork");
+
+const fn kind(api_version: &'static str, name: &'static str) -> Kind {
+    Kind { api_version, name }
+}
+
+impl Kind {
+    pub fn resource(self) -> ApiResource {
+        resource(self.api_version, self.name)
+    }
+
+    pub fn crd_name(self) -> String {
+        let resource = self.resource();
+        format!("{}.{}", resource.plural, resource.group)
+    }
+}
+
+pub fn resource(api_version: &str, kind: &str) -> ApiResource {
+    let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+    ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind))
+}

@@ -1,0 +1,72 @@
+//! Looks for every credential that a stand-in made, wherever we must never write one.
+
+use crate::{
+    Sandbox,
+    kinds::{CONFIG_MAP, EVENT, MESH, SECRET},
+    objects::{encode, namespace},
+};
+use anyhow::{Result, bail};
+use std::fs;
+
+impl Sandbox {
+    pub async fn check_no_leaks(&self) -> Result<()> {
+        let mut places = Vec::new();
+        for file in fs::read_dir(&self.place.folder)? {
+            let path = file?.path();
+            if path.extension().is_some_and(|it| it == "log")
+                && path.to_string_lossy().contains("-controller-")
+            {
+                places.push((
+                    path.display().to_string(),
+                    String::from_utf8_lossy(&fs::read(&path)?).into_owned(),
+                ));
+            }
+        }
+        let replicas = self.replicas.lock().clone();
+        for replica in replicas {
+            places.push(("metrics".into(), replica.metrics().await?));
+        }
+        let meshes = self.hub.all(MESH).list("").await?;
+        for mesh in &meshes {
+            for kind in [SECRET, CONFIG_MAP] {
+                let objects = self.hub.within(kind, namespace(mesh)).list("").await?;
+                let tokens_only = objects.iter().filter(|it| it["type"] != "kubernetes.io/tls");
+                places.push((
+                    "a mesh's namespace".into(),
+                    serde_json::to_string(&tokens_only.collect::<Vec<_>>())?,
+                ));
+            }
+        }
+        places.push(("a mesh".into(), serde_json::to_string(&meshes)?));
+        places.push(("an event".into(), serde_json::to_string(&self.hub.all(EVENT).list("").await?)?));
+
+        let markers: Vec<String> = self.agents.credentials().iter().flat_map(|it| spellings(it)).collect();
+        for (place, content) in places {
+            if markers.iter().any(|marker| content.contains(marker)) {
+                bail!("a credential is in {place}");
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Its end as it is, and in base64 at each of the three alignments.
+fn spellings(credential: &str) -> Vec<String> {
+    let end = &credential[credential.len().saturating_sub(26)..];
+    let encoded = (0..3).filter_map(|skip| end.get(skip..skip + 24)).map(encode);
+    encoded.chain([end.to_owned()]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_credential_is_found_inside_base64_at_any_offset() {
+        let credential = "header.claims.abcdefghijklmnopqrstuvwxyz0123456789";
+        for prefix in ["", "a", "ab"] {
+            let encoded = encode(format!("{prefix}{credential}\n"));
+            assert!(spellings(credential).iter().any(|spelling| encoded.contains(spelling)));
+        }
+    }
+}

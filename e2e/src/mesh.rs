@@ -1,0 +1,207 @@
+//! One mesh, as its author and its clusters see it.
+
+use crate::{
+    Sandbox,
+    install::NAMESPACE,
+    kinds::{ENDPOINT_SLICE, MESH, MSA, SECRET, WORK},
+    objects::{Objects, decode, items, name, namespace, text},
+    server::connect,
+    until,
+};
+use anyhow::{Context, Result, ensure};
+use mesh_common::{
+    api::{Condition, ConditionStatus, MeshStatus},
+    labels,
+    names::MeshKey,
+};
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
+
+pub struct Mesh<'a> {
+    sandbox: &'a Sandbox,
+    pub key: MeshKey,
+    pub control_plane: String,
+}
+
+impl Sandbox {
+    /// The mesh `team/prod` on the set `fleet`, with `spec` on top.
+    pub async fn mesh(&self, spec: Value) -> Result<Mesh<'_>> {
+        self.bind("team", "fleet").await?;
+        self.mesh_named("team", "prod", spec).await
+    }
+
+    /// It binds nothing.
+    pub async fn mesh_named(&self, namespace: &str, name: &str, mut spec: Value) -> Result<Mesh<'_>> {
+        spec["clusterSet"] = spec["clusterSet"].as_str().unwrap_or("fleet").into();
+        self.hub.within(MESH, namespace).create(&json!({"metadata": {"name": name}, "spec": spec})).await?;
+        self.existing_mesh(namespace, name).await
+    }
+
+    pub async fn existing_mesh(&self, namespace: &str, name: &str) -> Result<Mesh<'_>> {
+        let mesh = self.hub.within(MESH, namespace).get(name).await?;
+        let control_plane = text(&mesh["spec"]["controlPlane"]["namespace"]).into();
+        Ok(Mesh { sandbox: self, key: MeshKey::new(namespace, name), control_plane })
+    }
+}
+
+impl Mesh<'_> {
+    pub fn api(&self) -> Objects {
+        self.sandbox.hub.within(MESH, &self.key.namespace)
+    }
+
+    pub fn selector(&self) -> String {
+        format!("{}={},{}={}", labels::MESH_NAMESPACE, self.key.namespace, labels::MESH_NAME, self.key.name)
+    }
+
+    pub async fn edit(&self, spec: Value) -> Result<()> {
+        self.api().patch(&self.key.name, json!({"spec": spec})).await.map(drop)
+    }
+
+    pub async fn delete(&self) -> Result<()> {
+        self.api().delete(&self.key.name).await
+    }
+
+    pub async fn status(&self) -> Result<MeshStatus> {
+        Ok(serde_json::from_value(self.api().get(&self.key.name).await?["status"].take())?)
+    }
+
+    /// One of the mesh's own conditions, if it is about the current generation.
+    pub async fn condition(&self, type_: &str) -> Result<Condition> {
+        let mesh = self.api().get(&self.key.name).await?;
+        let found = items(&mesh["status"]["conditions"]).iter().find(|it| it["type"] == type_);
+        let condition: Condition = serde_json::from_value(found.context("no such condition")?.clone())?;
+        ensure!(condition.observed_generation == mesh["metadata"]["generation"].as_i64(), "{type_} is stale");
+        Ok(condition)
+    }
+
+    /// Waits for one of the mesh's own conditions to have this reason, and returns its message.
+    pub async fn says(&self, type_: &str, reason: &str) -> Result<String> {
+        until(&format!("{type_} of {} say {reason}", self.key), async || {
+            let condition = self.condition(type_).await?;
+            ensure!(condition.reason == reason, "{condition:?}");
+            Ok(condition.message)
+        })
+        .await
+    }
+
+    /// The same for a cluster's condition.
+    pub async fn says_of(&self, cluster: &str, type_: &str, reason: &str) -> Result<String> {
+        until(&format!("{type_} of {cluster} say {reason}"), async || {
+            let status = self.status().await?;
+            let entry = status.cluster_status.iter().find(|it| &*it.cluster_name == cluster);
+            let found = entry.and_then(|entry| entry.conditions.iter().find(|it| it.type_ == type_));
+            ensure!(found.is_some_and(|it| it.reason == reason), "{found:?}");
+            Ok(found.map(|it| it.message.clone()).unwrap_or_default())
+        })
+        .await
+    }
+
+    pub async fn ready(&self) -> Result<()> {
+        until(&format!("{} ready", self.key), async || {
+            let ready = self.condition("Ready").await?;
+            ensure!(ready.status == ConditionStatus::True, "{}: {}", ready.reason, ready.message);
+            Ok(())
+        })
+        .await
+    }
+
+    /// The remote secrets that a cluster has, by ID: on a spoke itself, and otherwise in its works.
+    pub async fn held_by(&self, cluster: &str) -> Result<BTreeMap<String, String>> {
+        let secrets = match self.sandbox.spoke(cluster) {
+            Ok(spoke) => spoke.within(SECRET, &self.control_plane).list("istio/multiCluster=true").await?,
+            Err(_) => (self.works(cluster, "peers").await?.iter())
+                .filter(|work| work["metadata"]["deletionTimestamp"].is_null())
+                .flat_map(|work| items(&work["spec"]["workload"]["manifests"]).to_vec())
+                .collect(),
+        };
+        let data = secrets.iter().filter_map(|secret| secret["data"].as_object()).flatten();
+        data.map(|(id, kubeconfig)| Ok((id.clone(), decode(kubeconfig)?))).collect()
+    }
+
+    /// Waits until `reader` has a secret for `id` that passes `check`.
+    pub async fn delivered(&self, reader: &str, id: &str, check: impl Fn(&str) -> bool) -> Result<String> {
+        until(&format!("the right secret for {id} on {reader}"), async || {
+            self.held_by(reader).await?.remove(id).filter(|it| check(it)).context("it has none, or another")
+        })
+        .await
+    }
+
+    /// Waits until `reader` has the current tokens of exactly these sources.
+    pub async fn reads(&self, reader: &str, sources: &[&str]) -> Result<()> {
+        until(&format!("{reader} hold exactly {sources:?}"), async || {
+            let held = self.held_by(reader).await?;
+            ensure!(held.len() == sources.len(), "it has {:?}", held.keys());
+            for source in sources {
+                let accounts = self.accounts(source).await?;
+                ensure!(accounts.len() == 1, "{source} has the identities {accounts:?}");
+                let secret = self.sandbox.hub.within(SECRET, source).get(&accounts[0]).await?;
+                let token = decode(&secret["data"]["token"])?;
+                ensure!(
+                    held.get(*source).is_some_and(|it| it.contains(&token)),
+                    "{source} is missing or old"
+                );
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    /// Waits until each of these reads exactly the others.
+    pub async fn links(&self, members: &[&str]) -> Result<()> {
+        for reader in members {
+            let others: Vec<_> = members.iter().copied().filter(|it| it != reader).collect();
+            self.reads(reader, &others).await?;
+        }
+        Ok(())
+    }
+
+    /// Waits until the mesh is ready, with exactly these members.
+    pub async fn converged(&self, members: &[&str]) -> Result<()> {
+        self.links(members).await?;
+        let all = format!("{0}/{0}", members.len());
+        until(&format!("{all} clusters ready"), async || {
+            let ready = self.status().await?.ready_clusters;
+            ensure!(ready.as_ref() == Some(&all), "{ready:?}");
+            Ok(())
+        })
+        .await?;
+        self.ready().await
+    }
+
+    pub async fn accounts(&self, cluster: &str) -> Result<Vec<String>> {
+        self.sandbox.hub.within(MSA, cluster).names(&self.selector()).await
+    }
+
+    pub async fn works(&self, cluster: &str, content: &str) -> Result<Vec<Value>> {
+        let selector = format!("{},{}={content}", self.selector(), labels::CONTENT);
+        self.sandbox.hub.within(WORK, cluster).list(&selector).await
+    }
+
+    pub async fn staged(&self, cluster: &str, content: &str) -> Result<Value> {
+        let selector =
+            format!("{},{}={cluster},{}={content}", self.selector(), labels::CLUSTER_NAME, labels::CONTENT);
+        self.sandbox.hub.within(SECRET, NAMESPACE).list(&selector).await?.pop().context("nothing is staged")
+    }
+
+    /// Waits until the hub has objects of this mesh for these clusters only.
+    pub async fn leaves_nothing_but_for(&self, clusters: &[&str]) -> Result<()> {
+        until("the hub cleaned up", async || {
+            for kind in [MSA, WORK, SECRET] {
+                for object in self.sandbox.hub.all(kind).list(&self.selector()).await? {
+                    let cluster = object["metadata"]["labels"][labels::CLUSTER_NAME].as_str();
+                    let is_wanted = cluster.map_or(!clusters.is_empty(), |it| clusters.contains(&it));
+                    ensure!(is_wanted, "{} {}/{} is left", kind.name, namespace(&object), name(&object));
+                }
+            }
+            Ok(())
+        })
+        .await
+    }
+}
+
+/// Lists EndpointSlices with a remote secret, as istiod does, and checks which cluster answered.
+pub async fn read_endpoints(kubeconfig: &str, cluster: &str) -> Result<()> {
+    let slices = Objects::new(connect(kubeconfig).await?, ENDPOINT_SLICE.resource(), "").names("").await?;
+    ensure!(slices.contains(&format!("on-{cluster}")), "it reached another cluster than {cluster}");
+    Ok(())
+}

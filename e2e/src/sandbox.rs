@@ -1,0 +1,150 @@
+//! Starts a fleet, and checks at its end what must hold in every test.
+
+use crate::{
+    audit::Audit,
+    controller::{Launch, Replica},
+    crds,
+    etcd::Etcd,
+    kinds::MESH,
+    process::Workplace,
+    server::ApiServer,
+    standin::{Agents, work_agent},
+};
+use anyhow::{Context, Result, ensure};
+use futures::future::{try_join, try_join_all};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use std::sync::Arc;
+
+pub struct Options {
+    /// Clusters with an API server of their own.
+    pub spokes: Vec<String>,
+    /// Clusters that exist on the hub only. Their stand-ins answer, and apply nothing.
+    pub paper: Vec<String>,
+    pub values: Value,
+    pub launch: Launch,
+    /// Like a production hub, etcd waits for the disk. No garbage collector runs.
+    pub for_benchmark: bool,
+    /// The test takes rights away itself.
+    pub expects_forbidden: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            spokes: Vec::new(),
+            paper: Vec::new(),
+            values: json!({"logLevel": "trace"}),
+            // A killed leader's successor would have to wait out the lease.
+            launch: Launch::with(&["--leader-elect=false"]),
+            for_benchmark: false,
+            expects_forbidden: false,
+        }
+    }
+}
+
+impl Options {
+    pub fn spokes(names: &[&str]) -> Self {
+        Self { spokes: names.iter().map(|name| (*name).to_owned()).collect(), ..Self::default() }
+    }
+
+    pub fn paper(names: &[&str]) -> Self {
+        Self::default().and_paper(names)
+    }
+
+    pub fn and_paper(self, names: &[&str]) -> Self {
+        Self { paper: names.iter().map(|name| (*name).to_owned()).collect(), ..self }
+    }
+
+    /// Runs `test` in a new sandbox whose clusters are all in the set `fleet`.
+    pub async fn run(self, test: impl AsyncFnOnce(&Sandbox) -> Result<()>) -> Result<()> {
+        let sandbox = Sandbox::new(&self).await?;
+        let result = async {
+            test(&sandbox).await?;
+            sandbox.check(&self).await
+        };
+        let result = result.await;
+        if result.is_err() {
+            sandbox.explain().await;
+        }
+        result
+    }
+}
+
+/// Fields drop in order: whatever uses a server goes before it.
+pub struct Sandbox {
+    pub(crate) replicas: Mutex<Vec<Arc<Replica>>>,
+    pub launch_as: Mutex<Launch>,
+    pub agents: Agents,
+    pub audit: Audit,
+    pub spokes: Vec<Arc<ApiServer>>,
+    pub hub: Arc<ApiServer>,
+    pub etcd: Etcd,
+    pub place: Arc<Workplace>,
+}
+
+impl Sandbox {
+    pub async fn new(options: &Options) -> Result<Self> {
+        let place = Arc::new(Workplace::new()?);
+        let etcd = Etcd::start(&place, options.for_benchmark).await?;
+        let (audit, audit_flags) = Audit::new(&place)?;
+        let hub = async {
+            let hub = ApiServer::start(&place, &etcd, "hub", &audit_flags).await?;
+            crds::install(&hub, &crds::OCM_HUB).await?;
+            anyhow::Ok(Arc::new(hub))
+        };
+        let spokes = options.spokes.iter().map(async |name| {
+            let spoke = ApiServer::start(&place, &etcd, name, &[]).await?;
+            work_agent::prepare(&spoke).await?;
+            anyhow::Ok(Arc::new(spoke))
+        });
+        let (hub, spokes) = try_join(hub, try_join_all(spokes)).await?;
+        let sandbox = Self {
+            replicas: Mutex::default(),
+            launch_as: Mutex::new(options.launch.clone()),
+            agents: Agents::start(&hub),
+            audit,
+            spokes,
+            hub,
+            etcd,
+            place,
+        };
+        sandbox.install(&options.values).await?;
+        if !options.for_benchmark {
+            sandbox.hub.start_controller_manager()?;
+        }
+        sandbox.add_set("fleet").await?;
+        for name in options.spokes.iter().chain(&options.paper) {
+            sandbox.add_cluster(name, "fleet").await?;
+        }
+        sandbox.roll_out().await?;
+        Ok(sandbox)
+    }
+
+    pub fn spoke(&self, name: &str) -> Result<&Arc<ApiServer>> {
+        self.spokes.iter().find(|spoke| spoke.name == name).with_context(|| format!("{name} is no spoke"))
+    }
+
+    pub async fn check(&self, options: &Options) -> Result<()> {
+        self.check_replicas_run()?;
+        let refusals = self.agents.refusals();
+        ensure!(refusals.is_empty(), "OCM would have refused: {refusals:?}");
+        let forbidden = self.audit.since(0)?.into_iter().find(|request| request.lacked_rights());
+        ensure!(
+            options.expects_forbidden || forbidden.is_none(),
+            "a controller lacks a right: {forbidden:?}"
+        );
+        self.check_no_leaks().await
+    }
+
+    async fn explain(&self) {
+        let replicas = self.replicas.lock().clone();
+        for replica in replicas {
+            eprintln!("--- {}\n{}", replica.controller.name(), replica.process.lock().log_tail(12));
+        }
+        for mesh in self.hub.all(MESH).list("").await.unwrap_or_default() {
+            eprintln!("--- mesh {}\n{:.6000}", mesh["metadata"]["name"], mesh["status"].to_string());
+        }
+        eprintln!("--- stand-ins\n{}", self.agents.last_errors());
+    }
+}

@@ -1,0 +1,185 @@
+//! A real kube-apiserver on loopback.
+
+use crate::{
+    etcd::Etcd,
+    kinds::{self, Kind},
+    objects::{self, Objects, encode, text},
+    pki::Pair,
+    process::{Process, Workplace, free_port},
+    tools::{output, tool},
+};
+use anyhow::Result;
+use kube::{Client, Config, config::Kubeconfig};
+use parking_lot::Mutex;
+use rcgen::{CertificateParams, KeyPair};
+use serde_json::{Value, json};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+    sync::Arc,
+};
+
+/// The only user without all rights, besides ServiceAccounts.
+pub const WORK_AGENT: &str = "work-agent";
+
+pub struct ApiServer {
+    pub name: String,
+    pub port: u16,
+    /// The CA of its serving certificate, in PEM.
+    pub ca: String,
+    /// An admin's.
+    pub kubeconfig: PathBuf,
+    pub client: Client,
+    /// Has no rights until it is given some.
+    pub work_agent_token: String,
+    place: Arc<Workplace>,
+    args: Vec<String>,
+    process: Mutex<Option<Process>>,
+    controller_manager: Mutex<Option<Process>>,
+}
+
+impl ApiServer {
+    pub async fn start(place: &Arc<Workplace>, etcd: &Etcd, name: &str, extra: &[String]) -> Result<Self> {
+        let port = free_port()?;
+        let ca = Pair::root(&format!("{name} API server CA"))?;
+        let serving = ca.issue(&CertificateParams::new(["127.0.0.1".into(), format!("api.{name}.test")])?)?;
+        let signer = KeyPair::generate()?;
+        // Anyone on this machine can reach the port, so the tokens must not be guessable.
+        let secret = || {
+            anyhow::Ok(KeyPair::generate()?.public_key_raw().iter().map(u8::to_string).collect::<String>())
+        };
+        let (admin, work_agent_token) = (secret()?, secret()?);
+        let file = |flag: &str, content: &str| {
+            anyhow::Ok(format!("--{flag}={}", place.write(&format!("{name}/{flag}"), content)?.display()))
+        };
+        let mut args = vec![
+            file("tls-cert-file", &serving.certificate)?,
+            file("tls-private-key-file", &serving.key)?,
+            file("service-account-key-file", &signer.public_key_pem())?,
+            file("service-account-signing-key-file", &signer.serialize_pem())?,
+            file(
+                "token-auth-file",
+                &format!("{admin},admin,1,system:masters\n{work_agent_token},{WORK_AGENT},2\n"),
+            )?,
+            format!("--service-account-issuer=https://api.{name}.test"),
+            format!("--etcd-servers=http://127.0.0.1:{}", etcd.port),
+            format!("--etcd-prefix=/{name}"),
+            format!("--secure-port={port}"),
+        ];
+        let fixed = [
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            "--service-cluster-ip-range=10.0.0.0/24",
+            "--authorization-mode=RBAC",
+            "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
+            "--profiling=false",
+        ];
+        args.extend(fixed.map(String::from).into_iter().chain(extra.iter().cloned()));
+
+        let config = kubeconfig(port, &ca.certificate, &admin);
+        let server = Self {
+            name: name.into(),
+            port,
+            ca: ca.certificate,
+            kubeconfig: place.write(&format!("{name}.kubeconfig"), &config)?,
+            client: connect(&config).await?,
+            work_agent_token,
+            place: place.clone(),
+            args,
+            process: Mutex::default(),
+            controller_manager: Mutex::default(),
+        };
+        server.restart().await?;
+        Ok(server)
+    }
+
+    /// Kills it if it runs, and starts it on the same port and data.
+    pub async fn restart(&self) -> Result<()> {
+        drop(self.process.lock().take());
+        let mut command = Command::new(tool("kube-apiserver")?);
+        let mut process = self.place.spawn(&self.name, command.args(&self.args))?;
+        let readyz = || http::Request::get("/readyz").body(Vec::new());
+        process.started(async || Ok(self.client.request_text(readyz()?).await?)).await?;
+        *self.process.lock() = Some(process);
+        Ok(())
+    }
+
+    pub fn process_id(&self) -> Option<u32> {
+        self.process.lock().as_ref().map(Process::id)
+    }
+
+    /// Garbage collection, namespace deletion and role aggregation. Start it after the CRDs are
+    /// there, since it looks for new kinds only twice a minute.
+    pub fn start_controller_manager(&self) -> Result<()> {
+        let mut command = Command::new(tool("kube-controller-manager")?);
+        command.arg("--kubeconfig").arg(&self.kubeconfig).args([
+            "--controllers=garbagecollector,namespace,clusterrole-aggregation",
+            "--leader-elect=false",
+            "--secure-port=0",
+            "--kube-api-qps=200",
+        ]);
+        let process = self.place.spawn(&format!("{}-controller-manager", self.name), &mut command)?;
+        *self.controller_manager.lock() = Some(process);
+        Ok(())
+    }
+
+    pub fn url(&self) -> String {
+        format!("https://127.0.0.1:{}", self.port)
+    }
+
+    pub fn all(&self, kind: Kind) -> Objects {
+        self.within(kind, "")
+    }
+
+    pub fn within(&self, kind: Kind, namespace: &str) -> Objects {
+        Objects::new(self.client.clone(), kind.resource(), namespace)
+    }
+
+    /// For an object that names its own kind and namespace.
+    pub async fn apply(&self, object: &Value) -> Result<Value> {
+        let resource = kinds::resource(text(&object["apiVersion"]), text(&object["kind"]));
+        Objects::new(self.client.clone(), resource, objects::namespace(object)).apply(object).await
+    }
+
+    pub async fn add_namespace(&self, name: &str) -> Result<()> {
+        self.all(kinds::NAMESPACE).apply(&json!({"metadata": {"name": name}})).await.map(drop)
+    }
+
+    pub async fn token_for(&self, namespace: &str, account: &str, seconds: u64) -> Result<String> {
+        let request = json!({"spec": {"expirationSeconds": seconds}});
+        let answer = self.within(kinds::SERVICE_ACCOUNT, namespace).post(account, "token", request).await?;
+        Ok(text(&answer["status"]["token"]).into())
+    }
+
+    pub async fn kubectl(&self, args: &[&str]) -> Result<String> {
+        kubectl(&self.kubeconfig, args).await
+    }
+}
+
+pub async fn kubectl(kubeconfig: &Path, args: &[&str]) -> Result<String> {
+    let mut command = tokio::process::Command::new(tool("kubectl")?);
+    command.arg("--kubeconfig").arg(kubeconfig).arg("--cache-dir").arg(kubeconfig.with_extension("cache"));
+    output(command.args(args)).await
+}
+
+pub fn kubeconfig(port: u16, ca: &str, token: &str) -> String {
+    let cluster =
+        json!({"server": format!("https://127.0.0.1:{port}"), "certificate-authority-data": encode(ca)});
+    json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": "sandbox", "cluster": cluster}],
+        "users": [{"name": "sandbox", "user": {"token": token}}],
+        "contexts": [{"name": "sandbox", "context": {"cluster": "sandbox", "user": "sandbox"}}],
+        "current-context": "sandbox",
+    })
+    .to_string()
+}
+
+pub async fn connect(kubeconfig: &str) -> Result<Client> {
+    let mut config =
+        Config::from_custom_kubeconfig(Kubeconfig::from_yaml(kubeconfig)?, &Default::default()).await?;
+    config.proxy_url = None;
+    Ok(config.try_into()?)
+}

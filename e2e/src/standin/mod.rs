@@ -1,0 +1,201 @@
+//! Stand-ins for other people's agents. They keep the real ones' awkward habits, and are only quicker.
+
+mod outline;
+mod paper_work_agent;
+mod token_agent;
+pub mod work_agent;
+
+use crate::{fleet::ADDON_NAMESPACE, pki::Pair, server::ApiServer};
+use anyhow::Result;
+use futures::{StreamExt, stream};
+use mesh_common::{
+    hub::Hub,
+    names::ObjectKey,
+    runtime::{Next, Queue},
+    watch::{Cache, Filter, View, Watch},
+};
+use outline::Outline;
+use parking_lot::Mutex;
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
+use tokio::{sync::RwLock, task::JoinSet};
+
+pub use outline::Withdrawal;
+
+const PASSES_AT_ONCE: usize = 8;
+const RETRY: Duration = Duration::from_millis(300);
+
+/// How one cluster's agents behave.
+#[derive(Clone)]
+pub struct Behaviour {
+    pub token_agent: bool,
+    pub work_agent: bool,
+    /// Where the token agent runs.
+    pub namespace: String,
+    /// What the token agent reports as `ca.crt`.
+    pub ca: String,
+    /// The longest life that the cluster grants a token.
+    pub token_cap: Option<Duration>,
+    /// Raising this rotates the cluster's tokens.
+    pub rotations: u32,
+    /// Raising this is the work agent's five-minute cycle, which alone repairs drift.
+    pub resyncs: u32,
+    /// The error with which a paper cluster refuses every manifest.
+    pub refusal: Option<String>,
+}
+
+struct Cluster {
+    spoke: Option<Arc<ApiServer>>,
+    /// Read for the length of a pass, so that a change returns only when no older pass is left.
+    behaviour: RwLock<Behaviour>,
+}
+
+/// What the stand-ins share.
+struct World {
+    hub: Arc<ApiServer>,
+    clusters: Mutex<HashMap<String, Arc<Cluster>>>,
+    credentials: Mutex<Vec<String>>,
+    refusals: Mutex<Vec<String>>,
+    withdrawals: Mutex<Vec<Withdrawal>>,
+    errors: Mutex<BTreeMap<ObjectKey, String>>,
+}
+
+impl World {
+    fn cluster(&self, name: &str) -> Option<Arc<Cluster>> {
+        self.clusters.lock().get(name).cloned()
+    }
+}
+
+pub struct Agents {
+    world: Arc<World>,
+    works: Arc<Cache<Outline>>,
+    work_queue: Arc<Queue<ObjectKey>>,
+    token_queue: Arc<Queue<ObjectKey>>,
+    tasks: Mutex<JoinSet<()>>,
+}
+
+impl Agents {
+    pub fn start(hub: &Arc<ApiServer>) -> Self {
+        let world = Arc::new(World {
+            hub: hub.clone(),
+            clusters: Mutex::default(),
+            credentials: Mutex::default(),
+            refusals: Mutex::default(),
+            withdrawals: Mutex::default(),
+            errors: Mutex::default(),
+        });
+        let work_queue = Arc::<Queue<ObjectKey>>::default();
+        let works = outline::watch(&world, &work_queue);
+        let agents = Self {
+            works: works.cache.clone(),
+            world,
+            work_queue,
+            token_queue: Arc::default(),
+            tasks: Mutex::default(),
+        };
+        agents.follow(works);
+        work_agent::start(&agents);
+        token_agent::start(&agents);
+        agents
+    }
+
+    pub fn add(&self, name: &str, spoke: Option<Arc<ApiServer>>) {
+        static PAPER_CA: LazyLock<String> =
+            LazyLock::new(|| Pair::root("paper").map(|ca| ca.certificate).unwrap_or_default());
+        let behaviour = Behaviour {
+            token_agent: true,
+            work_agent: true,
+            namespace: ADDON_NAMESPACE.into(),
+            ca: spoke.as_ref().map_or(&*PAPER_CA, |spoke| &spoke.ca).clone(),
+            token_cap: None,
+            rotations: 0,
+            resyncs: 0,
+            refusal: None,
+        };
+        let cluster = || Arc::new(Cluster { spoke, behaviour: RwLock::new(behaviour) });
+        self.world.clusters.lock().entry(name.into()).or_insert_with(cluster);
+    }
+
+    pub async fn change(&self, name: &str, change: impl FnOnce(&mut Behaviour)) {
+        if let Some(cluster) = self.world.cluster(name) {
+            change(&mut *cluster.behaviour.write().await);
+        }
+        self.token_queue.wake(ObjectKey::global(name));
+        self.works.in_namespace(name).iter().for_each(|work| self.work_queue.wake(work.meta.key.clone()));
+    }
+
+    /// Every token and key that was made so far.
+    pub fn credentials(&self) -> Vec<String> {
+        self.world.credentials.lock().clone()
+    }
+
+    /// What OCM's webhook or agents would not have accepted.
+    pub fn refusals(&self) -> Vec<String> {
+        self.world.refusals.lock().clone()
+    }
+
+    /// Every manifest that has left a work so far, and was so deleted on its cluster.
+    pub fn withdrawals(&self) -> Vec<Withdrawal> {
+        self.world.withdrawals.lock().clone()
+    }
+
+    /// The works that are being deleted or have an unreported generation.
+    pub fn backlog(&self) -> usize {
+        let is_open = |work: &&Arc<mesh_common::watch::Entry<Outline>>| {
+            work.meta.deleting || work.view.as_ref().is_none_or(|it| it.reported.is_none())
+        };
+        self.works.all().iter().filter(is_open).count()
+    }
+
+    pub fn last_errors(&self) -> String {
+        self.world.errors.lock().iter().take(10).map(|(key, error)| format!("{key}: {error}\n")).collect()
+    }
+
+    fn follow<V: View>(&self, watch: Watch<V>) -> Arc<Cache<V>> {
+        let cache = watch.cache.clone();
+        let hub = Hub::new(self.world.hub.client.clone(), Duration::from_secs(60));
+        self.tasks.lock().spawn(watch.follow(hub, Duration::from_secs(200)));
+        cache
+    }
+
+    /// Wakes `queue` with `key` of each object that changes.
+    fn watch<V: View>(
+        &self,
+        filter: Filter,
+        queue: &Arc<Queue<ObjectKey>>,
+        key: fn(&ObjectKey) -> ObjectKey,
+    ) -> Arc<Cache<V>> {
+        let queue = queue.clone();
+        self.follow(Watch::new(filter, move |old, new| {
+            new.or(old).into_iter().for_each(|entry| queue.wake(key(&entry.meta.key)));
+        }))
+    }
+
+    /// Runs `pass` for each woken key. It returns when it wants to run again.
+    fn serve<F>(&self, queue: &Arc<Queue<ObjectKey>>, pass: impl Fn(ObjectKey) -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = Result<Option<Duration>>> + Send,
+    {
+        let (queue, world) = (queue.clone(), self.world.clone());
+        self.tasks.lock().spawn(async move {
+            let keys = stream::repeat(()).then(|()| queue.next());
+            keys.for_each_concurrent(PASSES_AT_ONCE, |key| async {
+                let key = key;
+                let after = pass(key.clone()).await.unwrap_or_else(|error| {
+                    world.errors.lock().insert(key.clone(), format!("{error:#}"));
+                    Some(RETRY)
+                });
+                queue.done(&key, Next { after, failed: false, forget: true });
+            })
+            .await;
+        });
+    }
+}
+
+/// The time as Kubernetes writes it.
+fn now() -> String {
+    format!("{:.0}", jiff::Timestamp::now())
+}

@@ -1,0 +1,135 @@
+//! Watches every ManifestWork, in place of OCM's webhook and as a witness of what is withdrawn.
+
+use super::World;
+use crate::objects::{items, name, namespace, text};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use mesh_common::{
+    names::ObjectKey,
+    ocm::work::ManifestWork,
+    runtime::Queue,
+    watch::{Entry, Filter, View, Watch},
+};
+use serde::Deserialize;
+use serde_json::Value;
+use std::{collections::HashSet, sync::Arc};
+
+const MAX_WORK_BYTES: usize = 512_000;
+/// Past this, the agent never reports on a work.
+const MAX_NAME: usize = 188;
+
+#[derive(Clone, Debug, Deserialize, kube::Resource)]
+#[resource(inherit = ManifestWork)]
+pub struct RawWork {
+    metadata: ObjectMeta,
+    spec: Value,
+    #[serde(default)]
+    status: Value,
+}
+
+#[derive(PartialEq)]
+pub struct Outline {
+    pub manifests: Vec<Header>,
+    bytes: usize,
+    /// Whether it was applied, once the agent has reported on this generation.
+    pub reported: Option<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Header {
+    pub api_version: String,
+    pub kind: String,
+    pub namespace: String,
+    pub name: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Withdrawal {
+    pub cluster: String,
+    pub name: String,
+}
+
+impl Header {
+    pub fn of(manifest: &Value) -> Self {
+        Self {
+            api_version: text(&manifest["apiVersion"]).into(),
+            kind: text(&manifest["kind"]).into(),
+            namespace: namespace(manifest).into(),
+            name: name(manifest).into(),
+        }
+    }
+}
+
+impl View for Outline {
+    type Object = RawWork;
+    const PAGE: u32 = 50;
+
+    fn of(work: RawWork) -> Self {
+        let manifests = items(&work.spec["workload"]["manifests"]);
+        // As OCM counts: the JSON, a tag byte, and the length as a varint.
+        let sizes = manifests.iter().map(|it| serde_json::to_vec(it).unwrap_or_default().len());
+        let bytes = sizes.map(|size| size + 2 + size.max(1).ilog(128) as usize).sum();
+        let applied = (items(&work.status["conditions"]).iter()).find(|it| {
+            it["type"] == "Applied" && it["observedGeneration"].as_i64() == work.metadata.generation
+        });
+        Self {
+            manifests: manifests.iter().map(Header::of).collect(),
+            bytes,
+            reported: applied.map(|it| it["status"] == "True"),
+        }
+    }
+}
+
+impl Outline {
+    fn refusal(&self, name: &str) -> Option<&'static str> {
+        let faults = [
+            (self.manifests.is_empty(), "has no manifest"),
+            (self.bytes > MAX_WORK_BYTES, "is too large"),
+            (self.manifests.iter().collect::<HashSet<_>>().len() < self.manifests.len(), "has a duplicate"),
+            (self.manifests.iter().any(|it| it.name.is_empty()), "has a manifest without a name"),
+            (name.len() > MAX_NAME, "has too long a name"),
+        ];
+        faults.into_iter().find_map(|(found, fault)| found.then_some(fault))
+    }
+}
+
+pub(super) fn watch(world: &Arc<World>, queue: &Arc<Queue<ObjectKey>>) -> Watch<Outline> {
+    let (world, queue) = (world.clone(), queue.clone());
+    Watch::new(Filter::default(), move |old: Option<&Entry<Outline>>, new| {
+        let Some(key) = new.or(old).map(|work| &work.meta.key) else { return };
+        if let Some(fault) = new.and_then(|work| work.view.as_ref()?.refusal(&key.name)) {
+            world.refusals.lock().push(format!("ManifestWork {key} {fault}"));
+        }
+        let withdrawn = live_manifests(old).iter().filter(|it| !live_manifests(new).contains(it));
+        let withdrawn =
+            withdrawn.map(|it| Withdrawal { cluster: key.namespace().into(), name: it.name.clone() });
+        world.withdrawals.lock().extend(withdrawn);
+        queue.wake(key.clone());
+    })
+}
+
+fn live_manifests(work: Option<&Entry<Outline>>) -> &[Header] {
+    work.filter(|work| !work.meta.deleting)
+        .and_then(|work| work.view.as_ref())
+        .map_or(&[], |it| &it.manifests)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    fn refusal(manifests: Value) -> Option<&'static str> {
+        let spec = json!({"workload": {"manifests": manifests}});
+        Outline::of(RawWork { metadata: ObjectMeta::default(), spec, status: Value::Null }).refusal("work")
+    }
+
+    #[test]
+    fn works_are_refused_where_the_real_webhook_refuses_them() {
+        let of_size = |size: usize| json!({"metadata": {"name": "a"}, "x": "x".repeat(size - 32)});
+        assert_eq!(of_size(100).to_string().len(), 100);
+        assert_eq!(refusal(json!([of_size(511_996)])), None);
+        assert_eq!(refusal(json!([of_size(511_997)])), Some("is too large"));
+        assert_eq!(refusal(json!([of_size(50), of_size(60)])), Some("has a duplicate"));
+        assert_eq!(refusal(json!([])), Some("has no manifest"));
+    }
+}

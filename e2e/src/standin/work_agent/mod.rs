@@ -1,0 +1,162 @@
+//! Stands in for OCM's work agent, and is as destructive: it adopts whatever it applies, and deletes
+//! what it has adopted.
+
+mod apply;
+pub(super) mod report;
+mod rights;
+mod scrape;
+
+pub use rights::prepare;
+
+use super::{
+    Agents, Behaviour, World,
+    outline::{Header, Outline},
+    paper_work_agent,
+};
+use crate::{
+    kinds::{APPLIED_WORK, WORK},
+    objects::Objects,
+    server::{ApiServer, connect, kubeconfig},
+};
+use anyhow::{Context, Result};
+use apply::Spoke;
+use mesh_common::{labels::Labels, names::ObjectKey, ocm::work::ManifestWork, watch::Cache};
+use parking_lot::Mutex;
+use report::Outcome;
+use serde_json::{Value, json};
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+const FINALIZER: &str = "cluster.open-cluster-management.io/manifest-work-cleanup";
+/// The real agent looks every 10 to 60 seconds.
+const SCRAPE_EVERY: Duration = Duration::from_millis(700);
+
+/// What the real agent keeps in its AppliedManifestWork and its queue.
+#[derive(Clone, Default)]
+struct Memory {
+    /// Only a change of one of these, or an error, leads to another apply.
+    applied: Option<(String, i64, Labels, u32)>,
+    failed: bool,
+    scraped: bool,
+    tracked: Vec<Outcome>,
+}
+
+struct WorkAgent {
+    world: Arc<World>,
+    works: Arc<Cache<Outline>>,
+    spokes: Mutex<HashMap<String, Spoke>>,
+    memory: Mutex<HashMap<ObjectKey, Memory>>,
+}
+
+pub(super) fn start(agents: &Agents) {
+    let (spokes, memory) = Default::default();
+    let agent =
+        Arc::new(WorkAgent { world: agents.world.clone(), works: agents.works.clone(), spokes, memory });
+    agents.serve(&agents.work_queue, move |key| {
+        let agent = agent.clone();
+        async move { agent.pass(&key).await }
+    });
+}
+
+impl WorkAgent {
+    async fn pass(&self, key: &ObjectKey) -> Result<Option<Duration>> {
+        let Some((cluster, work)) = self.world.cluster(key.namespace()).zip(self.works.get(key)) else {
+            return Ok(None);
+        };
+        let behaviour = cluster.behaviour.read().await;
+        if !behaviour.work_agent {
+            return Ok(None);
+        }
+        let works = self.world.hub.within(WORK, key.namespace());
+        let set_finalizers = async |finalizers: Value| {
+            let patch = json!({"metadata": {"uid": work.meta.uid, "finalizers": finalizers}});
+            works.patch(&key.name, patch).await
+        };
+        if work.meta.deleting {
+            if let Some(spoke) = &cluster.spoke
+                && !self.clean_up(&self.connect(spoke).await?, key).await?
+            {
+                return Ok(Some(SCRAPE_EVERY));
+            }
+            set_finalizers(Value::Null).await?;
+        } else if !work.meta.has_finalizers {
+            set_finalizers(json!([FINALIZER])).await?;
+        } else if let Some(spoke) = &cluster.spoke {
+            return self.sync(&self.connect(spoke).await?, &works, key, &behaviour).await.map(Some);
+        } else {
+            paper_work_agent::report(&works, &work, behaviour.refusal.as_deref()).await?;
+        }
+        Ok(None)
+    }
+
+    async fn connect(&self, server: &ApiServer) -> Result<Spoke> {
+        if let Some(spoke) = self.spokes.lock().get(&server.name) {
+            return Ok(spoke.clone());
+        }
+        let spoke = Spoke(connect(&kubeconfig(server.port, &server.ca, &server.work_agent_token)).await?);
+        self.spokes.lock().insert(server.name.clone(), spoke.clone());
+        Ok(spoke)
+    }
+
+    /// Applying and looking are separate steps, with a status write each.
+    async fn sync(
+        &self,
+        spoke: &Spoke,
+        works: &Objects,
+        key: &ObjectKey,
+        behaviour: &Behaviour,
+    ) -> Result<Duration> {
+        let work: ManifestWork = serde_json::from_value(works.get(&key.name).await?)?;
+        let meta = &work.metadata;
+        let generation = meta.generation.context("no generation")?;
+        let occasion = (
+            meta.uid.clone().unwrap_or_default(),
+            generation,
+            meta.labels.clone().unwrap_or_default(),
+            behaviour.resyncs,
+        );
+        let mut memory = self.memory.lock().get(key).cloned().unwrap_or_default();
+        let mut status = work.status.clone().unwrap_or_default();
+        if memory.applied.as_ref() != Some(&occasion) || (memory.failed && memory.scraped) {
+            let owner = spoke.owner(&key.name).await?;
+            let outcomes = spoke.apply_all(&work.spec, &owner).await;
+            // One kind that it cannot read stops all pruning for the work.
+            if spoke.can_read_all(&outcomes).await {
+                let is_wanted = |old: &Header| outcomes.iter().any(|new| new.header == *old);
+                for old in memory.tracked.iter().filter(|old| !is_wanted(&old.header)) {
+                    spoke.release(old, &owner).await?;
+                }
+                memory.tracked.clone_from(&outcomes);
+            }
+            report::applied(&mut status, &outcomes, generation);
+            let failed = outcomes.iter().any(|outcome| outcome.error.is_some());
+            memory = Memory { applied: Some(occasion), failed, scraped: false, ..memory };
+        } else {
+            scrape::all(spoke, &work.spec, &mut status).await;
+            report::available(&mut status, generation);
+            memory.scraped = true;
+        }
+        if Some(&status) != work.status.as_ref() {
+            works.patch_status(&key.name, serde_json::to_value(status)?).await?;
+        }
+        let wait = if memory.scraped { SCRAPE_EVERY } else { SCRAPE_EVERY / 5 };
+        self.memory.lock().insert(key.clone(), memory);
+        Ok(wait)
+    }
+
+    /// False while an object is still there. What was never tracked is left to the garbage collector.
+    async fn clean_up(&self, spoke: &Spoke, key: &ObjectKey) -> Result<bool> {
+        let owner = spoke.owner(&key.name).await?;
+        let tracked = self.memory.lock().get(key).map(|memory| memory.tracked.clone()).unwrap_or_default();
+        let mut all_gone = true;
+        for object in &tracked {
+            all_gone &= spoke.release(object, &owner).await?;
+        }
+        if all_gone {
+            Objects::new(spoke.0.clone(), APPLIED_WORK.resource(), "")
+                .delete(&apply::owner_name(&key.name))
+                .await?;
+            self.memory.lock().remove(key);
+        }
+        Ok(all_gone)
+    }
+}

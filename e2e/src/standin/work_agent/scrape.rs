@@ -1,0 +1,47 @@
+//! The agent's periodic look at what it applied.
+
+use super::{
+    apply::{Spoke, config_for},
+    report,
+};
+use crate::kinds;
+use mesh_common::ocm::work::{
+    FeedbackValue, FieldValue, ManifestConfig, ManifestStatus, WorkSpec, WorkStatus,
+};
+use serde_json::Value;
+
+pub async fn all(spoke: &Spoke, spec: &WorkSpec, status: &mut WorkStatus) {
+    for manifest in &mut status.resource_status.manifests {
+        let meta = manifest.resource_meta.clone();
+        if meta.id.resource.is_empty() {
+            report::presence(manifest, Err("IncompleteResourceMeta"));
+            continue;
+        }
+        let api_version = format!("{}/{}", meta.id.group, meta.version);
+        let resource = kinds::resource(&api_version, &meta.kind);
+        let found = spoke.objects(&resource, &meta.id.namespace).find(&meta.id.name).await;
+        report::presence(manifest, found.as_ref().map(Option::is_some).map_err(|_| "FetchingResourceFailed"));
+        // Otherwise the old feedback stays.
+        if let Ok(Some(live)) = found {
+            feed_back(manifest, config_for(spec, &meta.id).unwrap_or(&ManifestConfig::default()), &live);
+        }
+    }
+}
+
+fn feed_back(manifest: &mut ManifestStatus, config: &ManifestConfig, live: &Value) {
+    let paths = config.feedback_rules.iter().flat_map(|rule| &rule.json_paths);
+    manifest.status_feedback.values = paths
+        .filter_map(|it| {
+            let string = select(live, &it.path).as_str()?.into();
+            Some(FeedbackValue {
+                name: it.name.clone(),
+                field_value: FieldValue { type_: "String".into(), string },
+            })
+        })
+        .collect();
+}
+
+/// The JSONPaths that we use: keys after dots, with `\.` for a dot inside a key.
+fn select<'a>(object: &'a Value, path: &str) -> &'a Value {
+    path.replace("\\.", "\0").split('.').skip(1).fold(object, |value, key| &value[key.replace('\0', ".")])
+}

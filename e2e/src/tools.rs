@@ -1,0 +1,65 @@
+//! Finds the programs that the sandbox runs, and fetches other people's on first use.
+
+use anyhow::{Context, Result, ensure};
+use std::{
+    env,
+    fs::{self, File},
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+const KUBERNETES: &[&str] =
+    &["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd", "kubernetes-helm"];
+
+pub fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(1).unwrap_or(Path::new("/")).into()
+}
+
+/// etcd, kube-apiserver, kube-controller-manager, kubectl, helm or promtool.
+pub fn tool(name: &str) -> Result<PathBuf> {
+    let supplied = env::var_os("KUBEBUILDER_ASSETS").map(|folder| Path::new(&folder).join(name));
+    if let Some(path) = supplied.filter(|path| path.exists()) {
+        return Ok(std::path::absolute(path)?);
+    }
+    let (folder, packages) =
+        if name == "promtool" { ("prometheus", &["prometheus"][..]) } else { ("kubernetes", KUBERNETES) };
+    let cache = repository().join(".cache");
+    fs::create_dir_all(&cache)?;
+    let lock = File::create(cache.join("lock"))?;
+    lock.lock()?;
+    let (prefix, complete) = (cache.join(folder), cache.join(format!("{folder}.complete")));
+    if !complete.exists() {
+        let mend = format!(
+            "cannot fetch {name}: install micromamba, or set KUBEBUILDER_ASSETS to a folder that has etcd, \
+             kube-apiserver, kube-controller-manager, kubectl, helm and promtool"
+        );
+        eprintln!("Fetching {} into {}", packages.join(", "), prefix.display());
+        let mut fetch = Command::new("micromamba");
+        fetch.args(["create", "--quiet", "--yes", "--channel", "conda-forge", "--prefix"]).arg(&prefix);
+        ensure!(fetch.args(packages).status().context(mend.clone())?.success(), mend);
+        File::create(complete)?;
+    }
+    Ok(prefix.join("bin").join(name))
+}
+
+/// One of our binaries: from `MESH_BINARIES`, or else built with the program that is running.
+pub fn binary(name: &str) -> Result<PathBuf> {
+    let program = env::current_exe()?;
+    let built = program.ancestors().skip(1).find(|folder| !folder.ends_with("deps")).map(PathBuf::from);
+    let path = env::var_os("MESH_BINARIES").map(PathBuf::from).or(built).unwrap_or_default().join(name);
+    ensure!(path.exists(), "{} is missing: run `cargo build --workspace`", path.display());
+    Ok(path)
+}
+
+/// The chart: `MESH_CHART`, or else this checkout's.
+pub fn chart() -> PathBuf {
+    env::var_os("MESH_CHART").map_or_else(|| repository().join("deploy/chart"), PathBuf::from)
+}
+
+/// Runs a program to its end. The error holds what it wrote to stderr.
+pub async fn output(command: &mut tokio::process::Command) -> Result<String> {
+    let output = command.kill_on_drop(true).output().await.with_context(|| format!("{command:?}"))?;
+    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    ensure!(output.status.success(), "{}", format!("{stderr}{stdout}").trim());
+    Ok(stdout.into_owned())
+}

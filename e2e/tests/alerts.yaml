@@ -1,0 +1,35 @@
+# Cases for `promtool test rules`.
+rule_files: [../../deploy/chart/files/alerts.yaml]
+tests:
+  - interval: 1m
+    input_series:
+      - series: multicluster_mesh_ready{mesh_namespace="team",mesh="prod"}
+        values: 1 0+0x30
+      - series: multicluster_mesh_ready{mesh_namespace="team",mesh="fine"}
+        values: 0+0x10 1+0x20
+      # One token of 100 minutes, and one that is rotated in time.
+      - series: multicluster_mesh_token_issued_timestamp_seconds{mesh_namespace="team",mesh="prod",managed_cluster="stuck"}
+        values: 0+0x100
+      - series: multicluster_mesh_token_expiry_timestamp_seconds{mesh_namespace="team",mesh="prod",managed_cluster="stuck"}
+        values: 6000+0x100
+      - series: multicluster_mesh_token_issued_timestamp_seconds{mesh_namespace="team",mesh="prod",managed_cluster="fine"}
+        values: 0+0x80 4800+0x20
+      - series: multicluster_mesh_token_expiry_timestamp_seconds{mesh_namespace="team",mesh="prod",managed_cluster="fine"}
+        values: 6000+0x80 10800+0x20
+    alert_rule_test:
+      - {eval_time: 10m, alertname: MulticlusterMeshNotReady}
+      - eval_time: 20m
+        alertname: MulticlusterMeshNotReady
+        exp_alerts:
+          - exp_labels: {severity: warning, mesh_namespace: team, mesh: prod}
+            exp_annotations:
+              summary: Mesh team/prod is not ready.
+              description: Run `kubectl -n team describe mcm prod` for the cause.
+      - {eval_time: 85m, alertname: MulticlusterMeshTokenNearExpiry}
+      - eval_time: 95m
+        alertname: MulticlusterMeshTokenNearExpiry
+        exp_alerts:
+          - exp_labels: {severity: critical, mesh_namespace: team, mesh: prod, managed_cluster: stuck}
+            exp_annotations:
+              summary: The token for cluster stuck in mesh team/prod was not rotated.
+              description: Its peers stop seeing changes there when it expires. Check the cluster's managed-serviceaccount agent.

@@ -1,0 +1,43 @@
+//! What the CRD refuses and fills in.
+
+use crate::prelude::*;
+
+#[tokio::test]
+async fn bad_specs_are_refused_with_the_cause() -> Result<()> {
+    Options::default()
+        .run(async |sandbox| {
+            let validity = |it: &str| json!({"security": {"discovery": {"tokenValidity": it}}});
+            let namespace = |it: &str| json!({"controlPlane": {"namespace": it}});
+            let requirement = |it: Value| json!({"clusterSelector": {"matchExpressions": [it]}});
+            for (spec, cause) in [
+                (json!({"clusterSet": ""}), "must name a ManagedClusterSet"),
+                (validity("5m"), "from 10m to 8760h"),
+                (validity("8761h"), "from 10m to 8760h"),
+                (validity("30d"), "write 720h"),
+                (validity(""), "must be a duration"),
+                (namespace("default"), "reserved"),
+                (namespace("kube-system"), "reserved"),
+                (namespace("openshift-operators"), "reserved"),
+                (namespace("open-cluster-management"), "reserved"),
+                (namespace("Istio"), "should match"),
+                (requirement(json!({"key": "a", "operator": "In"})), "need values"),
+                (requirement(json!({"key": "a", "operator": "Equals", "values": ["b"]})), "supported values"),
+                (json!({"clusterSelector": {"matchLabels": {"a b": "c"}}}), "label key"),
+            ] {
+                assert_has(&refusal(sandbox.mesh(spec).await), cause);
+            }
+            assert_has(&refusal(sandbox.mesh_named("team", &"a".repeat(64), json!({})).await), "at most 63");
+
+            let mesh = sandbox.mesh(json!({})).await?;
+            assert_has(&refusal(mesh.edit(json!({"clusterSet": "other"})).await), "clusterSet is immutable");
+            assert_has(&refusal(mesh.edit(namespace("other")).await), "namespace is immutable");
+            let spec = mesh.api().get("prod").await?["spec"].take();
+            assert_eq!(spec["controlPlane"]["namespace"], "istio-system");
+            assert_eq!(
+                spec["security"],
+                json!({"discovery": {"tokenValidity": "360h", "readSecrets": true}})
+            );
+            Ok(())
+        })
+        .await
+}

@@ -1,0 +1,142 @@
+//! The chart, and what is generated from it.
+
+use crate::prelude::*;
+use mesh_e2e::{
+    install::{RELEASE, helm},
+    tools::{chart, output, repository, tool},
+};
+use std::{collections::BTreeMap, fs};
+use tokio::process::Command;
+
+async fn render(set: &str) -> Result<String> {
+    let home = tempfile::tempdir()?;
+    output(helm(home.path())?.args(["template", RELEASE, "--include-crds", "--set", set]).arg(chart())).await
+}
+
+fn objects(yaml: &str) -> Result<BTreeMap<String, Value>> {
+    let documents: Vec<Value> = serde_saphyr::from_multiple(yaml)?;
+    Ok(documents.into_iter().map(|it| (format!("{}/{}", text(&it["kind"]), name(&it)), it)).collect())
+}
+
+#[tokio::test]
+async fn values_are_checked_and_reach_their_objects() -> Result<()> {
+    for (set, cause) in [
+        ("replicas=2", "replicas"),
+        ("controllers.secrets.enabled=false", "secrets"),
+        ("controllers.msa.replica=2", "replica"),
+        ("logLevel=loud", "logLevel"),
+        ("readerRole.existingClusterRole=x,readerRole.extraRules[0].verbs[0]=get", "not both"),
+    ] {
+        assert_has(&refusal(render(set).await), cause);
+    }
+    let plain = objects(&render("logLevel=info").await?)?;
+    let set = "controllers.msa.replicas=2,controllers.msa.nodeSelector.zone=a,controllers.msa.extraArgs[0]=--x=a: b,\
+               serviceMonitor.enabled=true,prometheusRule.enabled=true,clusterManagementAddOn.enabled=false,image.tag=20261231";
+    let tuned = objects(&render(set).await?)?;
+    let only_in = |a: &BTreeMap<String, Value>, b: &BTreeMap<String, Value>| {
+        a.keys().filter(|key| !b.contains_key(*key)).cloned().collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(only_in(&plain, &tuned), "ClusterManagementAddOn/multicluster-mesh");
+    assert_eq!(
+        only_in(&tuned, &plain),
+        "PodDisruptionBudget/multicluster-mesh-msa-controller PrometheusRule/multicluster-mesh \
+         Service/multicluster-mesh-metrics ServiceMonitor/multicluster-mesh"
+    );
+    let pod = &tuned["Deployment/multicluster-mesh-msa-controller"]["spec"]["template"]["spec"];
+    assert_eq!(pod["nodeSelector"], json!({"zone": "a"}));
+    assert_eq!(pod["containers"][0]["image"], "multicluster-mesh:20261231");
+    assert_eq!(items(&pod["containers"][0]["args"]).last().unwrap(), "--x=a: b");
+    Ok(())
+}
+
+#[tokio::test]
+async fn kustomize_is_current_and_gives_the_charts_objects() -> Result<()> {
+    let folder = repository().join("deploy/kustomize");
+    let rendered = render("logLevel=info").await?;
+    let mut files = BTreeMap::<&str, String>::new();
+    for document in format!("\n{rendered}").split("\n---\n").filter(|it| it.contains("kind:")) {
+        let object: Value = serde_saphyr::from_str(document)?;
+        let component = Controller::ALL
+            .map(Controller::name)
+            .into_iter()
+            .find(|it| object["metadata"]["labels"][labels::COMPONENT] == *it);
+        let file = files
+            .entry(component.unwrap_or("base"))
+            .or_insert("# Generated from deploy/chart by `make generate`.\n".into());
+        file.push_str("---\n");
+        file.extend(
+            document
+                .lines()
+                .filter(|line| !line.starts_with('#') && !line.is_empty())
+                .map(|line| format!("{line}\n")),
+        );
+    }
+    for (part, content) in files {
+        let path = folder.join(part).join("objects.yaml");
+        if std::env::var_os("MESH_GENERATE").is_some() {
+            fs::write(&path, &content)?;
+        }
+        assert!(fs::read_to_string(&path)? == content, "{} is stale: run `make generate`", path.display());
+    }
+    let mut built = objects(&output(Command::new(tool("kubectl")?).arg("kustomize").arg(folder)).await?)?;
+    assert!(built.remove(&format!("Namespace/{OUR_NAMESPACE}")).is_some());
+    assert!(built == objects(&rendered)?);
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_alerts_fire_when_they_should() -> Result<()> {
+    let cases = repository().join("e2e/tests/alerts.yaml");
+    assert_has(&output(Command::new(tool("promtool")?).args(["test", "rules"]).arg(cases)).await?, "SUCCESS");
+    Ok(())
+}
+
+#[tokio::test]
+async fn pods_are_restricted_and_upgrade_and_uninstall_touch_nothing_delivered() -> Result<()> {
+    Options::paper(ABC)
+        .run(async |sandbox| {
+            let mesh = sandbox.mesh(json!({})).await?;
+            mesh.converged(ABC).await?;
+            sandbox
+                .hub
+                .all(NAMESPACE)
+                .label(OUR_NAMESPACE, "pod-security.kubernetes.io/enforce", "restricted")
+                .await?;
+            let pods = sandbox.hub.within(Kind { api_version: "v1", name: "Pod" }, OUR_NAMESPACE);
+            for deployment in sandbox.hub.within(DEPLOYMENT, OUR_NAMESPACE).list("").await? {
+                let mut pod = deployment["spec"]["template"].clone();
+                assert!(!pod.to_string().contains("runAsUser"));
+                pod["metadata"]["name"] = name(&deployment).into();
+                pods.create(&pod).await?;
+                pod["spec"]["securityContext"] = Value::Null;
+                until("the level enforced", async || {
+                    Ok(ensure!(refusal(pods.create(&pod).await).contains("PodSecurity")))
+                })
+                .await?;
+            }
+            let ours = async || {
+                let mut all = Vec::new();
+                for kind in [MSA, SECRET, WORK] {
+                    all.extend(sandbox.hub.all(kind).list(&mesh.selector()).await?);
+                }
+                anyhow::Ok(all)
+            };
+            let before = ours().await?;
+
+            assert_has(
+                &sandbox.install(&json!({"image": {"tag": "next"}, "logFormat": "json"})).await?,
+                "clusterset bind",
+            );
+            settle(sandbox).await?;
+            let log = sandbox.replica(Controller::Msa)?.log();
+            assert_eq!(log.lines().next().unwrap().parse::<Value>()?["message"], "started");
+            assert!(ours().await? == before);
+
+            sandbox.kill_all();
+            sandbox.uninstall().await?;
+            assert_eq!(sandbox.hub.all(DEPLOYMENT).names("").await?, [""; 0]);
+            assert!(ours().await? == before);
+            mesh.ready().await
+        })
+        .await
+}

@@ -1,0 +1,63 @@
+//! rbac-controller looks after the mesh CRD.
+
+use crate::prelude::*;
+use mesh_common::api::{SCHEMA_REVISION, SCHEMA_REVISION_ANNOTATION};
+
+#[tokio::test]
+async fn it_is_created_and_updated_but_never_downgraded() -> Result<()> {
+    Options::paper(ABC).run(async |sandbox| {
+        let (crds, crd) = (sandbox.hub.all(CRD), MESH.crd_name());
+        let crd_writes = |mark| anyhow::Ok(sandbox.audit.writes_since(mark)?.iter().filter(|it| it.object_ref.name == crd).count());
+        let mesh = sandbox.mesh(json!({})).await?;
+        mesh.converged(ABC).await?;
+        assert_eq!(crd_writes(0)?, 0, "it matched what helm installed");
+
+        let good = crds.get(&crd).await?["spec"]["versions"].take();
+        let mut edited = good.clone();
+        edited[0]["additionalPrinterColumns"] = Value::Null;
+        let edit = |revision: u32| {
+            json!({"metadata": {"annotations": {SCHEMA_REVISION_ANNOTATION: revision.to_string()}}, "spec": {"versions": edited}})
+        };
+        for revision in [SCHEMA_REVISION, SCHEMA_REVISION - 1] {
+            crds.patch(&crd, edit(revision)).await?;
+            until("the CRD restored", async || Ok(ensure!(crds.get(&crd).await?["spec"]["versions"] == good))).await?;
+        }
+        settle(sandbox).await?;
+        let mark = sandbox.audit.mark()?;
+        crds.patch(&crd, edit(SCHEMA_REVISION + 1)).await?;
+        settle(sandbox).await?;
+        assert_eq!(crd_writes(mark)?, 0);
+
+        sandbox.kill_all();
+        crds.delete(&crd).await?;
+        until("the CRD gone", async || crds.gone(&crd).await).await?;
+        for controller in [Controller::Msa, Controller::Secret, Controller::Manifestwork] {
+            let replica = sandbox.start(controller).await?;
+            until("it waiting", async || Ok(ensure!(replica.log().contains("CRD is not installed")))).await?;
+        }
+        sandbox.start(Controller::Rbac).await?.ready().await?;
+        mesh.leaves_nothing_but_for(&[]).await?;
+        sandbox.mesh(json!({})).await?.converged(ABC).await
+    })
+    .await
+}
+
+#[tokio::test]
+async fn a_gitops_hub_keeps_it_to_itself() -> Result<()> {
+    Options { values: json!({"manageCRD": false}), ..Options::paper(ABC) }
+        .run(async |sandbox| {
+            sandbox.hub.all(CRD).annotate(&MESH.crd_name(), SCHEMA_REVISION_ANNOTATION, "0").await?;
+            sandbox.mesh(json!({})).await?.converged(ABC).await?;
+            assert!(
+                sandbox
+                    .audit
+                    .since(0)?
+                    .iter()
+                    .all(|it| it.object_ref.resource != "customresourcedefinitions")
+            );
+            let role = sandbox.hub.all(CLUSTER_ROLE).get(&Controller::Rbac.manager()).await?;
+            assert!(!role["rules"].to_string().contains("customresourcedefinitions"));
+            Ok(())
+        })
+        .await
+}

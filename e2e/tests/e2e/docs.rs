@@ -1,0 +1,1 @@
+//! The manual names everything that a user can meet.

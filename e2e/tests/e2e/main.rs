@@ -1,0 +1,63 @@
+//! End-to-end tests. Each starts a sandbox of its own, and ends with the checks in `Sandbox::check`.
+
+mod admission;
+mod applier;
+mod chaos;
+mod chart;
+mod crd;
+mod discovery;
+mod docs;
+mod enablement;
+mod endpoints;
+mod leadership;
+mod lifecycle;
+mod outages;
+mod quiet;
+mod rights;
+mod status;
+mod tenants;
+mod tokens;
+
+mod prelude {
+    pub use anyhow::{Context, Result, ensure};
+    pub use mesh_common::{controllers::Controller, labels};
+    pub use mesh_e2e::{
+        Options, Sandbox,
+        controller::Launch,
+        install::NAMESPACE as OUR_NAMESPACE,
+        kinds::*,
+        mesh::{Mesh, read_endpoints},
+        objects::{code, decode, encode, items, name, text},
+        until,
+    };
+    pub use serde_json::{Value, json};
+
+    pub const ABC: &[&str] = &["a", "b", "c"];
+
+    /// The remote secrets that were ever withdrawn, as `reader<source`.
+    pub fn withdrawn(sandbox: &Sandbox) -> Vec<String> {
+        let all = sandbox.agents.withdrawals().into_iter();
+        all.filter_map(|it| Some(format!("{}<{}", it.cluster, it.name.strip_prefix("istio-remote-secret-")?)))
+            .collect()
+    }
+
+    /// Returns once every controller that runs has seen all that the hub holds now, and acted on it.
+    pub async fn settle(sandbox: &Sandbox) -> Result<()> {
+        sandbox.roll_out().await?;
+        for controller in Controller::ALL {
+            let Ok(replica) = sandbox.replica(controller) else { continue };
+            until("a whole pass", async || replica.metric(r#"passes_total{result="ok"}"#).await).await?;
+        }
+        Ok(())
+    }
+
+    /// The message of a request that had to fail.
+    pub fn refusal<T>(result: Result<T>) -> String {
+        format!("{:#}", result.err().expect("it was not refused"))
+    }
+
+    #[track_caller]
+    pub fn assert_has(text: &str, part: &str) {
+        assert!(text.contains(part), "{part:?} is not in {text:?}");
+    }
+}

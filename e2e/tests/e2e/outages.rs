@@ -1,0 +1,236 @@
+//! Controllers, clusters and the hub itself go away and come back.
+
+use crate::prelude::*;
+use mesh_e2e::{crds, proxy::Proxy};
+
+const ABCD: &[&str] = &["a", "b", "c", "d"];
+
+#[tokio::test]
+async fn losing_every_staged_secret_withdraws_nothing() -> Result<()> {
+    Options::paper(ABCD)
+        .run(async |sandbox| {
+            let mesh = sandbox.mesh(json!({"security": {"discovery": {"readSecrets": true}}})).await?;
+            mesh.converged(ABCD).await?;
+            sandbox.kill(Controller::Secret);
+            let staged = sandbox.hub.within(SECRET, OUR_NAMESPACE);
+            for name in staged.names(&mesh.selector()).await? {
+                staged.delete(&name).await?;
+            }
+            mesh.says("Ready", "RemoteSecretMissing").await?;
+            sandbox.start(Controller::Manifestwork).await?;
+
+            // The rest of each work has to be carried over from the work itself.
+            sandbox.leave("d").await?;
+            until("the leaver dropped", async || Ok(ensure!(mesh.held_by("a").await?.keys().eq(["b", "c"]))))
+                .await?;
+            sandbox.start(Controller::Secret).await?;
+            mesh.converged(ABC).await?;
+            assert!(withdrawn(sandbox).iter().all(|link| link.contains('d')), "{:?}", withdrawn(sandbox));
+            Ok(())
+        })
+        .await
+}
+
+#[tokio::test]
+async fn a_cluster_leaves_and_rejoins_while_offline() -> Result<()> {
+    Options::paper(ABC)
+        .run(async |sandbox| {
+            let mesh = sandbox.mesh(json!({})).await?;
+            mesh.converged(ABC).await?;
+            sandbox.set_online("c", false).await?;
+            sandbox.leave("c").await?;
+            mesh.converged(&["a", "b"]).await?;
+            assert!(mesh.works("c", "peers").await?[0]["metadata"]["deletionTimestamp"].is_string());
+
+            sandbox.move_to_set("c", "fleet").await?;
+            mesh.says_of("c", "PeersDelivered", "Terminating").await?;
+            sandbox.set_online("c", true).await?;
+            mesh.converged(ABC).await?;
+
+            sandbox.set_online("c", false).await?;
+            mesh.delete().await?;
+            mesh.api().gone("prod").await?;
+            mesh.leaves_nothing_but_for(&["c"]).await?;
+            sandbox.set_online("c", true).await?;
+            mesh.leaves_nothing_but_for(&[]).await
+        })
+        .await
+}
+
+#[tokio::test]
+async fn changes_while_all_controllers_are_down_are_caught_up() -> Result<()> {
+    Options::paper(ABC)
+        .run(async |sandbox| {
+            let mesh = sandbox.mesh(json!({})).await?;
+            let doomed =
+                sandbox.mesh_named("team", "doomed", json!({"controlPlane": {"namespace": "other"}})).await?;
+            mesh.converged(ABC).await?;
+            doomed.converged(ABC).await?;
+            sandbox.kill_all();
+            doomed.delete().await?;
+            sandbox.leave("c").await?;
+            sandbox.add_cluster("d", "fleet").await?;
+            sandbox.roll_out().await?;
+            mesh.converged(&["a", "b", "d"]).await?;
+            mesh.leaves_nothing_but_for(&["a", "b", "d"]).await?;
+            doomed.leaves_nothing_but_for(&[]).await
+        })
+        .await
+}
+
+#[tokio::test]
+async fn a_silent_proxy_a_restarted_hub_and_expired_watches_are_survived() -> Result<()> {
+    Options::paper(ABCD)
+        .run(async |sandbox| {
+            let proxy = Proxy::to(sandbox.hub.port).await?;
+            let launch =
+                Launch::with(&["--leader-elect=false", "--watch-timeout=2s", "--request-timeout=3s"]);
+            *sandbox.launch_as.lock() = Launch { via: Some(proxy.port), ..launch };
+            sandbox.roll_out().await?;
+            let mesh = sandbox.mesh(json!({})).await?;
+            mesh.converged(ABCD).await?;
+
+            proxy.set_silent(true);
+            let replica = sandbox.replica(Controller::Manifestwork)?;
+            until("the silence noticed", async || Ok(ensure!(replica.probe("/readyz").await.is_err())))
+                .await?;
+            replica.probe("/healthz").await?;
+            sandbox.hub.all(CLUSTER).delete("d").await?;
+            // A new API server has no history, so the old watches end with 410.
+            sandbox.hub.restart().await?;
+            sandbox.rotate("a").await?;
+            proxy.set_silent(false);
+
+            mesh.converged(ABC).await?;
+            mesh.leaves_nothing_but_for(ABC).await?;
+            assert_has(&replica.log(), "the watch expired");
+            assert!(withdrawn(sandbox).iter().all(|link| link.contains('d')), "{:?}", withdrawn(sandbox));
+            Ok(())
+        })
+        .await
+}
+
+#[tokio::test]
+async fn nothing_is_pruned_while_a_watch_is_forbidden() -> Result<()> {
+    Options { expects_forbidden: true, ..Options::paper(ABC) }
+        .run(async |sandbox| {
+            let mesh = sandbox.mesh(json!({})).await?;
+            mesh.converged(ABC).await?;
+            let roles = sandbox.hub.all(CLUSTER_ROLE);
+            for controller in Controller::ALL {
+                let rules = roles.get(&controller.manager()).await?["rules"].to_string();
+                let blind: Value = rules.replace(r#""managedclusters","#, "").parse()?;
+                roles.patch(&controller.manager(), json!({"rules": blind})).await?;
+            }
+            let mark = sandbox.audit.mark()?;
+            for controller in Controller::ALL {
+                let replica = sandbox.start(controller).await?;
+                until("a second refusal", async || {
+                    let requests = sandbox.audit.since(mark)?;
+                    Ok(ensure!(
+                        requests.iter().filter(|it| it.is_by(controller) && it.code() == 403).count() > 1
+                    ))
+                })
+                .await?;
+                assert!(replica.probe("/readyz").await.is_err());
+                assert_eq!(replica.log().matches("cannot watch").count(), 1);
+            }
+            assert!(sandbox.audit.writes_since(mark)?.is_empty());
+
+            sandbox.rotate("a").await?;
+            for controller in Controller::ALL {
+                let mut rules = roles.get(&controller.manager()).await?["rules"].take();
+                rules[2]["resources"].as_array_mut().unwrap().push("managedclusters".into());
+                roles.patch(&controller.manager(), json!({"rules": rules})).await?;
+            }
+            mesh.converged(ABC).await
+        })
+        .await
+}
+
+#[tokio::test]
+async fn a_hub_that_answers_429_is_given_time() -> Result<()> {
+    Options::paper(ABC).run(async |sandbox| {
+        let version = "flowcontrol.apiserver.k8s.io/v1";
+        let limited = json!({"nominalConcurrencyShares": 0, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}});
+        let level = json!({"type": "Limited", "limited": limited});
+        let schema = json!({
+            "matchingPrecedence": 2,
+            "priorityLevelConfiguration": {"name": "starved"},
+            "rules": [{
+                "subjects": [{"kind": "ServiceAccount", "serviceAccount": {"namespace": OUR_NAMESPACE, "name": "*"}}],
+                "resourceRules": [{"verbs": ["*"], "apiGroups": ["*"], "resources": ["*"], "namespaces": ["*"], "clusterScope": true}],
+            }],
+        });
+        for (kind, spec) in [("PriorityLevelConfiguration", level), ("FlowSchema", schema)] {
+            sandbox.hub.apply(&json!({"apiVersion": version, "kind": kind, "metadata": {"name": "starved"}, "spec": spec})).await?;
+        }
+        for controller in Controller::ALL {
+            sandbox.start(controller).await?;
+        }
+        let mesh = sandbox.mesh(json!({})).await?;
+        until("watches throttled", async || {
+            Ok(ensure!(sandbox.audit.since(0)?.iter().filter(|it| it.code() == 429 && !it.is_write()).count() > 4))
+        })
+        .await?;
+        sandbox.hub.all(Kind { api_version: version, name: "FlowSchema" }).delete("starved").await?;
+        mesh.converged(ABC).await
+    })
+    .await
+}
+
+#[tokio::test]
+async fn an_undecodable_object_stops_nothing_and_is_not_taken_as_deleted() -> Result<()> {
+    Options::paper(ABC)
+        .run(async |sandbox| {
+            let mesh = sandbox.mesh(json!({})).await?;
+            mesh.converged(ABC).await?;
+            crds::add(&sandbox.hub, &crds::schemaless(CLUSTER)).await?;
+            // A decoder's error would quote this.
+            let token = sandbox.token("b").await?;
+            until("a lax schema", async || {
+                sandbox.hub.all(CLUSTER).patch("b", json!({"spec": {"hubAcceptsClient": token}})).await
+            })
+            .await?;
+            mesh.says_of("b", "RemoteSecretReady", "Undecodable").await?;
+
+            settle(sandbox).await?;
+            sandbox.rotate("a").await?;
+            mesh.links(ABC).await?;
+            assert_has(&sandbox.replica(Controller::Msa)?.log(), "cannot decode this object");
+            assert_eq!(withdrawn(sandbox), [""; 0]);
+            Ok(())
+        })
+        .await
+}
+
+#[tokio::test]
+async fn a_missing_ocm_crd_is_said_once_and_waited_for() -> Result<()> {
+    Options::paper(ABC)
+        .run(async |sandbox| {
+            sandbox.hub.all(CRD).delete(&MSA.crd_name()).await?;
+            until("the CRD gone", async || sandbox.hub.all(CRD).gone(&MSA.crd_name()).await).await?;
+            let mark = sandbox.audit.mark()?;
+            let replica = sandbox.start(Controller::Msa).await?;
+            until("three attempts", async || {
+                let requests = sandbox.audit.since(mark)?;
+                Ok(ensure!(
+                    requests.iter().filter(|it| it.is_by(Controller::Msa) && it.code() == 404).count() > 2
+                ))
+            })
+            .await?;
+            assert!(replica.probe("/readyz").await.is_err());
+            let log = replica.log();
+            let [complaint] =
+                log.lines().filter(|it| it.contains("ERROR") || it.contains("WARN")).collect::<Vec<_>>()[..]
+            else {
+                panic!("{log}")
+            };
+            assert_has(complaint, "CRD is not installed");
+            assert_has(complaint, "managedserviceaccounts");
+
+            crds::install(&sandbox.hub, &[MSA]).await?;
+            sandbox.mesh(json!({})).await?.converged(ABC).await
+        })
+        .await
+}

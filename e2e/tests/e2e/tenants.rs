@@ -1,0 +1,142 @@
+//! Who may have a mesh where, and what a cluster can do to others.
+
+use crate::prelude::*;
+
+#[tokio::test]
+async fn the_binding_is_the_gate_and_a_running_mesh_is_not_evicted() -> Result<()> {
+    Options::paper(ABC)
+        .run(async |sandbox| {
+            sandbox.hub.add_namespace("early").await?;
+            let older = sandbox.mesh_named("early", "prod", json!({})).await?;
+            let command = "clusteradm clusterset bind fleet --namespace early";
+            assert_has(&older.says("Ready", "ClusterSetNotBound").await?, command);
+            let running = sandbox.mesh(json!({})).await?;
+            running.converged(ABC).await?;
+
+            sandbox.bind("early", "fleet").await?;
+            assert_has(&older.says("Ready", "NamespaceConflict").await?, "team/prod");
+            settle(sandbox).await?;
+            older.leaves_nothing_but_for(&[]).await?;
+            assert_eq!(withdrawn(sandbox), [""; 0]);
+
+            sandbox.hub.within(BINDING, "team").delete("fleet").await?;
+            running.leaves_nothing_but_for(&[]).await?;
+            older.converged(ABC).await
+        })
+        .await
+}
+
+#[tokio::test]
+async fn a_set_that_clusters_can_label_themselves_into_needs_consent() -> Result<()> {
+    Options::paper(ABC)
+        .run(async |sandbox| {
+            let selector =
+                json!({"selectorType": "LabelSelector", "labelSelector": {"matchLabels": {"env": "prod"}}});
+            sandbox
+                .hub
+                .all(SET)
+                .apply(&json!({"metadata": {"name": "open"}, "spec": {"clusterSelector": selector}}))
+                .await?;
+            sandbox.bind("team", "open").await?;
+            for cluster in ["a", "b"] {
+                sandbox.hub.all(CLUSTER).label(cluster, "env", "prod").await?;
+            }
+            let mesh = sandbox.mesh(json!({"clusterSet": "open"})).await?;
+            assert_has(&mesh.says("Ready", "ClusterSetNotExclusive").await?, labels::TRUST_LABELS);
+            mesh.leaves_nothing_but_for(&[]).await?;
+            sandbox.hub.all(SET).annotate("open", labels::TRUST_LABELS, "true").await?;
+            mesh.converged(&["a", "b"]).await
+        })
+        .await
+}
+
+#[tokio::test]
+async fn meshes_never_share_an_identity_and_long_names_work() -> Result<()> {
+    let long = "x".repeat(63);
+    let clusters = ["a", long.as_str()];
+    Options::paper(&clusters)
+        .run(async |sandbox| {
+            let mut meshes = Vec::new();
+            for (index, (namespace, name)) in
+                [(&*"n".repeat(63), &*long), ("pay-eu", "prod"), ("pay", "eu-prod")].into_iter().enumerate()
+            {
+                sandbox.bind(namespace, "fleet").await?;
+                let spec = json!({"controlPlane": {"namespace": format!("{}{index}", "i".repeat(62))}});
+                meshes.push(sandbox.mesh_named(namespace, name, spec).await?);
+                if index < 2 {
+                    meshes[index].converged(&clusters).await?;
+                }
+            }
+            assert_has(&meshes[2].says("Ready", "NameConflict").await?, "pay-eu/prod");
+            meshes[2].leaves_nothing_but_for(&[]).await?;
+            meshes[1].delete().await?;
+            meshes[2].converged(&clusters).await
+        })
+        .await
+}
+
+#[tokio::test]
+async fn what_a_cluster_writes_in_its_hub_namespace_affects_nobody_else() -> Result<()> {
+    Options::paper(&["a", "b", "c", "rogue"]).run(async |sandbox| {
+        let mesh = sandbox.mesh(json!({})).await?;
+        let all = ["a", "b", "c", "rogue"];
+        mesh.converged(&all).await?;
+        let before = mesh.held_by("b").await?;
+
+        let mut forged = mesh.staged("a", "remote-secret").await?;
+        forged["metadata"] = json!({"name": name(&forged), "labels": forged["metadata"]["labels"], "annotations": forged["metadata"]["annotations"]});
+        forged["metadata"]["labels"][labels::MSA_TOKEN] = "true".into();
+        forged["data"] = json!({"a": encode("forged"), "token": encode("forged")});
+        let secrets = sandbox.hub.within(SECRET, "rogue");
+        let forged = secrets.create(&forged).await?;
+        let account = mesh.accounts("rogue").await?.remove(0);
+        secrets.label(&account, labels::CLUSTER_NAME, "a").await?;
+        sandbox.hub.within(MSA, "rogue").patch_status(&account, json!({"tokenSecretRef": {"name": name(&forged)}})).await?;
+        let (works, work) = (sandbox.hub.within(WORK, "rogue"), mesh.key.name_for("peers-0"));
+        works.patch(&work, json!({"metadata": {"labels": {labels::CLUSTER_NAME: "b", labels::MESH_NAME: "other"}}})).await?;
+
+        until("its work relabelled", async || Ok(ensure!(works.get(&work).await?["metadata"]["labels"][labels::CLUSTER_NAME] == "rogue"))).await?;
+        settle(sandbox).await?;
+        mesh.converged(&all).await?;
+        assert!(mesh.held_by("b").await? == before);
+        assert_eq!(secrets.get(name(&forged)).await?, forged);
+        assert_eq!(withdrawn(sandbox), [""; 0]);
+        Ok(())
+    })
+    .await
+}
+
+/// The leak check that ends every test does the looking.
+#[tokio::test]
+async fn a_refusal_that_quotes_a_credential_is_not_repeated() -> Result<()> {
+    Options::paper(ABC).run(async |sandbox| {
+        let mesh = sandbox.mesh(json!({})).await?;
+        mesh.converged(ABC).await?;
+        let policy = json!({
+            "matchConstraints": {"resourceRules": [{"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": ["manifestworks"]}]},
+            "validations": [{"expression": "request.namespace != 'b'", "messageExpression": "string(object.spec.workload.manifests[0].data.a)"}],
+        });
+        let binding = json!({"policyName": "quote", "validationActions": ["Deny"]});
+        for (kind, spec) in [("ValidatingAdmissionPolicy", policy), ("ValidatingAdmissionPolicyBinding", binding)] {
+            let object = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": "quote"}, "spec": spec});
+            sandbox.hub.apply(&object).await?;
+        }
+        let quoted = text(&mesh.staged("a", "remote-secret").await?["data"]["a"]).to_owned();
+        let (works, work) = (sandbox.hub.within(WORK, "b"), mesh.key.name_for("peers-0"));
+        until("the policy quoting", async || {
+            Ok(ensure!(works.annotate(&work, "probe", "x").await.is_err_and(|error| error.to_string().contains(&quoted))))
+        })
+        .await?;
+
+        let token = sandbox.rotate("a").await?;
+        sandbox.agents.change("c", |agent| agent.refusal = Some(format!("Secret is invalid: {token}"))).await;
+        assert_has(&mesh.says_of("b", "PeersDelivered", "WriteFailed").await?, &format!("b/{work}"));
+        assert_has(&mesh.says_of("c", "PeersDelivered", "ApplyFailed").await?, "it is invalid");
+        assert!(sandbox.replica(Controller::Manifestwork)?.metric("errors_total").await? > 0.0);
+
+        mesh.api().annotate("prod", "leak", token).await?;
+        assert_has(&refusal(sandbox.check_no_leaks().await), "a credential is in a mesh");
+        mesh.api().annotate("prod", "leak", Value::Null).await.map(drop)
+    })
+    .await
+}
