@@ -1,9 +1,15 @@
 IMAGE ?= multicluster-mesh:0.1.0
+BUILDER ?= $(shell for it in docker podman buildah; do $$it info >/dev/null 2>&1 && echo $$it && break; done)
+
 TARGET := $(or $(CARGO_TARGET_DIR),target)
+TRIPLE = $(shell rustc --print host-tuple)
+RELEASE = $(TARGET)/$(TRIPLE)/release
+BINARIES := msa-controller rbac-controller secret-controller manifestwork-controller
+
 # Polling makes many errors, and a backtrace for each is slow.
 export RUST_LIB_BACKTRACE = 0
 
-.PHONY: demo sandbox test chaos generate build
+.PHONY: demo sandbox test chaos bench generate image check-image check-package build release
 
 demo: build
 	$(TARGET)/debug/demo
@@ -17,11 +23,37 @@ test: build
 chaos: build
 	MESH_CHAOS_ROUNDS=25 MESH_CHAOS_SEED=$${MESH_CHAOS_SEED:-$$(date +%s)} cargo test --workspace chaos
 
+bench: release
+	$(RELEASE)/bench $(ARGS)
+
 # The CRD first, since the chart holds it.
 generate:
 	MESH_GENERATE=1 cargo test --workspace --lib the_crd_in_the_chart_is_current
 	MESH_GENERATE=1 cargo test --workspace --test e2e kustomize_is_current
 
-# With the tests' features, so that every target here shares one build of the dependencies.
+image: release
+	$(if $(BUILDER),,$(error install docker, podman or buildah))
+	rm -rf $(TARGET)/image && mkdir $(TARGET)/image
+	cp LICENSE $(addprefix $(RELEASE)/,$(BINARIES)) $(TARGET)/image
+	$(BUILDER) build --file Dockerfile --tag $(IMAGE) $(TARGET)/image
+
+# The demo, with each binary run from the image and configured as in a pod.
+check-image: BUILDER = buildah
+check-image: image
+	container=$$(buildah from --pull-never $(IMAGE)) && trap 'buildah rm $$container' EXIT && \
+	MESH_CONTAINER=$$container $(RELEASE)/demo
+
+# The demo, with the packaged chart and the binaries that `cargo install` makes of the last commit.
+check-package: release
+	folder=$$(mktemp -d) && trap 'rm -rf $$folder' EXIT && cd $$folder && \
+	cargo install --locked --root . --git file://$(CURDIR) $(BINARIES) && \
+	PATH=$$KUBEBUILDER_ASSETS:$(CURDIR)/.cache/kubernetes/bin:$$PATH helm package $(CURDIR)/deploy/chart && \
+	MESH_BINARIES=$$folder/bin MESH_CHART=$$(echo $$folder/*.tgz) $(abspath $(RELEASE))/demo
+
+# With the tests' features, so that the demo and the tests share one build of the dependencies.
 build:
 	cargo build --workspace --all-targets --locked
+
+# Static, for an image without a base. Naming the target keeps that flag off the build scripts.
+release:
+	RUSTFLAGS='-C target-feature=+crt-static' cargo build --workspace --release --locked --target $(TRIPLE)

@@ -6,16 +6,16 @@ use crate::{
     objects::{encode, namespace},
 };
 use anyhow::{Result, bail};
+use mesh_common::controllers::Controller;
 use std::fs;
 
 impl Sandbox {
     pub async fn check_no_leaks(&self) -> Result<()> {
+        let is_ours = |log: &str| Controller::ALL.iter().any(|controller| log.contains(controller.name()));
         let mut places = Vec::new();
         for file in fs::read_dir(&self.place.folder)? {
             let path = file?.path();
-            if path.extension().is_some_and(|it| it == "log")
-                && path.to_string_lossy().contains("-controller-")
-            {
+            if path.extension().is_some_and(|it| it == "log") && is_ours(&path.to_string_lossy()) {
                 places.push((
                     path.display().to_string(),
                     String::from_utf8_lossy(&fs::read(&path)?).into_owned(),

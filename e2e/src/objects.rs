@@ -42,8 +42,8 @@ impl Objects {
     }
 
     pub async fn list(&self, selector: &str) -> Result<Vec<Value>> {
-        let mut list = self.send(self.at().list(&ListParams::default().labels(selector))?).await?;
-        Ok(serde_json::from_value(list["items"].take())?)
+        let list = self.send(self.at().list(&ListParams::default().labels(selector))?).await?;
+        Ok(items(&list["items"]).iter().map(|object| self.typed(object)).collect())
     }
 
     pub async fn names(&self, selector: &str) -> Result<Vec<String>> {

@@ -15,31 +15,49 @@ pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(1).unwrap_or(Path::new("/")).into()
 }
 
-/// etcd, kube-apiserver, kube-controller-manager, kubectl, helm or promtool.
+/// etcd, kube-apiserver, kube-controller-manager, kubectl or helm.
 pub fn tool(name: &str) -> Result<PathBuf> {
     let supplied = env::var_os("KUBEBUILDER_ASSETS").map(|folder| Path::new(&folder).join(name));
     if let Some(path) = supplied.filter(|path| path.exists()) {
         return Ok(std::path::absolute(path)?);
     }
-    let (folder, packages) =
-        if name == "promtool" { ("prometheus", &["prometheus"][..]) } else { ("kubernetes", KUBERNETES) };
+    let mut fetch = Command::new("micromamba");
+    fetch.args(["create", "--quiet", "--yes", "--channel", "conda-forge", "--prefix", "./kubernetes"]);
+    let cached = cached("kubernetes", fetch.args(KUBERNETES)).with_context(|| {
+        format!(
+            "cannot fetch {name}: install micromamba, or set KUBEBUILDER_ASSETS to a folder that has etcd, \
+             kube-apiserver, kube-controller-manager, kubectl and helm"
+        )
+    })?;
+    Ok(cached.join("bin").join(name))
+}
+
+/// From the PATH, or else unpacked from Debian's package, which would start a server if installed.
+pub fn promtool() -> Result<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    if let Some(found) = env::split_paths(&path).map(|folder| folder.join("promtool")).find(|it| it.exists())
+    {
+        return Ok(found);
+    }
+    let script = "{ apt-get download promtool 2>/dev/null || apt-get download prometheus; } \
+                  && dpkg -x prom*.deb prometheus && rm prom*.deb";
+    let cached = cached("prometheus", Command::new("sh").args(["-c", script]));
+    Ok(cached.context("cannot fetch promtool: put it on the PATH")?.join("usr/bin/promtool"))
+}
+
+/// A folder in the cache, which `fetch` makes on first use.
+fn cached(folder: &str, fetch: &mut Command) -> Result<PathBuf> {
     let cache = repository().join(".cache");
     fs::create_dir_all(&cache)?;
     let lock = File::create(cache.join("lock"))?;
     lock.lock()?;
-    let (prefix, complete) = (cache.join(folder), cache.join(format!("{folder}.complete")));
+    let complete = cache.join(format!("{folder}.complete"));
     if !complete.exists() {
-        let mend = format!(
-            "cannot fetch {name}: install micromamba, or set KUBEBUILDER_ASSETS to a folder that has etcd, \
-             kube-apiserver, kube-controller-manager, kubectl, helm and promtool"
-        );
-        eprintln!("Fetching {} into {}", packages.join(", "), prefix.display());
-        let mut fetch = Command::new("micromamba");
-        fetch.args(["create", "--quiet", "--yes", "--channel", "conda-forge", "--prefix"]).arg(&prefix);
-        ensure!(fetch.args(packages).status().context(mend.clone())?.success(), mend);
+        eprintln!("Fetching {folder} into {}", cache.display());
+        ensure!(fetch.current_dir(&cache).status()?.success(), "{fetch:?} failed");
         File::create(complete)?;
     }
-    Ok(prefix.join("bin").join(name))
+    Ok(cache.join(folder))
 }
 
 /// One of our binaries: from `MESH_BINARIES`, or else built with the program that is running.

@@ -3,7 +3,7 @@
 use crate::prelude::*;
 use mesh_e2e::{
     install::{RELEASE, helm},
-    tools::{chart, output, repository, tool},
+    tools::{chart, output, promtool, repository, tool},
 };
 use std::{collections::BTreeMap, fs};
 use tokio::process::Command;
@@ -87,7 +87,7 @@ async fn kustomize_is_current_and_gives_the_charts_objects() -> Result<()> {
 #[tokio::test]
 async fn the_alerts_fire_when_they_should() -> Result<()> {
     let cases = repository().join("e2e/tests/alerts.yaml");
-    assert_has(&output(Command::new(tool("promtool")?).args(["test", "rules"]).arg(cases)).await?, "SUCCESS");
+    assert_has(&output(Command::new(promtool()?).args(["test", "rules"]).arg(cases)).await?, "SUCCESS");
     Ok(())
 }
 

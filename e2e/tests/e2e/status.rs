@@ -97,7 +97,9 @@ async fn ready_waits_for_each_agent_and_each_controller() -> Result<()> {
 
             sandbox.kill(Controller::Rbac);
             mesh.edit(json!({"security": {"discovery": {"readSecrets": false}}})).await?;
-            assert_has(&mesh.says("Ready", "Pending").await?, "rbac-controller");
+            let waits =
+                async || Ok(ensure!(mesh.condition("Ready").await?.message.contains("rbac-controller")));
+            until("Ready wait for rbac-controller", waits).await?;
             sandbox.start(Controller::Rbac).await?;
             mesh.ready().await
         })
