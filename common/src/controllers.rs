@@ -47,8 +47,8 @@ impl Controller {
         match self {
             Self::Msa => &[TokenIssued],
             Self::Rbac => &[AccessGranted],
-            Self::Secret => &[RemoteSecretReady],
-            Self::Manifestwork => &[PeersDelivered],
+            Self::Secret => &[RemoteSecretReady, CertificateIssued],
+            Self::Manifestwork => &[PeersDelivered, TrustDelivered, OperatorInstalled],
         }
     }
 }

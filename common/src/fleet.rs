@@ -86,24 +86,21 @@ pub struct Fleet {
 impl Fleet {
     /// A mesh that is being deleted counts as gone.
     pub fn mesh(&self, key: &MeshKey) -> Option<&Entry<Mesh>> {
-        find(&self.meshes, &ObjectKey::namespaced(&key.namespace, &key.name)).filter(|it| !it.meta.deleting)
+        Entry::find(&self.meshes, &ObjectKey::namespaced(&key.namespace, &key.name))
+            .filter(|it| !it.meta.deleting)
     }
 
     pub fn cluster(&self, name: &str) -> Option<&Entry<Cluster>> {
-        find(&self.clusters, &ObjectKey::global(name))
+        Entry::find(&self.clusters, &ObjectKey::global(name))
     }
 
     pub fn set(&self, name: &str) -> Option<&Entry<SetSelector>> {
-        find(&self.sets, &ObjectKey::global(name))
+        Entry::find(&self.sets, &ObjectKey::global(name))
     }
 
     pub fn binding(&self, namespace: &str, set: &str) -> Option<&Entry<Binding>> {
-        find(&self.bindings, &ObjectKey::namespaced(namespace, set))
+        Entry::find(&self.bindings, &ObjectKey::namespaced(namespace, set))
     }
-}
-
-fn find<'a, V>(sorted: &'a [Arc<Entry<V>>], key: &ObjectKey) -> Option<&'a Entry<V>> {
-    sorted.get(sorted.binary_search_by(|entry| entry.meta.key.cmp(key)).ok()?).map(Arc::as_ref)
 }
 
 pub(crate) struct FleetCaches {

@@ -26,6 +26,11 @@ pub const API_SERVER_CA: &str = "mesh.open-cluster-management.io/api-server-ca";
 pub const TLS_SERVER_NAME: &str = "mesh.open-cluster-management.io/tls-server-name";
 pub const CLUSTER_ID: &str = "mesh.open-cluster-management.io/cluster-id";
 pub const RBAC: &str = "mesh.open-cluster-management.io/rbac";
+pub const TRUST: &str = "mesh.open-cluster-management.io/trust";
+pub const OPERATOR: &str = "mesh.open-cluster-management.io/operator";
+
+// On a mesh.
+pub const ACCEPT_ROOT: &str = "mesh.open-cluster-management.io/accept-root";
 
 // On a ManagedClusterSet.
 pub const TRUST_LABELS: &str = "mesh.open-cluster-management.io/trust-labels";

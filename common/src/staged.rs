@@ -26,7 +26,18 @@ pub const SLOTS_PER_WORK: u16 = 12;
 #[strum(serialize_all = "kebab-case")]
 pub enum Content {
     RemoteSecret,
+    /// One cluster's CA.
+    Cacerts,
+    /// The root that the mesh keeps. It is delivered only as part of each CA.
+    Root,
 }
+
+/// The data keys of a CA, in the layout that istiod calls TLS.
+pub const CA_CHAIN: &str = "tls.crt";
+pub const CA_KEY: &str = "tls.key";
+pub const CA_ROOT: &str = "ca.crt";
+/// The limit for each of those.
+pub const MAX_CA_PART: usize = 32 * 1024;
 
 pub type Data = BTreeMap<String, ByteString>;
 

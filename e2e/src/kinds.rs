@@ -29,6 +29,13 @@ pub const HUB_ADDON: Kind = kind("addon.open-cluster-management.io/v1alpha1", "C
 pub const MSA: Kind = kind("authentication.open-cluster-management.io/v1beta1", "ManagedServiceAccount");
 pub const WORK: Kind = kind("work.open-cluster-management.io/v1", "ManifestWork");
 pub const APPLIED_WORK: Kind = kind("work.open-cluster-management.io/v1", "AppliedManifestWork");
+pub const CERTIFICATE: Kind = kind("cert-manager.io/v1", "Certificate");
+pub const ISSUER: Kind = kind("cert-manager.io/v1", "Issuer");
+pub const CLUSTER_ISSUER: Kind = kind("cert-manager.io/v1", "ClusterIssuer");
+pub const SUBSCRIPTION: Kind = kind("operators.coreos.com/v1alpha1", "Subscription");
+pub const OPERATOR_GROUP: Kind = kind("operators.coreos.com/v1", "OperatorGroup");
+pub const CSV: Kind = kind("operators.coreos.com/v1alpha1", "ClusterServiceVersion");
+pub const ISTIO: Kind = kind("sailoperator.io/v1", "Istio");
 
 const fn kind(api_version: &'static str, name: &'static str) -> Kind {
     Kind { api_version, name }

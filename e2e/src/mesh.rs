@@ -5,6 +5,7 @@ use crate::{
     install::NAMESPACE,
     kinds::{ENDPOINT_SLICE, MESH, MSA, SECRET, WORK},
     objects::{Objects, decode, items, name, namespace, text},
+    pki::Pair,
     server::connect,
     until,
 };
@@ -166,6 +167,18 @@ impl Mesh<'_> {
         })
         .await?;
         self.ready().await
+    }
+
+    /// Waits until the spoke has a CA that passes `check`, and returns it with its root.
+    pub async fn ca_on(&self, spoke: &str, check: impl Fn(&Pair) -> bool) -> Result<(Pair, String)> {
+        let secrets = self.sandbox.spoke(spoke)?.within(SECRET, &self.control_plane);
+        until(&format!("the right CA on {spoke}"), async || {
+            let secret = secrets.get("cacerts").await?;
+            let ca = Pair::from_secret(&secret)?;
+            ensure!(check(&ca), "it has another");
+            Ok((ca, decode(&secret["data"]["ca.crt"])?))
+        })
+        .await
     }
 
     pub async fn accounts(&self, cluster: &str) -> Result<Vec<String>> {

@@ -1,10 +1,18 @@
 //! Certificate authorities for the sandbox's servers and its stand-in issuer.
 
-use anyhow::Result;
+use crate::objects::{decode, encode};
+use anyhow::{Context, Result};
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair, KeyUsagePurpose};
+use rustls::{
+    RootCertStore,
+    crypto::ring,
+    pki_types::{CertificateDer, UnixTime, pem::PemObject},
+    server::WebPkiClientVerifier,
+};
+use serde_json::{Value, json};
 
 /// A certificate and its key, in PEM.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Pair {
     pub certificate: String,
     pub key: String,
@@ -26,6 +34,32 @@ impl Pair {
 
     pub fn self_signed(params: &CertificateParams, key: &KeyPair) -> Result<Self> {
         Ok(Self { certificate: params.self_signed(key)?.pem(), key: key.serialize_pem() })
+    }
+
+    pub fn from_secret(secret: &Value) -> Result<Self> {
+        Ok(Self {
+            certificate: decode(&secret["data"]["tls.crt"])?,
+            key: decode(&secret["data"]["tls.key"])?,
+        })
+    }
+
+    pub fn to_data(&self, root: &str) -> Value {
+        json!({"tls.crt": encode(&self.certificate), "tls.key": encode(&self.key), "ca.crt": encode(root)})
+    }
+
+    /// Signs a workload's certificate as istiod would, and has rustls verify it against `root`.
+    #[allow(deprecated, reason = "ring is the provider that kube uses")]
+    pub fn signs_workloads_for(&self, root: &str) -> Result<()> {
+        let leaf = self.issue(&CertificateParams::new(["workload.test".into()])?)?;
+        let read = |pem: &str| CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>();
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(read(root)?);
+        let leaf = read(&leaf.certificate)?.pop().context("no certificate")?;
+        let verifier =
+            WebPkiClientVerifier::builder_with_provider(roots.into(), ring::default_provider().into())
+                .build()?;
+        verifier.verify_client_cert(&leaf, &read(&self.certificate)?, UnixTime::now())?;
+        Ok(())
     }
 
     /// Signs a certificate for a new key.

@@ -6,15 +6,15 @@ use crate::{
     crds,
     etcd::Etcd,
     kinds::MESH,
-    process::Workplace,
-    server::ApiServer,
+    process::{Process, Workplace, free_port},
+    server::{ApiServer, kubeconfig},
     standin::{Agents, work_agent},
 };
 use anyhow::{Context, Result, ensure};
 use futures::future::{try_join, try_join_all};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use std::sync::Arc;
+use std::{env, path::PathBuf, process::Command, sync::Arc};
 
 pub struct Options {
     /// Clusters with an API server of their own.
@@ -74,6 +74,7 @@ impl Options {
 /// Fields drop in order: whatever uses a server goes before it.
 pub struct Sandbox {
     pub(crate) replicas: Mutex<Vec<Arc<Replica>>>,
+    real_agents: Vec<Process>,
     pub launch_as: Mutex<Launch>,
     pub agents: Agents,
     pub audit: Audit,
@@ -99,7 +100,8 @@ impl Sandbox {
             anyhow::Ok(Arc::new(spoke))
         });
         let (hub, spokes) = try_join(hub, try_join_all(spokes)).await?;
-        let sandbox = Self {
+        let mut sandbox = Self {
+            real_agents: Vec::new(),
             replicas: Mutex::default(),
             launch_as: Mutex::new(options.launch.clone()),
             agents: Agents::start(&hub),
@@ -113,6 +115,9 @@ impl Sandbox {
         if !options.for_benchmark {
             sandbox.hub.start_controller_manager()?;
         }
+        for index in 0..sandbox.spokes.len() {
+            sandbox.attach_real_work_agent(index).await?;
+        }
         sandbox.add_set("fleet").await?;
         for name in options.spokes.iter().chain(&options.paper) {
             sandbox.add_cluster(name, "fleet").await?;
@@ -123,6 +128,36 @@ impl Sandbox {
 
     pub fn spoke(&self, name: &str) -> Result<&Arc<ApiServer>> {
         self.spokes.iter().find(|spoke| spoke.name == name).with_context(|| format!("{name} is no spoke"))
+    }
+
+    /// Replaces the spoke's stand-in with OCM's work agent, if `MESH_WORK_AGENT` names a build of it.
+    async fn attach_real_work_agent(&mut self, index: usize) -> Result<()> {
+        let (Some(program), spoke) = (env::var_os("MESH_WORK_AGENT"), &self.spokes[index]) else {
+            return Ok(());
+        };
+        let name = &spoke.name;
+        self.agents.add(name, Some(spoke.clone()));
+        self.agents.change(name, |agents| agents.work_agent = false).await;
+        let config = self.work_agent_kubeconfig(spoke)?;
+        spoke.add_namespace("open-cluster-management-agent").await?;
+        let mut command = Command::new(program);
+        command.args(["agent", "--namespace=open-cluster-management-agent", "--workload-source-driver=kube"]);
+        command.args(["--disable-leader-election", "--status-sync-interval=2s"]).args([
+            format!("--spoke-cluster-name={name}"),
+            format!("--agent-id={name}"),
+            format!("--kubeconfig={}", spoke.kubeconfig.display()),
+            format!("--spoke-kubeconfig={}", config.display()),
+            format!("--workload-source-config={}", self.hub.kubeconfig.display()),
+            format!("--listen=127.0.0.1:{}", free_port()?),
+        ]);
+        self.real_agents.push(self.place.spawn(&format!("{name}-work-agent"), &mut command)?);
+        Ok(())
+    }
+
+    /// With the rights that a klusterlet gives its work agent.
+    pub fn work_agent_kubeconfig(&self, spoke: &ApiServer) -> Result<PathBuf> {
+        let config = kubeconfig(spoke.port, &spoke.ca, &spoke.work_agent_token);
+        self.place.write(&format!("{}-work-agent.kubeconfig", spoke.name), config)
     }
 
     pub async fn check(&self, options: &Options) -> Result<()> {
@@ -144,6 +179,9 @@ impl Sandbox {
         }
         for mesh in self.hub.all(MESH).list("").await.unwrap_or_default() {
             eprintln!("--- mesh {}\n{:.6000}", mesh["metadata"]["name"], mesh["status"].to_string());
+        }
+        for agent in &self.real_agents {
+            eprintln!("--- work agent\n{}", agent.log_tail(8));
         }
         eprintln!("--- stand-ins\n{}", self.agents.last_errors());
     }

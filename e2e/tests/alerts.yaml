@@ -16,7 +16,23 @@ tests:
         values: 0+0x80 4800+0x20
       - series: multicluster_mesh_token_expiry_timestamp_seconds{mesh_namespace="team",mesh="prod",managed_cluster="fine"}
         values: 6000+0x80 10800+0x20
+      - series: multicluster_mesh_certificate_expiry_timestamp_seconds{mesh_namespace="team",mesh="prod",managed_cluster="stuck"}
+        values: 866000+0x100
+      - series: multicluster_mesh_root_expiry_timestamp_seconds{mesh_namespace="team",mesh="prod"}
+        values: 7778000+0x100
     alert_rule_test:
+      - {eval_time: 30m, alertname: MulticlusterMeshCertificateNearExpiry}
+      - {eval_time: 30m, alertname: MulticlusterMeshRootNearExpiry}
+      - eval_time: 60m
+        alertname: MulticlusterMeshCertificateNearExpiry
+        exp_alerts:
+          - exp_labels: {severity: critical, mesh_namespace: team, mesh: prod, managed_cluster: stuck}
+            exp_annotations: {summary: The CA of cluster stuck in mesh team/prod was not renewed.}
+      - eval_time: 60m
+        alertname: MulticlusterMeshRootNearExpiry
+        exp_alerts:
+          - exp_labels: {severity: warning, mesh_namespace: team, mesh: prod}
+            exp_annotations: {summary: The root of mesh team/prod expires within 90 days.}
       - {eval_time: 10m, alertname: MulticlusterMeshNotReady}
       - eval_time: 20m
         alertname: MulticlusterMeshNotReady

@@ -18,6 +18,8 @@ use mesh_common::{
 pub enum WorkContent {
     Namespace,
     Peers,
+    Cacerts,
+    Operator,
 }
 
 impl WorkContent {

@@ -1,10 +1,14 @@
 //! Delivers what is staged to the clusters of a mesh, and derives the mesh's `Ready`.
 
+mod cacerts;
+mod claim;
 mod content;
 mod namespace;
+mod operator;
 mod peers;
 mod ready;
 mod reconcile;
+mod wanted;
 
 use clap::Parser;
 use mesh_common::{controllers::Controller, runtime};

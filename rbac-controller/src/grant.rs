@@ -12,7 +12,7 @@ use mesh_common::{
     labels,
     names::ClusterName,
     ocm::{
-        work::{Hold, Manifest, Strategy, WorkBody, WorkSpec},
+        work::{Manifest, WorkBody, WorkSpec},
         work_view::{Presence, Work, check_applied},
     },
     status::{Finding, Reason},
@@ -37,12 +37,7 @@ impl Grant {
         match &flags.existing_cluster_role {
             Some(existing) => {
                 // A binding to a missing role applies without complaint, so the role is looked for.
-                let metadata = ObjectMeta { name: Some(existing.clone()), ..ObjectMeta::default() };
-                spec.add(
-                    &ClusterRole { metadata, ..ClusterRole::default() },
-                    Strategy::ReadOnly,
-                    Hold::Orphaned,
-                );
+                spec.look_at::<ClusterRole>("", existing);
                 // The agent cannot change a roleRef, so another role means another binding.
                 let name = format!("{own_role}:role:{existing}");
                 manifests.push(self.binding(mesh, &name, existing, [&self.account]));

@@ -1,6 +1,7 @@
 //! Lists of certificates, read from PEM as people write it and written one way only.
 
 use pem::{EncodeConfig, LineEnding, Pem};
+use sha2::{Digest, Sha256};
 use x509_parser::prelude::{FromDer, X509Certificate};
 
 /// DER certificates in the order first seen, without repeats.
@@ -21,6 +22,15 @@ impl Certificates {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn parsed(&self) -> Vec<X509Certificate<'_>> {
+        self.0.iter().filter_map(|der| Some(X509Certificate::from_der(der).ok()?.1)).collect()
+    }
+
+    /// For one certificate, its usual SHA-256 fingerprint.
+    pub fn sha256(&self) -> String {
+        hex::encode(Sha256::digest(self.0.concat()))
     }
 
     pub fn merge(&mut self, other: &Self) {

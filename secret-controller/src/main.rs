@@ -3,6 +3,7 @@
 mod certificates;
 mod reconcile;
 mod remote;
+mod trust;
 
 use clap::Parser;
 use mesh_common::{controllers::Controller, runtime};

@@ -1,6 +1,9 @@
 //! What secret-controller watches, and its pass.
 
-use crate::remote::{self, Credential, Source, Throttle, TokenSecret};
+use crate::{
+    remote::{self, Credential, Source, Throttle, TokenSecret},
+    trust::{self, Issuance},
+};
 use mesh_common::{
     apply::Applier,
     controllers::Enabled,
@@ -25,6 +28,7 @@ pub struct Secrets {
     staged: Applier<SecretData>,
     accounts: Arc<Cache<Msa>>,
     tokens: Arc<Cache<TokenSecret>>,
+    issuance: Issuance,
     throttles: Mutex<HashMap<MeshKey, Throttle>>,
 }
 
@@ -42,6 +46,7 @@ impl Secrets {
         Self {
             staged: runtime.applier(staged::filter(&namespace)),
             tokens: runtime.start(tokens),
+            issuance: Issuance::watch(runtime),
             namespace,
             accounts,
             throttles: Mutex::default(),
@@ -62,19 +67,28 @@ impl Reconciler for Secrets {
         let sources = (pass.members().iter())
             .map(|member| Source::new(pass, member, &self.namespace, &staged, self.credential(pass, member)))
             .collect();
-        let (desired, stagings) =
+        let (mut desired, stagings) =
             remote::plan(pass, sources, self.throttles.lock().entry(mesh.clone()).or_default(), &mut report);
 
-        let last_good: HashSet<_> = stagings.iter().map(|staging| staging.key()).collect();
+        let issued = self.issuance.converge(pass, &mut report).await;
+        let (cas, ca_stagings) = trust::plan(pass, issued, &self.namespace, &staged, &mut report);
+        desired.extend(cas);
+
+        let last_good: HashSet<_> = stagings
+            .iter()
+            .map(|staging| staging.key())
+            .chain(ca_stagings.iter().map(|it| &it.key))
+            .collect();
         let secrets =
             self.staged.converge(mesh, desired, |secret| last_good.contains(&secret.meta.key)).await;
         report.failed |= secrets.failed;
         stagings.into_iter().for_each(|staging| staging.report(pass, &secrets, &mut report));
+        ca_stagings.into_iter().for_each(|staging| staging.report(pass, &secrets, &mut report));
         report
     }
 
     async fn sweep(&self, mesh: &MeshKey, _: &Fleet, _: &Enabled) -> bool {
         self.throttles.lock().remove(mesh);
-        self.staged.sweep(mesh).await
+        self.staged.sweep(mesh).await & self.issuance.sweep(mesh).await
     }
 }

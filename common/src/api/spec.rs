@@ -36,6 +36,10 @@ fn not_reserved() -> Rule {
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    Rule::new("!has(self.operator) || self.operator.__namespace__ != self.controlPlane.__namespace__")
+        .message("operator.namespace must differ from controlPlane.namespace")
+]))]
 pub struct MeshSpec {
     /// The ManagedClusterSet whose clusters form the mesh. It must be bound to this namespace.
     #[schemars(length(max = 253))]
@@ -51,6 +55,15 @@ pub struct MeshSpec {
     pub control_plane: ControlPlane,
     #[serde(default)]
     pub security: Security,
+    /// Installs the mesh operator on each cluster, through OLM. Without this, nothing is installed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operator: Option<Operator>,
+}
+
+impl MeshSpec {
+    pub fn issuer(&self) -> Option<&IssuerRef> {
+        self.security.trust.cert_manager.as_ref().map(|cert_manager| &cert_manager.issuer_ref)
+    }
 }
 
 /// Where Istio runs on each cluster.
@@ -77,6 +90,7 @@ impl Default for ControlPlane {
 #[serde(default)]
 pub struct Security {
     pub discovery: Discovery,
+    pub trust: Trust,
 }
 
 /// The identity with which peers read a cluster.
@@ -100,5 +114,92 @@ pub struct Discovery {
 impl Default for Discovery {
     fn default() -> Self {
         Self { token_validity: GoDuration::hours(360), read_secrets: true }
+    }
+}
+
+/// The root of trust that the clusters share.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Trust {
+    /// Gives each cluster an intermediate CA from cert-manager. Without this, trust is yours to set up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cert_manager: Option<CertManager>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CertManager {
+    pub issuer_ref: IssuerRef,
+}
+
+/// The issuer that signs the clusters' CAs. An Issuer must be in the mesh's namespace.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct IssuerRef {
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+    #[serde(default = "IssuerRef::default_kind")]
+    #[schemars(length(min = 1, max = 63))]
+    pub kind: String,
+    #[serde(default = "IssuerRef::default_group")]
+    #[schemars(length(min = 1, max = 253))]
+    pub group: String,
+}
+
+impl IssuerRef {
+    fn default_kind() -> String {
+        "Issuer".into()
+    }
+
+    fn default_group() -> String {
+        "cert-manager.io".into()
+    }
+}
+
+/// The OLM Subscription of the mesh operator.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Operator {
+    /// The package, such as servicemeshoperator3 or sailoperator.
+    #[schemars(length(max = 63), regex(pattern = DNS_LABEL))]
+    pub name: String,
+    /// Where it is installed. The namespace is created if missing, and never deleted.
+    #[schemars(length(max = 63), regex(pattern = DNS_LABEL))]
+    #[schemars(extend("x-kubernetes-validations" = [
+        not_reserved(),
+        Rule::new("self == oldSelf").message("operator.namespace is immutable: remove operator, then add it again")
+    ]))]
+    pub namespace: String,
+    #[schemars(length(min = 1, max = 253))]
+    pub channel: String,
+    /// The CatalogSource.
+    #[schemars(length(min = 1, max = 253))]
+    pub source: String,
+    #[schemars(length(max = 63), regex(pattern = DNS_LABEL))]
+    pub source_namespace: String,
+    /// The version to install first. Without this, the head of the channel.
+    #[serde(rename = "startingCSV", skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253))]
+    pub starting_csv: Option<String>,
+    pub install_plan_approval: Approval,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum Approval {
+    #[default]
+    Automatic,
+    Manual,
+}
+
+impl Default for Operator {
+    fn default() -> Self {
+        Self {
+            name: "servicemeshoperator3".into(),
+            namespace: "multicluster-mesh-operator".into(),
+            channel: "stable".into(),
+            source: "redhat-operators".into(),
+            source_namespace: "openshift-marketplace".into(),
+            starting_csv: None,
+            install_plan_approval: Approval::Automatic,
+        }
     }
 }

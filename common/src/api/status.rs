@@ -22,6 +22,20 @@ pub struct MeshStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["clusterName"]))]
     pub cluster_status: Vec<ClusterStatus>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub root: Option<RootRecord>,
+}
+
+/// The root that every cluster is given. secret-controller's record.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+pub struct RootRecord {
+    /// In PEM.
+    pub certificate: String,
+    pub sha256: String,
+    /// When it became the mesh's root.
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub since: Timestamp,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -99,6 +113,7 @@ impl MeshStatus {
                 .filter_map(|type_| self.condition(type_).cloned())
                 .collect(),
             ready_clusters: self.ready_clusters.clone().filter(|_| delivers),
+            root: self.root.clone().filter(|_| controller == Controller::Secret),
             cluster_status: (self.cluster_status.iter())
                 .map(|cluster| cluster.owned_by(controller))
                 .filter(|cluster| !cluster.conditions.is_empty())
@@ -111,6 +126,7 @@ impl MeshStatus {
         Self {
             conditions: Vec::new(),
             ready_clusters: None,
+            root: self.root.clone(),
             cluster_status: (self.cluster_status.iter())
                 .map(|cluster| ClusterStatus { conditions: Vec::new(), ..cluster.clone() })
                 .collect(),

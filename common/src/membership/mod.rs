@@ -116,6 +116,23 @@ impl Membership {
     }
 }
 
+/// For what the meshes on one cluster share.
+pub struct Tenancy<'a>(Vec<Claim<'a>>);
+
+impl<'a> Tenancy<'a> {
+    pub fn of(fleet: &'a Fleet, enabled: &'a Enabled) -> Self {
+        Self(Claim::all(fleet, enabled))
+    }
+
+    /// The meshes that have this cluster as a member.
+    pub fn meshes_on(&self, cluster: &Entry<Cluster>) -> Vec<&'a Arc<Mesh>> {
+        let mut meshes = claim::winners(&self.0, cluster);
+        let is_full = |mesh: &Mesh| mesh.status.cluster_status.len() >= MAX_MEMBERS;
+        meshes.retain(|mesh| !is_full(mesh) || mesh.cluster_status(&cluster.meta.key.name).is_some());
+        meshes
+    }
+}
+
 fn exclusion(claims: &[Claim], mesh: &Mesh, cluster: &Entry<Cluster>) -> Option<Finding> {
     if !is_dns_label(&cluster.meta.key.name) {
         return Some(Reason::InvalidClusterName.because(

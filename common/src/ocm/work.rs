@@ -6,10 +6,10 @@
 
 use super::ForeignCondition;
 use crate::{apply::Body, digest::Digest, hub::Kind};
-use kube::{CustomResource, ResourceExt};
+use kube::{CustomResource, ResourceExt, api::ObjectMeta};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::sync::Arc;
 
 #[derive(CustomResource, Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -94,13 +94,10 @@ pub struct ResourceId {
 }
 
 impl ResourceId {
-    pub fn of<K: Kind>(object: &K) -> Self {
-        Self {
-            group: K::group(&()).into(),
-            resource: K::plural(&()).into(),
-            namespace: object.namespace().unwrap_or_default(),
-            name: object.name_any(),
-        }
+    /// `namespace` is empty for a cluster-scoped kind.
+    pub fn of<K: Kind>(namespace: &str, name: &str) -> Self {
+        let (group, resource) = (K::group(&()).into(), K::plural(&()).into());
+        Self { group, resource, namespace: namespace.into(), name: name.into() }
     }
 }
 
@@ -113,6 +110,18 @@ pub struct ManifestConfig {
     pub feedback_rules: Vec<FeedbackRule>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub condition_rules: Vec<ConditionRule>,
+}
+
+impl ManifestConfig {
+    /// Has the agent report the value at a JSONPath.
+    pub fn feed_back(&mut self, name: &str, path: &str) -> &mut Self {
+        let json_paths = vec![JsonPath { name: name.into(), path: path.into() }];
+        match self.feedback_rules.first_mut() {
+            Some(rule) => rule.json_paths.extend(json_paths),
+            None => self.feedback_rules.push(FeedbackRule { type_: "JSONPaths".into(), json_paths }),
+        }
+        self
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -200,21 +209,57 @@ impl WorkSpec {
         Self { workload: Workload { manifests }, ..Self::default() }
     }
 
-    /// Server-side apply is always forced: without that, one foreign edit stops it for good.
     pub fn add<K: Kind + Serialize>(
         &mut self,
         object: &K,
         strategy: Strategy,
         hold: Hold,
     ) -> &mut ManifestConfig {
-        let id = ResourceId::of(object);
+        let id = ResourceId::of::<K>(&object.namespace().unwrap_or_default(), &object.name_any());
+        self.push(id, Manifest::of(object), strategy, hold)
+    }
+
+    /// Has the agent report on an object, and never write it.
+    pub fn look_at<K: Kind>(&mut self, namespace: &str, name: &str) -> &mut ManifestConfig {
+        self.add_stub::<K>(namespace, name, Strategy::ReadOnly, Hold::Orphaned)
+    }
+
+    /// Has the agent take an object that exists, so that it is deleted with the work.
+    pub fn adopt<K: Kind>(&mut self, namespace: &str, name: &str) {
+        self.add_stub::<K>(namespace, name, Strategy::CreateOnly, Hold::Owned);
+    }
+
+    fn add_stub<K: Kind>(
+        &mut self,
+        namespace: &str,
+        name: &str,
+        strategy: Strategy,
+        hold: Hold,
+    ) -> &mut ManifestConfig {
+        let metadata = ObjectMeta {
+            name: Some(name.into()),
+            namespace: Some(namespace.to_owned()).filter(|it| !it.is_empty()),
+            ..ObjectMeta::default()
+        };
+        let stub = json!({"apiVersion": K::api_version(&()), "kind": K::kind(&()), "metadata": metadata});
+        self.push(ResourceId::of::<K>(namespace, name), stub.into(), strategy, hold)
+    }
+
+    /// Server-side apply is always forced: without that, one foreign edit stops it for good.
+    fn push(
+        &mut self,
+        id: ResourceId,
+        manifest: Manifest,
+        strategy: Strategy,
+        hold: Hold,
+    ) -> &mut ManifestConfig {
         if hold == Hold::Orphaned {
             self.delete_option.propagation_policy = Propagation::SelectivelyOrphan;
             self.delete_option.selectively_orphans.get_or_insert_default().orphaning_rules.push(id.clone());
         }
         let server_side_apply =
             (strategy == Strategy::ServerSideApply).then_some(ServerSideApply { force: true });
-        self.workload.manifests.push(Manifest::of(object));
+        self.workload.manifests.push(manifest);
         self.manifest_configs.push_mut(ManifestConfig {
             resource_identifier: id,
             update_strategy: UpdateStrategy { type_: strategy, server_side_apply },

@@ -35,6 +35,10 @@ pub enum Gauge {
     TokenIssuedTimestampSeconds,
     /// When the token in a cluster's remote secret expires.
     TokenExpiryTimestampSeconds,
+    /// When a cluster's CA expires.
+    CertificateExpiryTimestampSeconds,
+    /// When the mesh's root expires.
+    RootExpiryTimestampSeconds,
 }
 
 #[derive(Debug)]

@@ -6,9 +6,9 @@ use crate::{
     controllers::{Controller, Enabled},
     fleet::{Fleet, FleetCaches, Mesh},
     hub::{Hub, HubError},
-    membership::{Member, Membership},
+    membership::{Member, Membership, opts_out},
     names::MeshKey,
-    status::{Report, StatusWriter, render},
+    status::{ConditionType, Reason, Report, StatusWriter, render},
     watch::Meta,
 };
 use futures::{StreamExt, stream};
@@ -33,6 +33,14 @@ pub struct Pass<'a> {
 impl<'a> Pass<'a> {
     pub fn members(&self) -> &'a [Member] {
         &self.membership.members
+    }
+
+    /// The members that take one part of the mesh. Those whose `label` declines it are reported as such.
+    pub fn takers(&self, label: &str, type_: ConditionType, report: &mut Report) -> Vec<&'a Member> {
+        let (declining, takers): (Vec<_>, _) =
+            self.members().iter().partition(|it| opts_out(it.meta(), label));
+        declining.iter().for_each(|member| report.set(&member.name, type_, Reason::Disabled.into()));
+        takers
     }
 }
 

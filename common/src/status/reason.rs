@@ -13,7 +13,10 @@ pub enum ConditionType {
     TokenIssued,
     AccessGranted,
     RemoteSecretReady,
+    CertificateIssued,
     PeersDelivered,
+    TrustDelivered,
+    OperatorInstalled,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
@@ -24,11 +27,17 @@ pub enum Reason {
     Granted,
     Staged,
     Delivered,
+    Installed,
+    UsingExisting,
     Disabled,
+
+    // All is well for now.
+    RootExpiring,
 
     // On its way.
     Pending,
     RemoteSecretMissing,
+    CertificateMissing,
 
     // The mesh.
     ClusterSetNotBound,
@@ -63,6 +72,20 @@ pub enum Reason {
     DuplicateClusterID,
     InvalidStagedSecret,
 
+    // Its CA.
+    CertManagerMissing,
+    UnsafeNamespace,
+    NotIssued,
+    InvalidCertificate,
+    CertificateExpired,
+    RootChanged,
+    ForeignCACerts,
+
+    // Its operator.
+    OlmMissing,
+    ForeignOperator,
+    OperatorConfigConflict,
+
     // Writing and delivering.
     ForeignObject,
     Terminating,
@@ -92,12 +115,27 @@ pub struct Finding {
 impl Finding {
     pub fn is_ok(&self) -> bool {
         use Reason::*;
-        matches!(self.reason, Ready | Issued | Granted | Staged | Delivered | Disabled)
+        matches!(
+            self.reason,
+            Ready
+                | Issued
+                | Granted
+                | Staged
+                | Delivered
+                | Installed
+                | UsingExisting
+                | Disabled
+                | RootExpiring
+        )
     }
 
     /// Whether it needs more than waiting.
     pub fn is_fault(&self) -> bool {
-        !self.is_ok() && !matches!(self.reason, Reason::Pending | Reason::RemoteSecretMissing)
+        !self.is_ok()
+            && !matches!(
+                self.reason,
+                Reason::Pending | Reason::RemoteSecretMissing | Reason::CertificateMissing
+            )
     }
 }
 

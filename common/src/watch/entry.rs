@@ -73,6 +73,13 @@ struct RawMeta {
     annotations: Labels,
 }
 
+impl<V> Entry<V> {
+    /// In a list that a cache returned, which is sorted by key.
+    pub fn find<'a>(sorted: &'a [Arc<Self>], key: &ObjectKey) -> Option<&'a Self> {
+        sorted.get(sorted.binary_search_by(|entry| entry.meta.key.cmp(key)).ok()?).map(Arc::as_ref)
+    }
+}
+
 impl<V: View> Entry<V> {
     /// `None` only for what is no Kubernetes object at all.
     pub fn decode(object: &Value) -> Option<Self> {

@@ -22,3 +22,18 @@ groups:
         annotations:
           summary: The token for cluster {{ $labels.managed_cluster }} in mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }} was not rotated.
           description: Its peers stop seeing changes there when it expires. Check the cluster's managed-serviceaccount agent.
+      # A CA is renewed 15 days before it expires.
+      - alert: MulticlusterMeshCertificateNearExpiry
+        expr: max by (mesh_namespace, mesh, managed_cluster) (multicluster_mesh_certificate_expiry_timestamp_seconds) - time() < 10 * 86400
+        for: 15m
+        labels:
+          severity: critical
+        annotations:
+          summary: The CA of cluster {{ $labels.managed_cluster }} in mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }} was not renewed.
+      - alert: MulticlusterMeshRootNearExpiry
+        expr: max by (mesh_namespace, mesh) (multicluster_mesh_root_expiry_timestamp_seconds) - time() < 90 * 86400
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The root of mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }} expires within 90 days.

@@ -26,14 +26,18 @@ secret:
     - apiGroups: [authentication.open-cluster-management.io]
       resources: [managedserviceaccounts]
       verbs: [list, watch]
-    # Tokens are in the clusters' namespaces, and RBAC cannot select by label.
+    - apiGroups: [cert-manager.io]
+      resources: [certificates]
+      verbs: [get, list, watch, create, patch, delete]
+    # Tokens are in the clusters' namespaces and issued CAs in the meshes', and RBAC cannot select by
+    # label. cert-manager leaves a CA's key behind when its Certificate goes, so that is deleted too.
     - apiGroups: [""]
       resources: [secrets]
-      verbs: [list, watch]
+      verbs: [list, watch, delete]
   namespace:
     - apiGroups: [""]
       resources: [secrets]
-      verbs: [get, create, patch, delete]
+      verbs: [get, create, patch]
 manifestwork:
   cluster:
     - apiGroups: [work.open-cluster-management.io]

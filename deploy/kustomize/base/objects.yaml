@@ -120,11 +120,65 @@ spec:
                     - message: "controlPlane.namespace is immutable: create another mesh"
                       rule: self == oldSelf
                 type: object
+              operator:
+                description: >-
+                  Installs the mesh operator on each cluster, through OLM. Without this, nothing
+                  is installed.
+                nullable: true
+                properties:
+                  channel:
+                    default: stable
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  installPlanApproval:
+                    default: Automatic
+                    enum:
+                    - Automatic
+                    - Manual
+                    type: string
+                  name:
+                    default: servicemeshoperator3
+                    description: The package, such as servicemeshoperator3 or sailoperator.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  namespace:
+                    default: multicluster-mesh-operator
+                    description: Where it is installed. The namespace is created if missing, and never deleted.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: "this namespace is reserved: choose one that is not default, kube-*, openshift-* or open-cluster-management*"
+                      rule: >-
+                        self != 'default' && !self.startsWith('kube-') &&
+                        !self.startsWith('openshift-') && !self.startsWith('open-cluster-management')
+                    - message: "operator.namespace is immutable: remove operator, then add it again"
+                      rule: self == oldSelf
+                  source:
+                    default: redhat-operators
+                    description: The CatalogSource.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  sourceNamespace:
+                    default: openshift-marketplace
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  startingCSV:
+                    description: The version to install first. Without this, the head of the channel.
+                    maxLength: 253
+                    nullable: true
+                    type: string
+                type: object
               security:
                 default:
                   discovery:
                     readSecrets: true
                     tokenValidity: 360h
+                  trust: {}
                 description: The credentials of the mesh.
                 properties:
                   discovery:
@@ -152,10 +206,49 @@ spec:
                         - message: tokenValidity must be from 10m to 8760h
                           rule: "!self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') || (duration(self) >= duration('10m') && duration(self) <= duration('8760h'))"
                     type: object
+                  trust:
+                    default: {}
+                    description: The root of trust that the clusters share.
+                    properties:
+                      certManager:
+                        description: >-
+                          Gives each cluster an intermediate CA from cert-manager. Without this, trust is
+                          yours to set up.
+                        nullable: true
+                        properties:
+                          issuerRef:
+                            description: >-
+                              The issuer that signs the clusters' CAs. An Issuer must be in the mesh's
+                              namespace.
+                            properties:
+                              group:
+                                default: cert-manager.io
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              kind:
+                                default: Issuer
+                                maxLength: 63
+                                minLength: 1
+                                type: string
+                              name:
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            type: object
+                        required:
+                        - issuerRef
+                        type: object
+                    type: object
                 type: object
             required:
             - clusterSet
             type: object
+            x-kubernetes-validations:
+            - message: operator.namespace must differ from controlPlane.namespace
+              rule: "!has(self.operator) || self.operator.__namespace__ != self.controlPlane.__namespace__"
           status:
             description: How far each cluster has come.
             nullable: true
@@ -273,6 +366,25 @@ spec:
                 description: Ready and total clusters, as in 2/3.
                 nullable: true
                 type: string
+              root:
+                description: The root that every cluster is given. secret-controller's record.
+                nullable: true
+                properties:
+                  certificate:
+                    description: In PEM.
+                    type: string
+                  sha256:
+                    type: string
+                  since:
+                    description: When it became the mesh's root.
+                    format: date-time
+                    type: string
+                required:
+                - certificate
+                - sha256
+                - since
+                type: object
+                x-kubernetes-map-type: atomic
             type: object
         required:
         - spec

@@ -39,12 +39,24 @@ rules:
     - list
     - watch
   - apiGroups:
+    - cert-manager.io
+    resources:
+    - certificates
+    verbs:
+    - get
+    - list
+    - watch
+    - create
+    - patch
+    - delete
+  - apiGroups:
     - ""
     resources:
     - secrets
     verbs:
     - list
     - watch
+    - delete
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -85,7 +97,6 @@ rules:
     - get
     - create
     - patch
-    - delete
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -6,7 +6,6 @@ use mesh_e2e::{
     Options, Sandbox,
     controller::Launch,
     mesh::{Mesh, read_endpoints},
-    server::kubeconfig,
     tools::repository,
 };
 use std::time::Instant;
@@ -33,7 +32,9 @@ async fn main() -> Result<()> {
     let cli = Cli::parse();
     let began = Instant::now();
     let step = |text: &str| println!("\n[{:>3}s] {text}", began.elapsed().as_secs());
-    step("Starting etcd, a hub and three spokes, and installing the chart. OCM's agents are stand-ins.");
+    step(
+        "Starting etcd, a hub and three spokes, and installing the chart. OCM's agents and cert-manager are stand-ins.",
+    );
     let options = Options { launch: Launch::default(), ..Options::spokes(&SPOKES) };
     options
         .run(async |sandbox| {
@@ -43,9 +44,12 @@ async fn main() -> Result<()> {
             for spoke in &cli.no_token_agent {
                 sandbox.agents.change(spoke, |agents| agents.token_agent = false).await;
             }
-            step("Applying deploy/examples/minimal.yaml");
-            let example = repository().join("deploy/examples/minimal.yaml");
-            print!("{}", sandbox.hub.kubectl(&["apply", "-f", &example.to_string_lossy()]).await?);
+            step("Applying minimal.yaml, cert-manager-root.yaml and trust.yaml from deploy/examples");
+            sandbox.agents.start_issuer().await?;
+            for example in ["minimal.yaml", "cert-manager-root.yaml", "trust.yaml"] {
+                let example = repository().join("deploy/examples").join(example);
+                print!("{}", sandbox.hub.kubectl(&["apply", "-f", &example.to_string_lossy()]).await?);
+            }
             let mesh = sandbox.existing_mesh("team", "prod").await?;
             if cli.stay { stay(sandbox).await } else { show(sandbox, &mesh, step).await }
         })
@@ -59,6 +63,14 @@ async fn show(sandbox: &Sandbox, mesh: &Mesh<'_>, step: impl Fn(&str)) -> Result
     print!("\n{}", sandbox.hub.kubectl(&["get", "mcm", "-A"]).await?);
     step("Listing each peer's EndpointSlices with the secret found on the spoke");
     who_reads_whom(mesh, &SPOKES).await?;
+
+    step("Signing a workload certificate with each spoke's CA, and verifying it with the next one's root");
+    for (signer, verifier) in SPOKES.iter().zip(SPOKES.iter().cycle().skip(1)) {
+        let ((ca, _), (_, root)) =
+            (mesh.ca_on(signer, |_| true).await?, mesh.ca_on(verifier, |_| true).await?);
+        ca.signs_workloads_for(&root)?;
+        println!("  {verifier} trusts {signer}");
+    }
 
     step("Rotating the token of east");
     sandbox.rotate("east").await?;
@@ -103,8 +115,7 @@ async fn stay(sandbox: &Sandbox) -> Result<()> {
     println!("  export KUBECONFIG={}", sandbox.hub.kubeconfig.display());
     println!("  kubectl -n team describe mcm prod");
     for spoke in &sandbox.spokes {
-        let as_agent = kubeconfig(spoke.port, &spoke.ca, &spoke.work_agent_token);
-        sandbox.place.write(&format!("{}-work-agent.kubeconfig", spoke.name), as_agent)?;
+        sandbox.work_agent_kubeconfig(spoke)?;
         println!("  kubectl --kubeconfig {} -n istio-system get secrets", spoke.kubeconfig.display());
     }
     println!("\nLogs are in {}. Ctrl-C stops and removes everything.", sandbox.place.folder.display());

@@ -1,5 +1,7 @@
 //! Stand-ins for other people's agents. They keep the real ones' awkward habits, and are only quicker.
 
+mod issuer;
+mod olm;
 mod outline;
 mod paper_work_agent;
 mod token_agent;
@@ -7,7 +9,7 @@ pub mod work_agent;
 
 use crate::{fleet::ADDON_NAMESPACE, pki::Pair, server::ApiServer};
 use anyhow::Result;
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryFutureExt, stream};
 use mesh_common::{
     hub::Hub,
     names::ObjectKey,
@@ -172,6 +174,16 @@ impl Agents {
         self.follow(Watch::new(filter, move |old, new| {
             new.or(old).into_iter().for_each(|entry| queue.wake(key(&entry.meta.key)));
         }))
+    }
+
+    /// Runs `look` again and again, for a stand-in with so few objects that it needs no watch.
+    fn poll<F>(&self, name: &str, look: impl Fn() -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = Result<()>> + Send,
+    {
+        let queue = Arc::<Queue<ObjectKey>>::default();
+        queue.wake(ObjectKey::global(name));
+        self.serve(&queue, move |_| look().map_ok(|()| Some(RETRY)));
     }
 
     /// Runs `pass` for each woken key. It returns when it wants to run again.

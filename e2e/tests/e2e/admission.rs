@@ -20,6 +20,10 @@ async fn bad_specs_are_refused_with_the_cause() -> Result<()> {
                 (namespace("openshift-operators"), "reserved"),
                 (namespace("open-cluster-management"), "reserved"),
                 (namespace("Istio"), "should match"),
+                (json!({"operator": {"namespace": "istio-system"}}), "must differ"),
+                (json!({"operator": {"namespace": "openshift-operators"}}), "reserved"),
+                (json!({"operator": {"installPlanApproval": "manual"}}), "supported values"),
+                (json!({"security": {"trust": {"certManager": {}}}}), "issuerRef: Required"),
                 (requirement(json!({"key": "a", "operator": "In"})), "need values"),
                 (requirement(json!({"key": "a", "operator": "Equals", "values": ["b"]})), "supported values"),
                 (json!({"clusterSelector": {"matchLabels": {"a b": "c"}}}), "label key"),
@@ -35,8 +39,11 @@ async fn bad_specs_are_refused_with_the_cause() -> Result<()> {
             assert_eq!(spec["controlPlane"]["namespace"], "istio-system");
             assert_eq!(
                 spec["security"],
-                json!({"discovery": {"tokenValidity": "360h", "readSecrets": true}})
+                json!({"discovery": {"tokenValidity": "360h", "readSecrets": true}, "trust": {}})
             );
+            assert!(spec["operator"].is_null());
+            mesh.edit(json!({"operator": {}})).await?;
+            assert_eq!(mesh.api().get("prod").await?["spec"]["operator"]["name"], "servicemeshoperator3");
             Ok(())
         })
         .await

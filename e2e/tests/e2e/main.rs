@@ -9,14 +9,18 @@ mod discovery;
 mod docs;
 mod enablement;
 mod endpoints;
+mod examples;
+mod harmless;
 mod leadership;
 mod lifecycle;
+mod operator;
 mod outages;
 mod quiet;
 mod rights;
 mod status;
 mod tenants;
 mod tokens;
+mod trust;
 
 mod prelude {
     pub use anyhow::{Context, Result, ensure};
@@ -27,7 +31,7 @@ mod prelude {
         install::NAMESPACE as OUR_NAMESPACE,
         kinds::*,
         mesh::{Mesh, read_endpoints},
-        objects::{code, decode, encode, items, name, text},
+        objects::{decode, encode, items, name, text},
         until,
     };
     pub use serde_json::{Value, json};

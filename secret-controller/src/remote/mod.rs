@@ -66,10 +66,7 @@ impl<'a> Source<'a> {
             ObjectKey::namespaced(namespace, pass.mesh.key.name_for_cluster(&member.name, "remote-secret"));
         Self {
             member,
-            staged: staged
-                .binary_search_by(|it| it.meta.key.cmp(&key))
-                .ok()
-                .map(|index| staged[index].as_ref()),
+            staged: Entry::find(staged, &key),
             key,
             record: member.status(pass.mesh).and_then(|status| status.staged.as_ref()),
             endpoint: Endpoint::of(member),

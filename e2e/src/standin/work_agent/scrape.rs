@@ -5,6 +5,7 @@ use super::{
     report,
 };
 use crate::kinds;
+use mesh_common::api::ConditionStatus;
 use mesh_common::ocm::work::{
     FeedbackValue, FieldValue, ManifestConfig, ManifestStatus, WorkSpec, WorkStatus,
 };
@@ -39,6 +40,16 @@ fn feed_back(manifest: &mut ManifestStatus, config: &ManifestConfig, live: &Valu
             })
         })
         .collect();
+    // The one kind of CEL that we use: the label keys with a prefix. The real agent evaluates it.
+    for rule in &config.condition_rules {
+        let prefix =
+            rule.message_expression.split("startsWith('").nth(1).and_then(|it| it.split('\'').next());
+        let keys = live["metadata"]["labels"].as_object().into_iter().flat_map(|labels| labels.keys());
+        let keys: Vec<_> = keys.filter(|key| prefix.is_some_and(|it| key.starts_with(it))).cloned().collect();
+        let (conditions, reason) = (&mut manifest.conditions, "ConditionRuleEvaluated");
+        report::set(conditions, &rule.condition, ConditionStatus::True, reason, None).message =
+            keys.join(" ");
+    }
 }
 
 /// The JSONPaths that we use: keys after dots, with `\.` for a dot inside a key.

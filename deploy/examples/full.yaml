@@ -1,0 +1,31 @@
+# Every field, at its default where it has one. Apply minimal.yaml and cert-manager-root.yaml first.
+apiVersion: mesh.open-cluster-management.io/v1alpha1
+kind: MultiClusterMesh
+metadata:
+  name: prod
+  namespace: team
+spec:
+  clusterSet: fleet
+  clusterSelector:
+    matchExpressions:
+      - {key: environment, operator: NotIn, values: [lab]}
+  controlPlane:
+    namespace: istio-system
+  security:
+    discovery:
+      tokenValidity: 360h
+      readSecrets: true
+    trust:
+      certManager:
+        issuerRef:
+          name: mesh-root
+          kind: Issuer
+          group: cert-manager.io
+  operator:
+    name: servicemeshoperator3
+    namespace: multicluster-mesh-operator
+    channel: stable
+    source: redhat-operators
+    sourceNamespace: openshift-marketplace
+    startingCSV: servicemeshoperator3.v3.1.0
+    installPlanApproval: Automatic

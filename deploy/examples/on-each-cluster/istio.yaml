@@ -1,0 +1,18 @@
+# For each managed cluster, not the hub. Apply it once the mesh is Ready: an istiod that starts
+# before its CA has arrived signs for itself until it is restarted.
+apiVersion: sailoperator.io/v1
+kind: Istio
+metadata:
+  name: default
+spec:
+  # The mesh's controlPlane.namespace.
+  namespace: istio-system
+  values:
+    global:
+      # The same on every cluster.
+      meshID: prod
+      multiCluster:
+        # The ManagedCluster's name, or its cluster-id annotation.
+        clusterName: east
+      # The topology.istio.io/network label of the namespace above.
+      network: east

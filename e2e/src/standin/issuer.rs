@@ -1,0 +1,98 @@
+//! Stands in for cert-manager, with its self-signed and CA issuers. It signs real certificates.
+//!
+//! Like the real one, it issues again when the spec changes or the Secret goes, not when the issuer
+//! changes, and leaves the Secret behind when its Certificate is deleted.
+
+use super::{Agents, World};
+use crate::{
+    crds,
+    kinds::{CERTIFICATE, CLUSTER_ISSUER, ISSUER, SECRET},
+    objects::{decode, items, namespace, text},
+    pki::{Pair, ca_params},
+};
+use anyhow::{Result, anyhow, ensure};
+use mesh_common::runtime::parse_duration;
+use parking_lot::Mutex;
+use rcgen::{CertificateParams, DnType, KeyPair, SanType};
+use serde_json::{Value, json};
+use std::{collections::HashSet, sync::Arc, time::SystemTime};
+
+impl Agents {
+    /// Installs cert-manager's CRDs on the hub. Changing a Certificate's annotations renews it.
+    pub async fn start_issuer(&self) -> Result<()> {
+        crds::install(&self.world.hub, &[CERTIFICATE, ISSUER, CLUSTER_ISSUER]).await?;
+        let issuer = Arc::new(Issuer { world: self.world.clone(), issued: Mutex::default() });
+        self.poll("issuer", move || {
+            let issuer = issuer.clone();
+            async move {
+                let mut result = Ok(());
+                for certificate in issuer.world.hub.all(CERTIFICATE).list("").await? {
+                    result = issuer.issue(&certificate).await.and(result);
+                }
+                result
+            }
+        });
+        Ok(())
+    }
+}
+
+struct Issuer {
+    world: Arc<World>,
+    issued: Mutex<HashSet<String>>,
+}
+
+impl Issuer {
+    async fn issue(&self, certificate: &Value) -> Result<()> {
+        let (hub, meta, spec) = (&self.world.hub, &certificate["metadata"], &certificate["spec"]);
+        let secrets = hub.within(SECRET, namespace(certificate));
+        let occasion = json!([meta["uid"], meta["generation"], meta["annotations"]]).to_string();
+        if self.issued.lock().contains(&occasion) && secrets.find(text(&spec["secretName"])).await?.is_some()
+        {
+            return Ok(());
+        }
+        let (issuers, home) = match text(&spec["issuerRef"]["kind"]) {
+            "ClusterIssuer" => (hub.all(CLUSTER_ISSUER), "cert-manager"),
+            _ => (hub.within(ISSUER, namespace(certificate)), namespace(certificate)),
+        };
+        let issuer = issuers.get(text(&spec["issuerRef"]["name"])).await?;
+        let (pair, root) = match issuer["spec"]["ca"]["secretName"].as_str() {
+            Some(name) => {
+                let secret = hub.within(SECRET, home).get(name).await?;
+                let (signer, root) = (Pair::from_secret(&secret)?, decode(&secret["data"]["ca.crt"])?);
+                let mut pair = signer.issue(&params(spec)?)?;
+                pair.certificate.push_str(if signer.certificate == root { "" } else { &signer.certificate });
+                (pair, root)
+            }
+            None => {
+                let pair = Pair::self_signed(&params(spec)?, &KeyPair::generate()?)?;
+                (pair.clone(), pair.certificate)
+            }
+        };
+        self.world.credentials.lock().extend(pair.key.lines().nth(2).map(Into::into));
+        let metadata = json!({"name": spec["secretName"], "labels": spec["secretTemplate"]["labels"]});
+        secrets
+            .apply(&json!({"metadata": metadata, "type": "kubernetes.io/tls", "data": pair.to_data(&root)}))
+            .await?;
+        self.issued.lock().insert(occasion);
+        Ok(())
+    }
+}
+
+fn params(spec: &Value) -> Result<CertificateParams> {
+    ensure!(spec["isCA"] == true, "this stand-in issues only CAs");
+    let mut params = ca_params(text(&spec["commonName"]));
+    for (field, type_) in
+        [("organizations", DnType::OrganizationName), ("organizationalUnits", DnType::OrganizationalUnitName)]
+    {
+        items(&spec["subject"][field])
+            .iter()
+            .for_each(|it| params.distinguished_name.push(type_.clone(), text(it)));
+    }
+    for uri in items(&spec["uris"]) {
+        params.subject_alt_names.push(SanType::URI(text(uri).try_into()?));
+    }
+    params.not_before = SystemTime::now().into();
+    params.not_after =
+        params.not_before + parse_duration(text(&spec["duration"])).map_err(|it| anyhow!(it))?;
+    Ok(params)
+}

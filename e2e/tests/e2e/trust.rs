@@ -1,0 +1,217 @@
+//! Each cluster's CA, from the stand-in issuer.
+
+use crate::prelude::*;
+use mesh_e2e::pki::{Pair, ca_params};
+use rcgen::KeyPair;
+use std::time::{Duration, SystemTime};
+use x509_parser::pem::parse_x509_pem;
+
+pub fn trusting() -> Value {
+    json!({"security": {"trust": {"certManager": {"issuerRef": {"name": "root"}}}}})
+}
+
+/// Makes `signer` the key of the Issuer `team/root`.
+pub async fn sign_with(sandbox: &Sandbox, signer: &Pair, root: &Pair) -> Result<()> {
+    sandbox.hub.add_namespace("team").await?;
+    let secret = json!({"metadata": {"name": "root"}, "type": "kubernetes.io/tls", "data": signer.to_data(&root.certificate)});
+    sandbox.hub.within(SECRET, "team").apply(&secret).await?;
+    let issuer = json!({"metadata": {"name": "root"}, "spec": {"ca": {"secretName": "root"}}});
+    sandbox.hub.within(ISSUER, "team").apply(&issuer).await.map(drop)
+}
+
+pub async fn with_issuer(sandbox: &Sandbox) -> Result<Pair> {
+    sandbox.agents.start_issuer().await?;
+    let root = Pair::root("root")?;
+    sign_with(sandbox, &root, &root).await?;
+    Ok(root)
+}
+
+async fn renew(sandbox: &Sandbox, mesh: &Mesh<'_>, cluster: &str) -> Result<()> {
+    let name = mesh.key.name_for_cluster(&cluster.into(), "ca");
+    sandbox
+        .hub
+        .within(CERTIFICATE, "team")
+        .annotate(&name, "renewal", fastrand::u64(..).to_string())
+        .await
+        .map(drop)
+}
+
+async fn no_cacerts(sandbox: &Sandbox, spoke: &str) -> Result<()> {
+    until("cacerts gone", async || sandbox.spoke(spoke)?.within(SECRET, "istio-system").gone("cacerts").await)
+        .await
+}
+
+#[tokio::test]
+async fn each_cluster_gets_its_own_ca_until_it_leaves() -> Result<()> {
+    Options::spokes(&["a", "b"]).run(async |sandbox| {
+        let mesh = sandbox.mesh(trusting()).await?;
+        assert_has(&mesh.says("Ready", "CertManagerMissing").await?, "install it");
+        mesh.links(&["a", "b"]).await?;
+
+        sandbox.agents.start_issuer().await?;
+        let root = Pair::root("root")?;
+        sign_with(sandbox, &root.issue(&ca_params("middle"))?, &root).await?;
+        mesh.ready().await?;
+        let ((a, root_on_a), (b, root_on_b)) = (mesh.ca_on("a", |_| true).await?, mesh.ca_on("b", |_| true).await?);
+        assert!(a.key != b.key && root_on_a == root.certificate);
+        a.signs_workloads_for(&root_on_b)?;
+        assert!(a.signs_workloads_for(&Pair::root("root")?.certificate).is_err());
+        assert!(!serde_json::to_string(&sandbox.hub.within(WORK, "b").list("").await?)?.contains(&encode(&a.key)));
+
+        let certificate = sandbox.hub.within(CERTIFICATE, "team").get(&mesh.key.name_for_cluster(&"a".into(), "ca")).await?;
+        assert_eq!(certificate["metadata"]["ownerReferences"][0]["name"], "prod");
+        assert_eq!(certificate["spec"]["renewBefore"], "360h0m0s");
+        assert_eq!(certificate["spec"]["uris"], json!(["spiffe://prod/cluster/a/ca/istio-ca"]));
+        let pem = parse_x509_pem(a.certificate.as_bytes())?.1;
+        let x509 = pem.parse_x509()?;
+        assert_eq!(x509.subject().to_string(), "CN=Istio CA, O=prod, OU=a");
+        let [from, until] = [x509.validity().not_before, x509.validity().not_after].map(|it| it.timestamp());
+        assert_eq!(until - from, 60 * 86_400);
+        let series = r#"certificate_expiry_timestamp_seconds{mesh_namespace="team",mesh="prod",managed_cluster="a"}"#;
+        assert_eq!(sandbox.replica(Controller::Secret)?.metric(series).await?, until as f64);
+
+        renew(sandbox, &mesh, "a").await?;
+        let (renewed, _) = mesh.ca_on("a", |ca| *ca != a).await?;
+        sandbox.spoke("a")?.within(SECRET, "istio-system").delete("cacerts").await?;
+        mesh.ca_on("a", |ca| *ca == renewed).await?;
+
+        sandbox.hub.all(CLUSTER).label("a", labels::TRUST, "disabled").await?;
+        no_cacerts(sandbox, "a").await?;
+        mesh.converged(&["a", "b"]).await?;
+        sandbox.hub.all(CLUSTER).label("a", labels::TRUST, Value::Null).await?;
+        mesh.ca_on("a", |_| true).await?;
+
+        sandbox.leave("b").await?;
+        no_cacerts(sandbox, "b").await?;
+        mesh.leaves_nothing_but_for(&["a"]).await?;
+        mesh.edit(json!({"security": {"trust": null}})).await?;
+        no_cacerts(sandbox, "a").await?;
+        mesh.ready().await?;
+        assert_eq!(sandbox.hub.within(CERTIFICATE, "team").names("").await?, [""; 0]);
+        mesh_e2e::until("the issued keys gone", async || {
+            Ok(ensure!(sandbox.hub.within(SECRET, "team").names("").await? == ["root"]))
+        })
+        .await
+    })
+    .await
+}
+
+#[tokio::test]
+async fn bad_material_and_another_root_are_held_back() -> Result<()> {
+    Options::spokes(&["a"])
+        .run(async |sandbox| {
+            sandbox.agents.start_issuer().await?;
+            let (key, mut params) = (KeyPair::generate()?, ca_params("root"));
+            params.not_after = (SystemTime::now() + Duration::from_secs(80 * 86_400)).into();
+            let first = Pair::self_signed(&params, &key)?;
+            sign_with(sandbox, &first, &first).await?;
+            let mesh = sandbox.mesh(trusting()).await?;
+            assert_has(&mesh.says("Ready", "RootExpiring").await?, labels::ACCEPT_ROOT);
+            mesh.ready().await?;
+            let (good, _) = mesh.ca_on("a", |_| true).await?;
+
+            let (secrets, issued) =
+                (sandbox.hub.within(SECRET, "team"), mesh.key.name_for_cluster(&"a".into(), "ca"));
+            let mut expired = ca_params("old");
+            expired.not_after = rcgen::date_time_ymd(2020, 1, 1);
+            for (bad, reason) in [
+                (Pair { key: first.key.clone(), ..good.clone() }, "InvalidCertificate"),
+                (first.issue(&expired)?, "CertificateExpired"),
+                (Pair::root("stranger")?.issue(&ca_params("ours"))?, "InvalidCertificate"),
+            ] {
+                secrets.patch(&issued, json!({"data": bad.to_data(&first.certificate)})).await?;
+                assert_has(&mesh.says("Ready", reason).await?, &issued);
+                assert!(Pair::from_secret(&mesh.staged("a", "cacerts").await?)? == good);
+            }
+
+            // The root is renewed with its key, while all that we had staged is lost.
+            sandbox.kill(Controller::Secret);
+            let staged = sandbox.hub.within(SECRET, OUR_NAMESPACE);
+            for name in staged.names(&mesh.selector()).await? {
+                staged.delete(&name).await?;
+            }
+            mesh.says_of("a", "TrustDelivered", "CertificateMissing").await?;
+            let same_key = Pair::self_signed(&ca_params("root"), &key)?;
+            sign_with(sandbox, &same_key, &same_key).await?;
+            renew(sandbox, &mesh, "a").await?;
+            sandbox.start(Controller::Secret).await?;
+            let (renewed, root) = mesh.ca_on("a", |ca| *ca != good).await?;
+            assert_eq!(root, first.certificate);
+            assert_eq!(decode(&staged.get(&mesh.key.name_for("root")).await?["data"]["ca.crt"])?, root);
+
+            let other = Pair::root("root")?;
+            sign_with(sandbox, &other, &other).await?;
+            sandbox.add_cluster("newcomer", "fleet").await?;
+            let message = mesh.says_of("newcomer", "CertificateIssued", "RootChanged").await?;
+            assert!(mesh.staged("newcomer", "cacerts").await.is_err());
+            mesh.ca_on("a", |ca| *ca == renewed).await?;
+
+            let sha256 = message.split_once("accept-root=").unwrap().1[..64].to_owned();
+            mesh.api().annotate("prod", labels::ACCEPT_ROOT, sha256).await?;
+            let (moved, root) = mesh.ca_on("a", |ca| *ca != renewed).await?;
+            assert_eq!(root, other.certificate);
+            moved.signs_workloads_for(&root)?;
+            mesh.says("SecretsReady", "Ready").await?;
+            assert!(sandbox.agents.withdrawals().is_empty());
+            Ok(())
+        })
+        .await
+}
+
+#[tokio::test]
+async fn a_cluster_that_leaves_between_the_steps_is_left_with_nothing() -> Result<()> {
+    Options::spokes(&["a"])
+        .run(async |sandbox| {
+            with_issuer(sandbox).await?;
+            let secrets = sandbox.spoke("a")?.within(SECRET, "istio-system");
+            let mesh = sandbox.mesh(trusting()).await?;
+            for agent_has_reported in [true, false] {
+                sandbox.leave("a").await?;
+                mesh.leaves_nothing_but_for(&["nobody"]).await?;
+                sandbox.agents.change("a", |agent| agent.work_agent = false).await;
+                sandbox.move_to_set("a", "fleet").await?;
+                until("the claim", async || mesh.works("a", "cacerts").await?.pop().context("no work"))
+                    .await?;
+                sandbox.kill(Controller::Manifestwork);
+                sandbox.agents.change("a", |agent| agent.work_agent = true).await;
+                assert!(
+                    until("the placeholder", async || secrets.get("cacerts").await).await?["data"].is_null()
+                );
+                sandbox.agents.change("a", |agent| agent.work_agent = agent_has_reported).await;
+
+                sandbox.leave("a").await?;
+                settle(sandbox).await?;
+                sandbox.agents.change("a", |agent| agent.work_agent = true).await;
+                no_cacerts(sandbox, "a").await?;
+            }
+            mesh.delete().await?;
+            mesh.leaves_nothing_but_for(&[]).await
+        })
+        .await
+}
+
+#[tokio::test]
+async fn ca_keys_are_never_shared_between_meshes_or_put_where_a_cluster_reads() -> Result<()> {
+    Options::paper(&["a"])
+        .run(async |sandbox| {
+            with_issuer(sandbox).await?;
+            let mut spec = trusting();
+            let first = sandbox.mesh(spec.clone()).await?;
+            spec["controlPlane"] = json!({"namespace": "second"});
+            let second = sandbox.mesh_named("team", "second", spec.clone()).await?;
+            let mut keys = Vec::new();
+            for mesh in [&first, &second] {
+                mesh.says("SecretsReady", "Ready").await?;
+                keys.push(Pair::from_secret(&mesh.staged("a", "cacerts").await?)?.key);
+            }
+            assert!(keys[0] != keys[1]);
+
+            spec["controlPlane"] = json!({"namespace": "third"});
+            sandbox.bind("a", "fleet").await?;
+            let exposed = sandbox.mesh_named("a", "prod", spec).await?;
+            exposed.says("Ready", "UnsafeNamespace").await?;
+            assert_eq!(sandbox.hub.within(CERTIFICATE, "a").names("").await?, [""; 0]);
+            exposed.delete().await
+        })
+        .await
+}

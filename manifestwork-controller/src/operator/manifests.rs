@@ -1,0 +1,119 @@
+//! What the operator's work holds at each step.
+
+use super::{
+    WORK_NAME,
+    olm::{ClusterServiceVersion, OperatorGroup, OperatorGroupSpec, Subscription},
+    state::{HINT_PREFIX, State, Step},
+};
+use crate::claim;
+use k8s_openapi::{
+    api::{
+        core::v1::{ConfigMap, Namespace},
+        rbac::v1::{ClusterRole, PolicyRule},
+    },
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+};
+use mesh_common::ocm::work::{ConditionRule, Hold, ManifestConfig, Strategy, WorkSpec};
+use std::collections::BTreeSet;
+
+/// The same for all meshes, since they share the installation.
+pub const OWNER: &str = "operator";
+/// Both Sail and OpenShift Service Mesh bring it.
+pub const ISTIO_CRD: &str = "istios.sailoperator.io";
+
+// Names of what the agent reports.
+pub const HINTS: &str = "OperatorLabels";
+pub const PACKAGE: &str = "package";
+pub const CHANNEL: &str = "channel";
+pub const INSTALLED_CSV: &str = "installedCSV";
+
+pub fn spec(state: &State) -> WorkSpec {
+    let mut spec = WorkSpec::default();
+    spec.add(&agent_role(), Strategy::Update, Hold::Owned);
+    match &state.step {
+        Step::Look | Step::Prepare => look(&mut spec, state),
+        Step::Claim { group } => install(&mut spec, state, *group, Strategy::CreateOnly, Hold::Orphaned),
+        Step::Own { group } => install(&mut spec, state, *group, Strategy::ServerSideApply, Hold::Owned),
+        Step::Retire { group, csv } => {
+            install(&mut spec, state, *group, Strategy::ServerSideApply, Hold::Owned);
+            spec.adopt::<ClusterServiceVersion>(&state.settings.namespace, csv);
+        }
+    }
+    spec
+}
+
+fn look(spec: &mut WorkSpec, state: &State) {
+    let target = &state.settings.namespace;
+    if state.step == Step::Prepare {
+        create_namespace(spec, target);
+    } else {
+        claim::ask_for_owner(spec.look_at::<Namespace>("", target));
+    }
+    for namespace in
+        BTreeSet::from_iter(state.hints.iter().map(|it| &it.namespace).filter(|it| *it != target))
+    {
+        spec.look_at::<Namespace>("", namespace);
+    }
+    for hint in &state.hints {
+        spec.look_at::<ConfigMap>(&hint.namespace, &hint.marker());
+    }
+    for place in state.places() {
+        ask_about_subscription(spec.look_at::<Subscription>(&place.namespace, &place.package));
+    }
+    // Dropping one that we made from the work would delete it.
+    spec.look_at::<OperatorGroup>(target, WORK_NAME);
+    // Feedback takes single values only, and a label's key is not a value.
+    spec.look_at::<CustomResourceDefinition>("", ISTIO_CRD).condition_rules.push(ConditionRule {
+        condition: HINTS.into(),
+        type_: "CEL".into(),
+        cel_expressions: vec!["true".into()],
+        message_expression: format!(
+            "has(object.metadata.labels) ? object.metadata.labels.filter(key, key.startsWith('{HINT_PREFIX}')).join(' ') : ''"
+        ),
+    });
+}
+
+fn install(spec: &mut WorkSpec, state: &State, group: bool, strategy: Strategy, hold: Hold) {
+    let target = state.target();
+    let metadata = |name| claim::metadata(&target.namespace, name, OWNER);
+    create_namespace(spec, &target.namespace);
+    let marker = target.marker();
+    spec.add(
+        &ConfigMap { metadata: metadata(&marker), ..ConfigMap::default() },
+        Strategy::CreateOnly,
+        Hold::Orphaned,
+    );
+    if group {
+        let group = OperatorGroup { metadata: metadata(WORK_NAME), spec: OperatorGroupSpec {} };
+        spec.add(&group, Strategy::CreateOnly, Hold::Owned);
+    }
+    let subscription =
+        Subscription { metadata: metadata(&target.package), spec: state.settings.clone().into() };
+    ask_about_subscription(spec.add(&subscription, strategy, hold));
+}
+
+fn create_namespace(spec: &mut WorkSpec, name: &str) {
+    let namespace = Namespace { metadata: claim::metadata("", name, OWNER), ..Namespace::default() };
+    claim::ask_for_owner(spec.add(&namespace, Strategy::CreateOnly, Hold::Orphaned));
+}
+
+fn ask_about_subscription(config: &mut ManifestConfig) {
+    claim::ask_for_owner(config)
+        .feed_back(PACKAGE, ".spec.name")
+        .feed_back(CHANNEL, ".spec.channel")
+        .feed_back(INSTALLED_CSV, ".status.installedCSV");
+}
+
+/// OCM gives its agent no right to OLM's kinds.
+fn agent_role() -> ClusterRole {
+    let mut metadata = claim::metadata("", WORK_NAME, OWNER);
+    let labels = metadata.labels.get_or_insert_default();
+    labels.insert("open-cluster-management.io/aggregate-to-work".into(), "true".into());
+    let rule = PolicyRule {
+        api_groups: Some(vec!["operators.coreos.com".into()]),
+        resources: Some(["subscriptions", "operatorgroups", "clusterserviceversions"].map(Into::into).into()),
+        verbs: ["get", "list", "watch", "create", "update", "patch", "delete"].map(Into::into).into(),
+        ..PolicyRule::default()
+    };
+    ClusterRole { metadata, rules: Some(vec![rule]), aggregation_rule: None }
+}

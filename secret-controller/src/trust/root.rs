@@ -1,0 +1,138 @@
+//! The one root that a mesh's clusters are given.
+//!
+//! istiod compares its root byte for byte and refuses to reload any other, and clusters with
+//! different roots cannot talk. So the first root stays until the user accepts another.
+
+use super::{
+    chain::{self, Validity},
+    issued::{Authority, Issued},
+};
+use crate::certificates::Certificates;
+use jiff::{SignedDuration, Timestamp};
+use mesh_common::{
+    api::RootRecord,
+    labels,
+    runtime::{Gauge, Pass},
+    staged::{CA_ROOT, SecretData},
+    status::{Finding, Reason, Report},
+    watch::Entry,
+};
+use sha2::{Digest, Sha256};
+
+/// Longer than a cluster's CA lasts, so that the warning comes before any CA is cut short.
+const WARN_BEFORE: SignedDuration = SignedDuration::from_hours(90 * 24);
+
+pub struct Root {
+    pub record: RootRecord,
+    certificates: Certificates,
+}
+
+impl Root {
+    /// The status and the kept Secret each restore the other. `issued` has the CAs that are in date.
+    pub fn choose(pass: &Pass, kept: Option<&Entry<SecretData>>, issued: &[&Authority]) -> Option<Self> {
+        let recorded = pass.mesh.status.root.as_ref().and_then(|record| {
+            Some(Self {
+                certificates: Certificates::from_pem(record.certificate.as_bytes())?,
+                record: record.clone(),
+            })
+        });
+        let current = recorded.or_else(|| {
+            let certificates = Certificates::from_pem(kept?.view.as_ref()?.get(CA_ROOT)?)?;
+            Some(Self::new(&certificates, kept?.meta.created))
+        });
+        let mut offered = issued.iter().map(|authority| &authority.root);
+        let accepted = offered.clone().find(|root| is_accepted(pass, root));
+        match (current, accepted) {
+            (Some(current), accepted) if accepted.is_none_or(|it| *it == current.certificates) => {
+                Some(current)
+            }
+            (_, accepted) => accepted.or(offered.next()).map(|root| Self::new(root, pass.now)),
+        }
+    }
+
+    fn new(certificates: &Certificates, since: Timestamp) -> Self {
+        let since = Timestamp::from_second(since.as_second()).unwrap_or(since);
+        let record = RootRecord { certificate: certificates.to_pem(), sha256: certificates.sha256(), since };
+        Self { record, certificates: certificates.clone() }
+    }
+
+    /// How long a CA is good under this root. A root that was renewed with the same key still signs it.
+    pub fn admit(&self, authority: &Authority, now: Timestamp) -> Result<Validity, Finding> {
+        if authority.root == self.certificates {
+            return Ok(authority.validity);
+        }
+        chain::verify(&authority.chain, &self.certificates).ok().filter(|it| now < it.until).ok_or_else(|| {
+            Reason::RootChanged.because(format!(
+                "its new CA is from another root and is held back; restore the issuer, or annotate the mesh with \
+                 {}={} and then restart istiod and its workloads on every cluster",
+                labels::ACCEPT_ROOT,
+                authority.root.sha256()
+            ))
+        })
+    }
+
+    pub fn report(&self, now: Timestamp, report: &mut Report) {
+        report.records.root = Some(self.record.clone());
+        let Some(expiry) = self.certificates.parsed().iter().map(|it| Validity::of(it).until).max() else {
+            return;
+        };
+        report.measure(Gauge::RootExpiryTimestampSeconds, None, expiry.as_second());
+        match expiry.checked_sub(WARN_BEFORE) {
+            Ok(warn_at) if now < warn_at => report.wake_by(warn_at),
+            _ => {
+                report.warning = Some(Reason::RootExpiring.because(format!(
+                    "the mesh's root expires at {expiry}; renew it, then put the new one's SHA-256 in annotation {}",
+                    labels::ACCEPT_ROOT
+                )));
+            }
+        }
+    }
+}
+
+/// Whether a CA dates from before the user accepted another root. cert-manager would not replace
+/// it for weeks, and the mesh would stay split.
+pub fn is_superseded(pass: &Pass, secret: &Entry<Issued>) -> bool {
+    let authority = secret.view.as_ref().and_then(|issued| issued.0.as_ref().ok());
+    pass.mesh.status.root.as_ref().zip(authority).is_some_and(|(record, authority)| {
+        secret.meta.created <= record.since
+            && pass.meta.annotation(labels::ACCEPT_ROOT).is_some()
+            && authority.root.sha256() != record.sha256
+            && !is_accepted(pass, &authority.root)
+            && Certificates::from_pem(record.certificate.as_bytes()).is_some_and(|root| {
+                is_accepted(pass, &root) && chain::verify(&authority.chain, &root).is_err()
+            })
+    })
+}
+
+fn is_accepted(pass: &Pass, root: &Certificates) -> bool {
+    pass.meta.annotation(labels::ACCEPT_ROOT).is_some_and(|text| names(text, root))
+}
+
+/// As our message gives it, as `openssl x509 -fingerprint` prints it, or as `sha256sum` of the PEM.
+fn names(text: &str, root: &Certificates) -> bool {
+    let text = text.to_ascii_lowercase().replace(':', "");
+    text.contains(&root.sha256()) || text.contains(&hex::encode(Sha256::digest(root.to_pem())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_root_is_named_as_people_paste_it() {
+        let pem = rcgen::generate_simple_self_signed([]).unwrap().cert.pem();
+        let root = Certificates::from_pem(pem.as_bytes()).unwrap();
+        let plain = root.sha256();
+        let pairs: Vec<_> = (0..32).map(|at| plain[at * 2..][..2].to_uppercase()).collect();
+        let of_file = hex::encode(Sha256::digest(&pem));
+        for text in [
+            &plain,
+            &format!("sha256:{plain}"),
+            &format!("sha256 Fingerprint={}", pairs.join(":")),
+            &format!("{of_file}  ca.crt"),
+        ] {
+            assert!(names(text, &root), "{text}");
+        }
+        assert!(!names(&plain[1..], &root) && !names("true", &root));
+    }
+}
