@@ -6,7 +6,12 @@ use jiff::Timestamp;
 use mesh_common::controllers::Controller;
 use serde::Deserialize;
 use serde_json::json;
-use std::{collections::BTreeMap, fs, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    fs::{self, File},
+    io::{Read, Seek, SeekFrom},
+    path::PathBuf,
+};
 
 pub struct Audit(PathBuf);
 
@@ -74,11 +79,10 @@ impl Audit {
 
     pub fn since(&self, mark: usize) -> Result<Vec<Request>> {
         // The first and the last line may be only partly there.
-        let log = fs::read(&self.0)?;
-        Ok(log[mark..]
-            .split(|byte| *byte == b'\n')
-            .filter_map(|it| serde_json::from_slice(it).ok())
-            .collect())
+        let (mut file, mut log) = (File::open(&self.0)?, Vec::new());
+        file.seek(SeekFrom::Start(mark.try_into()?))?;
+        file.read_to_end(&mut log)?;
+        Ok(log.split(|byte| *byte == b'\n').filter_map(|it| serde_json::from_slice(it).ok()).collect())
     }
 
     /// All writes but those to Leases.

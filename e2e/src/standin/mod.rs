@@ -25,7 +25,7 @@ use std::{
 };
 use tokio::{sync::RwLock, task::JoinSet};
 
-pub use outline::Withdrawal;
+pub use outline::{Tally, Withdrawal};
 
 const PASSES_AT_ONCE: usize = 8;
 const RETRY: Duration = Duration::from_millis(300);
@@ -144,12 +144,8 @@ impl Agents {
         self.world.withdrawals.lock().clone()
     }
 
-    /// The works that are being deleted or have an unreported generation.
-    pub fn backlog(&self) -> usize {
-        let is_open = |work: &&Arc<mesh_common::watch::Entry<Outline>>| {
-            work.meta.deleting || work.view.as_ref().is_none_or(|it| it.reported.is_none())
-        };
-        self.works.all().iter().filter(is_open).count()
+    pub fn tally(&self) -> Tally {
+        Tally::of(&self.works.all())
     }
 
     pub fn last_errors(&self) -> String {

@@ -48,6 +48,28 @@ pub struct Withdrawal {
     pub name: String,
 }
 
+/// The works on the hub that are not being deleted.
+#[derive(Default)]
+pub struct Tally {
+    pub works: usize,
+    pub remote_secrets: usize,
+    /// In bytes, as OCM counts them.
+    pub largest: usize,
+}
+
+impl Tally {
+    pub(super) fn of(works: &[Arc<Entry<Outline>>]) -> Self {
+        let mut tally = Self::default();
+        for work in works.iter().filter(|work| !work.meta.deleting).filter_map(|work| work.view.as_ref()) {
+            tally.works += 1;
+            tally.remote_secrets +=
+                work.manifests.iter().filter(|it| it.name.starts_with("istio-remote-secret-")).count();
+            tally.largest = tally.largest.max(work.bytes);
+        }
+        tally
+    }
+}
+
 impl Header {
     pub fn of(manifest: &Value) -> Self {
         Self {

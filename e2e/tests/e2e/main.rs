@@ -17,6 +17,7 @@ mod operator;
 mod outages;
 mod quiet;
 mod rights;
+mod scale;
 mod status;
 mod tenants;
 mod tokens;

@@ -1,0 +1,115 @@
+//! Reads costs from the audit log, from etcd's metrics and from /proc.
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use mesh_common::controllers::Controller;
+use mesh_e2e::{
+    Sandbox,
+    audit::Request,
+    objects::{http_get, metric},
+};
+use std::{fs, time::Duration};
+use tokio::time::{Instant, sleep};
+
+pub const KIB: f64 = 1024.0;
+pub const MIB: f64 = KIB * KIB;
+/// Linux reports CPU time in these.
+const TICKS_PER_SECOND: f64 = 100.0;
+
+pub struct Meter<'a> {
+    sandbox: &'a Sandbox,
+    began: Timestamp,
+    mark: usize,
+    stored: f64,
+}
+
+pub struct Cost {
+    began: Timestamp,
+    /// The controllers', without watches and Leases.
+    pub requests: Vec<Request>,
+    /// By anyone.
+    pub bytes_stored: f64,
+}
+
+impl<'a> Meter<'a> {
+    pub async fn start(sandbox: &'a Sandbox) -> Result<Self> {
+        Ok(Self {
+            sandbox,
+            mark: sandbox.audit.mark()?,
+            stored: stored(sandbox).await?,
+            began: Timestamp::now(),
+        })
+    }
+
+    /// Waits until the controllers have written nothing for a while.
+    pub async fn finish(self, quiet: Duration) -> Result<Cost> {
+        loop {
+            let mark = self.sandbox.audit.mark()?;
+            sleep(quiet).await;
+            if self.sandbox.audit.writes_since(mark)?.is_empty() {
+                return self.so_far().await;
+            }
+        }
+    }
+
+    pub async fn so_far(&self) -> Result<Cost> {
+        let mut requests = self.sandbox.audit.since(self.mark)?;
+        requests.retain(|it| it.verb != "watch" && it.object_ref.resource != "leases");
+        Ok(Cost { began: self.began, requests, bytes_stored: stored(self.sandbox).await? - self.stored })
+    }
+}
+
+impl Cost {
+    /// An empty `resource` means any.
+    pub fn writes(&self, resource: &str) -> impl Iterator<Item = &Request> {
+        let is_wanted =
+            move |it: &&Request| it.is_write() && (resource.is_empty() || it.object_ref.resource == resource);
+        self.requests.iter().filter(is_wanted)
+    }
+
+    pub fn seconds_until(&self, request: Option<&Request>) -> Result<f64> {
+        Ok(request.context("nothing was written")?.time.duration_since(self.began).as_secs_f64())
+    }
+
+    pub fn last_work_written(&self) -> Result<f64> {
+        self.seconds_until(self.writes("manifestworks").last())
+    }
+}
+
+async fn stored(sandbox: &Sandbox) -> Result<f64> {
+    let page = http_get(sandbox.etcd.port, "/metrics").await?;
+    metric(&page, "etcd_debugging_mvcc_total_put_size_in_bytes").context("etcd has no such metric")
+}
+
+pub struct Usage {
+    pub peak_mib: f64,
+    pub cpu_seconds: f64,
+}
+
+impl Usage {
+    pub fn of(process_id: u32) -> Result<Self> {
+        let [status, stat] =
+            ["status", "stat"].map(|file| fs::read_to_string(format!("/proc/{process_id}/{file}")));
+        let status = status?;
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
+        let ticks: f64 = stat?.split(' ').skip(13).take(2).filter_map(|it| it.parse::<f64>().ok()).sum();
+        Ok(Self {
+            peak_mib: peak.context("no VmHWM")?.parse::<f64>()? / KIB,
+            cpu_seconds: ticks / TICKS_PER_SECOND,
+        })
+    }
+
+    pub fn of_controllers(sandbox: &Sandbox) -> Result<Vec<Self>> {
+        Controller::ALL.into_iter().map(|it| Self::of(sandbox.replica(it)?.process.lock().id())).collect()
+    }
+}
+
+/// Like the tests' `until`, but for waits of many minutes, and light on the machine.
+pub async fn patiently(what: &str, mut is_done: impl AsyncFnMut() -> Result<bool>) -> Result<()> {
+    let began = Instant::now();
+    while !is_done().await.unwrap_or(false) {
+        ensure!(began.elapsed() < Duration::from_secs(3600), "never saw {what}");
+        sleep((began.elapsed() / 50).clamp(Duration::from_millis(20), Duration::from_secs(3))).await;
+    }
+    Ok(())
+}
