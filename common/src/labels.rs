@@ -31,6 +31,10 @@ pub const OPERATOR: &str = "mesh.open-cluster-management.io/operator";
 
 // On a mesh.
 pub const ACCEPT_ROOT: &str = "mesh.open-cluster-management.io/accept-root";
+pub const ROTATE_IDENTITIES: &str = "mesh.open-cluster-management.io/rotate-identities";
+
+// On a ManagedServiceAccount, where RBAC is the user's.
+pub const GRANTED: &str = "mesh.open-cluster-management.io/granted";
 
 // On a ManagedClusterSet.
 pub const TRUST_LABELS: &str = "mesh.open-cluster-management.io/trust-labels";

@@ -4,6 +4,7 @@
 use crate::{
     apply::{Body, Managed},
     digest::Digest,
+    identity::{SERIAL, Serial},
     labels,
     names::{ClusterName, is_dns_label},
     watch::{Entry, Filter, View},
@@ -110,6 +111,11 @@ pub fn by_cluster(
 
 pub fn not_after(secret: &Entry<SecretData>) -> Option<Timestamp> {
     secret.meta.annotation(NOT_AFTER)?.parse().ok()
+}
+
+/// The identity whose token it holds.
+pub fn serial(secret: &Entry<SecretData>) -> Serial {
+    Serial::parse(secret.meta.annotation(SERIAL))
 }
 
 pub fn slot(secret: &Entry<SecretData>) -> Option<u16> {

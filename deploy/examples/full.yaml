@@ -15,6 +15,7 @@ spec:
     discovery:
       tokenValidity: 360h
       readSecrets: true
+      revokeOnLeave: true
     trust:
       certManager:
         issuerRef:
@@ -29,3 +30,7 @@ spec:
     sourceNamespace: openshift-marketplace
     startingCSV: servicemeshoperator3.v3.1.0
     installPlanApproval: Automatic
+  topology:
+    links:
+      - readers: {}
+        sources: {}

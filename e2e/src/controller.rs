@@ -25,6 +25,7 @@ pub struct Replica {
 /// How a replica differs from its Deployment.
 #[derive(Clone, Default)]
 pub struct Launch {
+    /// Those about revocation go to msa-controller alone.
     pub args: Vec<String>,
     /// A proxy's port, to reach the hub through.
     pub via: Option<u16>,
@@ -87,7 +88,9 @@ impl Sandbox {
                 command
             }
         };
-        command.args(items(&container["args"]).iter().map(text)).args(&launch.args).args([
+        let extra =
+            launch.args.iter().filter(|it| controller == Controller::Msa || !it.starts_with("--revocation-"));
+        command.args(items(&container["args"]).iter().map(text)).args(extra).args([
             format!("--metrics-addr=127.0.0.1:{metrics_port}"),
             format!("--health-probe-addr=127.0.0.1:{health_port}"),
         ]);

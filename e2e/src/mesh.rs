@@ -4,7 +4,7 @@ use crate::{
     Sandbox,
     install::NAMESPACE,
     kinds::{ENDPOINT_SLICE, MESH, MSA, SECRET, WORK},
-    objects::{Objects, decode, items, name, namespace, text},
+    objects::{Objects, code, decode, items, name, namespace, text},
     pki::Pair,
     server::connect,
     until,
@@ -156,17 +156,24 @@ impl Mesh<'_> {
         Ok(())
     }
 
-    /// Waits until the mesh is ready, with exactly these members.
-    pub async fn converged(&self, members: &[&str]) -> Result<()> {
-        self.links(members).await?;
-        let all = format!("{0}/{0}", members.len());
-        until(&format!("{all} clusters ready"), async || {
-            let ready = self.status().await?.ready_clusters;
-            ensure!(ready.as_ref() == Some(&all), "{ready:?}");
-            Ok(())
+    /// Waits until the mesh is ready with this many members, and has no revocation pending.
+    pub async fn calm(&self, members: usize) -> Result<()> {
+        until(&format!("{members} clusters ready and calm"), async || {
+            self.condition("Ready").await?;
+            let status = self.status().await?;
+            let waiting = status.conditions.iter().find(|it| it.status != ConditionStatus::True);
+            ensure!(waiting.is_none(), "{waiting:?}");
+            ensure!(status.cluster_status.len() == members, "a controller has other members");
+            Ok(ensure!(status.ready_clusters == Some(format!("{members}/{members}"))))
         })
-        .await?;
-        self.ready().await
+        .await
+    }
+
+    /// Waits until exactly these are members, and all read each other.
+    pub async fn converged(&self, members: &[&str]) -> Result<()> {
+        self.calm(members.len()).await?;
+        self.links(members).await?;
+        self.calm(members.len()).await
     }
 
     /// Waits until the spoke has a CA that passes `check`, and returns it with its root.
@@ -217,4 +224,13 @@ pub async fn read_endpoints(kubeconfig: &str, cluster: &str) -> Result<()> {
     let slices = Objects::new(connect(kubeconfig).await?, ENDPOINT_SLICE.resource(), "").names("").await?;
     ensure!(slices.contains(&format!("on-{cluster}")), "it reached another cluster than {cluster}");
     Ok(())
+}
+
+/// Waits until the cluster no longer accepts the token at all.
+pub async fn unauthorized(kubeconfig: &str, cluster: &str) -> Result<()> {
+    until("a 401", async || {
+        let answer = read_endpoints(kubeconfig, cluster).await;
+        Ok(ensure!(answer.as_ref().is_err_and(|error| code(error) == Some(401)), "{answer:?}"))
+    })
+    .await
 }

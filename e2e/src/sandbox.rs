@@ -36,7 +36,7 @@ impl Default for Options {
             paper: Vec::new(),
             values: json!({"logLevel": "trace"}),
             // A killed leader's successor would have to wait out the lease.
-            launch: Launch::with(&["--leader-elect=false"]),
+            launch: Launch::with(&["--leader-elect=false", "--revocation-interval=0s"]),
             for_benchmark: false,
             expects_forbidden: false,
         }

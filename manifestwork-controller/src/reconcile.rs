@@ -59,13 +59,12 @@ impl Delivery {
         wanted: &mut Wanted,
         report: &mut Report,
     ) -> Vec<Check<'a>> {
-        let prefix = pass.mesh.key.name_for("peers-");
         let mut parcels = Vec::new();
         let mut checks: Vec<Check> = Vec::new();
         for member in pass.members() {
             // The namespace goes first, or the agent's first try at each Secret fails.
             let namespace = namespace::work(pass.mesh, member);
-            let plan = peers::plan(pass, member, sources, works_of(live, &member.name), &prefix);
+            let plan = peers::plan(pass, member, sources, works_of(live, &member.name));
             let keys: Vec<_> =
                 [&namespace.key].into_iter().chain(plan.parcels.iter().map(|it| &it.key)).cloned().collect();
             wanted.desired.push(namespace);
@@ -90,7 +89,10 @@ impl Delivery {
                 });
             let check = move |works: &Works| {
                 let problems = keys.iter().filter_map(|key| check_applied(&works.get(key)).err());
-                let worst = problems.chain(plan.withheld).chain(own).min_by_key(|it| !it.is_fault());
+                let worst = problems
+                    .chain(plan.withheld.map(|why| Reason::Pending.because(why)))
+                    .chain(own)
+                    .min_by_key(|it| !it.is_fault());
                 worst.unwrap_or(Reason::Delivered.into())
             };
             checks.push((member, ConditionType::PeersDelivered, Box::new(check)));
@@ -223,6 +225,9 @@ impl Reconciler for Delivery {
         report.failed = works.failed();
         for (member, type_, check) in checks {
             report.set(&member.name, type_, member.unless_offline(check(&works)));
+        }
+        for source in &sources {
+            report.records_of(&source.member.name).delivery = peers::handover::progress(pass, source, &works);
         }
         ready::derive(pass, &mut report);
         report

@@ -4,15 +4,16 @@ use jiff::Timestamp;
 use mesh_common::{
     apply::{Desired, Written},
     fleet::Mesh,
+    identity::{SERIAL, Serial},
     names::ClusterName,
     ocm::msa::{Msa, MsaBody, MsaSpec, Rotation},
     status::{Finding, Reason},
 };
 
-pub fn desired(mesh: &Mesh, cluster: &ClusterName) -> Desired<Msa> {
+pub fn desired(mesh: &Mesh, cluster: &ClusterName, serial: Serial) -> Desired<Msa> {
     let validity = mesh.spec.security.discovery.token_validity.as_str().to_owned();
     let spec = MsaSpec { rotation: Rotation { enabled: true, validity } };
-    Desired::on(cluster, mesh.key.reader_name(), MsaBody { spec })
+    Desired::on(cluster, serial.account_name(&mesh.key), MsaBody { spec }).label(SERIAL, serial)
 }
 
 /// The token's real expiry, which the cluster may have set sooner than we asked.

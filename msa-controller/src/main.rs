@@ -1,6 +1,8 @@
 //! Gives each member of a mesh a ManagedServiceAccount, whose token its peers read it with.
 
 mod account;
+mod ledger;
+mod progress;
 mod reconcile;
 
 use clap::Parser;
@@ -12,9 +14,12 @@ use mesh_common::{controllers::Controller, runtime};
 struct Cli {
     #[command(flatten)]
     flags: runtime::Flags,
+
+    #[command(flatten)]
+    timing: ledger::Timing,
 }
 
 fn main() -> anyhow::Result<()> {
     let cli = Cli::parse();
-    runtime::run(Controller::Msa, cli.flags, |runtime| Ok(reconcile::Identities::watch(runtime)))
+    runtime::run(Controller::Msa, cli.flags, |runtime| Ok(reconcile::Identities::watch(runtime, cli.timing)))
 }

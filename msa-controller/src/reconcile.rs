@@ -1,49 +1,108 @@
 //! What msa-controller watches, and its pass.
 
-use crate::account;
+use crate::{
+    account,
+    ledger::{Ledger, Timing},
+    progress,
+};
 use mesh_common::{
-    apply::Applier,
+    api::IdentityRecord,
+    apply::{Applier, Converged},
     controllers::Enabled,
     fleet::Fleet,
+    identity::{self, SERIAL, Serial},
+    membership::Member,
     names::{MeshKey, ObjectKey},
     ocm::msa::{Addon, Msa},
     runtime::{Pass, Reconciler, Runtime},
-    status::{ConditionType, Reason, Report},
-    watch::Cache,
+    status::{ConditionType, Finding, Reason, Report},
+    watch::{Cache, Entry},
 };
 use std::sync::Arc;
 
 pub struct Identities {
     accounts: Applier<Msa>,
     addons: Arc<Cache<Addon>>,
+    timing: Timing,
 }
 
 impl Identities {
-    pub fn watch(runtime: &mut Runtime) -> Self {
-        Self { accounts: runtime.applier(Msa::filter()), addons: runtime.watch_for_all(Addon::filter()) }
+    pub fn watch(runtime: &mut Runtime, timing: Timing) -> Self {
+        Self {
+            accounts: runtime.applier(Msa::filter()),
+            addons: runtime.watch_for_all(Addon::filter()),
+            timing,
+        }
+    }
+
+    /// The serials of the accounts that a member has, going by their labels.
+    fn existing(&self, mesh: &MeshKey, member: &Member) -> Vec<Serial> {
+        let accounts = self.accounts.cache.in_namespace(&member.name);
+        let ours = accounts.iter().filter(|it| it.meta.mesh().as_ref() == Some(mesh));
+        ours.filter_map(|it| {
+            Some(Serial::parse(it.meta.label(SERIAL)))
+                .filter(|serial| serial.account_name(mesh) == it.meta.key.name)
+        })
+        .collect()
+    }
+
+    fn check(
+        &self,
+        pass: &Pass,
+        member: &Member,
+        record: &IdentityRecord,
+        accounts: &Converged<Msa>,
+        report: &mut Report,
+    ) -> Finding {
+        let account =
+            accounts.get(&ObjectKey::namespaced(&member.name, record.serial.account_name(&pass.mesh.key)));
+        let expiry = Addon::namespace(&self.addons, &member.name)
+            .and_then(|_| account::valid_until(&account, pass.now));
+        expiry.iter().for_each(|expiry| report.wake_by(*expiry));
+        let issued = expiry.map(|expiry| Reason::Issued.because(format!("expires {expiry}")));
+        let mut finding = member.unless_offline(issued.unwrap_or_else(|why| why));
+        if progress::is_pending(record) {
+            finding.message.push_str("; the revocation of its exposed identity is pending");
+        }
+        finding
     }
 }
 
 impl Reconciler for Identities {
     async fn converge(&self, pass: &Pass<'_>) -> Report {
         let mesh = pass.mesh;
-        let desired = pass.members().iter().map(|member| account::desired(mesh, &member.name)).collect();
-        let accounts = self.accounts.converge(&mesh.key, desired, |_| false).await;
+        let ledger = Ledger::next(pass, &self.timing, |member| self.existing(&mesh.key, member));
 
-        let mut report = Report { failed: accounts.failed, ..Report::default() };
-        for member in pass.members() {
-            let account = accounts.get(&ObjectKey::namespaced(&member.name, mesh.key.reader_name()));
-            let expiry = Addon::namespace(&self.addons, &member.name)
-                .and_then(|_| account::valid_until(&account, pass.now));
-            let finding = match expiry {
-                Ok(expiry) => {
-                    report.wake_by(expiry);
-                    Reason::Issued.because(format!("expires {expiry}"))
-                }
-                Err(finding) => finding,
+        // Only the recorded ledger is acted on. A first identity can be made without it, having a fixed name.
+        let desired =
+            ledger.entries.iter().filter(|(member, _)| member.is_source).filter_map(|(member, next)| {
+                let recorded = identity::ledger(pass, member).map(|record| record.serial);
+                Some(account::desired(
+                    mesh,
+                    &member.name,
+                    recorded.or(Some(next.serial).filter(Serial::is_first))?,
+                ))
+            });
+        let keep = |account: &Entry<Msa>| {
+            let source = pass.membership.member(account.meta.key.namespace()).filter(|it| it.is_source);
+            let is_this = |serial: &Serial| serial.account_name(&mesh.key) == account.meta.key.name;
+            source.is_some_and(|it| {
+                identity::ledger(pass, it).is_none_or(|record| record.retiring.iter().any(is_this))
+            })
+        };
+        let accounts = self.accounts.converge(&mesh.key, desired.collect(), keep).await;
+
+        let mut report = Report { failed: accounts.failed, wake_at: ledger.wake_at, ..Report::default() };
+        progress::report(&ledger, &mut report);
+        for (member, record) in ledger.entries {
+            let finding = match member.is_source {
+                true => self.check(pass, member, &record, &accounts, &mut report),
+                false => Reason::NotRead.into(),
             };
-            report.set(&member.name, ConditionType::TokenIssued, member.unless_offline(finding));
+            report.set(&member.name, ConditionType::TokenIssued, finding);
+            report.records_of(&member.name).identity = Some(record);
         }
+        report.records.revocation = Some(ledger.revocation);
         report
     }
 

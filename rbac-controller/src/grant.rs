@@ -22,6 +22,8 @@ pub struct Grant {
     /// Where the add-on creates its ServiceAccounts.
     pub namespace: String,
     pub account: String,
+    /// Exposed accounts. They go on serving discovery, but must not read their successors' tokens.
+    pub retiring: Vec<String>,
 }
 
 pub fn work_name(mesh: &Mesh) -> String {
@@ -34,6 +36,12 @@ impl Grant {
         let own_role = format!("multicluster-mesh:{}:{}", mesh.key.namespace, mesh.key.name);
         let mut spec = WorkSpec::default();
         let mut manifests = Vec::new();
+        // First, since the agent applies in order and the old account must never be without rights.
+        if !self.retiring.is_empty() {
+            let name = format!("{own_role}:retiring");
+            manifests.push(role(mesh, &name, reader_role::retiring_rules(flags)));
+            manifests.push(self.binding(mesh, &name, &name, &self.retiring));
+        }
         match &flags.existing_cluster_role {
             Some(existing) => {
                 // A binding to a missing role applies without complaint, so the role is looked for.

@@ -36,7 +36,10 @@ fn parse_rules(json: &str) -> Result<ExtraRules, String> {
     }
 }
 
-const READABLE: &[(&[&str], &[&str])] = &[
+/// API groups, and resources in them.
+type Readable = (&'static [&'static str], &'static [&'static str]);
+
+const READABLE: &[Readable] = &[
     (
         &[
             "config.istio.io",
@@ -60,17 +63,36 @@ const READABLE: &[(&[&str], &[&str])] = &[
     (&["apps"], &["replicasets"]),
 ];
 
+/// What istiod cannot discover a peer without, and so what any role that works already grants.
+const ESSENTIAL: &[Readable] = &[
+    (&[""], &["namespaces", "nodes", "pods", "services"]),
+    (&["discovery.k8s.io"], &["endpointslices"]),
+    (&["apiextensions.k8s.io"], &["customresourcedefinitions"]),
+    (&["gateway.networking.k8s.io"], &["gateways"]),
+    (&["networking.istio.io"], &["workloadentries"]),
+];
+
 pub fn rules(read_secrets: bool) -> Vec<PolicyRule> {
-    let secrets: Option<(&[&str], &[&str])> = read_secrets.then_some((&[""], &["secrets"]));
+    let secrets: Option<Readable> = read_secrets.then_some((&[""], &["secrets"]));
+    READABLE.iter().copied().chain(secrets).map(read_rule).collect()
+}
+
+/// Without Secrets, without the admin's extra rules, which may cover them, and no wider than before.
+pub fn retiring_rules(flags: &RoleFlags) -> Vec<PolicyRule> {
+    match flags.existing_cluster_role {
+        Some(_) => ESSENTIAL.iter().copied().map(read_rule).collect(),
+        None => rules(false),
+    }
+}
+
+fn read_rule((groups, resources): Readable) -> PolicyRule {
     let strings = |list: &[&str]| list.iter().map(|item| (*item).to_owned()).collect();
-    (READABLE.iter().copied().chain(secrets))
-        .map(|(groups, resources)| PolicyRule {
-            api_groups: Some(strings(groups)),
-            resources: Some(strings(resources)),
-            verbs: strings(&["get", "list", "watch"]),
-            ..PolicyRule::default()
-        })
-        .collect()
+    PolicyRule {
+        api_groups: Some(strings(groups)),
+        resources: Some(strings(resources)),
+        verbs: strings(&["get", "list", "watch"]),
+        ..PolicyRule::default()
+    }
 }
 
 #[cfg(test)]

@@ -6,10 +6,11 @@ use crate::{
 };
 use mesh_common::{
     api::GrantRecord,
-    apply::Applier,
+    apply::{Applier, Written},
     controllers::{Controller, Enabled},
     fleet::Fleet,
-    identity, labels,
+    identity::{self, Serial},
+    labels,
     membership::Member,
     names::{MeshKey, ObjectKey, is_dns_label},
     ocm::{
@@ -50,10 +51,37 @@ impl Grants {
 
     /// While the add-on is away, the grant stays in its last namespace and still follows the mesh.
     fn grant(&self, pass: &Pass, member: &Member) -> Result<Grant, Finding> {
-        let last = || Some(member.status(pass.mesh)?.grant.as_ref()?.namespace.clone());
+        let last = || member.status(pass.mesh)?.grant.as_ref()?.namespace.clone();
         let namespace = self.addon_namespace(member).or_else(|why| last().ok_or(why))?;
-        let account = identity::account(pass, member, &self.accounts)?;
-        Ok(Grant { namespace, account: account.meta.key.name.clone() })
+        let ledger = identity::ledger(pass, member);
+        let name = |serial| {
+            Ok::<_, Finding>(identity::account(pass, member, &self.accounts, serial)?.meta.key.name.clone())
+        };
+        let retiring =
+            ledger.iter().flat_map(|it| &it.retiring).filter_map(|serial| name(Some(*serial)).ok());
+        Ok(Grant { namespace, account: name(ledger.map(|it| it.serial))?, retiring: retiring.collect() })
+    }
+
+    /// The finding for a member that somebody reads. Its record moves on only once the cluster has.
+    fn check(
+        &self,
+        pass: &Pass,
+        member: &Member,
+        grant: Result<Grant, Finding>,
+        work: &Written<Work>,
+    ) -> (Finding, Option<GrantRecord>) {
+        let mut record = member.status(pass.mesh).and_then(|status| status.grant.clone());
+        let applied = grant.and_then(|grant| {
+            let record = record.get_or_insert_default();
+            if record.namespace.replace(grant.namespace.clone()) != Some(grant.namespace) {
+                record.serial = None;
+            }
+            grant::check(work, &self.role)?;
+            record.serial = successor(pass, member);
+            Ok(())
+        });
+        let finding = self.addon_namespace(member).and(applied).err().unwrap_or(Reason::Granted.into());
+        (member.unless_offline(finding), record)
     }
 }
 
@@ -61,33 +89,31 @@ impl Reconciler for Grants {
     async fn converge(&self, pass: &Pass<'_>) -> Report {
         let mesh = pass.mesh;
         let mut report = Report::default();
-        let mut grants = Vec::new();
-        for member in pass.members() {
-            match not_ours_to_grant(member) {
-                Some(finding) => report.set(&member.name, ConditionType::AccessGranted, finding),
-                None => grants.push((member, self.grant(pass, member))),
-            }
-        }
+        let takers = pass.takers(labels::RBAC, ConditionType::AccessGranted, &mut report);
+        let (sources, unread): (Vec<_>, Vec<_>) = takers.into_iter().partition(|member| member.is_source);
+        let grants: Vec<_> = sources.iter().map(|member| self.grant(pass, member)).collect();
 
-        let desired = (grants.iter())
+        let desired = (sources.iter().zip(&grants))
             .filter_map(|(member, grant)| Some(grant.as_ref().ok()?.work(mesh, &member.name, &self.role)))
             .collect();
         // A grant whose inputs are missing stays as it is.
-        let granted =
-            |cluster: &str| pass.membership.member(cluster).is_some_and(|it| not_ours_to_grant(it).is_none());
-        let works = self.works.converge(&mesh.key, desired, |work| granted(work.meta.key.namespace())).await;
+        let is_source =
+            |cluster: &str| sources.binary_search_by(|member| (*member.name).cmp(cluster)).is_ok();
+        let works =
+            self.works.converge(&mesh.key, desired, |work| is_source(work.meta.key.namespace())).await;
         report.failed = works.failed;
 
-        for (member, grant) in grants {
-            let work = works.get(&ObjectKey::namespaced(&member.name, grant::work_name(mesh)));
-            report.records_of(&member.name).grant = match &grant {
-                Ok(grant) => Some(GrantRecord { namespace: grant.namespace.clone() }),
-                Err(_) => member.status(mesh).and_then(|status| status.grant.clone()),
-            };
-            let in_force =
-                self.addon_namespace(member).and(grant).and_then(|_| grant::check(&work, &self.role));
-            let finding = in_force.err().unwrap_or(Reason::Granted.into());
-            report.set(&member.name, ConditionType::AccessGranted, member.unless_offline(finding));
+        let key = |member: &Member| ObjectKey::namespaced(&member.name, grant::work_name(mesh));
+        for (member, grant) in sources.into_iter().zip(grants) {
+            let (finding, record) = self.check(pass, member, grant, &works.get(&key(member)));
+            report.set(&member.name, ConditionType::AccessGranted, finding);
+            report.records_of(&member.name).grant = record;
+        }
+        for member in unread {
+            // The work lasts until the cluster has removed the grant.
+            let serial = successor(pass, member).filter(|_| self.works.cache.get(&key(member)).is_none());
+            report.set(&member.name, ConditionType::AccessGranted, Reason::NotRead.into());
+            report.records_of(&member.name).grant = serial.map(|_| GrantRecord { namespace: None, serial });
         }
         report
     }
@@ -97,6 +123,7 @@ impl Reconciler for Grants {
     }
 }
 
-fn not_ours_to_grant(member: &Member) -> Option<Finding> {
-    member.opts_out(labels::RBAC).then(|| Reason::Disabled.into())
+/// Only during a revocation is anyone waiting to hear which identity is granted.
+fn successor(pass: &Pass, member: &Member) -> Option<Serial> {
+    identity::ledger(pass, member).filter(|ledger| !ledger.retiring.is_empty()).map(|ledger| ledger.serial)
 }

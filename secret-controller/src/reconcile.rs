@@ -8,7 +8,7 @@ use mesh_common::{
     apply::Applier,
     controllers::Enabled,
     fleet::Fleet,
-    identity,
+    identity::{self, Serial},
     membership::Member,
     names::MeshKey,
     ocm::msa::Msa,
@@ -53,8 +53,13 @@ impl Secrets {
         }
     }
 
-    fn credential(&self, pass: &Pass, member: &Member) -> Result<Credential, Finding> {
-        let account = identity::account(pass, member, &self.accounts)?;
+    fn credential(
+        &self,
+        pass: &Pass,
+        member: &Member,
+        serial: Option<Serial>,
+    ) -> Result<Credential, Finding> {
+        let account = identity::account(pass, member, &self.accounts, serial)?;
         Ok(Credential { secret: self.tokens.get(&account.meta.key).and_then(|it| it.view.clone()), account })
     }
 }
@@ -65,7 +70,11 @@ impl Reconciler for Secrets {
         let mut report = Report::default();
         let staged = self.staged.cache.of_mesh(mesh);
         let sources = (pass.members().iter())
-            .map(|member| Source::new(pass, member, &self.namespace, &staged, self.credential(pass, member)))
+            .map(|member| {
+                Source::new(pass, member, &self.namespace, &staged, |serial| {
+                    self.credential(pass, member, serial)
+                })
+            })
             .collect();
         let (mut desired, stagings) =
             remote::plan(pass, sources, self.throttles.lock().entry(mesh.clone()).or_default(), &mut report);

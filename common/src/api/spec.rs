@@ -58,6 +58,9 @@ pub struct MeshSpec {
     /// Installs the mesh operator on each cluster, through OLM. Without this, nothing is installed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub operator: Option<Operator>,
+    /// Who reads whom. Without this, everyone reads everyone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub topology: Option<Topology>,
 }
 
 impl MeshSpec {
@@ -109,11 +112,13 @@ pub struct Discovery {
     pub token_validity: GoDuration,
     /// Whether peers may read Secrets. Stock istiod cannot finish syncing a peer without that.
     pub read_secrets: bool,
+    /// Whether to replace the identities whose tokens a cluster held, when it may no longer have them.
+    pub revoke_on_leave: bool,
 }
 
 impl Default for Discovery {
     fn default() -> Self {
-        Self { token_validity: GoDuration::hours(360), read_secrets: true }
+        Self { token_validity: GoDuration::hours(360), read_secrets: true, revoke_on_leave: true }
     }
 }
 
@@ -202,4 +207,20 @@ impl Default for Operator {
             install_plan_approval: Approval::Automatic,
         }
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Topology {
+    /// Links are one-way, and add up.
+    #[schemars(length(max = 32))]
+    #[schemars(extend("x-kubernetes-validations" = [Rule::new("size(self) > 0")
+        .message("links must not be empty: to let everyone read everyone, remove topology")]))]
+    pub links: Vec<Link>,
+}
+
+/// Each member that readers selects gets the remote secret of each that sources selects.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Link {
+    pub readers: Selector,
+    pub sources: Selector,
 }

@@ -1,8 +1,6 @@
-//! What the controllers report, and the records that they keep for themselves and each other.
-//!
-//! No managed cluster can write a mesh's status, so it is where trusted state lives. Each field has
-//! one writer. Conditions and records are atomic, which keeps `managedFields` small.
+//! What the controllers report. Each field has one writer.
 
+use super::records::*;
 use crate::{controllers::Controller, names::ClusterName, status::ConditionType};
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -12,7 +10,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct MeshStatus {
-    /// Ready, and one summary from each controller.
+    /// Ready, one summary from each controller, and Revoked once a revocation has begun.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -24,18 +22,8 @@ pub struct MeshStatus {
     pub cluster_status: Vec<ClusterStatus>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub root: Option<RootRecord>,
-}
-
-/// The root that every cluster is given. secret-controller's record.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
-pub struct RootRecord {
-    /// In PEM.
-    pub certificate: String,
-    pub sha256: String,
-    /// When it became the mesh's root.
-    #[schemars(with = "String", extend("format" = "date-time"))]
-    pub since: Timestamp,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revocation: Option<RevocationRecord>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -46,26 +34,13 @@ pub struct ClusterStatus {
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub identity: Option<IdentityRecord>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub grant: Option<GrantRecord>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub staged: Option<StagedRecord>,
-}
-
-/// rbac-controller's record.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
-pub struct GrantRecord {
-    /// The namespace of the ServiceAccount that is granted.
-    pub namespace: String,
-}
-
-/// secret-controller's record.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
-pub struct StagedRecord {
-    /// Decides which ManifestWork carries this cluster's remote secret.
-    #[schemars(with = "i32")]
-    pub slot: u16,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delivery: Option<DeliveryRecord>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -105,7 +80,12 @@ impl MeshStatus {
     /// The part that `controller` writes.
     pub fn owned_by(&self, controller: Controller) -> Self {
         let delivers = controller == Controller::Manifestwork;
-        let types = [Some(controller.summary()), delivers.then_some(ConditionType::Ready)];
+        let revokes = controller == Controller::Msa;
+        let types = [
+            Some(controller.summary()),
+            delivers.then_some(ConditionType::Ready),
+            revokes.then_some(ConditionType::Revoked),
+        ];
         Self {
             conditions: types
                 .into_iter()
@@ -113,6 +93,7 @@ impl MeshStatus {
                 .filter_map(|type_| self.condition(type_).cloned())
                 .collect(),
             ready_clusters: self.ready_clusters.clone().filter(|_| delivers),
+            revocation: self.revocation.clone().filter(|_| revokes),
             root: self.root.clone().filter(|_| controller == Controller::Secret),
             cluster_status: (self.cluster_status.iter())
                 .map(|cluster| cluster.owned_by(controller))
@@ -127,6 +108,7 @@ impl MeshStatus {
             conditions: Vec::new(),
             ready_clusters: None,
             root: self.root.clone(),
+            revocation: self.revocation.clone(),
             cluster_status: (self.cluster_status.iter())
                 .map(|cluster| ClusterStatus { conditions: Vec::new(), ..cluster.clone() })
                 .collect(),
@@ -145,6 +127,8 @@ impl ClusterStatus {
             conditions: (controller.cluster_conditions().iter())
                 .filter_map(|type_| self.condition(*type_).cloned())
                 .collect(),
+            identity: self.identity.clone().filter(|_| controller == Controller::Msa),
+            delivery: self.delivery.filter(|_| controller == Controller::Manifestwork),
             grant: self.grant.clone().filter(|_| controller == Controller::Rbac),
             staged: self.staged.clone().filter(|_| controller == Controller::Secret),
         }

@@ -1,8 +1,11 @@
 //! Who is in a mesh. All four controllers decide it with this one function, from the same objects.
 
 mod claim;
+mod links;
 #[cfg(test)]
 mod tests;
+
+pub use links::Links;
 
 use crate::{
     api::ClusterStatus,
@@ -27,14 +30,23 @@ pub struct Membership {
     pub excluded: Vec<(ClusterName, Finding)>,
     /// What is wrong with the mesh as a whole.
     pub problem: Option<Finding>,
+    /// What may be wrong with it.
+    pub warning: Option<Finding>,
 }
 
 pub struct Member {
     pub name: ClusterName,
     pub cluster: Arc<Entry<Cluster>>,
+    pub links: Links,
+    /// Whether it needs an identity. Under a topology, only those that somebody reads do.
+    pub is_source: bool,
 }
 
 impl Member {
+    pub fn reads(&self, source: &Self) -> bool {
+        self.links.reads(source.links) && self.name != source.name
+    }
+
     pub fn meta(&self) -> &Meta {
         &self.cluster.meta
     }
@@ -101,13 +113,23 @@ impl Membership {
                 mesh.spec.cluster_set
             )));
         }
+        let topology = mesh.spec.topology.as_ref();
         for (cluster, exclusion) in selected {
             let name = ClusterName::from(cluster.meta.key.name.as_str());
             match exclusion {
                 Some(finding) => membership.excluded.push((name, finding)),
-                None => membership.members.push(Member { name, cluster: cluster.clone() }),
+                None => {
+                    let links = Links::of(topology, &cluster.meta.labels);
+                    membership.members.push(Member {
+                        name,
+                        cluster: cluster.clone(),
+                        links,
+                        is_source: true,
+                    });
+                }
             }
         }
+        membership.warning = topology.and_then(|topology| links::connect(topology, &mut membership.members));
         Ok(membership)
     }
 

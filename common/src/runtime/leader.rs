@@ -72,7 +72,9 @@ impl Election {
         let spec = lease.spec.clone().unwrap_or_default();
         let theirs = spec.lease_duration_seconds.and_then(|seconds| u64::try_from(seconds).ok());
         let age = seen.as_ref().map(|(_, since)| since.elapsed()).unwrap_or_default();
-        let remaining = theirs.map_or(self.duration, Duration::from_secs).saturating_sub(age);
+        let theirs = theirs.map_or(self.duration, Duration::from_secs);
+        // We saw the last renewal up to a poll late. Its holder stops at two thirds of the lease.
+        let remaining = theirs.saturating_sub(age + (POLL * 2).min(theirs / 6));
         if holder(&lease).is_some_and(|holder| holder != self.identity) && !remaining.is_zero() {
             return Ok(remaining);
         }
@@ -87,7 +89,7 @@ impl Election {
         Ok(Duration::ZERO)
     }
 
-    /// Returns when we may no longer write: a third of the lease before anyone else may start.
+    /// Returns when we may no longer write: at two thirds of the lease, well before anyone else starts.
     pub async fn hold(&mut self) {
         let mut lease = None;
         while let Some(renewed) = self.renewed {

@@ -39,6 +39,10 @@ pub enum Gauge {
     CertificateExpiryTimestampSeconds,
     /// When the mesh's root expires.
     RootExpiryTimestampSeconds,
+    /// Rounds of revocation that the mesh has started.
+    RevocationRounds,
+    /// Clusters that still have an exposed identity.
+    RevocationsPending,
 }
 
 #[derive(Debug)]

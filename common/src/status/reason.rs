@@ -9,6 +9,7 @@ pub enum ConditionType {
     AccessReady,
     SecretsReady,
     DeliveryReady,
+    Revoked,
 
     TokenIssued,
     AccessGranted,
@@ -29,15 +30,19 @@ pub enum Reason {
     Delivered,
     Installed,
     UsingExisting,
+    Revoked,
+    NotRead,
     Disabled,
 
     // All is well for now.
     RootExpiring,
+    EmptyLink,
 
     // On its way.
     Pending,
     RemoteSecretMissing,
     CertificateMissing,
+    RevocationPending,
 
     // The mesh.
     ClusterSetNotBound,
@@ -62,6 +67,7 @@ pub enum Reason {
     TokenInvalid,
     TokenExpired,
     ClusterRoleMissing,
+    WaitingForGrant,
 
     // Its endpoint.
     NoUsableEndpoint,
@@ -115,27 +121,32 @@ pub struct Finding {
 impl Finding {
     pub fn is_ok(&self) -> bool {
         use Reason::*;
-        matches!(
-            self.reason,
-            Ready
-                | Issued
-                | Granted
-                | Staged
-                | Delivered
-                | Installed
-                | UsingExisting
-                | Disabled
-                | RootExpiring
-        )
+        self.is_warning()
+            || matches!(
+                self.reason,
+                Ready
+                    | Issued
+                    | Granted
+                    | Staged
+                    | Delivered
+                    | Installed
+                    | UsingExisting
+                    | Revoked
+                    | NotRead
+                    | Disabled
+            )
     }
 
-    /// Whether it needs more than waiting.
+    /// Whether it is true, and still needs a person.
+    pub fn is_warning(&self) -> bool {
+        matches!(self.reason, Reason::RootExpiring | Reason::EmptyLink)
+    }
+
+    /// Whether it is false, and needs more than waiting.
     pub fn is_fault(&self) -> bool {
+        use Reason::*;
         !self.is_ok()
-            && !matches!(
-                self.reason,
-                Reason::Pending | Reason::RemoteSecretMissing | Reason::CertificateMissing
-            )
+            && !matches!(self.reason, Pending | RemoteSecretMissing | CertificateMissing | RevocationPending)
     }
 }
 

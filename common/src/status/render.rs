@@ -27,10 +27,13 @@ pub fn render(
     let findings = report.clusters.iter().map(|(name, it)| (name, it.findings.values().cloned().collect()));
     let summary = summarize(membership, findings, report.warning.as_ref()).finding;
     let ready = report.readiness.as_ref().map(|readiness| (ConditionType::Ready, &readiness.finding));
+    let revoked = report.revocation.as_ref().map(|finding| (ConditionType::Revoked, finding));
     let conditions =
-        [(controller.summary(), &summary)].into_iter().chain(ready).map(|(type_, finding)| Condition {
-            observed_generation: Some(mesh.generation),
-            ..condition(type_, finding, MESH_MESSAGE, &mesh.status.conditions, now)
+        [(controller.summary(), &summary)].into_iter().chain(ready).chain(revoked).map(|(type_, finding)| {
+            Condition {
+                observed_generation: Some(mesh.generation),
+                ..condition(type_, finding, MESH_MESSAGE, &mesh.status.conditions, now)
+            }
         });
 
     let before = |name: &str| mesh.cluster_status(name).map_or(&[][..], |status| &status.conditions);
@@ -64,9 +67,13 @@ pub(super) fn frozen(controller: Controller, mesh: &Mesh, why: &Finding, now: Ti
     let unknown = Membership { problem: Some(why.clone()), ..Membership::default() };
     let readiness =
         (controller == Controller::Manifestwork).then(|| summarize(&unknown, [].into_iter(), None));
-    let conditions =
-        render(controller, mesh, &unknown, &Report { readiness, ..Report::default() }, now).conditions;
-    MeshStatus { conditions, ..mesh.status.owned_by(controller) }
+    let before = mesh.status.owned_by(controller);
+    let report = Report {
+        readiness,
+        revocation: before.condition(ConditionType::Revoked).map(Finding::from),
+        ..Report::default()
+    };
+    MeshStatus { conditions: render(controller, mesh, &unknown, &report, now).conditions, ..before }
 }
 
 fn condition(

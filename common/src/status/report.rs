@@ -17,6 +17,7 @@ pub struct Report {
     /// Something to say even when all is well.
     pub warning: Option<Finding>,
     pub readiness: Option<Readiness>,
+    pub revocation: Option<Finding>,
     pub samples: Vec<Sample>,
     /// When the next pass is due even if nothing changes.
     pub wake_at: Option<Timestamp>,

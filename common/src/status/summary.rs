@@ -27,7 +27,7 @@ pub fn summarize<'a>(
         seen.extend((!repeated).then_some(finding.reason));
         (!finding.is_fault(), repeated)
     });
-    let finding = match (&membership.problem, failing.first(), warning) {
+    let finding = match (&membership.problem, failing.first(), warning.or(membership.warning.as_ref())) {
         (Some(problem), ..) => problem.clone(),
         (None, Some((_, first)), _) => {
             let named =

@@ -1,6 +1,6 @@
 //! Writes one controller's part of a mesh's status, and an event when its verdict changes.
 
-use super::{ConditionType, Finding, Reason, render::frozen};
+use super::{ConditionType, Finding, render::frozen};
 use crate::{
     api::{Condition, MeshStatus, MultiClusterMesh},
     controllers::{Controller, Enabled},
@@ -56,11 +56,12 @@ impl StatusWriter {
         self.last_write.lock().insert(mesh.key.clone(), Instant::now());
 
         let verdict = status.condition(ConditionType::Ready).or(status.conditions.first());
-        if let Some(verdict) = verdict
-            && !before.conditions.iter().any(|it| it.type_ == verdict.type_ && it.reason == verdict.reason)
-            && let Err(error) = self.publish(mesh, verdict).await
-        {
-            tracing::warn!(%error, "cannot publish an event");
+        for verdict in verdict.into_iter().chain(status.condition(ConditionType::Revoked)) {
+            if !before.conditions.iter().any(|it| it.type_ == verdict.type_ && it.reason == verdict.reason)
+                && let Err(error) = self.publish(mesh, verdict).await
+            {
+                tracing::warn!(%error, "cannot publish an event");
+            }
         }
         Ok(None)
     }
@@ -114,7 +115,7 @@ impl StatusWriter {
     async fn publish(&self, mesh: &Mesh, verdict: &Condition) -> Result<(), HubError> {
         let finding = Finding::from(verdict);
         let owner = mesh.owner_reference();
-        let warns = finding.is_fault() || (finding.is_ok() && finding.reason != Reason::Ready);
+        let warns = finding.is_fault() || finding.is_warning();
         let event = Event {
             metadata: ObjectMeta { generate_name: Some(format!("{}-", owner.name)), ..ObjectMeta::default() },
             event_time: Some(MicroTime(Timestamp::now())),

@@ -177,6 +177,7 @@ spec:
                 default:
                   discovery:
                     readSecrets: true
+                    revokeOnLeave: true
                     tokenValidity: 360h
                   trust: {}
                 description: The credentials of the mesh.
@@ -184,6 +185,7 @@ spec:
                   discovery:
                     default:
                       readSecrets: true
+                      revokeOnLeave: true
                       tokenValidity: 360h
                     description: The identity with which peers read a cluster.
                     properties:
@@ -192,6 +194,12 @@ spec:
                         description: >-
                           Whether peers may read Secrets. Stock istiod cannot finish syncing a peer
                           without that.
+                        type: boolean
+                      revokeOnLeave:
+                        default: true
+                        description: >-
+                          Whether to replace the identities whose tokens a cluster held, when it may no
+                          longer have them.
                         type: boolean
                       tokenValidity:
                         default: 360h
@@ -242,6 +250,125 @@ spec:
                         - issuerRef
                         type: object
                     type: object
+                type: object
+              topology:
+                description: Who reads whom. Without this, everyone reads everyone.
+                nullable: true
+                properties:
+                  links:
+                    description: Links are one-way, and add up.
+                    items:
+                      description: >-
+                        Each member that readers selects gets the remote secret of each that sources
+                        selects.
+                      properties:
+                        readers:
+                          description: Selects ManagedClusters by label. An empty selector selects all of them.
+                          properties:
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    maxLength: 317
+                                    pattern: >-
+                                      ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  operator:
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    items:
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: In and NotIn need values; Exists and DoesNotExist take none
+                                  rule: >-
+                                    (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                    0)
+                              maxItems: 32
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                type: string
+                              maxProperties: 32
+                              type: object
+                              x-kubernetes-validations:
+                              - message: each key must be a label key, such as region or example.com/tier
+                                rule: >-
+                                  self.all(key, size(key) <= 317 &&
+                                  key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                          type: object
+                        sources:
+                          description: Selects ManagedClusters by label. An empty selector selects all of them.
+                          properties:
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    maxLength: 317
+                                    pattern: >-
+                                      ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  operator:
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    items:
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: In and NotIn need values; Exists and DoesNotExist take none
+                                  rule: >-
+                                    (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                    0)
+                              maxItems: 32
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                type: string
+                              maxProperties: 32
+                              type: object
+                              x-kubernetes-validations:
+                              - message: each key must be a label key, such as region or example.com/tier
+                                rule: >-
+                                  self.all(key, size(key) <= 317 &&
+                                  key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                          type: object
+                      required:
+                      - readers
+                      - sources
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-validations:
+                    - message: "links must not be empty: to let everyone read everyone, remove topology"
+                      rule: size(self) > 0
+                required:
+                - links
                 type: object
             required:
             - clusterSet
@@ -295,21 +422,121 @@ spec:
                       x-kubernetes-list-map-keys:
                       - type
                       x-kubernetes-list-type: map
+                    delivery:
+                      description: "manifestwork-controller's record: the work of each reachable reader holds this identity's token."
+                      nullable: true
+                      properties:
+                        applied:
+                          description: And each of them has applied it.
+                          type: boolean
+                        serial:
+                          description: Numbers a cluster's identities. The first is 0, and each later one is higher.
+                          format: int64
+                          type: integer
+                      required:
+                      - applied
+                      - serial
+                      type: object
+                      x-kubernetes-map-type: atomic
                     grant:
                       description: rbac-controller's record.
                       nullable: true
                       properties:
                         namespace:
                           description: The namespace of the ServiceAccount that is granted.
+                          nullable: true
+                          type: string
+                        serial:
+                          description: >-
+                            The cluster has applied that this successor is granted, and that no older
+                            identity reads Secrets.
+                          format: int64
+                          nullable: true
+                          type: integer
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    identity:
+                      description: "msa-controller's ledger of one cluster: what it has been allowed to read, and its identities."
+                      nullable: true
+                      properties:
+                        deadline:
+                          description: >-
+                            When the identities before a serial go, whether or not all readers have applied
+                            it.
+                          nullable: true
+                          properties:
+                            at:
+                              format: date-time
+                              type: string
+                            before:
+                              description: Numbers a cluster's identities. The first is 0, and each later one is higher.
+                              format: int64
+                              type: integer
+                          required:
+                          - at
+                          - before
+                          type: object
+                        exposed:
+                          description: The newest identity is exposed, and is replaced in the next round.
+                          type: boolean
+                        readerOf:
+                          format: int64
+                          type: integer
+                        retiring:
+                          description: Exposed identities that have a successor and still exist, oldest first.
+                          items:
+                            description: Numbers a cluster's identities. The first is 0, and each later one is higher.
+                            format: int64
+                            type: integer
+                          type: array
+                        serial:
+                          description: Its newest identity.
+                          format: int64
+                          type: integer
+                        sourceOf:
+                          format: int64
+                          type: integer
+                        uid:
+                          description: The start of the ManagedCluster's UID.
                           type: string
                       required:
-                      - namespace
+                      - readerOf
+                      - sourceOf
+                      - uid
                       type: object
                       x-kubernetes-map-type: atomic
                     staged:
                       description: secret-controller's record.
                       nullable: true
                       properties:
+                        handover:
+                          description: Present while the cluster has identities that are retiring.
+                          nullable: true
+                          properties:
+                            moved:
+                              description: When its turn came.
+                              format: date-time
+                              nullable: true
+                              type: string
+                            secured:
+                              description: >-
+                                No older identity can read the Secrets on this cluster, so new tokens may be
+                                stored there.
+                              type: boolean
+                            to:
+                              description: >-
+                                The successor that this is about. No identity between the staged one and it
+                                will be staged.
+                              format: int64
+                              type: integer
+                          required:
+                          - to
+                          type: object
+                        serial:
+                          description: The newest identity whose token may have been staged.
+                          format: int64
+                          nullable: true
+                          type: integer
                         slot:
                           description: Decides which ManifestWork carries this cluster's remote secret.
                           format: int32
@@ -326,7 +553,9 @@ spec:
                 - clusterName
                 x-kubernetes-list-type: map
               conditions:
-                description: Ready, and one summary from each controller.
+                description: >-
+                  Ready, one summary from each controller, and Revoked once a revocation has
+                  begun.
                 items:
                   properties:
                     lastTransitionTime:
@@ -366,6 +595,31 @@ spec:
                 description: Ready and total clusters, as in 2/3.
                 nullable: true
                 type: string
+              revocation:
+                description: msa-controller's record of the mesh's rounds of revocation.
+                nullable: true
+                properties:
+                  request:
+                    description: A digest of the rotate-identities annotation that was last acted on.
+                    nullable: true
+                    type: string
+                  rounds:
+                    description: How many rounds have been started.
+                    format: int64
+                    type: integer
+                  secretsReadable:
+                    description: Whether readSecrets has been on during the life of the present identities.
+                    type: boolean
+                  started:
+                    description: When the last one was.
+                    format: date-time
+                    nullable: true
+                    type: string
+                required:
+                - rounds
+                - secretsReadable
+                type: object
+                x-kubernetes-map-type: atomic
               root:
                 description: The root that every cluster is given. secret-controller's record.
                 nullable: true

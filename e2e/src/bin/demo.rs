@@ -5,7 +5,7 @@ use clap::Parser;
 use mesh_e2e::{
     Options, Sandbox,
     controller::Launch,
-    mesh::{Mesh, read_endpoints},
+    mesh::{Mesh, read_endpoints, unauthorized},
     tools::repository,
 };
 use std::time::Instant;
@@ -79,10 +79,18 @@ async fn show(sandbox: &Sandbox, mesh: &Mesh<'_>, step: impl Fn(&str)) -> Result
 
     step("Taking west out of the set");
     let remaining = &SPOKES[..2];
+    let copies = mesh.held_by("west").await?;
     sandbox.leave("west").await?;
     mesh.converged(remaining).await?;
     mesh.leaves_nothing_but_for(remaining).await?;
-    who_reads_whom(mesh, remaining).await
+    who_reads_whom(mesh, remaining).await?;
+
+    step("Trying the copies that west kept of its old secrets");
+    for (source, copy) in &copies {
+        unauthorized(copy, source).await?;
+        println!("  {source} answers 401 Unauthorized");
+    }
+    Ok(())
 }
 
 /// Fails unless exactly the members can read each other.

@@ -20,6 +20,10 @@ async fn bad_specs_are_refused_with_the_cause() -> Result<()> {
                 (namespace("openshift-operators"), "reserved"),
                 (namespace("open-cluster-management"), "reserved"),
                 (namespace("Istio"), "should match"),
+(json!({"topology": {"links": []}}), "remove topology"),
+(json!({"topology": {"links": [{"readers": {}}]}}), "sources: Required"),
+(json!({"topology": {"links": [{"readers": {}, "sources": {"matchLabels": {"a b": "c"}}}]}}), "label key"),
+(json!({"topology": {"links": [{"readers": {"matchLabels": {"a": "b c"}}, "sources": {}}]}}), "should match"),
                 (json!({"operator": {"namespace": "istio-system"}}), "must differ"),
                 (json!({"operator": {"namespace": "openshift-operators"}}), "reserved"),
                 (json!({"operator": {"installPlanApproval": "manual"}}), "supported values"),
@@ -39,7 +43,7 @@ async fn bad_specs_are_refused_with_the_cause() -> Result<()> {
             assert_eq!(spec["controlPlane"]["namespace"], "istio-system");
             assert_eq!(
                 spec["security"],
-                json!({"discovery": {"tokenValidity": "360h", "readSecrets": true}, "trust": {}})
+                json!({"discovery": {"tokenValidity": "360h", "readSecrets": true, "revokeOnLeave": true}, "trust": {}})
             );
             assert!(spec["operator"].is_null());
             mesh.edit(json!({"operator": {}})).await?;

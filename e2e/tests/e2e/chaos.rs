@@ -1,6 +1,6 @@
-//! Random joins, leaves, rotations, edits and kills. `make chaos` runs it for longer.
+//! Random joins, leaves, rotations, edits, revocations and kills. `make chaos` runs it for longer.
 
-use crate::prelude::*;
+use crate::{prelude::*, topology::star};
 use std::collections::BTreeSet;
 
 const CLUSTERS: usize = 16;
@@ -15,20 +15,28 @@ struct Chaos<'a> {
     random: fastrand::Rng,
     all: Vec<String>,
     members: BTreeSet<String>,
-    /// Those that left at some time in this round.
-    moved: BTreeSet<String>,
+    /// With a topology, everyone reads the cores and the cores read everyone.
+    has_topology: bool,
+    cores: BTreeSet<String>,
+    /// The links that were unwanted at some time in this round.
+    broken: BTreeSet<String>,
 }
 
 impl Chaos<'_> {
+    fn wants(&self, reader: &String, source: &String) -> bool {
+        let ends = [reader, source];
+        reader != source
+            && ends.iter().all(|it| self.members.contains(*it))
+            && (!self.has_topology || ends.iter().any(|it| self.cores.contains(*it)))
+    }
+
     async fn step(&mut self) -> Result<()> {
         let (sandbox, random) = (self.sandbox, &mut self.random);
-        let cluster = random.choice(&self.all).unwrap().clone();
+        // The first is always a member and a core, so that every member is a source.
+        let cluster = random.choice(&self.all[1..]).unwrap().clone();
         let controller = random.choice(Controller::ALL).unwrap();
-        match random.u8(..10) {
-            0 if self.members.len() > 3 && self.members.remove(&cluster) => {
-                sandbox.leave(&cluster).await?;
-                self.moved.insert(cluster);
-            }
+        match random.u8(..14) {
+            0 if self.members.len() > 3 && self.members.remove(&cluster) => sandbox.leave(&cluster).await?,
             1 | 2 => {
                 sandbox.move_to_set(&cluster, "fleet").await?;
                 self.members.insert(cluster);
@@ -45,19 +53,40 @@ impl Chaos<'_> {
             }
             6 => sandbox.set_online(&cluster, random.bool()).await?,
             7 => sandbox.kill(controller),
+            8 => {
+                self.has_topology = !self.has_topology;
+                self.mesh.edit(json!({"topology": self.has_topology.then(star)})).await?;
+            }
+            9 => {
+                let is_core = !self.cores.remove(&cluster) && self.cores.insert(cluster.clone());
+                sandbox.hub.all(CLUSTER).label(&cluster, "tier", is_core.then_some("core")).await?;
+            }
+            10 => drop(
+                self.mesh
+                    .api()
+                    .annotate("prod", labels::ROTATE_IDENTITIES, random.u32(..).to_string())
+                    .await?,
+            ),
             _ => sandbox.start(controller).await?.ready().await?,
         }
+        let pairs = self.all.iter().flat_map(|reader| self.all.iter().map(move |source| (reader, source)));
+        let unwanted: Vec<_> = pairs.filter(|(reader, source)| !self.wants(reader, source)).collect();
+        self.broken.extend(unwanted.iter().map(|(reader, source)| format!("{reader}<{source}")));
         Ok(())
     }
 
+    /// `reads` also waits for each source to have one identity.
     async fn calm_down(&mut self) -> Result<()> {
         for cluster in &self.all {
             self.sandbox.set_online(cluster, true).await?;
         }
         self.sandbox.roll_out().await?;
-        let members: Vec<_> = self.members.iter().map(String::as_str).collect();
-        self.mesh.converged(&members).await?;
-        self.mesh.leaves_nothing_but_for(&members).await
+        self.mesh.calm(self.members.len()).await?;
+        for reader in &self.members {
+            let sources = self.members.iter().filter(|source| self.wants(reader, source));
+            self.mesh.reads(reader, &sources.map(String::as_str).collect::<Vec<_>>()).await?;
+        }
+        self.mesh.leaves_nothing_but_for(&self.members.iter().map(String::as_str).collect::<Vec<_>>()).await
     }
 }
 
@@ -68,29 +97,30 @@ async fn no_member_that_stays_loses_a_peer_that_stays() -> Result<()> {
         .run(async |sandbox| {
             let seed = setting("MESH_CHAOS_SEED", 1);
             println!("seed {seed}");
+            sandbox.hub.all(CLUSTER).label(&all[0], "tier", "core").await?;
             let mut chaos = Chaos {
                 sandbox,
                 mesh: sandbox.mesh(json!({})).await?,
                 random: fastrand::Rng::with_seed(seed),
                 members: all.iter().cloned().collect(),
-                moved: BTreeSet::new(),
+                has_topology: false,
+                cores: [all[0].clone()].into(),
+                broken: BTreeSet::new(),
                 all,
             };
             for round in 0..setting("MESH_CHAOS_ROUNDS", 2) {
                 let before = withdrawn(sandbox).len();
-                chaos.moved.clear();
+                chaos.broken.clear();
                 for _ in 0..40 {
                     chaos.step().await?;
                 }
                 chaos.calm_down().await?;
                 for link in &withdrawn(sandbox)[before..] {
-                    assert!(
-                        link.split('<').any(|end| chaos.moved.contains(end)),
-                        "round {round} lost {link}"
-                    );
+                    assert!(chaos.broken.contains(link), "round {round} lost {link}");
                 }
             }
-            assert!(!withdrawn(sandbox).is_empty(), "nobody ever left");
+            assert!(!withdrawn(sandbox).is_empty(), "no link was ever broken");
+            assert!(chaos.mesh.status().await?.revocation.is_some_and(|it| it.rounds > 0));
             Ok(())
         })
         .await

@@ -16,11 +16,13 @@ mod lifecycle;
 mod operator;
 mod outages;
 mod quiet;
+mod revocation;
 mod rights;
 mod scale;
 mod status;
 mod tenants;
 mod tokens;
+mod topology;
 mod trust;
 
 mod prelude {

@@ -9,7 +9,7 @@ const ABCD: &[&str] = &["a", "b", "c", "d"];
 async fn losing_every_staged_secret_withdraws_nothing() -> Result<()> {
     Options::paper(ABCD)
         .run(async |sandbox| {
-            let mesh = sandbox.mesh(json!({"security": {"discovery": {"readSecrets": true}}})).await?;
+            let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(ABCD).await?;
             sandbox.kill(Controller::Secret);
             let staged = sandbox.hub.within(SECRET, OUR_NAMESPACE);

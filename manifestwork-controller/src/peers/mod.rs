@@ -3,21 +3,22 @@
 //! Dropping a manifest from a work deletes its Secret, and istiod then drops that peer at once. So a
 //! source that is still a member stays where it is whenever we have nothing newer to send.
 
+pub mod handover;
 pub mod source;
 
 use crate::content::WorkContent;
+use handover::Gate;
 use mesh_common::{
     apply::Desired,
     digest::Digest,
     labels,
     membership::Member,
-    names::{ClusterName, ObjectKey},
+    names::{ClusterName, MeshKey, ObjectKey},
     ocm::{
         work::{Manifest, WorkSpec},
         work_view::{Held, Work},
     },
     runtime::Pass,
-    status::{Finding, Reason},
     watch::Entry,
 };
 use source::Source;
@@ -43,17 +44,17 @@ struct Item {
 pub struct Plan {
     pub parcels: Vec<Parcel>,
     /// Why a secret that exists is not being sent yet.
-    pub withheld: Option<Finding>,
+    pub withheld: Option<&'static str>,
 }
 
-/// `live` is the reader's works, and `prefix` the part of their names before the group.
-pub fn plan(
-    _pass: &Pass,
-    reader: &Member,
-    sources: &[Source],
-    live: &[Arc<Entry<Work>>],
-    prefix: &str,
-) -> Plan {
+/// The part of a work's name before its group.
+pub fn prefix(mesh: &MeshKey) -> String {
+    mesh.name_for("peers-")
+}
+
+/// `live` is the reader's works.
+pub fn plan(pass: &Pass, reader: &Member, sources: &[Source], live: &[Arc<Entry<Work>>]) -> Plan {
+    let (prefix, gate) = (&prefix(&pass.mesh.key), Gate::of(pass, reader));
     let holding: HashMap<Digest, (&str, Held)> = (live.iter())
         .filter(|work| WorkContent::of(work) == Some(WorkContent::Peers))
         .filter_map(|work| Some((work.meta.key.name.as_str(), work.view.as_ref()?)))
@@ -62,15 +63,19 @@ pub fn plan(
 
     let mut plan = Plan::default();
     let mut groups = BTreeMap::<u16, Vec<Item>>::new();
-    for source in sources.iter().filter(|source| source.member.name != reader.name) {
+    for source in sources.iter().filter(|source| reader.reads(source.member)) {
         let holding = holding.get(&source.digest);
-        let mut secret = source.secret.as_ref().ok();
-        if holding.is_none() && secret.take_if(|secret| secret.gathering).is_some() {
-            plan.withheld
-                .get_or_insert_with(|| Reason::Pending.because("waiting for more of its peers' secrets"));
-        }
+        let secret = source.secret.as_ref().ok().filter(|secret| {
+            let waits_for = match holding {
+                Some((_, held)) if *held == source.held(secret) => None,
+                None if secret.gathering => Some("waiting for more of its peers' secrets"),
+                _ => gate.admits(source, secret).err(),
+            };
+            plan.withheld = plan.withheld.or(waits_for);
+            waits_for.is_none()
+        });
         if let Some(secret) = secret {
-            let held = Held { source: source.digest, manifest: secret.manifest.digest() };
+            let held = source.held(secret);
             groups
                 .entry(secret.group)
                 .or_default()

@@ -3,12 +3,14 @@
 use jiff::Timestamp;
 use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use mesh_common::{
+    api::IdentityRecord,
     controllers::Controller,
     digest::Digest,
     fleet::Mesh,
+    identity::{self, Serial},
     labels,
     membership::Member,
-    ocm::work::Manifest,
+    ocm::{work::Manifest, work_view::Held},
     runtime::Pass,
     staged::{self, Content, RemoteSecret, SLOTS_PER_WORK, SecretData},
     status::{Finding, Reason},
@@ -29,6 +31,7 @@ pub struct Source<'a> {
     pub member: &'a Member,
     /// How a cached work refers to it.
     pub digest: Digest,
+    pub ledger: Option<&'a IdentityRecord>,
     pub secret: Result<Deliverable, Finding>,
 }
 
@@ -37,9 +40,18 @@ pub struct Deliverable {
     /// Which of a reader's works carries it.
     pub group: u16,
     pub not_after: Option<Timestamp>,
+    /// The identity whose token it holds.
+    pub serial: Serial,
     /// It waits for others of its group that are about to be staged.
     pub gathering: bool,
     first_seen: Instant,
+}
+
+impl Source<'_> {
+    /// How a cached work that holds this secret refers to it.
+    pub fn held(&self, secret: &Deliverable) -> Held {
+        Held { source: self.digest, manifest: secret.manifest.digest() }
+    }
 }
 
 /// Sorted by name. Also returns when a burst will be over, if one is going on.
@@ -52,8 +64,12 @@ pub fn all<'a>(
     let recorded_slot = |member: &Member| Some(member.status(pass.mesh)?.staged.as_ref()?.slot);
 
     // Oldest first, so that the incumbent keeps an ID or a slot that two Secrets claim.
-    let mut members: Vec<_> =
-        pass.members().iter().map(|member| (member, staged.get(&member.name).copied())).collect();
+    let mut members: Vec<_> = pass
+        .members()
+        .iter()
+        .filter(|it| it.is_source)
+        .map(|member| (member, staged.get(&member.name).copied()))
+        .collect();
     members.sort_by_key(|(_, secret)| secret.map(|secret| secret.meta.created));
     let (mut ids, mut slots, mut awaited) = (HashSet::new(), HashSet::new(), HashSet::new());
     let mut sources = Vec::new();
@@ -72,7 +88,12 @@ pub fn all<'a>(
                 })
             }
         };
-        sources.push(Source { member, digest: Digest::of(&member.name), secret });
+        sources.push(Source {
+            member,
+            digest: Digest::of(&member.name),
+            ledger: identity::ledger(pass, member),
+            secret,
+        });
     }
     sources.sort_by_key(|source| &source.member.name);
 
@@ -118,6 +139,7 @@ fn deliverable<'a>(
         manifest: Manifest::of(&Secret { metadata, data, type_: Some("Opaque".into()), ..Secret::default() }),
         group: slot / SLOTS_PER_WORK,
         not_after: staged::not_after(staged),
+        serial: staged::serial(staged),
         gathering: false,
         first_seen: staged.first_seen,
     })

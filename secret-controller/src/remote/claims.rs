@@ -47,12 +47,14 @@ pub fn refuse_duplicates(mesh: &Mesh, sources: &mut [Source]) {
     }
 }
 
-/// A slot for each source, in order. Moving a secret between works deletes it on the way, so a
-/// source keeps its slot for as long as the status or its staged Secret remembers it.
-pub fn slots(sources: &[Source]) -> Vec<u16> {
+/// Moving a secret between works deletes it on the way, so a member keeps its slot for as long as
+/// the status or its staged Secret remembers it.
+pub fn assign_slots(sources: &mut [Source]) {
     let remembered =
-        sources.iter().map(|it| it.record.map(|record| record.slot).or(it.staged.and_then(staged::slot)));
-    assign(remembered.collect())
+        sources.iter().map(|it| it.recorded.map(|record| record.slot).or(it.staged.and_then(staged::slot)));
+    for (slot, source) in assign(remembered.collect()).into_iter().zip(sources) {
+        source.record.slot = slot;
+    }
 }
 
 fn assign(remembered: Vec<Option<u16>>) -> Vec<u16> {

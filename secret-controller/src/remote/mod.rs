@@ -4,48 +4,28 @@
 
 mod claims;
 mod endpoint;
+mod handover;
 mod kubeconfig;
+mod source;
 mod throttle;
 mod token;
 
+pub use source::{Credential, Source};
 pub use throttle::Throttle;
 pub use token::TokenSecret;
 
-use endpoint::Endpoint;
-use k8s_openapi::ByteString;
 use mesh_common::{
-    api::StagedRecord,
     apply::{Body, Converged, Desired},
     controllers::Controller,
-    labels,
     membership::Member,
     names::ObjectKey,
-    ocm::msa::Msa,
     runtime::{Gauge, Pass},
-    staged::{self, Content, SecretBody, SecretData},
+    staged::{self, SecretData},
     status::{ConditionType, Finding, Reason, Report},
-    watch::Entry,
 };
-use std::sync::Arc;
-use token::Token;
 
 /// On a staged Secret: the endpoint that it holds, so that the incumbent of a URL is known.
 const ADDRESS: &str = "mesh.open-cluster-management.io/address";
-
-/// A member that others read, with all that the caches hold about it.
-pub struct Source<'a> {
-    member: &'a Member,
-    key: ObjectKey,
-    staged: Option<&'a Entry<SecretData>>,
-    record: Option<&'a StagedRecord>,
-    endpoint: Result<Endpoint, Finding>,
-    credential: Result<Credential, Finding>,
-}
-
-pub struct Credential {
-    pub account: Arc<Entry<Msa>>,
-    pub secret: Option<Arc<TokenSecret>>,
-}
 
 /// What became of one source in this pass.
 pub struct Staging<'a> {
@@ -54,76 +34,35 @@ pub struct Staging<'a> {
     outcome: Result<Option<String>, Finding>,
 }
 
-impl<'a> Source<'a> {
-    pub fn new(
-        pass: &Pass<'a>,
-        member: &'a Member,
-        namespace: &str,
-        staged: &'a [Arc<Entry<SecretData>>],
-        credential: Result<Credential, Finding>,
-    ) -> Self {
-        let key =
-            ObjectKey::namespaced(namespace, pass.mesh.key.name_for_cluster(&member.name, "remote-secret"));
-        Self {
-            member,
-            staged: Entry::find(staged, &key),
-            key,
-            record: member.status(pass.mesh).and_then(|status| status.staged.as_ref()),
-            endpoint: Endpoint::of(member),
-            credential,
-        }
-    }
-
-    fn secret(&self, pass: &Pass, slot: u16) -> Result<(Desired<SecretData>, Option<String>), Finding> {
-        let endpoint = self.endpoint.as_ref().map_err(Finding::clone)?;
-        let credential = self.credential.as_ref().map_err(Finding::clone)?;
-        let token = Token::read(&credential.account, credential.secret.as_deref(), pass.now)?;
-        let kubeconfig = kubeconfig::build(endpoint, &token)?;
-        if self.record.is_none_or(|record| record.slot != slot) {
-            return Err(Reason::Pending.because("recording its slot"));
-        }
-        let body = SecretBody::opaque([(endpoint.id.clone(), ByteString(kubeconfig.into_bytes()))].into());
-        let mut secret = Desired::new(self.key.clone(), Some(&self.member.name), body)
-            .label(labels::CONTENT, Content::RemoteSecret)
-            .label(labels::ISTIO_MULTICLUSTER, "true")
-            .annotation(labels::ISTIO_CLUSTER, &endpoint.id)
-            .annotation(labels::CLUSTER_ID, &endpoint.id)
-            .annotation(ADDRESS, &endpoint.address)
-            .annotation(staged::SLOT, slot);
-        for (key, time) in [(staged::NOT_BEFORE, token.not_before), (staged::NOT_AFTER, token.not_after)] {
-            if let Some(time) = time {
-                secret = secret.annotation(key, time);
-            }
-        }
-        Ok((secret, token.namespace))
-    }
-}
-
-/// Decides which secrets to stage, and puts each source's record in the report.
+/// Decides which secrets to stage, and puts each member's record in the report.
 pub fn plan<'a>(
     pass: &Pass,
     mut sources: Vec<Source<'a>>,
     throttle: &mut Throttle,
     report: &mut Report,
 ) -> (Vec<Desired<SecretData>>, Vec<Staging<'a>>) {
-    throttle.retain(|cluster| pass.membership.member(cluster).is_some());
+    throttle.retain(|cluster| pass.membership.member(cluster).is_some_and(|member| member.is_source));
     claims::refuse_duplicates(pass.mesh, &mut sources);
-    let slots = claims::slots(&sources);
-    let mut desired = Vec::new();
-    let stagings = sources.into_iter().zip(slots).map(|(source, slot)| {
+    claims::assign_slots(&mut sources);
+    handover::plan(pass, &mut sources, report);
+    let (mut desired, mut stagings) = (Vec::new(), Vec::new());
+    for mut source in sources {
         let name = &source.member.name;
-        report.records_of(name).staged = Some(StagedRecord { slot });
-        let outcome = source.secret(pass, slot).and_then(|(secret, namespace)| {
+        let outcome = source.secret(pass.now).and_then(|(secret, namespace)| {
             throttle.admit(name, secret.body.digest(), pass.now).map_err(|due| {
                 report.wake_by(due);
                 Reason::Pending.because("its secret changes very often, so changes are sent together")
             })?;
             desired.push(secret);
+            source.record.serial = source.record.serial.max(source.serial);
             Ok(namespace)
         });
-        Staging { source, outcome }
-    });
-    let stagings = stagings.collect();
+        report.records_of(name).staged = Some(source.record.clone());
+        match source.member.is_source {
+            true => stagings.push(Staging { source, outcome }),
+            false => report.set(name, ConditionType::RemoteSecretReady, Reason::NotRead.into()),
+        }
+    }
     (desired, stagings)
 }
 
@@ -150,21 +89,18 @@ impl Staging<'_> {
             written.as_ref()?;
             check_granted(pass, member, namespace)
         });
-        let finding = checked.map_or_else(|why| member.unless_offline(why), |()| Reason::Staged.into());
+        let worst = checked.err().into_iter().chain(self.source.waits_for).min_by_key(|it| !it.is_fault());
+        let finding = worst.map_or(Reason::Staged.into(), |why| member.unless_offline(why));
         report.set(&member.name, ConditionType::RemoteSecretReady, finding);
     }
 }
 
 /// After the add-on moves, the old token is still valid but has lost its rights.
 fn check_granted(pass: &Pass, member: &Member, token_namespace: Option<String>) -> Result<(), Finding> {
-    let grant = member
-        .status(pass.mesh)
-        .and_then(|it| it.grant.as_ref())
-        .filter(|_| pass.enabled.has(Controller::Rbac));
-    match grant.zip(token_namespace) {
-        Some((grant, namespace)) if grant.namespace != namespace => Err(Reason::AddonMoved.because(format!(
-            "the add-on reports namespace {}, and the token is from another; check that its agent runs there",
-            grant.namespace
+    let granted = member.status(pass.mesh).and_then(|it| it.grant.as_ref()?.namespace.as_ref());
+    match granted.filter(|_| pass.enabled.has(Controller::Rbac)).zip(token_namespace) {
+        Some((granted, namespace)) if *granted != namespace => Err(Reason::AddonMoved.because(format!(
+            "the add-on reports namespace {granted}, and the token is from another; check that its agent runs there"
         ))),
         _ => Ok(()),
     }

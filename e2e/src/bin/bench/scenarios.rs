@@ -296,7 +296,7 @@ pub async fn star(table: &Table) -> Result<()> {
             .await;
         sandbox.hub.all(CLUSTER).annotate(cluster, labels::API_SERVER, "http://wrong").await?;
     }
-    mesh.api().annotate(&mesh.key.name, "mesh.open-cluster-management.io/rotate-identities", "now").await?;
+    mesh.api().annotate(&mesh.key.name, labels::ROTATE_IDENTITIES, "now").await?;
     patiently("every condition failing", async || {
         let status = mesh.status().await?;
         let failing =

@@ -1,0 +1,119 @@
+//! What the controllers record in a mesh's status, for themselves and for each other.
+//!
+//! No managed cluster can write there, so it is where trusted state lives. Each record has one
+//! writer and is atomic, which keeps `managedFields` small.
+
+use crate::{identity::Serial, membership::Links};
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::ops::Not;
+
+/// msa-controller's ledger of one cluster: what it has been allowed to read, and its identities.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+pub struct IdentityRecord {
+    /// The start of the ManagedCluster's UID.
+    pub uid: String,
+    #[serde(flatten)]
+    pub links: Links,
+    /// Its newest identity.
+    #[serde(default, skip_serializing_if = "Serial::is_first")]
+    pub serial: Serial,
+    /// The newest identity is exposed, and is replaced in the next round.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub exposed: bool,
+    /// Exposed identities that have a successor and still exist, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub retiring: Vec<Serial>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<Deadline>,
+}
+
+/// When the identities before a serial go, whether or not all readers have applied it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Deadline {
+    pub before: Serial,
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub at: Timestamp,
+}
+
+/// msa-controller's record of the mesh's rounds of revocation.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+pub struct RevocationRecord {
+    /// How many rounds have been started.
+    pub rounds: i64,
+    /// When the last one was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub started: Option<Timestamp>,
+    /// A digest of the rotate-identities annotation that was last acted on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request: Option<String>,
+    /// Whether readSecrets has been on during the life of the present identities.
+    pub secrets_readable: bool,
+}
+
+/// rbac-controller's record.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+pub struct GrantRecord {
+    /// The namespace of the ServiceAccount that is granted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    /// The cluster has applied that this successor is granted, and that no older identity reads Secrets.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub serial: Option<Serial>,
+}
+
+/// secret-controller's record.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+pub struct StagedRecord {
+    /// Decides which ManifestWork carries this cluster's remote secret.
+    #[schemars(with = "i32")]
+    pub slot: u16,
+    /// The newest identity whose token may have been staged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub serial: Option<Serial>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub handover: Option<HandoverRecord>,
+}
+
+/// Present while the cluster has identities that are retiring.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HandoverRecord {
+    /// The successor that this is about. No identity between the staged one and it will be staged.
+    pub to: Serial,
+    /// No older identity can read the Secrets on this cluster, so new tokens may be stored there.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub secured: bool,
+    /// When its turn came.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub moved: Option<Timestamp>,
+}
+
+/// manifestwork-controller's record: the work of each reachable reader holds this identity's token.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+pub struct DeliveryRecord {
+    pub serial: Serial,
+    /// And each of them has applied it.
+    pub applied: bool,
+}
+
+/// The root that every cluster is given. secret-controller's record.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+pub struct RootRecord {
+    /// In PEM.
+    pub certificate: String,
+    pub sha256: String,
+    /// When it became the mesh's root.
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub since: Timestamp,
+}

@@ -1,0 +1,288 @@
+//! Replacing the identities whose tokens a leaver has held.
+
+use crate::{prelude::*, topology::star};
+use futures::future::{Either, select};
+use mesh_e2e::{mesh::unauthorized, objects::Objects, server::connect};
+use std::{collections::BTreeMap, pin::pin};
+
+const FIRST: &str = "team-prod-istio-reader";
+
+async fn rounds(mesh: &Mesh<'_>) -> Result<i64> {
+    Ok(mesh.status().await?.revocation.context("no record")?.rounds)
+}
+
+async fn pending_with(mesh: &Mesh<'_>, part: &str) -> Result<()> {
+    until(&format!("revocation pending with {part:?}"), async || {
+        let message = mesh.condition("Revoked").await?.message;
+        Ok(ensure!(message.contains(part), "{message}"))
+    })
+    .await
+}
+
+/// Reads Secrets with the leaver's copies and lists endpoints with the members' own, until one misbehaves.
+async fn watch_over(mesh: &Mesh<'_>, copies: &BTreeMap<String, String>, looks: &mut usize) -> Result<()> {
+    loop {
+        for (cluster, peer) in [("a", "b"), ("b", "a")] {
+            let secrets = Objects::new(connect(&copies[cluster]).await?, SECRET.resource(), "istio-system");
+            if let Ok(secret) = secrets.get(&format!("istio-remote-secret-{peer}")).await {
+                ensure!(
+                    decode(&secret["data"][peer])? == copies[peer],
+                    "the leaver read a successor's token"
+                );
+            }
+            let current =
+                async || mesh.held_by(cluster).await?.remove(peer).context("a member lost its peer");
+            let used = current().await?;
+            if let Err(error) = read_endpoints(&used, peer).await {
+                // It may have been replaced between the two requests.
+                ensure!(current().await? != used, "{cluster} cannot read {peer}: {error}");
+            }
+            *looks += 1;
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+    }
+}
+
+#[tokio::test]
+async fn the_leaver_never_sees_a_successor_and_members_never_lose_each_other() -> Result<()> {
+    Options::spokes(&["a", "b"])
+        .and_paper(&["c"])
+        .run(async |sandbox| {
+            let mesh = sandbox.mesh(json!({})).await?;
+            mesh.converged(ABC).await?;
+            let copies = mesh.held_by("c").await?;
+            let with_copy = Objects::new(connect(&copies["a"]).await?, SECRET.resource(), "istio-system");
+            with_copy.get("istio-remote-secret-b").await.context("the danger is not real")?;
+
+            let revoke = async {
+                // While one reachable cluster lags, no successor may go out, even after restarts.
+                sandbox.agents.change("b", |agent| agent.work_agent = false).await;
+                sandbox.leave("c").await?;
+                until("the barrier", async || {
+                    Ok(ensure!(mesh.condition("SecretsReady").await?.message.contains("until b has taken")))
+                })
+                .await?;
+                settle(sandbox).await?;
+                assert!(decode(&mesh.staged("a", "remote-secret").await?["data"]["a"])? == copies["a"]);
+                assert_eq!(sandbox.replica(Controller::Msa)?.metric("revocations_pending").await?, 2.0);
+
+                sandbox.agents.change("b", |agent| agent.work_agent = true).await;
+                mesh.converged(&["a", "b"]).await?;
+                for source in ["a", "b"] {
+                    unauthorized(&copies[source], source).await?;
+                    assert_eq!(
+                        sandbox.spoke(source)?.all(CLUSTER_ROLE_BINDING).names(&mesh.selector()).await?.len(),
+                        1
+                    );
+                }
+                anyhow::Ok(())
+            };
+            let mut looks = 0;
+            let (Either::Left((result, _)) | Either::Right((result, _))) =
+                select(pin!(revoke), pin!(watch_over(&mesh, &copies, &mut looks))).await;
+            result?;
+            assert!(looks > 10);
+            assert_has(&mesh.says("Revoked", "Revoked").await?, "round 1");
+            Ok(())
+        })
+        .await
+}
+
+#[tokio::test]
+async fn an_offline_source_keeps_its_place_and_gets_no_new_token_until_it_is_safe() -> Result<()> {
+    Options::paper(&["a", "b", "away", "leaver"])
+        .run(async |sandbox| {
+            let mesh = sandbox.mesh(json!({})).await?;
+            mesh.converged(&["a", "b", "away", "leaver"]).await?;
+            let old = mesh.held_by("away").await?;
+            sandbox.set_online("away", false).await?;
+            sandbox.leave("leaver").await?;
+            pending_with(&mesh, "1 of 3 clusters still have an exposed identity: away (offline)").await?;
+            assert_has(&mesh.says_of("away", "TokenIssued", "ClusterUnreachable").await?, "revocation");
+            mesh.delivered("b", "a", |it| it != old["a"]).await?;
+
+            for round in 2..5 {
+                mesh.api().annotate("prod", labels::ROTATE_IDENTITIES, round.to_string()).await?;
+                until("the round", async || Ok(ensure!(rounds(&mesh).await? == round))).await?;
+                pending_with(&mesh, "1 of 3").await?;
+            }
+            until("no pile of identities", async || Ok(ensure!(mesh.accounts("away").await?.len() == 2)))
+                .await?;
+            assert_eq!(mesh.accounts("away").await?[0], FIRST);
+            assert!(mesh.held_by("away").await?["a"] == old["a"]);
+
+            sandbox.set_online("away", true).await?;
+            mesh.converged(&["a", "b", "away"]).await?;
+            assert_ne!(mesh.accounts("away").await?, [FIRST]);
+            Ok(())
+        })
+        .await
+}
+
+#[tokio::test]
+async fn where_rbac_is_the_users_it_waits_for_their_mark() -> Result<()> {
+    Options::paper(ABC)
+        .run(async |sandbox| {
+            sandbox.hub.all(CLUSTER).label("a", labels::RBAC, "disabled").await?;
+            let mesh = sandbox.mesh(json!({})).await?;
+            mesh.converged(ABC).await?;
+            let (old, accounts) = (mesh.held_by("c").await?, sandbox.hub.within(MSA, "a"));
+            // A mark on the old identity proves nothing.
+            accounts.label(FIRST, labels::GRANTED, "true").await?;
+            sandbox.leave("c").await?;
+            let message = mesh.says("Ready", "WaitingForGrant").await?;
+            let successor = mesh.accounts("a").await?.remove(1);
+            assert_has(
+                &message,
+                &format!("kubectl -n a label managedserviceaccount {successor} {}=true", labels::GRANTED),
+            );
+            settle(sandbox).await?;
+            assert!(mesh.held_by("b").await?["a"] == old["a"] && mesh.held_by("a").await?["b"] == old["b"]);
+
+            accounts.label(&successor, labels::GRANTED, "true").await?;
+            mesh.converged(&["a", "b"]).await?;
+            assert_eq!(mesh.accounts("a").await?, [successor]);
+            Ok(())
+        })
+        .await
+}
+
+#[tokio::test]
+async fn sources_move_a_few_at_a_time_and_a_stuck_reader_has_until_the_deadline() -> Result<()> {
+    let sources = ["a", "b", "c", "d", "e", "f"];
+    let launch = Launch::with(&["--leader-elect=false", "--revocation-deadline=8s"]);
+    Options { launch, ..Options::paper(&[&sources[..], &["stuck"]].concat()) }
+        .run(async |sandbox| {
+            let readable = json!({"matchExpressions": [{"key": "unread", "operator": "DoesNotExist"}]});
+            sandbox.hub.all(CLUSTER).label("stuck", "unread", "").await?;
+            let mesh =
+                sandbox.mesh(json!({"topology": {"links": [{"readers": {}, "sources": readable}]}})).await?;
+            mesh.calm(7).await?;
+            let old = mesh.held_by("stuck").await?;
+            sandbox.agents.change("stuck", |agent| agent.work_agent = false).await;
+
+            // Until the readers' works hold a successor, no deadline runs and no identity goes.
+            sandbox.kill(Controller::Manifestwork);
+            mesh.api().annotate("prod", labels::ROTATE_IDENTITIES, "suspected leak").await?;
+            let moved = async || {
+                let status = mesh.status().await?.cluster_status;
+                assert!(status.iter().flat_map(|it| &it.identity).all(|it| it.deadline.is_none()));
+                anyhow::Ok(
+                    status
+                        .iter()
+                        .filter(|it| {
+                            it.staged
+                                .as_ref()
+                                .is_some_and(|it| it.handover.is_some_and(|it| it.moved.is_some()))
+                        })
+                        .count(),
+                )
+            };
+            until("the first batch", async || Ok(ensure!(moved().await? > 0))).await?;
+            let secret = sandbox.start(Controller::Secret).await?;
+            until("a whole pass", async || secret.metric("passes_total").await).await?;
+            assert!(moved().await? <= 4);
+
+            sandbox.start(Controller::Manifestwork).await?;
+            pending_with(&mesh, "waiting for its readers until").await?;
+            mesh.says("Revoked", "Revoked").await?;
+            mesh.says_of("stuck", "PeersDelivered", "Pending").await?;
+            mesh.reads("stuck", &sources).await?;
+            assert!(mesh.held_by("stuck").await?.iter().all(|(source, secret)| old[source] != *secret));
+            Ok(())
+        })
+        .await
+}
+
+#[tokio::test]
+async fn later_departures_wait_for_the_next_round_and_survive_a_kill() -> Result<()> {
+    let launch = |interval: &str| {
+        Launch::with(&["--leader-elect=false", &format!("--revocation-interval={interval}")])
+    };
+    Options { launch: launch("1h"), ..Options::paper(&["a", "b", "c", "flapper"]) }
+        .run(async |sandbox| {
+            let mesh = sandbox.mesh(json!({})).await?;
+            mesh.converged(&["a", "b", "c", "flapper"]).await?;
+            sandbox.leave("flapper").await?;
+            mesh.converged(ABC).await?;
+            let after_first = mesh.accounts("a").await?;
+            for _ in 0..3 {
+                sandbox.move_to_set("flapper", "fleet").await?;
+                mesh.reads("flapper", ABC).await?;
+                sandbox.leave("flapper").await?;
+                pending_with(&mesh, "3 of 3 clusters still have an exposed identity: a (in the next round)")
+                    .await?;
+            }
+            assert_eq!((rounds(&mesh).await?, &mesh.accounts("a").await?), (1, &after_first));
+
+            *sandbox.launch_as.lock() = launch("0s");
+            sandbox.roll_out().await?;
+            mesh.converged(ABC).await?;
+            assert_eq!(rounds(&mesh).await?, 2);
+
+            // Nothing is sent over a link that msa-controller could not have revoked.
+            sandbox.kill(Controller::Msa);
+            sandbox.move_to_set("flapper", "fleet").await?;
+            mesh.says_of("flapper", "PeersDelivered", "Pending").await?;
+            mesh.reads("flapper", &[]).await
+        })
+        .await
+}
+
+#[tokio::test]
+async fn only_what_was_exposed_is_replaced() -> Result<()> {
+    Options::paper(&["core", "a", "b", "c"])
+        .run(async |sandbox| {
+            sandbox.hub.all(CLUSTER).label("core", "tier", "core").await?;
+            let discovery = |it: Value| json!({"security": {"discovery": it}, "topology": star()});
+            let mesh = sandbox.mesh(discovery(json!({"readSecrets": false, "revokeOnLeave": false}))).await?;
+            mesh.calm(4).await?;
+            sandbox.leave("c").await?;
+            mesh.calm(3).await?;
+            assert_eq!(rounds(&mesh).await?, 0);
+
+            // Without Secrets, an edge has only ever had the core's token.
+            mesh.edit(discovery(json!({"revokeOnLeave": true}))).await?;
+            mesh.calm(3).await?;
+            sandbox.hub.all(CLUSTER).delete("b").await?;
+            mesh.calm(2).await?;
+            mesh.links(&["core", "a"]).await?;
+            assert_ne!(mesh.accounts("core").await?, [FIRST]);
+            assert_eq!(mesh.accounts("a").await?, [FIRST]);
+
+            // With them, a lost link exposes every source. The one that nobody reads now just loses its identity.
+            sandbox.move_to_set("c", "fleet").await?;
+            mesh.edit(discovery(json!({"readSecrets": true}))).await?;
+            mesh.calm(3).await?;
+            let before = mesh.accounts("core").await?;
+            mesh.edit(json!({"topology": {"links": [star()["links"][1]]}})).await?;
+            mesh.calm(3).await?;
+            mesh.reads("a", &["core"]).await?;
+            assert_ne!(mesh.accounts("core").await?, before);
+            assert_eq!(mesh.accounts("a").await?, [""; 0]);
+            Ok(())
+        })
+        .await
+}
+
+#[tokio::test]
+async fn a_hub_restored_without_status_keeps_the_successors() -> Result<()> {
+    Options::paper(ABC)
+        .run(async |sandbox| {
+            let mesh = sandbox.mesh(json!({})).await?;
+            mesh.converged(ABC).await?;
+            sandbox.leave("c").await?;
+            mesh.converged(&["a", "b"]).await?;
+            settle(sandbox).await?;
+            sandbox.kill_all();
+            mesh.api().patch_status("prod", Value::Null).await?;
+            let mark = sandbox.audit.mark()?;
+            sandbox.roll_out().await?;
+            mesh.converged(&["a", "b"]).await?;
+            let mut writes = sandbox.audit.writes_since(mark)?;
+            writes.retain(|it| it.object_ref.namespace != "team");
+            assert!(writes.is_empty(), "{writes:?}");
+            Ok(())
+        })
+        .await
+}

@@ -1,0 +1,69 @@
+//! Delivery's part in revocation: where a token may go, and how far a successor has come.
+
+use super::source::{Deliverable, Source};
+use crate::wanted::Works;
+use mesh_common::{
+    api::{DeliveryRecord, IdentityRecord},
+    controllers::Controller,
+    identity::{self, Serial},
+    membership::Member,
+    names::ObjectKey,
+    ocm::work_view::Progress,
+    runtime::Pass,
+};
+
+/// Which tokens one reader may be sent.
+pub struct Gate<'a> {
+    ledger: Option<&'a IdentityRecord>,
+    /// A link that the ledger never had could not be revoked.
+    needs_ledger: bool,
+    /// The oldest exposed identity that can still read the Secrets on this reader.
+    open_to: Option<Serial>,
+}
+
+impl<'a> Gate<'a> {
+    pub fn of(pass: &Pass<'a>, reader: &Member) -> Self {
+        let revocation_runs = pass.enabled.has(Controller::Msa) && pass.enabled.has(Controller::Secret);
+        let ledger = identity::ledger(pass, reader).filter(|_| revocation_runs);
+        let handover = reader.status(pass.mesh).and_then(|status| status.staged.as_ref()?.handover);
+        let is_secured =
+            |ledger: &IdentityRecord| handover.is_some_and(|it| it.to == ledger.serial && it.secured);
+        Self {
+            ledger,
+            needs_ledger: revocation_runs && pass.mesh.spec.security.discovery.revoke_on_leave,
+            open_to: ledger
+                .filter(|ledger| !is_secured(ledger))
+                .and_then(|ledger| ledger.retiring.first().copied()),
+        }
+    }
+
+    /// The error says what the secret waits for.
+    pub fn admits(&self, source: &Source, secret: &Deliverable) -> Result<(), &'static str> {
+        let is_retiring = source.ledger.is_some_and(|ledger| ledger.retiring.contains(&secret.serial));
+        // A view that does not know this identity yet may not know who left, either.
+        let is_recorded = self.ledger.zip(source.ledger).is_some_and(|(reader, source)| {
+            reader.links.reads(source.links) && (is_retiring || source.serial == secret.serial)
+        });
+        if self.needs_ledger && !is_recorded {
+            Err("waiting for msa-controller to record its links")
+        } else if self.open_to.is_some_and(|exposed| !is_retiring || secret.serial > exposed) {
+            // One that is retiring from a later round is still new to this leaver.
+            Err("new tokens wait until its exposed identity has lost Secret access")
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// `Some` once the work of each reachable reader holds a successor of the source's oldest identity.
+pub fn progress(pass: &Pass, source: &Source, works: &Works) -> Option<DeliveryRecord> {
+    let oldest = source.ledger?.retiring.first()?;
+    let secret = source.secret.as_ref().ok().filter(|secret| *oldest < secret.serial)?;
+    let (name, held) = (format!("{}{}", super::prefix(&pass.mesh.key), secret.group), source.held(secret));
+    let mut applied = true;
+    for reader in pass.members().iter().filter(|it| it.reads(source.member) && !it.is_offline()) {
+        let work = works.get(&ObjectKey::namespaced(&reader.name, &name)).ok()?;
+        applied &= work.view.as_ref().filter(|work| work.held.contains(&held))?.progress == Progress::Applied;
+    }
+    Some(DeliveryRecord { serial: secret.serial, applied })
+}

@@ -1,0 +1,204 @@
+//! Which identities each member has. A cluster that may no longer read a source still holds that
+//! source's token, and only deleting the identity revokes it.
+//!
+//! The ledger is recorded before it is acted on. Forgetting a leaver and marking what it exposed are
+//! one write, so no crash comes between them.
+
+use jiff::{SignedDuration, Timestamp};
+use mesh_common::{
+    api::{ClusterStatus, Deadline, IdentityRecord, RevocationRecord},
+    controllers::Controller,
+    digest::Digest,
+    identity::{self, Serial},
+    labels,
+    membership::Member,
+    runtime::{Pass, parse_duration},
+};
+use std::time::Duration;
+
+/// A round that waits for one cluster holds up the next for no longer than this.
+const MAX_ROUND_WAIT: SignedDuration = SignedDuration::from_mins(10);
+
+#[derive(clap::Args)]
+pub struct Timing {
+    /// How long an exposed identity waits for reachable readers that have not applied its successor
+    #[arg(long, default_value = "1h", value_parser = parse_duration)]
+    pub revocation_deadline: Duration,
+
+    /// The least time between the starts of two automatic rounds of revocation
+    #[arg(long, default_value = "1m", value_parser = parse_duration)]
+    pub revocation_interval: Duration,
+}
+
+pub struct Ledger<'a> {
+    /// One for each member, in order.
+    pub entries: Vec<(&'a Member, IdentityRecord)>,
+    pub revocation: RevocationRecord,
+    pub wake_at: Option<Timestamp>,
+}
+
+impl<'a> Ledger<'a> {
+    /// `existing` gives the serials of a member's accounts, in case the status was lost.
+    pub fn next(pass: &Pass<'a>, timing: &Timing, existing: impl Fn(&Member) -> Vec<Serial>) -> Self {
+        let (discovery, recorded) = (&pass.mesh.spec.security.discovery, &pass.mesh.status.revocation);
+        let entries = pass.members().iter().map(|member| {
+            let record = identity::ledger(pass, member)
+                .cloned()
+                .unwrap_or_else(|| first_record(pass, member, existing(member)));
+            (member, IdentityRecord { uid: short_uid(member).into(), links: member.links, ..record })
+        });
+        let mut ledger = Self {
+            entries: entries.collect(),
+            revocation: recorded.clone().unwrap_or_default(),
+            wake_at: None,
+        };
+        ledger.revocation.secrets_readable |= discovery.read_secrets;
+
+        let request = pass.meta.annotation(labels::ROTATE_IDENTITIES).map(|value| Digest::of(value).short());
+        let is_requested = request.is_some() && recorded.as_ref().is_some_and(|it| it.request != request);
+        ledger.revocation.request = request;
+        // Without secret-controller, nobody would move to a successor.
+        if !pass.enabled.has(Controller::Secret) {
+            ledger.entries.iter_mut().for_each(|(_, record)| record.exposed = false);
+            return ledger;
+        }
+        for (member, record) in &mut ledger.entries {
+            member
+                .status(pass.mesh)
+                .into_iter()
+                .for_each(|status| retire(pass, timing, member, status, record));
+        }
+        ledger.wake_at = ledger.entries.iter().filter_map(|(_, record)| Some(record.deadline?.at)).min();
+        ledger.expose(pass, is_requested);
+        ledger.start_round(pass, timing, is_requested);
+        ledger
+    }
+
+    fn expose(&mut self, pass: &Pass, is_requested: bool) {
+        let revokes = pass.mesh.spec.security.discovery.revoke_on_leave;
+        let losses = if revokes { lost_links(pass) } else { Vec::new() };
+        // A token that reads Secrets opens the tokens stored on its cluster, and so on through the
+        // mesh. That goes on until the round starts, so it also takes in those who join meanwhile.
+        let spreads = self.revocation.secrets_readable
+            && (losses.iter().any(|loss| loss.opens_more)
+                || self.entries.iter().any(|(_, record)| record.exposed));
+        for (member, record) in &mut self.entries {
+            let lost_a_reader = losses.binary_search_by(|loss| loss.source.cmp(&member.name)).is_ok();
+            record.exposed =
+                member.is_source && (is_requested || revokes && (record.exposed || lost_a_reader || spreads));
+            // Its identity is deleted outright, and its name must not come back.
+            if lost_a_reader && !member.is_source {
+                replace(record, pass.now);
+            }
+        }
+    }
+
+    fn start_round(&mut self, pass: &Pass, timing: &Timing, is_requested: bool) {
+        if !self.entries.iter().any(|(_, record)| record.exposed) {
+            return;
+        }
+        let is_running = (self.entries.iter())
+            .any(|(member, it)| member.is_source && !member.is_offline() && !it.retiring.is_empty());
+        let due = self.revocation.started.map(|started| {
+            let rested = after(started, timing.revocation_interval);
+            if is_running { rested.max(started + MAX_ROUND_WAIT) } else { rested }
+        });
+        if let Some(due) = due.filter(|due| pass.now < *due && !is_requested) {
+            self.wake_at = self.wake_at.into_iter().chain([due]).min();
+            return;
+        }
+        for (_, record) in self.entries.iter_mut().filter(|(_, record)| record.exposed) {
+            replace(record, pass.now);
+        }
+        self.revocation.rounds += 1;
+        self.revocation.started = Some(pass.now);
+        self.revocation.secrets_readable = pass.mesh.spec.security.discovery.read_secrets;
+    }
+}
+
+fn first_record(pass: &Pass, member: &Member, mut existing: Vec<Serial>) -> IdentityRecord {
+    existing.sort();
+    // If it was a member before, its agent may not have seen the old account go.
+    let may_remember = member.is_offline() && pass.mesh.status.revocation.is_some();
+    let fresh = if may_remember { Serial::default().successor(pass.now) } else { Serial::default() };
+    IdentityRecord {
+        serial: existing.pop().unwrap_or(fresh),
+        retiring: existing,
+        ..IdentityRecord::default()
+    }
+}
+
+fn replace(record: &mut IdentityRecord, now: Timestamp) {
+    record.retiring.push(record.serial);
+    (record.serial, record.exposed) = (record.serial.successor(now), false);
+}
+
+/// A source that some cluster was allowed to read and no longer is.
+struct Loss<'a> {
+    source: &'a str,
+    /// It is still read, or it holds tokens itself. Otherwise deleting its identity is enough.
+    opens_more: bool,
+}
+
+/// Sorted by source.
+fn lost_links<'a>(pass: &Pass<'a>) -> Vec<Loss<'a>> {
+    let before: Vec<_> = (pass.mesh.status.cluster_status.iter())
+        .filter_map(|status| {
+            let (name, record) = (&*status.cluster_name, status.identity.as_ref()?);
+            // A cluster that was registered again under its name may be another one.
+            Some((name, record.links, pass.membership.member(name).filter(|it| short_uid(it) == record.uid)))
+        })
+        .collect();
+    let mut losses = Vec::new();
+    for (source, was, is) in &before {
+        let others = || before.iter().filter(|(name, ..)| name != source);
+        let still_reads =
+            |reader: &Option<&Member>| reader.zip(*is).is_some_and(|(reader, source)| reader.reads(source));
+        if others().any(|(_, links, reader)| links.reads(*was) && !still_reads(reader)) {
+            let opens_more =
+                is.is_some_and(|it| it.is_source) || others().any(|(_, links, _)| was.reads(*links));
+            losses.push(Loss { source, opens_more });
+        }
+    }
+    losses
+}
+
+/// Drops the retiring identities that nobody needs any more.
+fn retire(
+    pass: &Pass,
+    timing: &Timing,
+    member: &Member,
+    status: &ClusterStatus,
+    record: &mut IdentityRecord,
+) {
+    let staged = status.staged.as_ref();
+    let acknowledged = staged.and_then(|it| it.handover).filter(|handover| handover.to == record.serial);
+    let staged = staged.and_then(|it| it.serial);
+    match acknowledged {
+        Some(handover) if !member.is_source => record.retiring.retain(|_| !handover.secured),
+        // Their tokens never left the hub. This keeps rounds from piling up on an offline source.
+        Some(_) => record.retiring.retain(|serial| Some(*serial) <= staged),
+        None => {}
+    }
+    let (sent, applied) = match status.delivery {
+        _ if !pass.enabled.has(Controller::Manifestwork) => (staged, None),
+        Some(delivery) => (Some(delivery.serial), delivery.applied.then_some(delivery.serial)),
+        None => (None, None),
+    };
+    let overdue = record.deadline.filter(|deadline| deadline.at <= pass.now).map(|deadline| deadline.before);
+    record.retiring.retain(|serial| Some(*serial) >= applied.max(overdue));
+    let new = sent.map(|before| Deadline { before, at: after(pass.now, timing.revocation_deadline) });
+    let oldest = record.retiring.first();
+    record.deadline = [record.deadline, new]
+        .into_iter()
+        .flatten()
+        .find(|it| oldest.is_some_and(|oldest| *oldest < it.before));
+}
+
+fn short_uid(member: &Member) -> &str {
+    member.meta().uid.get(..8).unwrap_or_default()
+}
+
+fn after(time: Timestamp, wait: Duration) -> Timestamp {
+    time.checked_add(wait).unwrap_or(Timestamp::MAX)
+}

@@ -1,0 +1,38 @@
+//! Tells the user how far revocation has come.
+
+use crate::ledger::Ledger;
+use mesh_common::{
+    api::IdentityRecord,
+    runtime::Gauge,
+    status::{Reason, Report},
+};
+
+const CLUSTERS_NAMED: usize = 5;
+
+pub fn is_pending(record: &IdentityRecord) -> bool {
+    record.exposed || !record.retiring.is_empty()
+}
+
+pub fn report(ledger: &Ledger, report: &mut Report) {
+    let mut pending: Vec<_> = ledger.entries.iter().filter(|(_, record)| is_pending(record)).collect();
+    let rounds = ledger.revocation.rounds;
+    report.measure(Gauge::RevocationRounds, None, rounds);
+    report.measure(Gauge::RevocationsPending, None, pending.len().try_into().unwrap_or(i64::MAX));
+
+    pending.sort_by_key(|(member, _)| !member.is_offline());
+    let named = pending.iter().take(CLUSTERS_NAMED).map(|(member, record)| match record.deadline {
+        _ if member.is_offline() => format!("{} (offline)", member.name),
+        _ if record.exposed => format!("{} (in the next round)", member.name),
+        Some(deadline) => format!("{} (waiting for its readers until {:.0})", member.name, deadline.at),
+        None => member.name.to_string(),
+    });
+    report.revocation = match pending.len() {
+        0 if rounds == 0 => None,
+        0 => Some(Reason::Revoked.because(format!("round {rounds} is complete"))),
+        count => Some(Reason::RevocationPending.because(format!(
+            "{count} of {} clusters still have an exposed identity: {}",
+            ledger.entries.len(),
+            named.collect::<Vec<_>>().join(", ")
+        ))),
+    };
+}
