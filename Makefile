@@ -33,6 +33,7 @@ generate:
 
 image: release
 	$(if $(BUILDER),,$(error install docker, podman or buildah))
+	$(if $(findstring linux,$(TRIPLE)),,$(error the image needs Linux binaries: build it on Linux))
 	rm -rf $(TARGET)/image && mkdir $(TARGET)/image
 	cp LICENSE $(addprefix $(RELEASE)/,$(BINARIES)) $(TARGET)/image
 	$(BUILDER) build --file Dockerfile --tag $(IMAGE) $(TARGET)/image
@@ -40,6 +41,7 @@ image: release
 # The demo, with each binary run from the image and configured as in a pod.
 check-image: BUILDER = buildah
 check-image: image
+	test $$(du -sk $(TARGET)/image | cut -f1) -lt 39000
 	container=$$(buildah from --pull-never $(IMAGE)) && trap 'buildah rm $$container' EXIT && \
 	MESH_CONTAINER=$$container $(RELEASE)/demo
 

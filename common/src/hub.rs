@@ -2,7 +2,7 @@
 //!
 //! Bodies are decoded here rather than by kube, which logs a body that it cannot decode.
 
-use crate::{cause::Cause, names::ObjectKey};
+use crate::{cause::Cause, json, names::ObjectKey};
 use futures::{AsyncBufRead, Future};
 use kube::{Client, Resource, core::Request};
 use serde_json::Value;
@@ -97,12 +97,16 @@ impl Hub {
         self.call_unqueued(call).await
     }
 
-    /// For the Lease and for lists, which must not wait behind writes.
+    /// For the Lease, which must not wait behind writes.
     pub async fn call_unqueued(&self, call: Call) -> Result<Value, HubError> {
+        json::object(&self.text(call).await?).ok_or(HubError::Malformed)
+    }
+
+    /// For lists, which must not wait either.
+    pub async fn text(&self, call: Call) -> Result<String, HubError> {
         let request = call.map_err(|error| HubError::Transport(error.to_string()))?;
         let sent_content = !request.body().is_empty();
-        let text = self.in_time(self.client.request_text(request), sent_content).await?;
-        serde_json::from_str(&text).map_err(|_| HubError::Malformed)
+        self.in_time(self.client.request_text(request), sent_content).await
     }
 
     pub async fn get<K: Kind>(&self, key: &ObjectKey) -> Result<Option<Value>, HubError> {

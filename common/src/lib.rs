@@ -12,6 +12,7 @@ pub mod digest;
 pub mod fleet;
 pub mod hub;
 pub mod identity;
+mod json;
 pub mod labels;
 pub mod membership;
 pub mod names;

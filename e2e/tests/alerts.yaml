@@ -20,7 +20,18 @@ tests:
         values: 866000+0x100
       - series: multicluster_mesh_root_expiry_timestamp_seconds{mesh_namespace="team",mesh="prod"}
         values: 7778000+0x100
+      - series: up{job="multicluster-mesh-metrics",app_kubernetes_io_component="msa-controller"}
+        values: 0+0x30
+      - series: up{job="multicluster-mesh-metrics",app_kubernetes_io_component="rbac-controller"}
+        values: 1+0x30
+      - series: multicluster_mesh_leader{job="multicluster-mesh-metrics",app_kubernetes_io_component="rbac-controller"}
+        values: 1+0x30
     alert_rule_test:
+      - eval_time: 15m
+        alertname: MulticlusterMeshControllerDown
+        exp_alerts:
+          - exp_labels: {severity: warning, app_kubernetes_io_component: msa-controller}
+            exp_annotations: {summary: No replica of msa-controller is leading.}
       - {eval_time: 30m, alertname: MulticlusterMeshCertificateNearExpiry}
       - {eval_time: 30m, alertname: MulticlusterMeshRootNearExpiry}
       - eval_time: 60m

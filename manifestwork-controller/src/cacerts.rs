@@ -108,7 +108,7 @@ impl<'a> Cacerts<'a> {
         let now = Cacerts::new(mesh, live.meta.key.namespace(), namespace, Some(live));
         if now.found() == Found::Foreign {
             return Err(Reason::ForeignCACerts.because(format!(
-                "it has its own Secret {}/{NAME}, which is left alone; delete that to use the mesh's CA, or label \
+                "it has its own Secret {}/{NAME}, which is left alone; delete that and restart istiod to use the mesh's CA, or label \
                  the ManagedCluster {}=disabled",
                 namespace,
                 labels::TRUST

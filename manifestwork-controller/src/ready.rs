@@ -16,7 +16,10 @@ pub fn derive(pass: &Pass, report: &mut Report) {
         (&member.name, theirs.chain(ours).collect())
     });
     let summaries = others.iter().filter_map(|controller| pass.mesh.status.condition(controller.summary()));
-    let warning = summaries.map(Finding::from).find(|it| it.reason == Reason::RootExpiring);
+    let warning = summaries
+        .map(Finding::from)
+        .filter(Finding::is_warning)
+        .min_by_key(|it| it.reason == Reason::EmptyLink);
     let readiness = summarize(pass.membership, clusters, report.warning.as_ref().or(warning.as_ref()));
 
     let count = |count: usize| i64::try_from(count).unwrap_or(i64::MAX);

@@ -40,11 +40,11 @@ pub struct Ledger<'a> {
 impl<'a> Ledger<'a> {
     /// `existing` gives the serials of a member's accounts, in case the status was lost.
     pub fn next(pass: &Pass<'a>, timing: &Timing, existing: impl Fn(&Member) -> Vec<Serial>) -> Self {
-        let (discovery, recorded) = (&pass.mesh.spec.security.discovery, &pass.mesh.status.revocation);
+        let recorded = &pass.mesh.status.revocation;
         let entries = pass.members().iter().map(|member| {
             let record = identity::ledger(pass, member)
                 .cloned()
-                .unwrap_or_else(|| first_record(pass, member, existing(member)));
+                .unwrap_or_else(|| first_record(pass, existing(member)));
             (member, IdentityRecord { uid: short_uid(member).into(), links: member.links, ..record })
         });
         let mut ledger = Self {
@@ -52,7 +52,7 @@ impl<'a> Ledger<'a> {
             revocation: recorded.clone().unwrap_or_default(),
             wake_at: None,
         };
-        ledger.revocation.secrets_readable |= discovery.read_secrets;
+        ledger.revocation.secrets_readable |= reads_secrets(pass);
 
         let request = pass.meta.annotation(labels::ROTATE_IDENTITIES).map(|value| Digest::of(value).short());
         let is_requested = request.is_some() && recorded.as_ref().is_some_and(|it| it.request != request);
@@ -68,7 +68,8 @@ impl<'a> Ledger<'a> {
                 .into_iter()
                 .for_each(|status| retire(pass, timing, member, status, record));
         }
-        ledger.wake_at = ledger.entries.iter().filter_map(|(_, record)| Some(record.deadline?.at)).min();
+        let deadlines = ledger.entries.iter().filter_map(|(_, record)| Some(record.deadline?.at));
+        ledger.wake_at = deadlines.filter(|at| pass.now < *at).min();
         ledger.expose(pass, is_requested);
         ledger.start_round(pass, timing, is_requested);
         ledger
@@ -77,6 +78,7 @@ impl<'a> Ledger<'a> {
     fn expose(&mut self, pass: &Pass, is_requested: bool) {
         let revokes = pass.mesh.spec.security.discovery.revoke_on_leave;
         let losses = if revokes { lost_links(pass) } else { Vec::new() };
+        self.revocation.first_name_spent |= is_requested || !losses.is_empty();
         // A token that reads Secrets opens the tokens stored on its cluster, and so on through the
         // mesh. That goes on until the round starts, so it also takes in those who join meanwhile.
         let spreads = self.revocation.secrets_readable
@@ -112,24 +114,29 @@ impl<'a> Ledger<'a> {
         }
         self.revocation.rounds += 1;
         self.revocation.started = Some(pass.now);
-        self.revocation.secrets_readable = pass.mesh.spec.security.discovery.read_secrets;
+        self.revocation.secrets_readable = reads_secrets(pass);
     }
 }
 
-fn first_record(pass: &Pass, member: &Member, mut existing: Vec<Serial>) -> IdentityRecord {
+fn reads_secrets(pass: &Pass) -> bool {
+    let mut grants = pass.mesh.status.cluster_status.iter().flat_map(|status| &status.grant);
+    pass.mesh.spec.security.discovery.read_secrets || grants.any(|grant| grant.custom)
+}
+
+fn first_record(pass: &Pass, mut existing: Vec<Serial>) -> IdentityRecord {
     existing.sort();
-    // If it was a member before, its agent may not have seen the old account go.
-    let may_remember = member.is_offline() && pass.mesh.status.revocation.is_some();
-    let fresh = if may_remember { Serial::default().successor(pass.now) } else { Serial::default() };
-    IdentityRecord {
-        serial: existing.pop().unwrap_or(fresh),
-        retiring: existing,
-        ..IdentityRecord::default()
-    }
+    let newest = existing.last().copied().unwrap_or_default();
+    // It may have been a member, and its agent may not have seen the exposed account go.
+    let is_spent = pass.mesh.status.revocation.as_ref().is_some_and(|it| it.first_name_spent);
+    let serial = if is_spent { newest.successor(pass.now) } else { newest };
+    existing.retain(|it| *it < serial);
+    let since = (!existing.is_empty()).then_some(serial);
+    IdentityRecord { serial, retiring: existing, since, ..IdentityRecord::default() }
 }
 
 fn replace(record: &mut IdentityRecord, now: Timestamp) {
     record.retiring.push(record.serial);
+    record.since.get_or_insert(Serial::default().successor(now));
     (record.serial, record.exposed) = (record.serial.successor(now), false);
 }
 
@@ -186,7 +193,9 @@ fn retire(
         None => (None, None),
     };
     let overdue = record.deadline.filter(|deadline| deadline.at <= pass.now).map(|deadline| deadline.before);
-    record.retiring.retain(|serial| Some(*serial) >= applied.max(overdue));
+    // Deleting an account revokes nothing while the cluster's agent is away.
+    record.retiring.retain(|serial| member.is_offline() || Some(*serial) >= applied.max(overdue));
+    record.since = record.since.filter(|_| !record.retiring.is_empty());
     let new = sent.map(|before| Deadline { before, at: after(pass.now, timing.revocation_deadline) });
     let oldest = record.retiring.first();
     record.deadline = [record.deadline, new]

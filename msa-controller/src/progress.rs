@@ -3,6 +3,8 @@
 use crate::ledger::Ledger;
 use mesh_common::{
     api::IdentityRecord,
+    identity::Serial,
+    membership::Member,
     runtime::Gauge,
     status::{Reason, Report},
 };
@@ -13,8 +15,15 @@ pub fn is_pending(record: &IdentityRecord) -> bool {
     record.exposed || !record.retiring.is_empty()
 }
 
-pub fn report(ledger: &Ledger, report: &mut Report) {
-    let mut pending: Vec<_> = ledger.entries.iter().filter(|(_, record)| is_pending(record)).collect();
+/// An identity that has left the ledger is revoked only once it is among `existing` no more.
+pub fn report(ledger: &Ledger, existing: impl Fn(&Member) -> Vec<Serial>, report: &mut Report) {
+    let lingers =
+        |member, record: &IdentityRecord| existing(member).iter().any(|serial| *serial < record.serial);
+    let mut pending: Vec<_> = ledger
+        .entries
+        .iter()
+        .filter(|(member, record)| is_pending(record) || lingers(member, record))
+        .collect();
     let rounds = ledger.revocation.rounds;
     report.measure(Gauge::RevocationRounds, None, rounds);
     report.measure(Gauge::RevocationsPending, None, pending.len().try_into().unwrap_or(i64::MAX));

@@ -93,7 +93,7 @@ impl Reconciler for Identities {
         let accounts = self.accounts.converge(&mesh.key, desired.collect(), keep).await;
 
         let mut report = Report { failed: accounts.failed, wake_at: ledger.wake_at, ..Report::default() };
-        progress::report(&ledger, &mut report);
+        progress::report(&ledger, |member| self.existing(&mesh.key, member), &mut report);
         for (member, record) in ledger.entries {
             let finding = match member.is_source {
                 true => self.check(pass, member, &record, &accounts, &mut report),

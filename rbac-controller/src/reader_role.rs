@@ -17,6 +17,12 @@ pub struct RoleFlags {
     pub existing_cluster_role: Option<String>,
 }
 
+impl RoleFlags {
+    pub fn is_custom(&self) -> bool {
+        self.existing_cluster_role.is_some() || !self.extra_reader_rules.0.is_empty()
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct ExtraRules(pub Vec<PolicyRule>);
 

@@ -62,6 +62,13 @@ impl Grants {
         Ok(Grant { namespace, account: name(ledger.map(|it| it.serial))?, retiring: retiring.collect() })
     }
 
+    /// A work lasts until the cluster has removed the grant.
+    fn ungranted(&self, pass: &Pass, member: &Member) -> Option<GrantRecord> {
+        let serial =
+            successor(pass, member).filter(|_| self.works.cache.get(&work_key(pass, member)).is_none())?;
+        Some(GrantRecord { serial: Some(serial), ..GrantRecord::default() })
+    }
+
     /// The finding for a member that somebody reads. Its record moves on only once the cluster has.
     fn check(
         &self,
@@ -76,10 +83,15 @@ impl Grants {
             if record.namespace.replace(grant.namespace.clone()) != Some(grant.namespace) {
                 record.serial = None;
             }
+            record.custom = self.role.is_custom();
             grant::check(work, &self.role)?;
             record.serial = successor(pass, member);
             Ok(())
         });
+        // One that never had a grant has no Secret access to lose, and must not hold up a revocation.
+        if record.as_ref().is_none_or(|record| record.namespace.is_none()) {
+            record = self.ungranted(pass, member);
+        }
         let finding = self.addon_namespace(member).and(applied).err().unwrap_or(Reason::Granted.into());
         (member.unless_offline(finding), record)
     }
@@ -103,17 +115,14 @@ impl Reconciler for Grants {
             self.works.converge(&mesh.key, desired, |work| is_source(work.meta.key.namespace())).await;
         report.failed = works.failed;
 
-        let key = |member: &Member| ObjectKey::namespaced(&member.name, grant::work_name(mesh));
         for (member, grant) in sources.into_iter().zip(grants) {
-            let (finding, record) = self.check(pass, member, grant, &works.get(&key(member)));
+            let (finding, record) = self.check(pass, member, grant, &works.get(&work_key(pass, member)));
             report.set(&member.name, ConditionType::AccessGranted, finding);
             report.records_of(&member.name).grant = record;
         }
         for member in unread {
-            // The work lasts until the cluster has removed the grant.
-            let serial = successor(pass, member).filter(|_| self.works.cache.get(&key(member)).is_none());
             report.set(&member.name, ConditionType::AccessGranted, Reason::NotRead.into());
-            report.records_of(&member.name).grant = serial.map(|_| GrantRecord { namespace: None, serial });
+            report.records_of(&member.name).grant = self.ungranted(pass, member);
         }
         report
     }
@@ -126,4 +135,8 @@ impl Reconciler for Grants {
 /// Only during a revocation is anyone waiting to hear which identity is granted.
 fn successor(pass: &Pass, member: &Member) -> Option<Serial> {
     identity::ledger(pass, member).filter(|ledger| !ledger.retiring.is_empty()).map(|ledger| ledger.serial)
+}
+
+fn work_key(pass: &Pass, member: &Member) -> ObjectKey {
+    ObjectKey::namespaced(&member.name, grant::work_name(pass.mesh))
 }

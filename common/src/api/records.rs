@@ -27,6 +27,9 @@ pub struct IdentityRecord {
     /// Exposed identities that have a successor and still exist, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub retiring: Vec<Serial>,
+    /// Identities from this serial on were made after the oldest of those was exposed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<Serial>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deadline: Option<Deadline>,
 }
@@ -53,8 +56,10 @@ pub struct RevocationRecord {
     /// A digest of the rotate-identities annotation that was last acted on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request: Option<String>,
-    /// Whether readSecrets has been on during the life of the present identities.
+    /// Whether the present identities may ever have been able to read Secrets.
     pub secrets_readable: bool,
+    /// An identity has been exposed, so no cluster that joins gets the first name.
+    pub first_name_spent: bool,
 }
 
 /// rbac-controller's record.
@@ -67,6 +72,9 @@ pub struct GrantRecord {
     /// The cluster has applied that this successor is granted, and that no older identity reads Secrets.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub serial: Option<Serial>,
+    /// A hub admin chose or widened the role, so it may cover Secrets whatever the mesh says.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub custom: bool,
 }
 
 /// secret-controller's record.
@@ -91,7 +99,7 @@ pub struct HandoverRecord {
     /// No older identity can read the Secrets on this cluster, so new tokens may be stored there.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub secured: bool,
-    /// When its turn came.
+    /// When its turn came, or the wait for its deleted identity began.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub moved: Option<Timestamp>,
@@ -113,7 +121,10 @@ pub struct RootRecord {
     /// In PEM.
     pub certificate: String,
     pub sha256: String,
-    /// When it became the mesh's root.
+    /// A digest of the accept-root annotation that was last seen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request: Option<String>,
+    /// When the root or that annotation last changed.
     #[schemars(with = "String", extend("format" = "date-time"))]
     pub since: Timestamp,
 }

@@ -25,6 +25,12 @@ use std::{
 /// rotation never waits for a large mesh to finish converging.
 const SLICE: Duration = Duration::from_secs(5);
 
+/// A long run of writes takes only half of the requests in flight, so that another mesh's rotation
+/// waits neither for us nor for a busy hub.
+fn at_once(writes: usize) -> usize {
+    if writes > 128 { MAX_IN_FLIGHT / 2 } else { MAX_IN_FLIGHT }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum Outcome {
@@ -120,15 +126,22 @@ impl<V: Managed> Applier<V> {
         // First, since these hold credentials that their cluster may no longer have.
         let mut failed = !self.delete_all(unwanted).await;
 
-        let slice_ends = Instant::now() + SLICE;
-        let written: HashMap<_, _> = stream::iter(desired)
-            .map(|desired| async move {
-                let written = self.apply_until(mesh, &desired, Some(slice_ends)).await;
-                (desired.key, written.map(|(_, entry)| entry))
-            })
-            .buffer_unordered(MAX_IN_FLIGHT)
-            .collect()
-            .await;
+        let (mut written, mut to_write) = (HashMap::with_capacity(desired.len()), Vec::new());
+        for desired in desired {
+            match self.unchanged(mesh, &desired) {
+                Some(live) => drop(written.insert(desired.key, Ok(live))),
+                None => to_write.push(desired),
+            }
+        }
+        let (slice_ends, at_once) = (Instant::now() + SLICE, at_once(to_write.len()));
+        let writes = stream::iter(to_write).map(|desired| async move {
+            let written = match Instant::now() < slice_ends {
+                true => self.write(mesh, &desired).await.map(|(_, entry)| entry),
+                false => Err(error::<V>(&desired.key, Fault::Deferred)),
+            };
+            (desired.key, written)
+        });
+        written.extend(writes.buffer_unordered(at_once).collect::<Vec<_>>().await);
         failed |= written.values().any(|it| it.as_ref().is_err_and(ApplyError::needs_retry));
         Converged { written, failed }
     }
@@ -150,38 +163,38 @@ impl<V: Managed> Applier<V> {
         mesh: &MeshKey,
         desired: &Desired<V>,
     ) -> Result<(Outcome, Arc<Entry<V>>), ApplyError> {
-        self.apply_until(mesh, desired, None).await
+        match self.unchanged(mesh, desired) {
+            Some(live) => Ok((Outcome::Unchanged, live)),
+            None => self.write(mesh, desired).await,
+        }
     }
 
-    async fn apply_until(
+    fn unchanged(&self, mesh: &MeshKey, desired: &Desired<V>) -> Option<Arc<Entry<V>>> {
+        let live = self.cache.get(&desired.key).filter(|live| {
+            !live.meta.deleting
+                && live.applied.fingerprint == Some(desired.fingerprint(self.controller, mesh))
+        })?;
+        self.note(&desired.key, Ok(Outcome::Unchanged));
+        Some(live)
+    }
+
+    async fn write(
         &self,
         mesh: &MeshKey,
         desired: &Desired<V>,
-        until: Option<Instant>,
     ) -> Result<(Outcome, Arc<Entry<V>>), ApplyError> {
-        let result = self.decide_and_write(mesh, desired, until).await;
+        let result = self.look_and_write(mesh, desired).await;
         self.note(&desired.key, result.as_ref().map(|(outcome, _)| *outcome));
         result.map_err(|fault| error::<V>(&desired.key, fault))
     }
 
-    async fn decide_and_write(
+    async fn look_and_write(
         &self,
         mesh: &MeshKey,
         desired: &Desired<V>,
-        until: Option<Instant>,
     ) -> Result<(Outcome, Arc<Entry<V>>), Fault> {
-        let cached = self.cache.get(&desired.key);
-        if let Some(live) = &cached
-            && !live.meta.deleting
-            && live.applied.fingerprint == Some(desired.fingerprint(self.controller, mesh))
-        {
-            return Ok((Outcome::Unchanged, live.clone()));
-        }
-        if until.is_some_and(|until| Instant::now() > until) {
-            return Err(Fault::Deferred);
-        }
         // The cache is filtered by our labels, so a miss proves nothing.
-        let live = match cached {
+        let live = match self.cache.get(&desired.key) {
             Some(live) => Some(live),
             None => {
                 let found = self.hub.get::<V::Object>(&desired.key).await?;
@@ -217,13 +230,14 @@ impl<V: Managed> Applier<V> {
 
     /// False if any of them has to be tried again.
     pub async fn delete_all(&self, entries: Vec<Arc<Entry<V>>>) -> bool {
+        let at_once = at_once(entries.len());
         stream::iter(entries)
             .map(|entry| async move {
                 let result = self.remove(&entry).await.map(|_| Outcome::Deleted).map_err(Fault::from);
                 self.note(&entry.meta.key, result.as_ref().copied());
                 result.is_ok()
             })
-            .buffer_unordered(MAX_IN_FLIGHT)
+            .buffer_unordered(at_once)
             .fold(true, |all, deleted| async move { all && deleted })
             .await
     }

@@ -12,7 +12,8 @@ use tokio::{
 
 /// Lets changes that come together share a pass. Later ones do not push it back, so nothing starves.
 const GATHER: Duration = Duration::from_millis(15);
-/// A key rests for as long as its pass took, up to this, so a busy one leaves time for the rest.
+/// A key rests for as long as its pass took beyond this, so a busy one leaves time for the rest.
+const QUICK_PASS: Duration = Duration::from_millis(200);
 const MAX_REST: Duration = Duration::from_millis(250);
 const FIRST_BACKOFF: Duration = Duration::from_millis(200);
 const MAX_BACKOFF: Duration = Duration::from_secs(60);
@@ -92,7 +93,10 @@ impl<K: Clone + Eq + Hash> Queue<K> {
         let mut slots = self.slots.lock();
         let Some(slot) = slots.get_mut(key) else { return };
         let now = Instant::now();
-        slot.rests_until = slot.running_since.take().map(|since| now + (now - since).min(MAX_REST));
+        slot.rests_until = slot
+            .running_since
+            .take()
+            .map(|since| now + (now - since).saturating_sub(QUICK_PASS).min(MAX_REST));
         if next.failed {
             slot.due_by(
                 now + FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(slot.failures)).min(MAX_BACKOFF),

@@ -36,6 +36,7 @@ pub enum Reason {
 
     // All is well for now.
     RootExpiring,
+    RootNotOffered,
     EmptyLink,
 
     // On its way.
@@ -139,7 +140,7 @@ impl Finding {
 
     /// Whether it is true, and still needs a person.
     pub fn is_warning(&self) -> bool {
-        matches!(self.reason, Reason::RootExpiring | Reason::EmptyLink)
+        matches!(self.reason, Reason::RootExpiring | Reason::RootNotOffered | Reason::EmptyLink)
     }
 
     /// Whether it is false, and needs more than waiting.

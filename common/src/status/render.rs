@@ -14,7 +14,7 @@ const MESH_MESSAGE: usize = 1024;
 const CLUSTER_MESSAGE: usize = 400;
 /// The bytes of messages that one condition type may have over all clusters. Later clusters keep
 /// only their reason, so that the object fits in etcd when all 500 fail.
-const MESSAGES_PER_TYPE: usize = 24 * 1024;
+const MESSAGES_PER_TYPE: usize = 16 * 1024;
 
 pub fn render(
     controller: Controller,

@@ -1,6 +1,6 @@
 //! Writes one controller's part of a mesh's status, and an event when its verdict changes.
 
-use super::{ConditionType, Finding, render::frozen};
+use super::{ConditionType, Finding, Reason, render::frozen};
 use crate::{
     api::{Condition, MeshStatus, MultiClusterMesh},
     controllers::{Controller, Enabled},
@@ -33,11 +33,20 @@ pub(crate) struct StatusWriter {
     meshes: Arc<Cache<Mesh>>,
     last_write: Mutex<HashMap<MeshKey, Instant>>,
     tidied: Mutex<HashSet<MeshKey>>,
+    /// The reason in the last event about each condition.
+    announced: Mutex<HashMap<MeshKey, HashMap<String, Option<String>>>>,
 }
 
 impl StatusWriter {
     pub fn new(hub: Hub, controller: Controller, meshes: Arc<Cache<Mesh>>) -> Self {
-        Self { hub, controller, meshes, last_write: Mutex::default(), tidied: Mutex::default() }
+        Self {
+            hub,
+            controller,
+            meshes,
+            last_write: Mutex::default(),
+            tidied: Mutex::default(),
+            announced: Mutex::default(),
+        }
     }
 
     /// Returns how long to wait if it is too soon to write.
@@ -57,13 +66,23 @@ impl StatusWriter {
 
         let verdict = status.condition(ConditionType::Ready).or(status.conditions.first());
         for verdict in verdict.into_iter().chain(status.condition(ConditionType::Revoked)) {
-            if !before.conditions.iter().any(|it| it.type_ == verdict.type_ && it.reason == verdict.reason)
+            if self.is_news(&mesh.key, verdict, &before)
                 && let Err(error) = self.publish(mesh, verdict).await
             {
                 tracing::warn!(%error, "cannot publish an event");
             }
         }
         Ok(None)
+    }
+
+    /// Every rotation passes through `Pending`. Neither that nor the way back is worth an event.
+    fn is_news(&self, mesh: &MeshKey, verdict: &Condition, before: &MeshStatus) -> bool {
+        let earlier =
+            before.conditions.iter().find(|it| it.type_ == verdict.type_).map(|it| it.reason.clone());
+        let mut announced = self.announced.lock();
+        let last = announced.entry(mesh.clone()).or_default().entry(verdict.type_.clone()).or_insert(earlier);
+        Finding::from(verdict).reason != Reason::Pending
+            && last.replace(verdict.reason.clone()).as_ref() != Some(&verdict.reason)
     }
 
     pub async fn freeze(&self, mesh: &Mesh, why: &Finding) -> Result<Option<Duration>, HubError> {
@@ -88,6 +107,7 @@ impl StatusWriter {
     pub fn forget(&self, mesh: &MeshKey) {
         self.last_write.lock().remove(mesh);
         self.tidied.lock().remove(mesh);
+        self.announced.lock().remove(mesh);
     }
 
     async fn apply(&self, manager: Controller, mesh: &Mesh, status: &MeshStatus) -> Result<(), HubError> {

@@ -5,6 +5,7 @@ use crate::{
     apply::{Applied, Managed},
     controllers::Controller,
     hub::{Hub, HubError, Kind},
+    json,
 };
 use futures::{AsyncBufReadExt, StreamExt};
 use kube::{
@@ -12,7 +13,7 @@ use kube::{
     api::{ListParams, WatchParams},
 };
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 use std::{pin::pin, sync::Arc, time::Duration};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
@@ -50,10 +51,18 @@ pub struct Watch<V> {
 }
 
 #[derive(Deserialize)]
-struct Event {
+struct Event<'a> {
     #[serde(rename = "type")]
     type_: EventType,
-    object: Value,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    metadata: Value,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -161,23 +170,23 @@ impl<V: View> Watch<V> {
                 true => HubError::Transport("the watch was cut off".into()),
                 false => HubError::Malformed,
             })?;
-            self.take(&event)?;
-            *version = version_of(&event.object)?.max(*version);
+            let object = json::object(event.object.get()).ok_or(HubError::Malformed)?;
+            self.take(event.type_, &object)?;
+            *version = version_of(&object["metadata"])?.max(*version);
             // A backlog of events is always ready to read, and must not starve the Lease.
             tokio::task::yield_now().await;
         }
         Ok(())
     }
 
-    fn take(&self, event: &Event) -> Result<(), HubError> {
-        let entry = || self.cache.decode(&event.object).ok_or(HubError::Malformed);
-        match event.type_ {
+    fn take(&self, event: EventType, object: &Value) -> Result<(), HubError> {
+        let entry = || self.cache.decode(object).ok_or(HubError::Malformed);
+        match event {
             EventType::Added | EventType::Modified => self.cache.watched_change(entry()?),
             EventType::Deleted => self.cache.watched_delete(&entry()?),
             EventType::Bookmark => {}
             EventType::Error => {
-                let status =
-                    kube::core::Status::deserialize(&event.object).map_err(|_| HubError::Malformed)?;
+                let status = kube::core::Status::deserialize(object).map_err(|_| HubError::Malformed)?;
                 return Err(HubError::Refused { code: status.code, cause: status.reason });
             }
         }
@@ -194,16 +203,17 @@ impl<V: View> Watch<V> {
         let mut entries = Entries::new();
         self.cache.begin_list();
         loop {
-            let page =
-                hub.call_unqueued(V::Object::at(self.filter.namespace.as_deref()).list(&params)).await?;
-            for object in page["items"].as_array().into_iter().flatten() {
-                let entry = self.cache.listed(self.cache.decode(object).ok_or(HubError::Malformed)?);
+            let text = hub.text(V::Object::at(self.filter.namespace.as_deref()).list(&params)).await?;
+            let page: Page = serde_json::from_str(&text).map_err(|_| HubError::Malformed)?;
+            for object in page.items.into_iter().flatten() {
+                let entry = json::object(object.get()).and_then(|object| self.cache.decode(&object));
+                let entry = self.cache.listed(entry.ok_or(HubError::Malformed)?);
                 entries.insert(entry.meta.key.clone(), entry);
             }
             params.continue_token =
-                page["metadata"]["continue"].as_str().filter(|it| !it.is_empty()).map(Into::into);
+                page.metadata["continue"].as_str().filter(|it| !it.is_empty()).map(Into::into);
             if params.continue_token.is_none() {
-                let version = version_of(&page)?;
+                let version = version_of(&page.metadata)?;
                 self.cache.finish_list(entries, version);
                 return Ok(version);
             }
@@ -211,6 +221,6 @@ impl<V: View> Watch<V> {
     }
 }
 
-fn version_of(object: &Value) -> Result<u64, HubError> {
-    object["metadata"]["resourceVersion"].as_str().and_then(|it| it.parse().ok()).ok_or(HubError::Malformed)
+fn version_of(metadata: &Value) -> Result<u64, HubError> {
+    metadata["resourceVersion"].as_str().and_then(|it| it.parse().ok()).ok_or(HubError::Malformed)
 }

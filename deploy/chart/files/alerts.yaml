@@ -37,3 +37,11 @@ groups:
           severity: warning
         annotations:
           summary: The root of mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }} expires within 90 days.
+      # A mesh's status stays as it was while a controller is down, so the first alert cannot see this.
+      - alert: MulticlusterMeshControllerDown
+        expr: max by (app_kubernetes_io_component) (multicluster_mesh_leader or up{job="multicluster-mesh-metrics"} * 0) == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: No replica of {{ $labels.app_kubernetes_io_component }} is leading.

@@ -442,6 +442,11 @@ spec:
                       description: rbac-controller's record.
                       nullable: true
                       properties:
+                        custom:
+                          description: >-
+                            A hub admin chose or widened the role, so it may cover Secrets whatever the
+                            mesh says.
+                          type: boolean
                         namespace:
                           description: The namespace of the ServiceAccount that is granted.
                           nullable: true
@@ -493,6 +498,11 @@ spec:
                           description: Its newest identity.
                           format: int64
                           type: integer
+                        since:
+                          description: Identities from this serial on were made after the oldest of those was exposed.
+                          format: int64
+                          nullable: true
+                          type: integer
                         sourceOf:
                           format: int64
                           type: integer
@@ -514,7 +524,7 @@ spec:
                           nullable: true
                           properties:
                             moved:
-                              description: When its turn came.
+                              description: When its turn came, or the wait for its deleted identity began.
                               format: date-time
                               nullable: true
                               type: string
@@ -599,6 +609,9 @@ spec:
                 description: msa-controller's record of the mesh's rounds of revocation.
                 nullable: true
                 properties:
+                  firstNameSpent:
+                    description: An identity has been exposed, so no cluster that joins gets the first name.
+                    type: boolean
                   request:
                     description: A digest of the rotate-identities annotation that was last acted on.
                     nullable: true
@@ -608,7 +621,7 @@ spec:
                     format: int64
                     type: integer
                   secretsReadable:
-                    description: Whether readSecrets has been on during the life of the present identities.
+                    description: Whether the present identities may ever have been able to read Secrets.
                     type: boolean
                   started:
                     description: When the last one was.
@@ -616,6 +629,7 @@ spec:
                     nullable: true
                     type: string
                 required:
+                - firstNameSpent
                 - rounds
                 - secretsReadable
                 type: object
@@ -627,10 +641,14 @@ spec:
                   certificate:
                     description: In PEM.
                     type: string
+                  request:
+                    description: A digest of the accept-root annotation that was last seen.
+                    nullable: true
+                    type: string
                   sha256:
                     type: string
                   since:
-                    description: When it became the mesh's root.
+                    description: When the root or that annotation last changed.
                     format: date-time
                     type: string
                 required:

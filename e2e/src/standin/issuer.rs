@@ -3,11 +3,11 @@
 //! Like the real one, it issues again when the spec changes or the Secret goes, not when the issuer
 //! changes, and leaves the Secret behind when its Certificate is deleted.
 
-use super::{Agents, World};
+use super::{Agents, World, now};
 use crate::{
     crds,
     kinds::{CERTIFICATE, CLUSTER_ISSUER, ISSUER, SECRET},
-    objects::{decode, items, namespace, text},
+    objects::{decode, items, name, namespace, text},
     pki::{Pair, ca_params},
 };
 use anyhow::{Result, anyhow, ensure};
@@ -27,7 +27,9 @@ impl Agents {
             async move {
                 let mut result = Ok(());
                 for certificate in issuer.world.hub.all(CERTIFICATE).list("").await? {
-                    result = issuer.issue(&certificate).await.and(result);
+                    let issued = issuer.issue(&certificate).await;
+                    issuer.report(&certificate, issued.is_ok()).await?;
+                    result = issued.and(result);
                 }
                 result
             }
@@ -42,6 +44,16 @@ struct Issuer {
 }
 
 impl Issuer {
+    async fn report(&self, certificate: &Value, is_ready: bool) -> Result<()> {
+        let status = if is_ready { "True" } else { "False" };
+        if certificate["status"]["conditions"][0]["status"] != status {
+            let conditions = json!([{"type": "Ready", "status": status, "lastTransitionTime": now()}]);
+            let certificates = self.world.hub.within(CERTIFICATE, namespace(certificate));
+            certificates.patch_status(name(certificate), json!({"conditions": conditions})).await?;
+        }
+        Ok(())
+    }
+
     async fn issue(&self, certificate: &Value) -> Result<()> {
         let (hub, meta, spec) = (&self.world.hub, &certificate["metadata"], &certificate["spec"]);
         let secrets = hub.within(SECRET, namespace(certificate));

@@ -1,6 +1,7 @@
 //! Random joins, leaves, rotations, edits, revocations and kills. `make chaos` runs it for longer.
 
 use crate::{prelude::*, topology::star};
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use std::collections::BTreeSet;
 
 const CLUSTERS: usize = 16;
@@ -20,6 +21,8 @@ struct Chaos<'a> {
     cores: BTreeSet<String>,
     /// The links that were unwanted at some time in this round.
     broken: BTreeSet<String>,
+    /// Revocation does not wait for these readers.
+    were_offline: BTreeSet<String>,
 }
 
 impl Chaos<'_> {
@@ -51,7 +54,10 @@ impl Chaos<'_> {
                     sandbox.hub.within(SECRET, OUR_NAMESPACE).delete(name(&staged)).await?;
                 }
             }
-            6 => sandbox.set_online(&cluster, random.bool()).await?,
+            6 => {
+                sandbox.set_online(&cluster, random.bool()).await?;
+                self.were_offline.insert(cluster);
+            }
             7 => sandbox.kill(controller),
             8 => {
                 self.has_topology = !self.has_topology;
@@ -72,6 +78,25 @@ impl Chaos<'_> {
         let pairs = self.all.iter().flat_map(|reader| self.all.iter().map(move |source| (reader, source)));
         let unwanted: Vec<_> = pairs.filter(|(reader, source)| !self.wants(reader, source)).collect();
         self.broken.extend(unwanted.iter().map(|(reader, source)| format!("{reader}<{source}")));
+        Ok(())
+    }
+
+    /// Looks at one reader. A secret that was there before and after its account was missed was dead.
+    async fn check_no_token_is_dead(&mut self) -> Result<()> {
+        let reader = self.random.choice(&self.all).unwrap();
+        let before = self.mesh.held_by(reader).await?;
+        let accounts = self.sandbox.hub.all(MSA).list("").await?;
+        for (source, kubeconfig) in self.mesh.held_by(reader).await? {
+            let is_excused =
+                self.were_offline.contains(reader) || self.broken.contains(&format!("{reader}<{source}"));
+            let claims = BASE64_URL_SAFE_NO_PAD.decode(kubeconfig.rsplit('.').nth(1).context("no token")?)?;
+            let claims: Value = serde_json::from_slice(&claims)?;
+            let is_its = |it: &Value| {
+                it["metadata"]["namespace"] == *source && text(&claims["sub"]).ends_with(name(it))
+            };
+            let is_dead = before.get(&source) == Some(&kubeconfig) && !accounts.iter().any(is_its);
+            ensure!(is_excused || !is_dead, "{reader} holds a dead token for {source}");
+        }
         Ok(())
     }
 
@@ -106,13 +131,16 @@ async fn no_member_that_stays_loses_a_peer_that_stays() -> Result<()> {
                 has_topology: false,
                 cores: [all[0].clone()].into(),
                 broken: BTreeSet::new(),
+                were_offline: BTreeSet::new(),
                 all,
             };
             for round in 0..setting("MESH_CHAOS_ROUNDS", 2) {
                 let before = withdrawn(sandbox).len();
                 chaos.broken.clear();
+                chaos.were_offline.clear();
                 for _ in 0..40 {
                     chaos.step().await?;
+                    chaos.check_no_token_is_dead().await?;
                 }
                 chaos.calm_down().await?;
                 for link in &withdrawn(sandbox)[before..] {

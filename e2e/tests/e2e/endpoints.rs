@@ -112,7 +112,15 @@ async fn the_incumbent_keeps_a_url_or_an_id() -> Result<()> {
 
             clusters.annotate("a", labels::API_SERVER, Value::Null).await?;
             clusters.annotate("b", labels::CLUSTER_ID, Value::Null).await?;
-            mesh.converged(&["a", "b", "incumbent", "reader"]).await
+            mesh.converged(&["a", "b", "incumbent", "reader"]).await?;
+
+            sandbox.kill(Controller::Secret);
+            for (cluster, other) in [("a", "b"), ("b", "a")] {
+                clusters.annotate(cluster, labels::API_SERVER, paper_url(other)).await?;
+            }
+            sandbox.start(Controller::Secret).await?;
+            mesh.delivered("reader", "a", |it| it.contains(&paper_url("b"))).await?;
+            mesh.ready().await
         })
         .await
 }
@@ -131,7 +139,7 @@ async fn the_last_good_secret_stays_while_its_inputs_are_bad() -> Result<()> {
                 (json!({"ca.crt": encode(many_cas)}), "KubeconfigTooLarge"),
                 (json!({"token": null}), "TokenMissing"),
                 (json!({"token": encode(format!("{token}\nexec: x"))}), "TokenInvalid"),
-                (json!({"token": encode(sandbox.token("reader").await? + "\n")}), "TokenInvalid"),
+                (json!({"token": encode(sandbox.hub.token_for(OUR_NAMESPACE, &Controller::Msa.manager(), 600).await?)}), "TokenInvalid"),
             ] {
                 secrets.patch(name(&secret), json!({"data": data})).await?;
                 mesh.says_of("a", "RemoteSecretReady", reason).await?;

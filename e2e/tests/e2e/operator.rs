@@ -58,7 +58,9 @@ async fn meshes_share_one_installation_and_it_can_be_installed_again() -> Result
         let same = sandbox.mesh_named("team", "same", spec("same", json!({}))).await?;
         same.ready().await?;
         assert_has(&other.says("Ready", "OperatorConfigConflict").await?, "team/prod");
-        first.delete().await?;
+        first.edit(json!({"operator": {"name": "sailoperator"}})).await?;
+assert_has(&first.says("Ready", "OperatorConfigConflict").await?, "team/same");
+first.delete().await?;
         first.leaves_nothing_but_for(&[]).await?;
         same.ready().await?;
         assert_eq!(subscription().await?, installed);
@@ -75,12 +77,20 @@ async fn meshes_share_one_installation_and_it_can_be_installed_again() -> Result
         spoke.all(ISTIO).create(&json!({"metadata": {"name": "default"}})).await?;
         other.delete().await?;
         other.leaves_nothing_but_for(&[]).await?;
-        has(spoke, [0, 0, 0]).await?;
+        has(spoke, [0, 1, 0]).await?;
         spoke.all(ISTIO).get("default").await?;
         assert_eq!(spoke.all(NAMESPACE).get(HOME).await?["status"]["phase"], "Active");
 
-        sandbox.mesh(json!({"operator": {}})).await?.ready().await?;
-        has(spoke, [1, 1, 1]).await
+        let again = sandbox.mesh(json!({"operator": {}})).await?;
+again.ready().await?;
+has(spoke, [1, 1, 1]).await?;
+
+// The user takes it over, and it outlives the mesh.
+spoke.within(SUBSCRIPTION, HOME).label(PACKAGE, "mesh.open-cluster-management.io/owner", Value::Null).await?;
+again.says_of("a", "OperatorInstalled", "UsingExisting").await?;
+again.delete().await?;
+again.leaves_nothing_but_for(&[]).await?;
+has(spoke, [1, 1, 1]).await
     })
     .await
 }
@@ -91,7 +101,7 @@ async fn an_operator_that_was_there_first_is_used_or_reported_and_never_doubled(
         .run(async |sandbox| {
             let spoke = sandbox.spoke("a")?;
             sandbox.agents.start_olm(spoke).await?;
-            let theirs = subscribe(spoke, "elsewhere", PACKAGE, PACKAGE).await?;
+            let theirs = subscribe(spoke, "elsewhere", &format!("my-{PACKAGE}"), PACKAGE).await?;
             let mesh = sandbox.mesh(json!({"operator": {}})).await?;
             assert_has(&mesh.says_of("a", "OperatorInstalled", "UsingExisting").await?, "elsewhere");
             mesh.ready().await?;

@@ -234,3 +234,32 @@ async fn a_missing_ocm_crd_is_said_once_and_waited_for() -> Result<()> {
         })
         .await
 }
+
+#[tokio::test]
+async fn a_work_nested_too_deeply_to_parse_is_repaired_like_any_other() -> Result<()> {
+    Options::paper(ABC)
+        .run(async |sandbox| {
+            let mesh = sandbox.mesh(json!({})).await?;
+            mesh.converged(ABC).await?;
+            let nested = format!("{}1{}", r#"{"x":"#.repeat(200), "}".repeat(200));
+            let patch =
+                format!(r#"[{{"op":"add","path":"/spec/workload/manifests/0/deep","value":{nested}}}]"#);
+            let work = mesh.key.name_for("peers-0");
+            for is_seen_in_a_list in [false, true] {
+                if is_seen_in_a_list {
+                    sandbox.kill(Controller::Manifestwork);
+                }
+                sandbox
+                    .hub
+                    .kubectl(&["-n", "c", "patch", "manifestwork", &work, "--type=json", "-p", &patch])
+                    .await?;
+                if is_seen_in_a_list {
+                    sandbox.start(Controller::Manifestwork).await?;
+                }
+                mesh.converged(ABC).await?;
+                assert_has(&sandbox.replica(Controller::Manifestwork)?.log(), "cannot decode this object");
+            }
+            Ok(())
+        })
+        .await
+}

@@ -286,3 +286,46 @@ async fn a_hub_restored_without_status_keeps_the_successors() -> Result<()> {
         })
         .await
 }
+
+#[tokio::test]
+async fn a_broken_member_holds_nobody_up_and_no_name_or_verdict_comes_too_soon() -> Result<()> {
+    Options::paper(&["a", "b", "c", "broken"])
+        .run(async |sandbox| {
+            sandbox.hub.within(ADDON, "broken").delete(mesh_common::ocm::msa::ADDON_NAME).await?;
+            let mesh = sandbox.mesh(json!({})).await?;
+            mesh.links(&["a", "b", "c", "broken"]).await?;
+            let accounts = sandbox.hub.within(MSA, "a");
+            accounts.patch(FIRST, json!({"metadata": {"finalizers": ["example.com/hold"]}})).await?;
+
+            sandbox.leave("c").await?;
+            pending_with(&mesh, "1 of 3 clusters still have an exposed identity: a").await?;
+            settle(sandbox).await?;
+            assert_eq!(mesh.condition("Revoked").await?.reason, "RevocationPending");
+            accounts.patch(FIRST, json!({"metadata": {"finalizers": null}})).await?;
+            mesh.says("Revoked", "Revoked").await?;
+
+            sandbox.move_to_set("c", "fleet").await?;
+            mesh.links(&["a", "b", "c", "broken"]).await?;
+            assert_ne!(mesh.accounts("c").await?, [FIRST]);
+            Ok(())
+        })
+        .await
+}
+
+#[tokio::test]
+async fn a_role_that_the_hub_admin_widened_counts_as_reading_secrets() -> Result<()> {
+    let rule = json!({"apiGroups": [""], "resources": ["*"], "verbs": ["list"]});
+    Options { values: json!({"readerRole": {"extraRules": [rule]}}), ..Options::paper(ABC) }
+        .run(async |sandbox| {
+            sandbox.hub.all(CLUSTER).label("a", "tier", "core").await?;
+            let mesh = sandbox
+                .mesh(json!({"security": {"discovery": {"readSecrets": false}}, "topology": star()}))
+                .await?;
+            mesh.calm(3).await?;
+            sandbox.leave("c").await?;
+            mesh.converged(&["a", "b"]).await?;
+            assert_ne!(mesh.accounts("b").await?, [FIRST]);
+            Ok(())
+        })
+        .await
+}

@@ -135,22 +135,34 @@ async fn bad_material_and_another_root_are_held_back() -> Result<()> {
             sign_with(sandbox, &same_key, &same_key).await?;
             renew(sandbox, &mesh, "a").await?;
             sandbox.start(Controller::Secret).await?;
-            let (renewed, root) = mesh.ca_on("a", |ca| *ca != good).await?;
+            let (_, root) = mesh.ca_on("a", |ca| *ca != good).await?;
             assert_eq!(root, first.certificate);
             assert_eq!(decode(&staged.get(&mesh.key.name_for("root")).await?["data"]["ca.crt"])?, root);
+
+            // Accepting it needs no renewal by hand, and a root that nobody offers is pointed out.
+            mesh.api().annotate("prod", labels::ACCEPT_ROOT, "0".repeat(64)).await?;
+            mesh.says("Ready", "RootNotOffered").await?;
+            let fingerprint = sandbox.place.write("root.pem", &same_key.certificate)?;
+            let sum =
+                mesh_e2e::tools::output(tokio::process::Command::new("sha256sum").arg(fingerprint)).await?;
+            mesh.api().annotate("prod", labels::ACCEPT_ROOT, sum).await?;
+            until("the renewed root", async || {
+                Ok(ensure!(mesh.ca_on("a", |_| true).await?.1 == same_key.certificate))
+            })
+            .await?;
+            mesh.says("Ready", "Ready").await?;
 
             let other = Pair::root("root")?;
             sign_with(sandbox, &other, &other).await?;
             sandbox.add_cluster("newcomer", "fleet").await?;
             let message = mesh.says_of("newcomer", "CertificateIssued", "RootChanged").await?;
             assert!(mesh.staged("newcomer", "cacerts").await.is_err());
-            mesh.ca_on("a", |ca| *ca == renewed).await?;
+            assert_eq!(mesh.ca_on("a", |_| true).await?.1, same_key.certificate);
 
             let sha256 = message.split_once("accept-root=").unwrap().1[..64].to_owned();
             mesh.api().annotate("prod", labels::ACCEPT_ROOT, sha256).await?;
-            let (moved, root) = mesh.ca_on("a", |ca| *ca != renewed).await?;
+            let (_, root) = mesh.ca_on("a", |ca| ca.signs_workloads_for(&other.certificate).is_ok()).await?;
             assert_eq!(root, other.certificate);
-            moved.signs_workloads_for(&root)?;
             mesh.says("SecretsReady", "Ready").await?;
             assert!(sandbox.agents.withdrawals().is_empty());
             Ok(())
@@ -205,6 +217,14 @@ async fn ca_keys_are_never_shared_between_meshes_or_put_where_a_cluster_reads() 
                 keys.push(Pair::from_secret(&mesh.staged("a", "cacerts").await?)?.key);
             }
             assert!(keys[0] != keys[1]);
+
+// cert-manager keeps the old Secret, so only the Certificate shows this.
+second.edit(json!({"security": {"trust": {"certManager": {"issuerRef": {"name": "typo"}}}}})).await?;
+assert_has(&second.says("SecretsReady", "Pending").await?, "describe certificate");
+let failed = json!({"conditions": [{"type": "Ready", "status": "False", "lastTransitionTime": "2020-01-01T00:00:00Z"}]});
+sandbox.hub.within(CERTIFICATE, "team").patch_status(&second.key.name_for_cluster(&"a".into(), "ca"), failed).await?;
+second.says("SecretsReady", "NotIssued").await?;
+assert!(Pair::from_secret(&second.staged("a", "cacerts").await?)?.key == keys[1]);
 
             spec["controlPlane"] = json!({"namespace": "third"});
             sandbox.bind("a", "fleet").await?;

@@ -26,6 +26,7 @@ pub const HINTS: &str = "OperatorLabels";
 pub const PACKAGE: &str = "package";
 pub const CHANNEL: &str = "channel";
 pub const INSTALLED_CSV: &str = "installedCSV";
+pub const CURRENT_CSV: &str = "currentCSV";
 
 pub fn spec(state: &State) -> WorkSpec {
     let mut spec = WorkSpec::default();
@@ -34,9 +35,11 @@ pub fn spec(state: &State) -> WorkSpec {
         Step::Look | Step::Prepare => look(&mut spec, state),
         Step::Claim { group } => install(&mut spec, state, *group, Strategy::CreateOnly, Hold::Orphaned),
         Step::Own { group } => install(&mut spec, state, *group, Strategy::ServerSideApply, Hold::Owned),
-        Step::Retire { group, csv } => {
-            install(&mut spec, state, *group, Strategy::ServerSideApply, Hold::Owned);
-            spec.adopt::<ClusterServiceVersion>(&state.settings.namespace, csv);
+        Step::Retire { versions } => {
+            install(&mut spec, state, false, Strategy::ServerSideApply, Hold::Owned);
+            versions
+                .iter()
+                .for_each(|csv| spec.adopt::<ClusterServiceVersion>(&state.settings.namespace, csv));
         }
     }
     spec
@@ -57,11 +60,9 @@ fn look(spec: &mut WorkSpec, state: &State) {
     for hint in &state.hints {
         spec.look_at::<ConfigMap>(&hint.namespace, &hint.marker());
     }
-    for place in state.places() {
-        ask_about_subscription(spec.look_at::<Subscription>(&place.namespace, &place.package));
+    for (namespace, name) in state.subscriptions() {
+        ask_about_subscription(spec.look_at::<Subscription>(&namespace, &name));
     }
-    // Dropping one that we made from the work would delete it.
-    spec.look_at::<OperatorGroup>(target, WORK_NAME);
     // Feedback takes single values only, and a label's key is not a value.
     spec.look_at::<CustomResourceDefinition>("", ISTIO_CRD).condition_rules.push(ConditionRule {
         condition: HINTS.into(),
@@ -85,7 +86,9 @@ fn install(spec: &mut WorkSpec, state: &State, group: bool, strategy: Strategy, 
     );
     if group {
         let group = OperatorGroup { metadata: metadata(WORK_NAME), spec: OperatorGroupSpec {} };
-        spec.add(&group, Strategy::CreateOnly, Hold::Owned);
+        // It stays with the namespace: the user's operators may have come to rely on it, and a later
+        // installation could not tell whether to add one.
+        spec.add(&group, Strategy::CreateOnly, Hold::Orphaned);
     }
     let subscription =
         Subscription { metadata: metadata(&target.package), spec: state.settings.clone().into() };
@@ -101,7 +104,8 @@ fn ask_about_subscription(config: &mut ManifestConfig) {
     claim::ask_for_owner(config)
         .feed_back(PACKAGE, ".spec.name")
         .feed_back(CHANNEL, ".spec.channel")
-        .feed_back(INSTALLED_CSV, ".status.installedCSV");
+        .feed_back(INSTALLED_CSV, ".status.installedCSV")
+        .feed_back(CURRENT_CSV, ".status.currentCSV");
 }
 
 /// OCM gives its agent no right to OLM's kinds.

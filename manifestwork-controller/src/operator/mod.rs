@@ -41,8 +41,8 @@ pub struct Shared<'a> {
 }
 
 impl<'a> Shared<'a> {
-    /// The holder stays while it wants the operator. Then comes a mesh that already uses this
-    /// installation, and then the oldest.
+    /// An installation stays as it is while any mesh wants it so. Otherwise its holder may change it,
+    /// and after that the oldest mesh decides.
     pub fn on(
         cluster: &'a str,
         live: Option<Arc<Entry<Work>>>,
@@ -54,7 +54,7 @@ impl<'a> Shared<'a> {
         let meshes = (fleet.cluster(cluster).filter(|it| !opts_out(&it.meta, labels::OPERATOR)))
             .map_or_else(Vec::new, |cluster| tenancy.meshes_on(cluster));
         let holder = (meshes.into_iter().filter(|mesh| mesh.spec.operator.is_some())).min_by_key(|mesh| {
-            (Some(&mesh.key) != held_by.as_ref(), mesh.spec.operator != installed, mesh.created, &mesh.key)
+            (mesh.spec.operator != installed, Some(&mesh.key) != held_by.as_ref(), mesh.created, &mesh.key)
         });
         let is_frozen = held_by.and_then(|mesh| fleet.mesh(&mesh)).is_some_and(|mesh| mesh.view.is_none());
         Self { cluster, live, holder: holder.map(Arc::as_ref), is_frozen }

@@ -2,6 +2,7 @@
 
 use mesh_common::{api::Operator, names::is_dns_label, ocm::work_view::Work, watch::Entry};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
 pub const STATE: &str = "mesh.open-cluster-management.io/installation";
 /// OLM labels an operator's CRDs with this and `<package>.<namespace>`.
@@ -23,7 +24,7 @@ pub enum Step {
     Look,
     /// The same, and creates the namespace if it is missing.
     Prepare,
-    /// Creates the Subscription if it is still missing. `group` is for a namespace that we made:
+    /// Creates the Subscription if it is still missing. `group` is for a namespace that we have just made:
     /// any other may have an OperatorGroup that cannot be seen from the hub.
     Claim {
         group: bool,
@@ -33,8 +34,7 @@ pub enum Step {
     },
     /// Takes the operator's ClusterServiceVersion too. Left behind, it would block the next Subscription.
     Retire {
-        group: bool,
-        csv: String,
+        versions: BTreeSet<String>,
     },
 }
 
@@ -57,14 +57,17 @@ impl State {
         Place { package: self.settings.name.clone(), namespace: self.settings.namespace.clone() }
     }
 
-    /// The agent gets objects by name only. A Subscription is named after its package by convention.
-    pub fn places(&self) -> Vec<Place> {
+    /// The namespaces and names to look at, since the agent cannot list. A Subscription is named after
+    /// its package by convention, and OperatorHub's manifests put `my-` in front.
+    pub fn subscriptions(&self) -> BTreeSet<(String, String)> {
         let usual =
             ["openshift-operators", "operators"].map(|it| Place { namespace: it.into(), ..self.target() });
-        let mut places: Vec<_> = self.hints.iter().cloned().chain(usual).chain([self.target()]).collect();
-        places.sort();
-        places.dedup();
+        let places = self.hints.iter().cloned().chain(usual).chain([self.target()]);
         places
+            .flat_map(|it| {
+                ["", "my-"].map(|prefix| (it.namespace.clone(), format!("{prefix}{}", it.package)))
+            })
+            .collect()
     }
 }
 

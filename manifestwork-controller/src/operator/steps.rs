@@ -1,7 +1,7 @@
 //! From what the agent has seen, the next step and what to tell the user.
 
 use super::{
-    manifests::{CHANNEL, HINTS, INSTALLED_CSV, ISTIO_CRD, OWNER, PACKAGE},
+    manifests::{CHANNEL, CURRENT_CSV, HINTS, INSTALLED_CSV, ISTIO_CRD, OWNER, PACKAGE},
     olm::Subscription,
     state::{Place, State, Step},
 };
@@ -42,23 +42,26 @@ impl Installation<'_> {
         let State { step, settings, hints } = self.state.clone();
         // A Subscription cannot move. Another package or namespace comes once this one is gone.
         let wanted = wanted.filter(|it| (&it.name, &it.namespace) == (&settings.name, &settings.namespace));
-        let subscription = self.subscription(&self.state.target());
+        let subscription = self.our_subscription();
         let found = claim::found(subscription, OWNER);
         let is_reported = self.work.progress != Progress::Unreported;
         let mut next = State { step: step.clone(), settings: wanted.cloned().unwrap_or(settings), hints };
         next.step = match (step, found, wanted) {
             (Step::Retire { .. }, ..) if is_reported => return None,
             (Step::Retire { .. }, ..) => return Some(self.state.clone()),
-            (Step::Claim { .. } | Step::Own { .. }, Found::Foreign, _) => Step::Look,
+            // It may still have our owner, and only orphaning takes that off.
+            (Step::Own { group }, Found::Foreign, _) => Step::Claim { group },
+            (Step::Claim { .. }, Found::Foreign, _) => Step::Look,
             (Step::Claim { group }, Found::Ours, _) => Step::Own { group },
-            (Step::Own { group }, Found::Ours, None) => Step::Retire {
-                group,
-                csv: subscription.and_then(|it| it.value(INSTALLED_CSV)).filter(|it| is_name(it))?.into(),
-            },
+            (Step::Own { .. }, Found::Ours, None) => {
+                let versions =
+                    [INSTALLED_CSV, CURRENT_CSV].into_iter().filter_map(|it| subscription?.value(it));
+                Step::Retire { versions: versions.filter(|it| is_name(it)).map(Into::into).collect() }
+            }
             (Step::Claim { .. } | Step::Own { .. }, Found::Missing, None) => return None,
             (Step::Claim { .. } | Step::Own { .. }, _, None) if self.lacks_olm() => return None,
             (step @ (Step::Claim { .. } | Step::Own { .. }), ..) => step,
-            (_, Found::Ours, _) => Step::Own { group: self.made_the_namespace() },
+            (_, Found::Ours, _) => Step::Own { group: false },
             (_, _, None) => return None,
             (step, ..) => match self.survey() {
                 Survey::Incomplete => step,
@@ -70,7 +73,7 @@ impl Installation<'_> {
                 Survey::Clear if self.find::<Namespace>("", &next.settings.namespace) == Found::Missing => {
                     Step::Prepare
                 }
-                Survey::Clear => Step::Claim { group: self.made_the_namespace() },
+                Survey::Clear => Step::Claim { group: step == Step::Prepare && self.made_the_namespace() },
             },
         };
         Some(next)
@@ -82,11 +85,11 @@ impl Installation<'_> {
         match (step, self.survey()) {
             (Step::Look, Survey::Settled(finding)) => Some(finding),
             (Step::Own { group }, _) if self.work.progress == Progress::Applied => {
-                let subscription = self.subscription(&self.state.target())?;
+                let subscription = self.our_subscription()?;
                 let hint = match (settings.install_plan_approval, group) {
                     (Approval::Manual, _) => "approve its InstallPlan there",
                     (_, false) => {
-                        "that namespace existed and got no OperatorGroup from us; create one if it has none"
+                        "that namespace existed, so no OperatorGroup was added; if this lasts, check that it has one, and no ClusterServiceVersion from before"
                     }
                     _ => "if this lasts, check its channel and source there",
                 };
@@ -120,8 +123,11 @@ impl Installation<'_> {
         if hints != self.state.hints {
             return Survey::Hinted(hints);
         }
-        let existing =
-            self.state.places().into_iter().filter_map(|place| self.judge_subscription(&place, &opt_out));
+        let existing = self
+            .state
+            .subscriptions()
+            .into_iter()
+            .filter_map(|(namespace, name)| self.judge_subscription(&namespace, &name, &opt_out));
         if let Some(finding) = existing.min_by_key(|finding| !finding.is_fault()) {
             return Survey::Settled(finding);
         }
@@ -140,10 +146,10 @@ impl Installation<'_> {
         )))
     }
 
-    fn judge_subscription(&self, place: &Place, opt_out: &str) -> Option<Finding> {
-        let theirs = self.subscription(place).filter(|it| it.presence == Presence::Present)?;
-        let (ours, name) =
-            (&self.state.settings, format!("Subscription {}/{}", place.namespace, place.package));
+    fn judge_subscription(&self, namespace: &str, name: &str, opt_out: &str) -> Option<Finding> {
+        let theirs =
+            self.sighting::<Subscription>(namespace, name).filter(|it| it.presence == Presence::Present)?;
+        let (ours, name) = (&self.state.settings, format!("Subscription {namespace}/{name}"));
         let is_compatible = theirs.value(PACKAGE) == Some(&ours.name)
             && theirs.value(CHANNEL).is_none_or(|channel| channel.is_empty() || channel == ours.channel);
         Some(match theirs.value(INSTALLED_CSV).filter(|csv| is_name(csv)) {
@@ -163,8 +169,8 @@ impl Installation<'_> {
         self.find::<Namespace>("", &self.state.settings.namespace) == Found::Ours
     }
 
-    fn subscription(&self, place: &Place) -> Option<&Sighting> {
-        self.sighting::<Subscription>(&place.namespace, &place.package)
+    fn our_subscription(&self) -> Option<&Sighting> {
+        self.sighting::<Subscription>(&self.state.settings.namespace, &self.state.settings.name)
     }
 
     fn find<K: Kind>(&self, namespace: &str, name: &str) -> Found {

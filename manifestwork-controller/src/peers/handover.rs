@@ -4,6 +4,7 @@ use super::source::{Deliverable, Source};
 use crate::wanted::Works;
 use mesh_common::{
     api::{DeliveryRecord, IdentityRecord},
+    apply::Fault,
     controllers::Controller,
     identity::{self, Serial},
     membership::Member,
@@ -17,8 +18,8 @@ pub struct Gate<'a> {
     ledger: Option<&'a IdentityRecord>,
     /// A link that the ledger never had could not be revoked.
     needs_ledger: bool,
-    /// The oldest exposed identity that can still read the Secrets on this reader.
-    open_to: Option<Serial>,
+    /// While a leaver can still read the Secrets on this reader: the first serial that is new to it.
+    open_since: Option<Serial>,
 }
 
 impl<'a> Gate<'a> {
@@ -31,9 +32,7 @@ impl<'a> Gate<'a> {
         Self {
             ledger,
             needs_ledger: revocation_runs && pass.mesh.spec.security.discovery.revoke_on_leave,
-            open_to: ledger
-                .filter(|ledger| !is_secured(ledger))
-                .and_then(|ledger| ledger.retiring.first().copied()),
+            open_since: ledger.filter(|ledger| !is_secured(ledger)).and_then(|ledger| ledger.since),
         }
     }
 
@@ -46,7 +45,7 @@ impl<'a> Gate<'a> {
         });
         if self.needs_ledger && !is_recorded {
             Err("waiting for msa-controller to record its links")
-        } else if self.open_to.is_some_and(|exposed| !is_retiring || secret.serial > exposed) {
+        } else if self.open_since.is_some_and(|since| !is_retiring || secret.serial >= since) {
             // One that is retiring from a later round is still new to this leaver.
             Err("new tokens wait until its exposed identity has lost Secret access")
         } else {
@@ -62,8 +61,14 @@ pub fn progress(pass: &Pass, source: &Source, works: &Works) -> Option<DeliveryR
     let (name, held) = (format!("{}{}", super::prefix(&pass.mesh.key), secret.group), source.held(secret));
     let mut applied = true;
     for reader in pass.members().iter().filter(|it| it.reads(source.member) && !it.is_offline()) {
-        let work = works.get(&ObjectKey::namespaced(&reader.name, &name)).ok()?;
-        applied &= work.view.as_ref().filter(|work| work.held.contains(&held))?.progress == Progress::Applied;
+        applied &= match works.get(&ObjectKey::namespaced(&reader.name, &name)) {
+            // The reader itself is in the way, and must not keep the deadline from starting.
+            Err(error) if matches!(error.fault, Fault::Terminating | Fault::Foreign) => false,
+            work => {
+                work.ok()?.view.as_ref().filter(|work| work.held.contains(&held))?.progress
+                    == Progress::Applied
+            }
+        };
     }
     Some(DeliveryRecord { serial: secret.serial, applied })
 }

@@ -13,9 +13,22 @@ use std::collections::{HashMap, HashSet};
 pub fn refuse_duplicates(mesh: &Mesh, sources: &mut [Source]) {
     let (mut addresses, mut ids) = (HashMap::new(), HashMap::new());
     for source in sources.iter() {
-        let Some(staged) = source.staged else { continue };
-        addresses.extend(staged.meta.annotation(ADDRESS).map(|it| (it.to_owned(), &source.member.name)));
-        ids.extend(RemoteSecret::read(staged).map(|it| (it.id.to_owned(), &source.member.name)));
+        let name = &source.member.name;
+        match (source.staged, &source.endpoint) {
+            (Some(staged), endpoint) => {
+                // It lets go of an address by asking for another, so that two clusters can swap.
+                let address = staged.meta.annotation(ADDRESS);
+                let kept = address.filter(|held| endpoint.as_ref().map_or(true, |it| it.address == *held));
+                addresses.extend(kept.map(|it| (it.to_owned(), name)));
+                ids.extend(RemoteSecret::read(staged).map(|it| (it.id.to_owned(), name)));
+            }
+            // Its staged Secret is lost and cannot be made again, but its peers still hold one.
+            (None, Err(_)) if source.member.is_source && source.record.serial.is_some() => {
+                let id = source.member.meta().annotation(labels::CLUSTER_ID).unwrap_or(name);
+                ids.entry(id.to_owned()).or_insert(name);
+            }
+            _ => {}
+        }
     }
     // The status remembers who lost before, in case the staged Secrets are gone.
     let mut contenders: Vec<&mut Source> = sources.iter_mut().collect();

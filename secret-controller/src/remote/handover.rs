@@ -14,6 +14,8 @@ use mesh_common::{
 const AT_ONCE: usize = 4;
 /// How long one batch may hold up the next, when some reader is slow to apply it.
 const BATCH_PATIENCE: SignedDuration = SignedDuration::from_secs(60);
+/// An API server accepts a token for up to ten seconds after its ServiceAccount has gone.
+const TOKEN_CACHE: SignedDuration = SignedDuration::from_secs(20);
 
 /// Updates the record of each source that is in a round, and says what it waits for.
 pub fn plan(pass: &Pass, sources: &mut [Source], report: &mut Report) {
@@ -26,8 +28,16 @@ pub fn plan(pass: &Pass, sources: &mut [Source], report: &mut Report) {
             .and_then(|it| it.handover)
             .filter(|it| it.to == ledger.serial)
             .and_then(|it| it.moved);
-        source.record.handover =
-            Some(HandoverRecord { to: ledger.serial, secured: granted.is_ok() || is_harmless, moved });
+        let mut handover =
+            HandoverRecord { to: ledger.serial, secured: granted.is_ok() || is_harmless, moved };
+        // There is no successor for the user to mark. Its identity was deleted, which takes a moment.
+        if !source.member.is_source && !grants_are_ours(pass, source) && !is_harmless {
+            handover.moved = (!source.member.is_offline()).then(|| moved.unwrap_or(pass.now));
+            let dead_by = handover.moved.map(|since| since + TOKEN_CACHE);
+            handover.secured = dead_by.is_some_and(|time| time <= pass.now);
+            dead_by.filter(|time| pass.now < *time).into_iter().for_each(|time| report.wake_by(time));
+        }
+        source.record.handover = Some(handover);
         source.waits_for = granted.err().filter(|_| source.successor.is_some());
     }
     let reachable = || sources.iter().filter(|source| !source.member.is_offline());

@@ -29,7 +29,8 @@ impl TokenSecret {
 
 impl View for TokenSecret {
     type Object = Secret;
-    const PAGE: u32 = 100;
+    /// A cluster can make each of them a megabyte.
+    const PAGE: u32 = 25;
 
     fn of(secret: Secret) -> Self {
         let data = secret.data.unwrap_or_default();

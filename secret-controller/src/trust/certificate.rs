@@ -1,5 +1,6 @@
 //! The cert-manager Certificate that we ask for, once per mesh and member.
 
+use jiff::Timestamp;
 use kube::CustomResource;
 use mesh_common::{
     api::IssuerRef,
@@ -8,6 +9,7 @@ use mesh_common::{
     fleet::Mesh,
     labels::{self, Labels},
     names::{ClusterName, MeshKey, ObjectKey},
+    ocm::ForeignCondition,
     watch::View,
 };
 use schemars::JsonSchema;
@@ -17,7 +19,13 @@ use serde::{Deserialize, Serialize};
 pub const ISSUED_CA: &str = "issued-ca";
 
 #[derive(CustomResource, Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[kube(group = "cert-manager.io", version = "v1", kind = "Certificate", namespaced)]
+#[kube(
+    group = "cert-manager.io",
+    version = "v1",
+    kind = "Certificate",
+    namespaced,
+    status = "CertificateStatus"
+)]
 #[serde(default, rename_all = "camelCase")]
 pub struct CertificateSpec {
     secret_name: String,
@@ -52,15 +60,38 @@ struct PrivateKey {
     rotation_policy: String,
 }
 
-/// Nothing of a Certificate is read: what counts is the Secret that comes of it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct CertificateStatus {
+    conditions: Vec<ForeignCondition>,
+}
+
+/// cert-manager keeps the old Secret while it cannot issue a new one, so only the Certificate tells.
 #[derive(PartialEq)]
-pub struct Requested;
+pub enum Requested {
+    Settled,
+    /// Its Secret is missing or not what the spec asks for.
+    Unmet {
+        since: Timestamp,
+    },
+    Renewing {
+        since: Timestamp,
+    },
+    Failed,
+}
 
 impl View for Requested {
     type Object = Certificate;
 
-    fn of(_: Certificate) -> Self {
-        Self
+    fn of(certificate: Certificate) -> Self {
+        let conditions = certificate.status.unwrap_or_default().conditions;
+        let since = |it: &ForeignCondition| it.last_transition_time.parse().unwrap_or_default();
+        match ["Ready", "Issuing"].map(|type_| ForeignCondition::find(&conditions, type_)) {
+            [_, Some(issuing)] if !issuing.is_true() => Self::Failed,
+            [Some(ready), _] if !ready.is_true() => Self::Unmet { since: since(ready) },
+            [_, Some(issuing)] => Self::Renewing { since: since(issuing) },
+            _ => Self::Settled,
+        }
     }
 }
 

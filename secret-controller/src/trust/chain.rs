@@ -2,7 +2,7 @@
 
 use crate::certificates::Certificates;
 use jiff::Timestamp;
-use x509_parser::prelude::X509Certificate;
+use x509_parser::prelude::{X509Certificate, X509Error};
 
 const MAX_DEPTH: usize = 8;
 
@@ -44,7 +44,12 @@ pub fn verify(chain: &Certificates, roots: &Certificates) -> Result<Validity, &'
         may_sign(issuer, cas_below)?;
         (current, validity) = (issuer, validity.and(Validity::of(issuer)));
     }
-    Err("it does not chain to the root in its ca.crt")
+    match current.verify_signature(None) {
+        Err(X509Error::SignatureUnsupportedAlgorithm) => {
+            Err("its chain has a signature that cannot be checked: use RSA, P-256 or P-384")
+        }
+        _ => Err("it does not chain to the root in its ca.crt"),
+    }
 }
 
 fn may_sign(certificate: &X509Certificate, cas_below: usize) -> Result<(), &'static str> {

@@ -5,7 +5,7 @@ use super::{
     issued::Issued,
     root,
 };
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use mesh_common::{
     apply::{Applier, Converged},
     controllers::Controller,
@@ -89,18 +89,26 @@ impl Issuance {
         report: &mut Report,
     ) -> Result<Arc<Entry<Issued>>, Finding> {
         let key = certificate::key(&pass.mesh.key, &member.name);
-        let overdue = certificates.get(&key).as_ref()?.meta.created + ISSUER_PATIENCE;
-        self.secrets.cache.get(&key).ok_or_else(|| {
-            let is_early = pass.now < overdue;
-            if is_early {
+        let (certificate, secret) = (certificates.get(&key).as_ref()?.clone(), self.secrets.cache.get(&key));
+        let (waiting_since, usable) = match (certificate.view.as_deref(), secret) {
+            (Some(Requested::Failed), _) => (Timestamp::UNIX_EPOCH, None),
+            (Some(Requested::Unmet { since }), _) => (*since, None),
+            (Some(Requested::Renewing { since }), secret) => (*since, secret),
+            (_, Some(secret)) => return Ok(secret),
+            (_, None) => (certificate.meta.created, None),
+        };
+        let message = format!(
+            "cert-manager has not issued its CA; see `kubectl -n {} describe certificate {}`",
+            key.namespace(),
+            key.name
+        );
+        match waiting_since.checked_add(ISSUER_PATIENCE).ok().filter(|overdue| pass.now < *overdue) {
+            Some(overdue) => {
                 report.wake_by(overdue);
+                usable.ok_or(Reason::Pending.because(message))
             }
-            if is_early { Reason::Pending } else { Reason::NotIssued }.because(format!(
-                "cert-manager has not issued its CA; see `kubectl -n {} describe certificate {}`",
-                key.namespace(),
-                key.name
-            ))
-        })
+            None => Err(Reason::NotIssued.because(message)),
+        }
     }
 
     /// Deletes the Secrets that have no Certificate, and those that are to be issued again. Labels

@@ -11,7 +11,7 @@ use crate::certificates::Certificates;
 use jiff::{SignedDuration, Timestamp};
 use mesh_common::{
     api::RootRecord,
-    labels,
+    digest, labels,
     runtime::{Gauge, Pass},
     staged::{CA_ROOT, SecretData},
     status::{Finding, Reason, Report},
@@ -42,17 +42,23 @@ impl Root {
         });
         let mut offered = issued.iter().map(|authority| &authority.root);
         let accepted = offered.clone().find(|root| is_accepted(pass, root));
-        match (current, accepted) {
-            (Some(current), accepted) if accepted.is_none_or(|it| *it == current.certificates) => {
-                Some(current)
-            }
-            (_, accepted) => accepted.or(offered.next()).map(|root| Self::new(root, pass.now)),
+        let mut root = match (current, accepted) {
+            (Some(current), accepted) if accepted.is_none_or(|it| *it == current.certificates) => current,
+            (_, accepted) => Self::new(accepted.or(offered.next())?, pass.now),
+        };
+        if root.record.request != request(pass) {
+            (root.record.request, root.record.since) = (request(pass), pass.now);
         }
+        Some(root)
     }
 
     fn new(certificates: &Certificates, since: Timestamp) -> Self {
-        let since = Timestamp::from_second(since.as_second()).unwrap_or(since);
-        let record = RootRecord { certificate: certificates.to_pem(), sha256: certificates.sha256(), since };
+        let record = RootRecord {
+            certificate: certificates.to_pem(),
+            sha256: certificates.sha256(),
+            request: None,
+            since,
+        };
         Self { record, certificates: certificates.clone() }
     }
 
@@ -71,17 +77,25 @@ impl Root {
         })
     }
 
-    pub fn report(&self, now: Timestamp, report: &mut Report) {
+    pub fn report(&self, pass: &Pass, report: &mut Report) {
         report.records.root = Some(self.record.clone());
+        if request(pass).is_some() && !is_accepted(pass, &self.certificates) {
+            report.warning = Some(Reason::RootNotOffered.because(format!(
+                "annotation {} names a root that the issuer has not signed with; correct or remove it, or the mesh \
+                 moves to that root whenever the issuer does",
+                labels::ACCEPT_ROOT
+            )));
+        }
         let Some(expiry) = self.certificates.parsed().iter().map(|it| Validity::of(it).until).max() else {
             return;
         };
         report.measure(Gauge::RootExpiryTimestampSeconds, None, expiry.as_second());
         match expiry.checked_sub(WARN_BEFORE) {
-            Ok(warn_at) if now < warn_at => report.wake_by(warn_at),
+            Ok(warn_at) if pass.now < warn_at => report.wake_by(warn_at),
             _ => {
-                report.warning = Some(Reason::RootExpiring.because(format!(
-                    "the mesh's root expires at {expiry}; renew it, then put the new one's SHA-256 in annotation {}",
+                report.warning.get_or_insert(Reason::RootExpiring.because(format!(
+                    "the mesh's root expires at {expiry}; renew it, put the new one's SHA-256 in annotation {}, and then \
+                     restart istiod on every cluster",
                     labels::ACCEPT_ROOT
                 )));
             }
@@ -89,19 +103,19 @@ impl Root {
     }
 }
 
-/// Whether a CA dates from before the user accepted another root. cert-manager would not replace
-/// it for weeks, and the mesh would stay split.
+/// Whether a CA dates from before the user asked for another root. cert-manager would not replace
+/// it for weeks, and the root would then change when nobody is there to restart istiod.
 pub fn is_superseded(pass: &Pass, secret: &Entry<Issued>) -> bool {
     let authority = secret.view.as_ref().and_then(|issued| issued.0.as_ref().ok());
-    pass.mesh.status.root.as_ref().zip(authority).is_some_and(|(record, authority)| {
-        secret.meta.created <= record.since
-            && pass.meta.annotation(labels::ACCEPT_ROOT).is_some()
-            && authority.root.sha256() != record.sha256
-            && !is_accepted(pass, &authority.root)
-            && Certificates::from_pem(record.certificate.as_bytes()).is_some_and(|root| {
-                is_accepted(pass, &root) && chain::verify(&authority.chain, &root).is_err()
-            })
-    })
+    let record =
+        pass.mesh.status.root.as_ref().filter(|it| it.request.is_some() && it.request == request(pass));
+    record
+        .zip(authority)
+        .is_some_and(|(record, it)| secret.meta.created <= record.since && !is_accepted(pass, &it.root))
+}
+
+fn request(pass: &Pass) -> Option<String> {
+    pass.meta.annotation(labels::ACCEPT_ROOT).map(|text| digest::Digest::of(text).short())
 }
 
 fn is_accepted(pass: &Pass, root: &Certificates) -> bool {

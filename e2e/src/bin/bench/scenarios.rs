@@ -32,7 +32,13 @@ const REPORTING: Agents = Agents { report_works: true, cas: 1 };
 const SILENT: Agents = Agents { report_works: false, cas: 1 };
 
 async fn hub() -> Result<Sandbox> {
-    Sandbox::new(&Options { for_benchmark: true, values: json!({}), ..Options::default() }).await
+    let options =
+        Options { for_benchmark: true, values: json!({}), launch: Launch::default(), ..Options::default() };
+    let sandbox = Sandbox::new(&options).await?;
+    // The API server delays each create by two seconds while its CRD is under five seconds old.
+    tokio::time::sleep(Duration::from_secs(6)).await;
+    *sandbox.launch_as.lock() = Launch::with(&["--leader-elect=false"]);
+    Ok(sandbox)
 }
 
 async fn add_clusters(sandbox: &Sandbox, set: &str, count: usize, agents: Agents) -> Result<Vec<String>> {
