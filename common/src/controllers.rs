@@ -58,10 +58,6 @@ impl Controller {
 pub struct Enabled(pub Vec<Controller>);
 
 impl Enabled {
-    pub fn all() -> Self {
-        Self(Controller::ALL.to_vec())
-    }
-
     pub fn has(&self, controller: Controller) -> bool {
         self.0.contains(&controller)
     }

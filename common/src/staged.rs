@@ -109,6 +109,10 @@ pub fn by_cluster(
         .collect()
 }
 
+pub fn not_before(secret: &Entry<SecretData>) -> Option<Timestamp> {
+    secret.meta.annotation(NOT_BEFORE)?.parse().ok()
+}
+
 pub fn not_after(secret: &Entry<SecretData>) -> Option<Timestamp> {
     secret.meta.annotation(NOT_AFTER)?.parse().ok()
 }

@@ -1,4 +1,5 @@
 # Every field, at its default where it has one. Apply minimal.yaml and cert-manager-root.yaml first.
+# Each example is the whole spec of team/prod: applying it withdraws what it leaves out.
 apiVersion: mesh.open-cluster-management.io/v1alpha1
 kind: MultiClusterMesh
 metadata:
@@ -32,5 +33,6 @@ spec:
     installPlanApproval: Automatic
   topology:
     links:
-      - readers: {}
+      - readers:
+          matchLabels: {}
         sources: {}

@@ -1,4 +1,5 @@
 # Endpoint discovery between all clusters of the ManagedClusterSet "fleet". Trust and Istio stay yours.
+# Each example is the whole spec of team/prod: applying it withdraws what it leaves out.
 apiVersion: v1
 kind: Namespace
 metadata:

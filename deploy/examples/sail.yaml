@@ -1,5 +1,6 @@
 # trust.yaml with the Sail operator, on clusters whose OLM has the OperatorHub catalog.
 # On OpenShift, the source is community-operators in openshift-marketplace.
+# Each example is the whole spec of team/prod: applying it withdraws what it leaves out.
 apiVersion: mesh.open-cluster-management.io/v1alpha1
 kind: MultiClusterMesh
 metadata:

@@ -1,16 +1,17 @@
 //! The one etcd of a sandbox. Each API server has its own prefix in it.
 
 use crate::{
-    objects::http_get,
+    objects::{encode, http, http_get},
     process::{Process, Workplace, free_port},
     tools::tool,
 };
 use anyhow::Result;
+use serde_json::json;
 use std::process::Command;
 
 pub struct Etcd {
     pub port: u16,
-    pub process: Process,
+    _process: Process,
 }
 
 impl Etcd {
@@ -26,10 +27,18 @@ impl Etcd {
             format!("--initial-advertise-peer-urls={peer}"),
             format!("--initial-cluster=default={peer}"),
             format!("--quota-backend-bytes={}", 16u64 << 30),
+            // It keeps this many writes in memory, and by default ten times as many as under kubeadm.
+            "--snapshot-count=10000".into(),
             format!("--unsafe-no-fsync={}", !durable),
         ]);
         let mut process = place.spawn("etcd", &mut command)?;
         process.started(async || http_get(port, "/health").await).await?;
-        Ok(Self { port, process })
+        Ok(Self { port, _process: process })
+    }
+
+    /// Removes every key under a folder, behind the API server's back.
+    pub async fn erase(&self, folder: &str) -> Result<()> {
+        let range = json!({"key": encode(format!("{folder}/")), "range_end": encode(format!("{folder}0"))});
+        http(self.port, "POST", "/v3/kv/deleterange", &range.to_string()).await.map(drop)
     }
 }

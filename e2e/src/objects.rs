@@ -155,8 +155,16 @@ pub fn decode(base64: &Value) -> Result<String> {
 
 /// The body of a 200 from a plain HTTP server on loopback.
 pub async fn http_get(port: u16, path: &str) -> Result<String> {
+    http(port, "GET", path, "").await
+}
+
+pub async fn http(port: u16, method: &str, path: &str, body: &str) -> Result<String> {
     let mut stream = TcpStream::connect(("127.0.0.1", port)).await?;
-    stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).await?;
+    stream
+        .write_all(
+            format!("{method} {path} HTTP/1.0\r\nContent-Length: {}\r\n\r\n{body}", body.len()).as_bytes(),
+        )
+        .await?;
     let mut answer = String::new();
     stream.read_to_string(&mut answer).await?;
     let (head, body) = answer.split_once("\r\n\r\n").context("no HTTP answer")?;

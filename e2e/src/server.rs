@@ -94,19 +94,19 @@ impl ApiServer {
         Ok(server)
     }
 
+    pub fn kill(&self) {
+        drop(self.process.lock().take());
+    }
+
     /// Kills it if it runs, and starts it on the same port and data.
     pub async fn restart(&self) -> Result<()> {
-        drop(self.process.lock().take());
+        self.kill();
         let mut command = Command::new(tool("kube-apiserver")?);
         let mut process = self.place.spawn(&self.name, command.args(&self.args))?;
         let readyz = || http::Request::get("/readyz").body(Vec::new());
         process.started(async || Ok(self.client.request_text(readyz()?).await?)).await?;
         *self.process.lock() = Some(process);
         Ok(())
-    }
-
-    pub fn process_id(&self) -> Option<u32> {
-        self.process.lock().as_ref().map(Process::id)
     }
 
     /// Garbage collection, namespace deletion and role aggregation. Start it after the CRDs are

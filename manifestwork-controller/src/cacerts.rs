@@ -6,10 +6,11 @@
 use crate::{
     claim::{self, Found},
     content::WorkContent,
+    wanted::{Check, Wanted, Works},
 };
 use k8s_openapi::api::core::v1::Secret;
 use mesh_common::{
-    apply::{Desired, Written},
+    apply::{Applier, Desired, Written},
     digest::Digest,
     labels,
     names::{ClusterName, MeshKey, ObjectKey},
@@ -17,10 +18,12 @@ use mesh_common::{
         work::{Hold, Strategy, WorkSpec},
         work_view::{Presence, Progress, Sighting, Work, check_applied},
     },
-    staged::{CA_CHAIN, CA_KEY, CA_ROOT, Data, MAX_CA_PART, SecretData},
-    status::{Finding, Reason},
+    runtime::Pass,
+    staged::{self, CA_CHAIN, CA_KEY, CA_ROOT, Content, Data, MAX_CA_PART, SecretData},
+    status::{ConditionType, Finding, Reason, Report},
     watch::Entry,
 };
+use std::sync::Arc;
 
 const NAME: &str = "cacerts";
 /// On the work, since it may outlive its mesh.
@@ -48,12 +51,43 @@ pub struct Cacerts<'a> {
     live: Option<&'a Entry<Work>>,
 }
 
-pub fn work_key(mesh: &MeshKey, cluster: &str) -> ObjectKey {
-    ObjectKey::namespaced(cluster, mesh.name_for(NAME))
+pub fn plan<'a>(
+    pass: &Pass<'a>,
+    applier: &Applier<Work>,
+    staged: &[Arc<Entry<SecretData>>],
+    wanted: &mut Wanted,
+    report: &mut Report,
+) -> Vec<Check<'a>> {
+    if pass.mesh.spec.issuer().is_none() {
+        return Vec::new();
+    }
+    let (mesh, namespace) = (&pass.mesh.key, &pass.mesh.spec.control_plane.namespace);
+    let staged = staged::by_cluster(staged, Content::Cacerts);
+    let mut checks: Vec<Check> = Vec::new();
+    for member in pass.takers(labels::TRUST, ConditionType::TrustDelivered, report) {
+        let key = ObjectKey::namespaced(&member.name, mesh.name_for(NAME));
+        let (live, staged) = (applier.cache.get(&key), staged.get(&member.name).copied());
+        let material = material(staged);
+        let expired = staged.and_then(staged::not_after).filter(|expiry| !report.awaits(*expiry, pass.now));
+        let unusable = (material.as_ref().err().cloned())
+            .or(expired
+                .map(|expiry| Reason::CertificateExpired.because(format!("its CA expired at {expiry}"))));
+        match Cacerts::new(mesh, &member.name, namespace, live.as_deref()).deliver(material.ok()) {
+            Some(work) => wanted.desired.push(work),
+            None => wanted.untouched.extend(live.map(|live| (key.clone(), applier.as_it_is(live)))),
+        }
+        let check = move |works: &Works| {
+            unusable
+                .or_else(|| Cacerts::check(mesh, namespace, &works.get(&key)).err())
+                .unwrap_or(Reason::Delivered.into())
+        };
+        checks.push((member, ConditionType::TrustDelivered, Box::new(check)));
+    }
+    checks
 }
 
 /// The three keys that istiod reads, and no other.
-pub fn material(staged: Option<&Entry<SecretData>>) -> Result<Data, Finding> {
+fn material(staged: Option<&Entry<SecretData>>) -> Result<Data, Finding> {
     let staged =
         staged.ok_or(Reason::CertificateMissing.because("it has no staged CA, and keeps what it has"))?;
     let part = |key: &str| {
@@ -69,12 +103,12 @@ pub fn material(staged: Option<&Entry<SecretData>>) -> Result<Data, Finding> {
 }
 
 impl<'a> Cacerts<'a> {
-    pub fn new(mesh: &'a MeshKey, cluster: &str, namespace: &'a str, live: Option<&'a Entry<Work>>) -> Self {
+    fn new(mesh: &'a MeshKey, cluster: &str, namespace: &'a str, live: Option<&'a Entry<Work>>) -> Self {
         Self { mesh, cluster: cluster.into(), namespace, live }
     }
 
     /// `None` leaves the work as it is.
-    pub fn deliver(&self, material: Option<Data>) -> Option<Desired<Work>> {
+    fn deliver(&self, material: Option<Data>) -> Option<Desired<Work>> {
         match (self.step(), self.found(), material) {
             (Some(Step::Own), Found::Foreign, _) => Some(self.work(Step::Claim, None)),
             (.., None) => None,
@@ -103,7 +137,7 @@ impl<'a> Cacerts<'a> {
         Some(cacerts.work(next, None))
     }
 
-    pub fn check(mesh: &MeshKey, namespace: &str, written: &Written<Work>) -> Result<(), Finding> {
+    fn check(mesh: &MeshKey, namespace: &str, written: &Written<Work>) -> Result<(), Finding> {
         let live = written.as_ref()?;
         let now = Cacerts::new(mesh, live.meta.key.namespace(), namespace, Some(live));
         if now.found() == Found::Foreign {

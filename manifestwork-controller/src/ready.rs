@@ -22,10 +22,9 @@ pub fn derive(pass: &Pass, report: &mut Report) {
         .min_by_key(|it| it.reason == Reason::EmptyLink);
     let readiness = summarize(pass.membership, clusters, report.warning.as_ref().or(warning.as_ref()));
 
-    let count = |count: usize| i64::try_from(count).unwrap_or(i64::MAX);
-    report.measure(Gauge::Ready, None, readiness.finding.is_ok().into());
-    report.measure(Gauge::Clusters, None, count(readiness.total));
-    report.measure(Gauge::ClustersReady, None, count(readiness.ready));
+    report.measure(Gauge::Ready, None, readiness.finding.is_ok());
+    report.measure(Gauge::Clusters, None, readiness.total);
+    report.measure(Gauge::ClustersReady, None, readiness.ready);
     report.readiness = Some(readiness);
 }
 

@@ -2,11 +2,16 @@
 
 use mesh_common::{
     apply::{Applier, Converged, Desired, Written},
+    membership::Member,
     names::{MeshKey, ObjectKey},
     ocm::work_view::Work,
+    status::{ConditionType, Finding},
     watch::Entry,
 };
 use std::collections::HashMap;
+
+/// One condition of one member, to be judged once the works are written.
+pub type Check<'a> = (&'a Member, ConditionType, Box<dyn FnOnce(&Works) -> Finding + 'a>);
 
 #[derive(Default)]
 pub struct Wanted {

@@ -26,7 +26,7 @@ pub fn report(ledger: &Ledger, existing: impl Fn(&Member) -> Vec<Serial>, report
         .collect();
     let rounds = ledger.revocation.rounds;
     report.measure(Gauge::RevocationRounds, None, rounds);
-    report.measure(Gauge::RevocationsPending, None, pending.len().try_into().unwrap_or(i64::MAX));
+    report.measure(Gauge::RevocationsPending, None, pending.len());
 
     pending.sort_by_key(|(member, _)| !member.is_offline());
     let named = pending.iter().take(CLUSTERS_NAMED).map(|(member, record)| match record.deadline {

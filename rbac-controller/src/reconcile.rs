@@ -51,7 +51,7 @@ impl Grants {
 
     /// While the add-on is away, the grant stays in its last namespace and still follows the mesh.
     fn grant(&self, pass: &Pass, member: &Member) -> Result<Grant, Finding> {
-        let last = || member.status(pass.mesh)?.grant.as_ref()?.namespace.clone();
+        let last = || member.grant(pass.mesh)?.namespace.clone();
         let namespace = self.addon_namespace(member).or_else(|why| last().ok_or(why))?;
         let ledger = identity::ledger(pass, member);
         let name = |serial| {
@@ -77,7 +77,7 @@ impl Grants {
         grant: Result<Grant, Finding>,
         work: &Written<Work>,
     ) -> (Finding, Option<GrantRecord>) {
-        let mut record = member.status(pass.mesh).and_then(|status| status.grant.clone());
+        let mut record = member.grant(pass.mesh).cloned();
         let applied = grant.and_then(|grant| {
             let record = record.get_or_insert_default();
             if record.namespace.replace(grant.namespace.clone()) != Some(grant.namespace) {

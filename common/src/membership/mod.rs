@@ -8,7 +8,7 @@ mod tests;
 pub use links::Links;
 
 use crate::{
-    api::ClusterStatus,
+    api::{ClusterStatus, GrantRecord, StagedRecord},
     controllers::Enabled,
     fleet::{Fleet, Mesh},
     names::{ClusterName, is_dns_label},
@@ -62,6 +62,14 @@ impl Member {
 
     pub fn status<'a>(&self, mesh: &'a Mesh) -> Option<&'a ClusterStatus> {
         mesh.cluster_status(&self.name)
+    }
+
+    pub fn grant<'a>(&self, mesh: &'a Mesh) -> Option<&'a GrantRecord> {
+        self.status(mesh)?.grant.as_ref()
+    }
+
+    pub fn staged<'a>(&self, mesh: &'a Mesh) -> Option<&'a StagedRecord> {
+        self.status(mesh)?.staged.as_ref()
     }
 
     /// What an offline cluster's agents last reported is stale, and waiting for them is futile.

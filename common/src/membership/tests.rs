@@ -1,5 +1,5 @@
 use super::*;
-use crate::{labels, watch::View};
+use crate::{controllers::Controller, labels, watch::View};
 use serde_json::{Value, json};
 
 fn entries<V: View>(objects: Vec<Value>) -> Vec<Arc<Entry<V>>> {
@@ -39,7 +39,7 @@ fn fleet(meshes: Vec<Value>, clusters: Vec<Value>, set: Value) -> Fleet {
 }
 
 fn membership(fleet: &Fleet, mesh: usize) -> Result<Membership, Finding> {
-    Membership::of(fleet, fleet.meshes[mesh].view.as_ref().unwrap(), &Enabled::all())
+    Membership::of(fleet, fleet.meshes[mesh].view.as_ref().unwrap(), &Enabled(Controller::ALL.into()))
 }
 
 fn members(fleet: &Fleet, mesh: usize) -> Vec<String> {

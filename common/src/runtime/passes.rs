@@ -6,7 +6,7 @@ use crate::{
     controllers::{Controller, Enabled},
     fleet::{Fleet, FleetCaches, Mesh},
     hub::{Hub, HubError},
-    membership::{Member, Membership, opts_out},
+    membership::{Member, Membership},
     names::MeshKey,
     status::{ConditionType, Reason, Report, StatusWriter, render},
     watch::Meta,
@@ -37,8 +37,7 @@ impl<'a> Pass<'a> {
 
     /// The members that take one part of the mesh. Those whose `label` declines it are reported as such.
     pub fn takers(&self, label: &str, type_: ConditionType, report: &mut Report) -> Vec<&'a Member> {
-        let (declining, takers): (Vec<_>, _) =
-            self.members().iter().partition(|it| opts_out(it.meta(), label));
+        let (declining, takers): (Vec<_>, _) = self.members().iter().partition(|it| it.opts_out(label));
         declining.iter().for_each(|member| report.set(&member.name, type_, Reason::Disabled.into()));
         takers
     }

@@ -120,6 +120,11 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// The first fault, or else the first of any kind.
+    pub fn worst(findings: impl IntoIterator<Item = Self>) -> Option<Self> {
+        findings.into_iter().min_by_key(|finding| !finding.is_fault())
+    }
+
     pub fn is_ok(&self) -> bool {
         use Reason::*;
         self.is_warning()

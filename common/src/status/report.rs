@@ -50,7 +50,19 @@ impl Report {
         self.wake_at = Some(self.wake_at.map_or(time, |earlier| earlier.min(time)));
     }
 
-    pub fn measure(&mut self, gauge: Gauge, cluster: Option<&ClusterName>, value: i64) {
-        self.samples.push(Sample { gauge, cluster: cluster.cloned(), value });
+    /// Whether `time` is still to come. If so, a pass is due then, with no event to prompt it.
+    pub fn awaits(&mut self, time: Timestamp, now: Timestamp) -> bool {
+        if now < time {
+            self.wake_by(time);
+        }
+        now < time
+    }
+
+    pub fn measure(&mut self, gauge: Gauge, cluster: Option<&ClusterName>, value: impl TryInto<i64>) {
+        self.samples.push(Sample {
+            gauge,
+            cluster: cluster.cloned(),
+            value: value.try_into().unwrap_or(i64::MAX),
+        });
     }
 }

@@ -14,7 +14,7 @@ pub fn summarize<'a>(
     let total = membership.members.len() + membership.excluded.len();
     let mut failing: Vec<(&ClusterName, Finding)> = clusters
         .filter_map(|(name, findings)| {
-            Some((name, findings.into_iter().filter(|it| !it.is_ok()).min_by_key(|it| !it.is_fault())?))
+            Some((name, Finding::worst(findings.into_iter().filter(|it| !it.is_ok()))?))
         })
         .chain(membership.excluded.iter().map(|(name, finding)| (name, finding.clone())))
         .collect();

@@ -4,6 +4,7 @@ mod admission;
 mod applier;
 mod chaos;
 mod chart;
+mod cleanup;
 mod crd;
 mod discovery;
 mod docs;

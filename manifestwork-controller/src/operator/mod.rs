@@ -8,16 +8,20 @@ mod olm;
 mod state;
 mod steps;
 
-use crate::{content::WorkContent, wanted::Wanted};
+use crate::{
+    content::WorkContent,
+    wanted::{Check, Wanted},
+};
 use mesh_common::{
     api::Operator,
-    apply::{Desired, Written},
+    apply::{Applier, Desired, Written},
     fleet::{Fleet, Mesh},
     labels,
     membership::{Tenancy, opts_out},
     names::{MeshKey, ObjectKey},
     ocm::work_view::{Work, check_applied},
-    status::{Finding, Reason},
+    runtime::Pass,
+    status::{ConditionType, Finding, Reason, Report},
     watch::Entry,
 };
 use state::{STATE, State};
@@ -27,8 +31,26 @@ use steps::Installation;
 /// Also of the ClusterRole and the OperatorGroup.
 const WORK_NAME: &str = "multicluster-mesh-operator";
 
-pub fn work_key(cluster: &str) -> ObjectKey {
-    ObjectKey::namespaced(cluster, WORK_NAME)
+pub fn plan<'a>(
+    pass: &Pass<'a>,
+    applier: &Applier<Work>,
+    tenancy: &Tenancy<'a>,
+    wanted: &mut Wanted,
+    report: &mut Report,
+) -> Vec<Check<'a>> {
+    let Some(settings) = &pass.mesh.spec.operator else { return Vec::new() };
+    let members = pass.takers(labels::OPERATOR, ConditionType::OperatorInstalled, report);
+    let checks = members.into_iter().map(|member| -> Check {
+        let key = ObjectKey::namespaced(&member.name, WORK_NAME);
+        let shared = Shared::on(&member.name, applier.cache.get(&key), pass.fleet, tenancy);
+        shared.plan(&pass.mesh.key, wanted);
+        (
+            member,
+            ConditionType::OperatorInstalled,
+            Box::new(move |works| shared.check(settings, &works.get(&key))),
+        )
+    });
+    checks.collect()
 }
 
 /// One cluster's installation.
@@ -82,7 +104,7 @@ impl<'a> Shared<'a> {
         wanted.desired.extend(next.map(|state| self.work(&state)));
     }
 
-    pub fn check(&self, settings: &Operator, written: &Written<Work>) -> Finding {
+    fn check(&self, settings: &Operator, written: &Written<Work>) -> Finding {
         if let Some(holder) = self.holder.filter(|holder| holder.spec.operator.as_ref() != Some(settings)) {
             return Reason::OperatorConfigConflict.because(format!(
                 "mesh {} has installed the operator there with other settings; make spec.operator match",

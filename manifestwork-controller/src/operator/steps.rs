@@ -128,7 +128,7 @@ impl Installation<'_> {
             .subscriptions()
             .into_iter()
             .filter_map(|(namespace, name)| self.judge_subscription(&namespace, &name, &opt_out));
-        if let Some(finding) = existing.min_by_key(|finding| !finding.is_fault()) {
+        if let Some(finding) = Finding::worst(existing) {
             return Survey::Settled(finding);
         }
         let is_stale = |hint: &&Place| {

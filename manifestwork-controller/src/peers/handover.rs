@@ -26,7 +26,7 @@ impl<'a> Gate<'a> {
     pub fn of(pass: &Pass<'a>, reader: &Member) -> Self {
         let revocation_runs = pass.enabled.has(Controller::Msa) && pass.enabled.has(Controller::Secret);
         let ledger = identity::ledger(pass, reader).filter(|_| revocation_runs);
-        let handover = reader.status(pass.mesh).and_then(|status| status.staged.as_ref()?.handover);
+        let handover = reader.staged(pass.mesh).and_then(|staged| staged.handover);
         let is_secured =
             |ledger: &IdentityRecord| handover.is_some_and(|it| it.to == ledger.serial && it.secured);
         Self {

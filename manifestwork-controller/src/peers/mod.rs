@@ -3,6 +3,7 @@
 //! Dropping a manifest from a work deletes its Secret, and istiod then drops that peer at once. So a
 //! source that is still a member stays where it is whenever we have nothing newer to send.
 
+pub mod delivery;
 pub mod handover;
 pub mod source;
 
@@ -53,7 +54,7 @@ pub fn prefix(mesh: &MeshKey) -> String {
 }
 
 /// `live` is the reader's works.
-pub fn plan(pass: &Pass, reader: &Member, sources: &[Source], live: &[Arc<Entry<Work>>]) -> Plan {
+pub fn parcels(pass: &Pass, reader: &Member, sources: &[Source], live: &[Arc<Entry<Work>>]) -> Plan {
     let (prefix, gate) = (&prefix(&pass.mesh.key), Gate::of(pass, reader));
     let holding: HashMap<Digest, (&str, Held)> = (live.iter())
         .filter(|work| WorkContent::of(work) == Some(WorkContent::Peers))

@@ -61,7 +61,7 @@ pub fn all<'a>(
     now: Instant,
 ) -> (Vec<Source<'a>>, Option<Duration>) {
     let staged = staged::by_cluster(staged, Content::RemoteSecret);
-    let recorded_slot = |member: &Member| Some(member.status(pass.mesh)?.staged.as_ref()?.slot);
+    let recorded_slot = |member: &Member| Some(member.staged(pass.mesh)?.slot);
 
     // Oldest first, so that the incumbent keeps an ID or a slot that two Secrets claim.
     let mut members: Vec<_> = pass

@@ -34,8 +34,7 @@ pub fn plan(pass: &Pass, sources: &mut [Source], report: &mut Report) {
         if !source.member.is_source && !grants_are_ours(pass, source) && !is_harmless {
             handover.moved = (!source.member.is_offline()).then(|| moved.unwrap_or(pass.now));
             let dead_by = handover.moved.map(|since| since + TOKEN_CACHE);
-            handover.secured = dead_by.is_some_and(|time| time <= pass.now);
-            dead_by.filter(|time| pass.now < *time).into_iter().for_each(|time| report.wake_by(time));
+            handover.secured = dead_by.is_some_and(|time| !report.awaits(time, pass.now));
         }
         source.record.handover = Some(handover);
         source.waits_for = granted.err().filter(|_| source.successor.is_some());
@@ -46,8 +45,7 @@ pub fn plan(pass: &Pass, sources: &mut [Source], report: &mut Report) {
         reachable().find(|source| source.record.handover.is_some_and(|it| !it.secured)).map(|it| it.member);
     let batch_ends = (reachable().filter_map(|source| Some(source.record.handover?.moved? + BATCH_PATIENCE)))
         .max()
-        .filter(|end| pass.now < *end);
-    batch_ends.into_iter().for_each(|end| report.wake_by(end));
+        .filter(|end| report.awaits(*end, pass.now));
 
     // The longest exposed come first. Then by slot, so that a batch shares one work of each reader.
     let mut queue: Vec<_> =
@@ -78,7 +76,7 @@ fn grants_are_ours(pass: &Pass, source: &Source) -> bool {
 
 fn check_granted(pass: &Pass, source: &Source, ledger: &IdentityRecord) -> Result<(), Finding> {
     if grants_are_ours(pass, source) {
-        let applied = source.member.status(pass.mesh).and_then(|status| status.grant.as_ref()?.serial);
+        let applied = source.member.grant(pass.mesh).and_then(|grant| grant.serial);
         let waiting = || Reason::Pending.because("waiting for its new identity's grant");
         return (applied == Some(ledger.serial)).then_some(()).ok_or_else(waiting);
     }

@@ -75,21 +75,18 @@ impl Staging<'_> {
         let member = self.source.member;
         let written = secrets.get(&self.source.key);
         let staged = written.as_deref().ok().or(self.source.staged);
-        let time = |key| staged?.meta.annotation(key)?.parse::<jiff::Timestamp>().ok();
-        if let Some(issued) = time(staged::NOT_BEFORE) {
+        if let Some(issued) = staged.and_then(staged::not_before) {
             report.measure(Gauge::TokenIssuedTimestampSeconds, Some(&member.name), issued.as_second());
         }
-        if let Some(expiry) = time(staged::NOT_AFTER) {
+        if let Some(expiry) = staged.and_then(staged::not_after) {
             report.measure(Gauge::TokenExpiryTimestampSeconds, Some(&member.name), expiry.as_second());
-            if expiry > pass.now {
-                report.wake_by(expiry);
-            }
+            report.awaits(expiry, pass.now);
         }
         let checked = self.outcome.and_then(|namespace| {
             written.as_ref()?;
             check_granted(pass, member, namespace)
         });
-        let worst = checked.err().into_iter().chain(self.source.waits_for).min_by_key(|it| !it.is_fault());
+        let worst = Finding::worst(checked.err().into_iter().chain(self.source.waits_for));
         let finding = worst.map_or(Reason::Staged.into(), |why| member.unless_offline(why));
         report.set(&member.name, ConditionType::RemoteSecretReady, finding);
     }
@@ -97,7 +94,7 @@ impl Staging<'_> {
 
 /// After the add-on moves, the old token is still valid but has lost its rights.
 fn check_granted(pass: &Pass, member: &Member, token_namespace: Option<String>) -> Result<(), Finding> {
-    let granted = member.status(pass.mesh).and_then(|it| it.grant.as_ref()?.namespace.as_ref());
+    let granted = member.grant(pass.mesh).and_then(|grant| grant.namespace.as_ref());
     match granted.filter(|_| pass.enabled.has(Controller::Rbac)).zip(token_namespace) {
         Some((granted, namespace)) if *granted != namespace => Err(Reason::AddonMoved.because(format!(
             "the add-on reports namespace {granted}, and the token is from another; check that its agent runs there"

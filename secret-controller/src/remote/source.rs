@@ -57,7 +57,7 @@ impl<'a> Source<'a> {
         let key =
             ObjectKey::namespaced(namespace, pass.mesh.key.name_for_cluster(&member.name, "remote-secret"));
         let (staged, ledger) = (Entry::find(staged, &key), identity::ledger(pass, member));
-        let recorded = member.status(pass.mesh).and_then(|status| status.staged.as_ref());
+        let recorded = member.staged(pass.mesh);
         let in_use = [recorded.and_then(|it| it.serial), staged.map(staged::serial)]
             .into_iter()
             .flatten()

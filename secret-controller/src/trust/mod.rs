@@ -117,9 +117,7 @@ impl Staging<'_> {
         let expiry = written.as_deref().ok().or(self.last_good).and_then(staged::not_after);
         if let Some(expiry) = expiry {
             report.measure(Gauge::CertificateExpiryTimestampSeconds, Some(name), expiry.as_second());
-            if expiry > pass.now {
-                report.wake_by(expiry);
-            }
+            report.awaits(expiry, pass.now);
         }
         let staged = self.outcome.and_then(|()| Ok(written.as_ref().map(drop)?));
         report.set(name, ConditionType::CertificateIssued, staged.err().unwrap_or(Reason::Issued.into()));

@@ -160,20 +160,25 @@ pub async fn unreported(table: &Table) -> Result<()> {
     let sandbox = &hub().await?;
     let clusters = add_clusters(sandbox, "fleet", 100, SILENT).await?;
     let (_, seconds) = create(table, sandbox, no_revocation(), 100 * 99, SILENT).await?;
-    let cost = rotate(sandbox, &clusters[0], 99).await?;
-    table.at_most("one token rotated, until the last work is written", cost.last_work_written()?, 1.5, " s");
+    let mut costs = Vec::new();
+    for cluster in clusters.iter().step_by(20) {
+        let cost = rotate(sandbox, cluster, 99).await?;
+        costs.push((cost.last_work_written()?, cost));
+    }
+    costs.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let (median, cost) = &costs[2];
+    table.at_most("one token rotated, until the last work is written (median of five)", *median, 1.5, " s");
+    table.note("the slowest of those", format!("{:.2} s", costs[4].0));
     table.at_most("writes for that rotation", cost.writes("").count() as f64, 110.0, "");
     table.at_most("bytes stored for that rotation", cost.bytes_stored / MIB, 10.0, " MiB");
     table.at_most("peak memory of all four", memory(table, sandbox, "")?, 100.0, " MiB");
 
-    let alone = restart(sandbox).await?;
     against_the_floor(table, sandbox, &clusters, seconds).await?;
-    for cluster in &clusters {
-        let works = sandbox.hub.within(WORK, cluster);
-        for copy in works.names("").await?.iter().filter(|name| name.starts_with("copy-")) {
-            works.delete(copy).await?;
-        }
-    }
+
+    // The floor's copies have our labels, so the controllers take them over.
+    sandbox.roll_out().await?;
+    Meter::start(sandbox).await?.finish(QUIET).await?;
+    let alone = restart(sandbox).await?;
     let add_unrelated = async |n: usize| {
         let (namespace, metadata) = (&clusters[n % 100], json!({"name": format!("unrelated-{n}")}));
         let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": {"key": encode([0; 2000])}});
