@@ -133,7 +133,8 @@ impl Sandbox {
     /// Starts the sandbox's own replica, after killing the one that it had.
     pub async fn start(&self, controller: Controller) -> Result<Arc<Replica>> {
         self.kill(controller);
-        let replica = Arc::new(self.launch(controller, &self.launch_as.lock().clone()).await?);
+        let launch = self.launch_as.lock().clone();
+        let replica = Arc::new(self.launch(controller, &launch).await?);
         self.replicas.lock().push(replica.clone());
         Ok(replica)
     }

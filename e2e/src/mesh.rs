@@ -1,7 +1,7 @@
 //! One mesh, as its author and its clusters see it.
 
 use crate::{
-    Sandbox,
+    Sandbox, check,
     install::NAMESPACE,
     kinds::{ENDPOINT_SLICE, MESH, MSA, SECRET, WORK},
     objects::{Objects, code, decode, items, name, namespace, text},
@@ -164,7 +164,7 @@ impl Mesh<'_> {
             let waiting = status.conditions.iter().find(|it| it.status != ConditionStatus::True);
             ensure!(waiting.is_none(), "{waiting:?}");
             ensure!(status.cluster_status.len() == members, "a controller has other members");
-            Ok(ensure!(status.ready_clusters == Some(format!("{members}/{members}"))))
+            check!(status.ready_clusters == Some(format!("{members}/{members}")))
         })
         .await
     }
@@ -230,7 +230,7 @@ pub async fn read_endpoints(kubeconfig: &str, cluster: &str) -> Result<()> {
 pub async fn unauthorized(kubeconfig: &str, cluster: &str) -> Result<()> {
     until("a 401", async || {
         let answer = read_endpoints(kubeconfig, cluster).await;
-        Ok(ensure!(answer.as_ref().is_err_and(|error| code(error) == Some(401)), "{answer:?}"))
+        check!(answer.as_ref().is_err_and(|error| code(error) == Some(401)), "{answer:?}")
     })
     .await
 }

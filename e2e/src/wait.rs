@@ -25,3 +25,12 @@ pub async fn until<T>(what: &str, mut check: impl AsyncFnMut() -> Result<T>) -> 
         }
     }
 }
+
+/// `ensure!` as the last expression of a check.
+#[macro_export]
+macro_rules! check {
+    ($($condition:tt)*) => {{
+        anyhow::ensure!($($condition)*);
+        Ok(())
+    }};
+}

@@ -80,7 +80,7 @@ async fn each_outcome_and_each_refusal() -> Result<()> {
             let annotated = secret("default", "ours", "Opaque", "1").annotation("note", "new");
             assert_eq!(outcome(&annotated).await?, Outcome::Updated);
             live.patch("ours", json!({"data": {"key": encode("drift"), "theirs": encode("stays")}})).await?;
-            until("the drift repaired", async || Ok(ensure!(outcome(&annotated).await? == Outcome::Updated)))
+            until("the drift repaired", async || check!(outcome(&annotated).await? == Outcome::Updated))
                 .await?;
             let repaired = live.get("ours").await?;
             assert_eq!(repaired["data"], json!({"key": encode("1"), "theirs": encode("stays")}));

@@ -110,7 +110,7 @@ async fn pods_are_restricted_and_upgrade_and_uninstall_touch_nothing_delivered()
                 pods.create(&pod).await?;
                 pod["spec"]["securityContext"] = Value::Null;
                 until("the level enforced", async || {
-                    Ok(ensure!(refusal(pods.create(&pod).await).contains("PodSecurity")))
+                    check!(refusal(pods.create(&pod).await).contains("PodSecurity"))
                 })
                 .await?;
             }

@@ -27,6 +27,5 @@ async fn nothing_is_left_when_it_is_killed() -> Result<()> {
     };
     assert_eq!(running_in(&folder)?, 13, "etcd, four API servers with their controller managers, and ours");
     sandbox.kill().await?;
-    until("all of it gone", async || Ok(ensure!(running_in(&folder)? == 0 && !Path::new(&folder).exists())))
-        .await
+    until("all of it gone", async || check!(running_in(&folder)? == 0 && !Path::new(&folder).exists())).await
 }

@@ -20,7 +20,7 @@ async fn it_is_created_and_updated_but_never_downgraded() -> Result<()> {
         };
         for revision in [SCHEMA_REVISION, SCHEMA_REVISION - 1] {
             crds.patch(&crd, edit(revision)).await?;
-            until("the CRD restored", async || Ok(ensure!(crds.get(&crd).await?["spec"]["versions"] == good))).await?;
+            until("the CRD restored", async || check!(crds.get(&crd).await?["spec"]["versions"] == good)).await?;
         }
         settle(sandbox).await?;
         let mark = sandbox.audit.mark()?;
@@ -33,7 +33,7 @@ async fn it_is_created_and_updated_but_never_downgraded() -> Result<()> {
         until("the CRD gone", async || crds.gone(&crd).await).await?;
         for controller in [Controller::Msa, Controller::Secret, Controller::Manifestwork] {
             let replica = sandbox.start(controller).await?;
-            until("it waiting", async || Ok(ensure!(replica.log().contains("CRD is not installed")))).await?;
+            until("it waiting", async || check!(replica.log().contains("CRD is not installed"))).await?;
         }
         sandbox.start(Controller::Rbac).await?.ready().await?;
         mesh.leaves_nothing_but_for(&[]).await?;

@@ -89,7 +89,7 @@ async fn a_fleet_moves_over_from_istioctl() -> Result<()> {
         assert_eq!(network().await?, "theirs");
 
         sandbox.hub.all(CLUSTER).label("a", labels::ISTIO_NETWORK, "named").await?;
-        until("the named network", async || Ok(ensure!(network().await? == "named"))).await?;
+        until("the named network", async || check!(network().await? == "named")).await?;
 
         mesh.delete().await?;
         mesh.leaves_nothing_but_for(&[]).await?;
@@ -121,7 +121,7 @@ async fn the_grant_follows_the_addon_and_the_hub_admins_role() -> Result<()> {
             let file = sandbox.place.write("peer", &new)?;
             let may_list = async |resource: &str, expected: bool| {
                 let check =
-                    async || Ok(ensure!(kubectl(&file, &["get", resource, "-A"]).await.is_ok() == expected));
+                    async || check!(kubectl(&file, &["get", resource, "-A"]).await.is_ok() == expected);
                 until(&format!("{resource} readable: {expected}"), check).await
             };
             let upgrade = async |role: Value| {

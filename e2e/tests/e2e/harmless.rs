@@ -88,7 +88,7 @@ async fn the_agent_destroys_what_a_careless_work_names() -> Result<()> {
             let config = json!({"resourceIdentifier": id, "updateStrategy": {"type": strategy}});
             let spec = json!({"workload": {"manifests": [manifest]}, "manifestConfigs": [config]});
             works.create(&json!({"metadata": {"name": "careless"}, "spec": spec})).await?;
-            until("a report", async || Ok(ensure!(works.get("careless").await?["status"].to_string().contains("ResourcesAvailable")))).await?;
+            until("a report", async || check!(works.get("careless").await?["status"].to_string().contains("ResourcesAvailable"))).await?;
             assert_eq!(decode(&secrets.get("theirs").await?["data"]["key"])? == "ours", overwrites, "{strategy} {resource}");
 
             works.delete("careless").await?;

@@ -6,7 +6,7 @@ use mesh_e2e::{controller::Replica, proxy::Proxy};
 const MSA_CONTROLLER: Controller = Controller::Msa;
 
 async fn leads(replica: &Replica) -> Result<()> {
-    until("it leading", async || Ok(ensure!(replica.metric("leader ").await? == 1.0))).await
+    until("it leading", async || check!(replica.metric("leader ").await? == 1.0)).await
 }
 
 async fn standby(sandbox: &Sandbox, launch: &Launch) -> Result<Replica> {

@@ -90,14 +90,14 @@ async fn edited_and_deleted_objects_are_repaired_and_foreign_labels_stay() -> Re
                 objects.patch(&name, edit).await?;
                 until(&format!("{name} repaired"), async || {
                     let live = objects.get(&name).await?;
-                    Ok(ensure!(live[field] == good[field] && live["metadata"]["labels"] == good["metadata"]["labels"]))
+                    check!(live[field] == good[field] && live["metadata"]["labels"] == good["metadata"]["labels"])
                 })
                 .await?;
             }
             objects.delete(&name).await?;
             until(&format!("{name} back"), async || {
                 let live = objects.get(&name).await?;
-                Ok(ensure!(live[field] == good[field] && live["metadata"]["uid"] != good["metadata"]["uid"]))
+                check!(live[field] == good[field] && live["metadata"]["uid"] != good["metadata"]["uid"])
             })
             .await?;
         }

@@ -30,7 +30,7 @@ mod prelude {
     pub use anyhow::{Context, Result, ensure};
     pub use mesh_common::{controllers::Controller, labels};
     pub use mesh_e2e::{
-        Options, Sandbox,
+        Options, Sandbox, check,
         controller::Launch,
         install::NAMESPACE as OUR_NAMESPACE,
         kinds::*,

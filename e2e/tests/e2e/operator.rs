@@ -71,7 +71,7 @@ first.delete().await?;
         assert_eq!((&changed["metadata"]["uid"], text(&changed["spec"]["channel"])), (&installed["metadata"]["uid"], "candidates"));
 
         other.edit(json!({"operator": {"name": "sailoperator"}})).await?;
-        until("the other package", async || Ok(ensure!(spoke.all(CSV).names("").await? == ["sailoperator.v1.0.0"]))).await?;
+        until("the other package", async || check!(spoke.all(CSV).names("").await? == ["sailoperator.v1.0.0"])).await?;
         other.ready().await?;
 
         spoke.all(ISTIO).create(&json!({"metadata": {"name": "default"}})).await?;
@@ -121,7 +121,7 @@ async fn an_operator_that_was_there_first_is_used_or_reported_and_never_doubled(
                 .label(&ISTIO.crd_name(), &format!("operators.coreos.com/{PACKAGE}.elsewhere"), Value::Null)
                 .await?;
             until("the hint reported", async || {
-                Ok(ensure!(mesh.condition("Ready").await?.message.contains("in namespace hidden")))
+                check!(mesh.condition("Ready").await?.message.contains("in namespace hidden"))
             })
             .await?;
             mesh.delete().await?;
@@ -140,7 +140,7 @@ async fn a_namespace_that_was_there_first_gets_no_second_operator_group() -> Res
             spoke.add_namespace(HOME).await?;
             let mesh = sandbox.mesh(json!({"operator": {}})).await?;
             until("the mend", async || {
-                Ok(ensure!(mesh.condition("Ready").await?.message.contains("no OperatorGroup")))
+                check!(mesh.condition("Ready").await?.message.contains("no OperatorGroup"))
             })
             .await?;
             let groups = spoke.within(OPERATOR_GROUP, HOME);

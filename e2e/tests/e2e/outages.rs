@@ -21,7 +21,7 @@ async fn losing_every_staged_secret_withdraws_nothing() -> Result<()> {
 
             // The rest of each work has to be carried over from the work itself.
             sandbox.leave("d").await?;
-            until("the leaver dropped", async || Ok(ensure!(mesh.held_by("a").await?.keys().eq(["b", "c"]))))
+            until("the leaver dropped", async || check!(mesh.held_by("a").await?.keys().eq(["b", "c"])))
                 .await?;
             sandbox.start(Controller::Secret).await?;
             mesh.converged(ABC).await?;
@@ -92,8 +92,7 @@ async fn a_silent_proxy_a_restarted_hub_and_expired_watches_are_survived() -> Re
 
             proxy.set_silent(true);
             let replica = sandbox.replica(Controller::Manifestwork)?;
-            until("the silence noticed", async || Ok(ensure!(replica.probe("/readyz").await.is_err())))
-                .await?;
+            until("the silence noticed", async || check!(replica.probe("/readyz").await.is_err())).await?;
             replica.probe("/healthz").await?;
             sandbox.hub.all(CLUSTER).delete("d").await?;
             // A new API server has no history, so the old watches end with 410.
@@ -127,9 +126,7 @@ async fn nothing_is_pruned_while_a_watch_is_forbidden() -> Result<()> {
                 let replica = sandbox.start(controller).await?;
                 until("a second refusal", async || {
                     let requests = sandbox.audit.since(mark)?;
-                    Ok(ensure!(
-                        requests.iter().filter(|it| it.is_by(controller) && it.code() == 403).count() > 1
-                    ))
+                    check!(requests.iter().filter(|it| it.is_by(controller) && it.code() == 403).count() > 1)
                 })
                 .await?;
                 assert!(replica.probe("/readyz").await.is_err());
@@ -170,7 +167,7 @@ async fn a_hub_that_answers_429_is_given_time() -> Result<()> {
         }
         let mesh = sandbox.mesh(json!({})).await?;
         until("watches throttled", async || {
-            Ok(ensure!(sandbox.audit.since(0)?.iter().filter(|it| it.code() == 429 && !it.is_write()).count() > 4))
+            check!(sandbox.audit.since(0)?.iter().filter(|it| it.code() == 429 && !it.is_write()).count() > 4)
         })
         .await?;
         sandbox.hub.all(Kind { api_version: version, name: "FlowSchema" }).delete("starved").await?;
@@ -214,9 +211,7 @@ async fn a_missing_ocm_crd_is_said_once_and_waited_for() -> Result<()> {
             let replica = sandbox.start(Controller::Msa).await?;
             until("three attempts", async || {
                 let requests = sandbox.audit.since(mark)?;
-                Ok(ensure!(
-                    requests.iter().filter(|it| it.is_by(Controller::Msa) && it.code() == 404).count() > 2
-                ))
+                check!(requests.iter().filter(|it| it.is_by(Controller::Msa) && it.code() == 404).count() > 2)
             })
             .await?;
             assert!(replica.probe("/readyz").await.is_err());

@@ -9,7 +9,7 @@ async fn two_lease_renewals(sandbox: &Sandbox) -> Result<()> {
         let requests = sandbox.audit.since(mark)?;
         let renewals =
             |controller| requests.iter().filter(|it| it.is_by(controller) && it.verb == "update").count();
-        Ok(ensure!(Controller::ALL.into_iter().all(|controller| renewals(controller) >= 2)))
+        check!(Controller::ALL.into_iter().all(|controller| renewals(controller) >= 2))
     })
     .await
 }

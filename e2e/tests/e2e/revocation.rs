@@ -14,7 +14,7 @@ async fn rounds(mesh: &Mesh<'_>) -> Result<i64> {
 async fn pending_with(mesh: &Mesh<'_>, part: &str) -> Result<()> {
     until(&format!("revocation pending with {part:?}"), async || {
         let message = mesh.condition("Revoked").await?.message;
-        Ok(ensure!(message.contains(part), "{message}"))
+        check!(message.contains(part), "{message}")
     })
     .await
 }
@@ -59,7 +59,7 @@ async fn the_leaver_never_sees_a_successor_and_members_never_lose_each_other() -
                 sandbox.agents.change("b", |agent| agent.work_agent = false).await;
                 sandbox.leave("c").await?;
                 until("the barrier", async || {
-                    Ok(ensure!(mesh.condition("SecretsReady").await?.message.contains("until b has taken")))
+                    check!(mesh.condition("SecretsReady").await?.message.contains("until b has taken"))
                 })
                 .await?;
                 settle(sandbox).await?;
@@ -103,11 +103,10 @@ async fn an_offline_source_keeps_its_place_and_gets_no_new_token_until_it_is_saf
 
             for round in 2..5 {
                 mesh.api().annotate("prod", labels::ROTATE_IDENTITIES, round.to_string()).await?;
-                until("the round", async || Ok(ensure!(rounds(&mesh).await? == round))).await?;
+                until("the round", async || check!(rounds(&mesh).await? == round)).await?;
                 pending_with(&mesh, "1 of 3").await?;
             }
-            until("no pile of identities", async || Ok(ensure!(mesh.accounts("away").await?.len() == 2)))
-                .await?;
+            until("no pile of identities", async || check!(mesh.accounts("away").await?.len() == 2)).await?;
             assert_eq!(mesh.accounts("away").await?[0], FIRST);
             assert!(mesh.held_by("away").await?["a"] == old["a"]);
 
@@ -178,7 +177,7 @@ async fn sources_move_a_few_at_a_time_and_a_stuck_reader_has_until_the_deadline(
                         .count(),
                 )
             };
-            until("the first batch", async || Ok(ensure!(moved().await? > 0))).await?;
+            until("the first batch", async || check!(moved().await? > 0)).await?;
             let secret = sandbox.start(Controller::Secret).await?;
             until("a whole pass", async || secret.metric("passes_total").await).await?;
             assert!(moved().await? <= 4);

@@ -62,7 +62,7 @@ async fn each_account_has_only_the_rights_that_it_uses() -> Result<()> {
                     .kubectl(&["create", "rolebinding", role, "--clusterrole", role, "--user", role])
                     .await?;
                 until("meshes readable", async || {
-                    Ok(ensure!(may(sandbox, role, "list", &meshes, "default").await?))
+                    check!(may(sandbox, role, "list", &meshes, "default").await?)
                 })
                 .await?;
                 assert_eq!(may(sandbox, role, "create", &meshes, "default").await?, role != "admin");

@@ -30,7 +30,7 @@ async fn three_clusters_broken_in_three_ways_show_three_reasons() -> Result<()> 
                     "c (ClusterUnreachable)",
                     "Warning",
                 ];
-                Ok(ensure!(causes.iter().all(|cause| described.contains(cause)), "{described}"))
+                check!(causes.iter().all(|cause| described.contains(cause)), "{described}")
             })
             .await?;
             let table = sandbox.hub.kubectl(&["-n", "team", "get", "mcm"]).await?;
@@ -60,10 +60,8 @@ async fn three_clusters_broken_in_three_ways_show_three_reasons() -> Result<()> 
 
             // Neither passes nor a change of reason move a time, and passes make no event.
             let since = mesh.condition("Ready").await?.last_transition_time;
-            until("the next second", async || {
-                Ok(ensure!(jiff::Timestamp::now().as_second() > since.as_second()))
-            })
-            .await?;
+            until("the next second", async || check!(jiff::Timestamp::now().as_second() > since.as_second()))
+                .await?;
             settle(sandbox).await?;
             let events = sandbox.hub.within(EVENT, "team").names("").await?;
             settle(sandbox).await?;
@@ -97,8 +95,7 @@ async fn ready_waits_for_each_agent_and_each_controller() -> Result<()> {
 
             sandbox.kill(Controller::Rbac);
             mesh.edit(json!({"security": {"discovery": {"readSecrets": false}}})).await?;
-            let waits =
-                async || Ok(ensure!(mesh.condition("Ready").await?.message.contains("rbac-controller")));
+            let waits = async || check!(mesh.condition("Ready").await?.message.contains("rbac-controller"));
             until("Ready wait for rbac-controller", waits).await?;
             sandbox.start(Controller::Rbac).await?;
             mesh.ready().await

@@ -95,7 +95,7 @@ async fn what_a_cluster_writes_in_its_hub_namespace_affects_nobody_else() -> Res
         let (works, work) = (sandbox.hub.within(WORK, "rogue"), mesh.key.name_for("peers-0"));
         works.patch(&work, json!({"metadata": {"labels": {labels::CLUSTER_NAME: "b", labels::MESH_NAME: "other"}}})).await?;
 
-        until("its work relabelled", async || Ok(ensure!(works.get(&work).await?["metadata"]["labels"][labels::CLUSTER_NAME] == "rogue"))).await?;
+        until("its work relabelled", async || check!(works.get(&work).await?["metadata"]["labels"][labels::CLUSTER_NAME] == "rogue")).await?;
         settle(sandbox).await?;
         mesh.converged(&all).await?;
         assert!(mesh.held_by("b").await? == before);
@@ -124,7 +124,7 @@ async fn a_refusal_that_quotes_a_credential_is_not_repeated() -> Result<()> {
         let quoted = text(&mesh.staged("a", "remote-secret").await?["data"]["a"]).to_owned();
         let (works, work) = (sandbox.hub.within(WORK, "b"), mesh.key.name_for("peers-0"));
         until("the policy quoting", async || {
-            Ok(ensure!(works.annotate(&work, "probe", "x").await.is_err_and(|error| error.to_string().contains(&quoted))))
+            check!(works.annotate(&work, "probe", "x").await.is_err_and(|error| error.to_string().contains(&quoted)))
         })
         .await?;
 

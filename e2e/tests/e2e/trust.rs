@@ -89,7 +89,7 @@ async fn each_cluster_gets_its_own_ca_until_it_leaves() -> Result<()> {
         mesh.ready().await?;
         assert_eq!(sandbox.hub.within(CERTIFICATE, "team").names("").await?, [""; 0]);
         mesh_e2e::until("the issued keys gone", async || {
-            Ok(ensure!(sandbox.hub.within(SECRET, "team").names("").await? == ["root"]))
+            check!(sandbox.hub.within(SECRET, "team").names("").await? == ["root"])
         })
         .await
     })
@@ -147,7 +147,7 @@ async fn bad_material_and_another_root_are_held_back() -> Result<()> {
                 mesh_e2e::tools::output(tokio::process::Command::new("sha256sum").arg(fingerprint)).await?;
             mesh.api().annotate("prod", labels::ACCEPT_ROOT, sum).await?;
             until("the renewed root", async || {
-                Ok(ensure!(mesh.ca_on("a", |_| true).await?.1 == same_key.certificate))
+                check!(mesh.ca_on("a", |_| true).await?.1 == same_key.certificate)
             })
             .await?;
             mesh.says("Ready", "Ready").await?;
