@@ -119,7 +119,7 @@ impl StatusWriter {
             "metadata": {"name": owner.name, "uid": owner.uid},
             "status": status,
         }));
-        let params = PatchParams::apply(&manager.manager()).force();
+        let params = PatchParams::apply(&manager.manager()).force().validation_ignore();
         let call = MultiClusterMesh::at(Some(&mesh.key.namespace)).patch_subresource(
             "status",
             &owner.name,
