@@ -4,6 +4,8 @@ BUILDER ?= $(shell for it in docker podman buildah; do $$it info >/dev/null 2>&1
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 TRIPLE = $(shell rustc --print host-tuple)
 RELEASE = $(TARGET)/$(TRIPLE)/release
+# For an image without a base. Naming the target keeps this flag off the build scripts.
+STATIC := RUSTFLAGS='-C target-feature=+crt-static'
 BINARIES := msa-controller rbac-controller secret-controller manifestwork-controller
 
 # Polling makes many errors, and a backtrace for each is slow.
@@ -31,17 +33,18 @@ generate:
 	MESH_GENERATE=1 cargo test --workspace --lib the_crd_in_the_chart_is_current
 	MESH_GENERATE=1 cargo test --workspace --test e2e kustomize_is_current
 
-image: release
+image:
 	$(if $(BUILDER),,$(error install docker, podman or buildah))
 	$(if $(findstring linux,$(TRIPLE)),,$(error the image needs Linux binaries: build it on Linux))
-	rm -rf $(TARGET)/image && mkdir $(TARGET)/image
-	cp LICENSE $(addprefix $(RELEASE)/,$(BINARIES)) $(TARGET)/image
-	$(BUILDER) build --file Dockerfile --tag $(IMAGE) $(TARGET)/image
+	$(STATIC) cargo build --workspace --exclude mesh-e2e --profile image --locked --target $(TRIPLE)
+	rm -rf $(TARGET)/context && mkdir $(TARGET)/context
+	cp LICENSE $(addprefix $(TARGET)/$(TRIPLE)/image/,$(BINARIES)) $(TARGET)/context
+	$(BUILDER) build --file Dockerfile --tag $(IMAGE) $(TARGET)/context
 
 # The demo, with each binary run from the image and configured as in a pod.
 check-image: BUILDER = buildah
-check-image: image
-	test $$(du -sk $(TARGET)/image | cut -f1) -lt 39000
+check-image: image release
+	test $$(du -sk $(TARGET)/context | cut -f1) -lt 39000
 	container=$$(buildah from --pull-never $(IMAGE)) && trap 'buildah rm $$container' EXIT && \
 	MESH_CONTAINER=$$container $(RELEASE)/demo
 
@@ -56,6 +59,5 @@ check-package: release
 build:
 	cargo build --workspace --all-targets --locked
 
-# Static, for an image without a base. Naming the target keeps that flag off the build scripts.
 release:
-	RUSTFLAGS='-C target-feature=+crt-static' cargo build --workspace --release --locked --target $(TRIPLE)
+	$(STATIC) cargo build --workspace --release --locked --target $(TRIPLE)
