@@ -92,6 +92,8 @@ pub enum Reason {
     OlmMissing,
     ForeignOperator,
     OperatorConfigConflict,
+    OperatorFailed,
+    OcmTooOld,
 
     // Writing and delivering.
     ForeignObject,

@@ -27,19 +27,32 @@ pub const PACKAGE: &str = "package";
 pub const CHANNEL: &str = "channel";
 pub const INSTALLED_CSV: &str = "installedCSV";
 pub const CURRENT_CSV: &str = "currentCSV";
+pub const RESOLUTION_FAILED: &str = "resolutionFailed";
+pub const RESOLUTION_REASON: &str = "resolutionReason";
+pub const INSTALL_PLAN_FAILED: &str = "installPlanFailed";
+pub const INSTALL_PLAN_REASON: &str = "installPlanReason";
+pub const CATALOG_MESSAGE: &str = "catalogMessage";
+pub const PHASE: &str = "phase";
+pub const PHASE_REASON: &str = "phaseReason";
 
 pub fn spec(state: &State) -> WorkSpec {
     let mut spec = WorkSpec::default();
     spec.add(&agent_role(), Strategy::Update, Hold::Owned);
     match &state.step {
-        Step::Look | Step::Prepare => look(&mut spec, state),
+        Step::Look | Step::Prepare => {
+            look(&mut spec, state);
+            look_at_csvs(&mut spec, state);
+        }
         Step::Claim { group } => install(&mut spec, state, *group, Strategy::CreateOnly, Hold::Orphaned),
-        Step::Own { group } => install(&mut spec, state, *group, Strategy::ServerSideApply, Hold::Owned),
+        Step::Own { group } => {
+            install(&mut spec, state, *group, Strategy::ServerSideApply, Hold::Owned);
+            look_at_csvs(&mut spec, state);
+        }
         Step::Retire { versions } => {
             install(&mut spec, state, false, Strategy::ServerSideApply, Hold::Owned);
-            versions
-                .iter()
-                .for_each(|csv| spec.adopt::<ClusterServiceVersion>(&state.settings.namespace, csv));
+            for csv in versions {
+                spec.adopt::<ClusterServiceVersion>(&state.settings.namespace, csv);
+            }
         }
     }
     spec
@@ -52,9 +65,9 @@ fn look(spec: &mut WorkSpec, state: &State) {
     } else {
         claim::ask_for_owner(spec.look_at::<Namespace>("", target));
     }
-    for namespace in
-        BTreeSet::from_iter(state.hints.iter().map(|it| &it.namespace).filter(|it| *it != target))
-    {
+    let mut other_namespaces: BTreeSet<_> = state.hints.iter().map(|hint| &hint.namespace).collect();
+    other_namespaces.remove(target);
+    for namespace in other_namespaces {
         spec.look_at::<Namespace>("", namespace);
     }
     for hint in &state.hints {
@@ -69,9 +82,18 @@ fn look(spec: &mut WorkSpec, state: &State) {
         type_: "CEL".into(),
         cel_expressions: vec!["true".into()],
         message_expression: format!(
-            "has(object.metadata.labels) ? object.metadata.labels.filter(key, key.startsWith('{HINT_PREFIX}')).join(' ') : ''"
+            "has(object.metadata.labels) \
+             ? object.metadata.labels.filter(key, key.startsWith('{HINT_PREFIX}')).join(' ') : ''"
         ),
     });
+}
+
+fn look_at_csvs(spec: &mut WorkSpec, state: &State) {
+    for csv in &state.csvs {
+        spec.look_at::<ClusterServiceVersion>(&csv.namespace, &csv.name)
+            .feed_back(PHASE, ".status.phase")
+            .feed_back(PHASE_REASON, ".status.reason");
+    }
 }
 
 fn install(spec: &mut WorkSpec, state: &State, group: bool, strategy: Strategy, hold: Hold) {
@@ -105,7 +127,16 @@ fn ask_about_subscription(config: &mut ManifestConfig) {
         .feed_back(PACKAGE, ".spec.name")
         .feed_back(CHANNEL, ".spec.channel")
         .feed_back(INSTALLED_CSV, ".status.installedCSV")
-        .feed_back(CURRENT_CSV, ".status.currentCSV");
+        .feed_back(CURRENT_CSV, ".status.currentCSV")
+        .feed_back(RESOLUTION_FAILED, &condition_path("ResolutionFailed", "status"))
+        .feed_back(RESOLUTION_REASON, &condition_path("ResolutionFailed", "reason"))
+        .feed_back(INSTALL_PLAN_FAILED, &condition_path("InstallPlanFailed", "status"))
+        .feed_back(INSTALL_PLAN_REASON, &condition_path("InstallPlanFailed", "reason"))
+        .feed_back(CATALOG_MESSAGE, &condition_path("CatalogSourcesUnhealthy", "message"));
+}
+
+fn condition_path(type_: &str, field: &str) -> String {
+    format!(r#".status.conditions[?(@.type=="{type_}")].{field}"#)
 }
 
 /// OCM gives its agent no right to OLM's kinds.

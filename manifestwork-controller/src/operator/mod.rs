@@ -3,10 +3,14 @@
 //! A cluster has one installation and one work for it, whatever the number of its meshes. The work
 //! carries the labels of the mesh that holds it, and only that mesh's passes write it.
 
+mod finding;
+mod health;
 mod manifests;
 mod olm;
+mod reported;
 mod state;
 mod steps;
+mod survey;
 
 use crate::{
     content::WorkContent,

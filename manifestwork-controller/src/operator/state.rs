@@ -8,6 +8,8 @@ pub const STATE: &str = "mesh.open-cluster-management.io/installation";
 /// OLM labels an operator's CRDs with this and `<package>.<namespace>`.
 pub const HINT_PREFIX: &str = "operators.coreos.com/";
 const MAX_HINTS: usize = 8;
+/// The part of a label key after its prefix may be no longer, so OLM cuts it.
+const MAX_LABEL: usize = 63;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct State {
@@ -15,6 +17,16 @@ pub struct State {
     pub settings: Operator,
     /// Where the operator's CRD says that it is, or once was, installed.
     pub hints: Vec<Place>,
+    /// The ClusterServiceVersions to look at. The agent cannot list, so their names have to come back
+    /// from the Subscriptions first.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub csvs: BTreeSet<CsvKey>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct CsvKey {
+    pub namespace: String,
+    pub name: String,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -46,7 +58,7 @@ pub struct Place {
 
 impl State {
     pub fn new(settings: &Operator) -> Self {
-        Self { step: Step::Look, settings: settings.clone(), hints: Vec::new() }
+        Self { step: Step::Look, settings: settings.clone(), hints: Vec::new(), csvs: BTreeSet::new() }
     }
 
     pub fn of(work: &Entry<Work>) -> Option<Self> {
@@ -57,37 +69,86 @@ impl State {
         Place { package: self.settings.name.clone(), namespace: self.settings.namespace.clone() }
     }
 
+    pub fn is_for_same_subscription(&self, settings: &Operator) -> bool {
+        settings.name == self.settings.name && settings.namespace == self.settings.namespace
+    }
+
     /// The namespaces and names to look at, since the agent cannot list. A Subscription is named after
     /// its package by convention, and OperatorHub's manifests put `my-` in front.
     pub fn subscriptions(&self) -> BTreeSet<(String, String)> {
-        let usual =
-            ["openshift-operators", "operators"].map(|it| Place { namespace: it.into(), ..self.target() });
-        let places = self.hints.iter().cloned().chain(usual).chain([self.target()]);
-        places
-            .flat_map(|it| {
-                ["", "my-"].map(|prefix| (it.namespace.clone(), format!("{prefix}{}", it.package)))
-            })
-            .collect()
+        let mut places = self.hints.clone();
+        for namespace in [&self.settings.namespace, "openshift-operators", "operators"] {
+            places.push(Place { package: self.settings.name.clone(), namespace: namespace.into() });
+        }
+        let mut subscriptions = BTreeSet::new();
+        for Place { package, namespace } in places {
+            subscriptions.insert((namespace.clone(), format!("my-{package}")));
+            subscriptions.insert((namespace, package));
+        }
+        subscriptions
     }
 }
 
 impl Place {
     /// From the label keys that the cluster reported, with spaces between them.
-    pub fn hinted(keys: &str) -> Vec<Self> {
-        let names = keys.split(' ').filter_map(|key| key.strip_prefix(HINT_PREFIX)?.rsplit_once('.'));
-        let mut places: Vec<_> = names
-            .filter(|(package, namespace)| {
-                package.split('.').all(is_dns_label) && package.len() < 64 && is_dns_label(namespace)
-            })
-            .map(|(package, namespace)| Self { package: package.into(), namespace: namespace.into() })
-            .collect();
-        places.sort();
-        places.truncate(MAX_HINTS);
-        places
+    pub fn hinted(keys: &str, our_namespace: &str) -> Vec<Self> {
+        let mut places = BTreeSet::new();
+        for label in keys.split(' ').filter_map(|key| key.strip_prefix(HINT_PREFIX)) {
+            let (package, namespace) = label.rsplit_once('.').unwrap_or((label, ""));
+            if package.len() > MAX_LABEL || !package.split('.').all(is_dns_label) {
+                continue;
+            }
+            if is_dns_label(namespace) {
+                places.insert(Self { package: package.into(), namespace: namespace.into() });
+            }
+            // OLM may have cut off some or all of the namespace, so the label may mean ours too.
+            let in_our_namespace = Self { package: package.into(), namespace: our_namespace.into() };
+            if in_our_namespace.label() == label {
+                places.insert(in_our_namespace);
+            }
+        }
+        places.into_iter().take(MAX_HINTS).collect()
+    }
+
+    /// What OLM puts after [`HINT_PREFIX`] for an operator in this place.
+    pub fn label(&self) -> String {
+        let whole = format!("{}.{}", self.package, self.namespace);
+        let cut: String = whole.chars().take(MAX_LABEL).collect();
+        cut.trim_end_matches(['.', '-']).into()
     }
 
     /// A ConfigMap that stays when we uninstall, and so shows a later look that a hint is our own old one.
     pub fn marker(&self) -> String {
         format!("multicluster-mesh-installed-{}", self.package)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_state_that_was_stored_without_csvs_is_read() {
+        let stored = r#"{"step":{"own":{"group":true}},"settings":{"name":"sail"},"hints":[]}"#;
+        let state: State = serde_json::from_str(stored).unwrap();
+        assert!(state.step == Step::Own { group: true } && state.csvs.is_empty());
+    }
+
+    #[test]
+    fn a_cut_label_also_hints_at_our_namespace() {
+        let cases: [(usize, &str, &[&str]); 6] = [
+            (10, ".mesh-system", &["mesh-system"]),
+            (10, ".mesh", &["mesh"]),
+            (56, ".mesh-s", &["mesh-s", "mesh-system"]),
+            (57, ".mesh", &["mesh", "mesh-system"]),
+            (57, ".other", &["other"]),
+            (62, "", &["mesh-system"]),
+        ];
+        for (package_length, rest, expected) in cases {
+            let key = format!("{HINT_PREFIX}{}{rest}", "p".repeat(package_length));
+            let places = Place::hinted(&key, "mesh-system");
+            let namespaces: Vec<_> = places.iter().map(|place| place.namespace.as_str()).collect();
+            assert_eq!(namespaces, expected, "{key}");
+        }
     }
 }

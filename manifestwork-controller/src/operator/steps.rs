@@ -1,189 +1,120 @@
-//! From what the agent has seen, the next step and what to tell the user.
+//! Which step comes next, from what the work agent has reported.
+//!
+//! | Step | The Subscription with our name is | Next step |
+//! |---|---|---|
+//! | `Look`, `Prepare` | ours | `Own` |
+//! | `Look`, `Prepare` | anything else | What the survey allows: `Look`, `Prepare` or `Claim` |
+//! | `Claim` | ours | `Own` |
+//! | `Claim` | foreign | `Look` |
+//! | `Own` | foreign | `Claim` |
+//! | `Own` | ours, and no longer wanted | `Retire` |
+//!
+//! An unwanted work is deleted after `Retire`, or as soon as it is known to have installed nothing.
 
 use super::{
-    manifests::{CHANNEL, CURRENT_CSV, HINTS, INSTALLED_CSV, ISTIO_CRD, OWNER, PACKAGE},
-    olm::Subscription,
-    state::{Place, State, Step},
+    manifests::{CURRENT_CSV, INSTALLED_CSV},
+    reported::object_name,
+    state::{State, Step},
+    survey::Survey,
 };
-use crate::claim::{self, Found};
-use k8s_openapi::{
-    api::core::v1::{ConfigMap, Namespace},
-    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
-};
+use crate::claim::Found;
 use mesh_common::{
-    api::{Approval, Operator},
-    hub::Kind,
-    labels,
-    ocm::{
-        work::ResourceId,
-        work_view::{Presence, Progress, Sighting, Work},
-    },
-    status::{Finding, Reason},
+    api::Operator,
+    ocm::work_view::{Progress, Work},
 };
+use std::collections::BTreeSet;
 
+/// One cluster's stored state, together with the agent's report on it.
 pub struct Installation<'a> {
     pub state: State,
     pub work: &'a Work,
 }
 
-/// The result of looking for an operator that was there first.
-enum Survey {
-    Incomplete,
-    /// These places have to be looked at too.
-    Hinted(Vec<Place>),
-    Clear,
-    /// There is no OLM, or there is an operator.
-    Settled(Finding),
-}
-
 impl Installation<'_> {
-    /// `wanted` is the settings of the mesh that holds the installation. `None` deletes the work.
+    /// `wanted` is the settings of the mesh that holds the installation. Returning `None` deletes the work.
     pub fn next(&self, wanted: Option<&Operator>) -> Option<State> {
-        let State { step, settings, hints } = self.state.clone();
+        let mut next = self.state.clone();
         // A Subscription cannot move. Another package or namespace comes once this one is gone.
-        let wanted = wanted.filter(|it| (&it.name, &it.namespace) == (&settings.name, &settings.namespace));
-        let subscription = self.our_subscription();
-        let found = claim::found(subscription, OWNER);
-        let is_reported = self.work.progress != Progress::Unreported;
-        let mut next = State { step: step.clone(), settings: wanted.cloned().unwrap_or(settings), hints };
-        next.step = match (step, found, wanted) {
-            (Step::Retire { .. }, ..) if is_reported => return None,
-            (Step::Retire { .. }, ..) => return Some(self.state.clone()),
-            // It may still have our owner, and only orphaning takes that off.
-            (Step::Own { group }, Found::Foreign, _) => Step::Claim { group },
-            (Step::Claim { .. }, Found::Foreign, _) => Step::Look,
-            (Step::Claim { group }, Found::Ours, _) => Step::Own { group },
-            (Step::Own { .. }, Found::Ours, None) => {
-                let versions =
-                    [INSTALLED_CSV, CURRENT_CSV].into_iter().filter_map(|it| subscription?.value(it));
-                Step::Retire { versions: versions.filter(|it| is_name(it)).map(Into::into).collect() }
-            }
-            (Step::Claim { .. } | Step::Own { .. }, Found::Missing, None) => return None,
-            (Step::Claim { .. } | Step::Own { .. }, _, None) if self.lacks_olm() => return None,
-            (step @ (Step::Claim { .. } | Step::Own { .. }), ..) => step,
-            (_, Found::Ours, _) => Step::Own { group: false },
-            (_, _, None) => return None,
-            (step, ..) => match self.survey() {
-                Survey::Incomplete => step,
-                Survey::Settled(_) => Step::Look,
-                Survey::Hinted(hints) => {
-                    next.hints = hints;
-                    Step::Look
-                }
-                Survey::Clear if self.find::<Namespace>("", &next.settings.namespace) == Found::Missing => {
-                    Step::Prepare
-                }
-                Survey::Clear => Step::Claim { group: step == Step::Prepare && self.made_the_namespace() },
-            },
-        };
+        let wanted = wanted.filter(|settings| self.state.is_for_same_subscription(settings));
+        let is_wanted = wanted.is_some();
+        if let Some(settings) = wanted {
+            next.settings = settings.clone();
+        }
+        if let Some(csvs) = self.installed_csvs() {
+            next.csvs = csvs;
+        }
+        match self.state.step {
+            Step::Look | Step::Prepare => return self.after_looking(next, is_wanted),
+            Step::Claim { group } => next.step = self.after_claiming(group, is_wanted)?,
+            Step::Own { group } => next.step = self.after_owning(group, is_wanted)?,
+            Step::Retire { .. } => return self.after_retiring(),
+        }
         Some(next)
     }
 
-    /// `None` while there is nothing to say but how the work is doing.
-    pub fn finding(&self) -> Option<Finding> {
-        let State { step, settings, .. } = &self.state;
-        match (step, self.survey()) {
-            (Step::Look, Survey::Settled(finding)) => Some(finding),
-            (Step::Own { group }, _) if self.work.progress == Progress::Applied => {
-                let subscription = self.our_subscription()?;
-                let hint = match (settings.install_plan_approval, group) {
-                    (Approval::Manual, _) => "approve its InstallPlan there",
-                    (_, false) => {
-                        "that namespace existed, so no OperatorGroup was added; if this lasts, check that it has one, and no ClusterServiceVersion from before"
-                    }
-                    _ => "if this lasts, check its channel and source there",
-                };
-                Some(match subscription.value(INSTALLED_CSV) {
-                    Some(csv) if is_name(csv) => Reason::Installed.because(csv),
-                    _ => Reason::Pending.because(format!(
-                        "waiting for OLM to install Subscription {}/{}; {hint}",
-                        settings.namespace, settings.name
-                    )),
-                })
+    fn after_looking(&self, mut next: State, is_wanted: bool) -> Option<State> {
+        if self.find_our_subscription() == Found::Ours {
+            next.step = Step::Own { group: false };
+            return Some(next);
+        }
+        if !is_wanted {
+            return None;
+        }
+        match self.survey() {
+            Survey::Incomplete => {}
+            Survey::NewHints(hints) => {
+                next.hints = hints;
+                next.step = Step::Look;
             }
+            Survey::DoNotInstall(_) => next.step = Step::Look,
+            Survey::Clear => next.step = self.first_step_of_installing(),
+        }
+        Some(next)
+    }
+
+    fn first_step_of_installing(&self) -> Step {
+        match self.find_namespace(&self.state.settings.namespace) {
+            Found::Missing => Step::Prepare,
+            Found::Ours if self.state.step == Step::Prepare => Step::Claim { group: true },
+            _ => Step::Claim { group: false },
+        }
+    }
+
+    fn after_claiming(&self, group: bool, is_wanted: bool) -> Option<Step> {
+        match self.find_our_subscription() {
+            Found::Ours => Some(Step::Own { group }),
+            Found::Foreign => Some(Step::Look),
+            _ if !is_wanted && self.has_nothing_to_uninstall() => None,
+            _ => Some(Step::Claim { group }),
+        }
+    }
+
+    fn after_owning(&self, group: bool, is_wanted: bool) -> Option<Step> {
+        match self.find_our_subscription() {
+            // It may still have our owner, and only orphaning takes that off.
+            Found::Foreign => Some(Step::Claim { group }),
+            Found::Ours if !is_wanted => Some(Step::Retire { versions: self.our_csv_names() }),
+            _ if !is_wanted && self.has_nothing_to_uninstall() => None,
+            _ => Some(Step::Own { group }),
+        }
+    }
+
+    /// The work stays until the agent has had its chance to adopt the ClusterServiceVersions.
+    fn after_retiring(&self) -> Option<State> {
+        match self.work.progress {
+            Progress::Unreported => Some(self.state.clone()),
             _ => None,
         }
     }
 
-    fn survey(&self) -> Survey {
-        let opt_out = format!("label the ManagedCluster {}=disabled", labels::OPERATOR);
-        if self.lacks_olm() {
-            return Survey::Settled(
-                Reason::OlmMissing.because(format!("it has no OLM; install that, or {opt_out}")),
-            );
-        }
-        let sightings = &self.work.sightings;
-        if sightings.is_empty() || sightings.iter().any(|it| it.presence == Presence::Unknown) {
-            return Survey::Incomplete;
-        }
-        let crd = self
-            .sighting::<CustomResourceDefinition>("", ISTIO_CRD)
-            .filter(|it| it.presence == Presence::Present);
-        let hints = Place::hinted(crd.and_then(|crd| crd.value(HINTS)).unwrap_or_default());
-        if hints != self.state.hints {
-            return Survey::Hinted(hints);
-        }
-        let existing = self
-            .state
-            .subscriptions()
-            .into_iter()
-            .filter_map(|(namespace, name)| self.judge_subscription(&namespace, &name, &opt_out));
-        if let Some(finding) = Finding::worst(existing) {
-            return Survey::Settled(finding);
-        }
-        let is_stale = |hint: &&Place| {
-            self.find::<Namespace>("", &hint.namespace) == Found::Missing
-                || self.find::<ConfigMap>(&hint.namespace, &hint.marker()) != Found::Missing
-        };
-        let whereabouts = match hints.iter().find(|hint| !is_stale(hint)) {
-            Some(Place { package, namespace }) => format!("from {package} in namespace {namespace}"),
-            None if crd.is_some() && hints.is_empty() => "from outside OLM".into(),
-            None => return Survey::Clear,
-        };
-        Survey::Settled(Reason::ForeignOperator.because(format!(
-            "it has the CRD {ISTIO_CRD} {whereabouts}, and no Subscription that the hub can find; if that operator \
-             runs, {opt_out}; if it is gone, delete that CRD"
-        )))
+    fn has_nothing_to_uninstall(&self) -> bool {
+        self.find_our_subscription() == Found::Missing || self.lacks_olm()
     }
 
-    fn judge_subscription(&self, namespace: &str, name: &str, opt_out: &str) -> Option<Finding> {
-        let theirs =
-            self.sighting::<Subscription>(namespace, name).filter(|it| it.presence == Presence::Present)?;
-        let (ours, name) = (&self.state.settings, format!("Subscription {namespace}/{name}"));
-        let is_compatible = theirs.value(PACKAGE) == Some(&ours.name)
-            && theirs.value(CHANNEL).is_none_or(|channel| channel.is_empty() || channel == ours.channel);
-        Some(match theirs.value(INSTALLED_CSV).filter(|csv| is_name(csv)) {
-            _ if !is_compatible => Reason::ForeignOperator.because(format!(
-                "its {name} has another package or channel, and is left alone; make spec.operator match it, or {opt_out}"
-            )),
-            Some(csv) => Reason::UsingExisting.because(format!("{csv}, from its own {name}")),
-            None => Reason::Pending.because(format!("waiting for OLM to install the cluster's own {name}")),
-        })
+    /// There are two during an upgrade.
+    fn our_csv_names(&self) -> BTreeSet<String> {
+        let Some(subscription) = self.our_subscription() else { return BTreeSet::new() };
+        let names = [INSTALLED_CSV, CURRENT_CSV].map(|feedback| object_name(subscription, feedback));
+        names.into_iter().flatten().map(String::from).collect()
     }
-
-    fn lacks_olm(&self) -> bool {
-        self.work.sightings.iter().any(|it| it.presence == Presence::KindNotInstalled)
-    }
-
-    fn made_the_namespace(&self) -> bool {
-        self.find::<Namespace>("", &self.state.settings.namespace) == Found::Ours
-    }
-
-    fn our_subscription(&self) -> Option<&Sighting> {
-        self.sighting::<Subscription>(&self.state.settings.namespace, &self.state.settings.name)
-    }
-
-    fn find<K: Kind>(&self, namespace: &str, name: &str) -> Found {
-        claim::found(self.sighting::<K>(namespace, name), OWNER)
-    }
-
-    fn sighting<K: Kind>(&self, namespace: &str, name: &str) -> Option<&Sighting> {
-        self.work.sighting(&ResourceId::of::<K>(namespace, name))
-    }
-}
-
-/// The cluster reports it, and it goes into a manifest and a message.
-fn is_name(text: &str) -> bool {
-    (1..=253).contains(&text.len())
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-".contains(&byte))
 }
