@@ -1,7 +1,9 @@
 //! Stands in for cert-manager, with its self-signed and CA issuers. It signs real certificates.
 //!
 //! Like the real one, it issues again when the spec changes or the Secret goes, not when the issuer
-//! changes, and leaves the Secret behind when its Certificate is deleted.
+//! changes, and leaves the Secret behind when its Certificate is deleted. After a failed issuance it
+//! backs off for longer than any test, whatever happens to the Secret, until a renewal or a new spec.
+//! An issuer that is missing is only waited for.
 
 use super::{Agents, World, now};
 use crate::{
@@ -10,18 +12,26 @@ use crate::{
     objects::{decode, items, name, namespace, text},
     pki::{Pair, ca_params},
 };
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use mesh_common::runtime::parse_duration;
 use parking_lot::Mutex;
 use rcgen::{CertificateParams, DnType, KeyPair, SanType};
 use serde_json::{Value, json};
-use std::{collections::HashSet, sync::Arc, time::SystemTime};
+use std::{
+    collections::HashSet,
+    sync::{Arc, atomic::Ordering},
+    time::SystemTime,
+};
 
 impl Agents {
     /// Installs cert-manager's CRDs on the hub. Changing a Certificate's annotations renews it.
     pub async fn start_issuer(&self) -> Result<()> {
         crds::install(&self.world.hub, &[CERTIFICATE, ISSUER, CLUSTER_ISSUER]).await?;
-        let issuer = Arc::new(Issuer { world: self.world.clone(), issued: Mutex::default() });
+        let issuer = Arc::new(Issuer {
+            world: self.world.clone(),
+            issued: Mutex::default(),
+            failed: Mutex::default(),
+        });
         self.poll("issuer", move || {
             let issuer = issuer.clone();
             async move {
@@ -36,11 +46,17 @@ impl Agents {
         });
         Ok(())
     }
+
+    /// While this is set, every issuance fails, as when the CA denies the request.
+    pub fn refuse_issuance(&self, refuses: bool) {
+        self.world.refuses_issuance.store(refuses, Ordering::SeqCst);
+    }
 }
 
 struct Issuer {
     world: Arc<World>,
     issued: Mutex<HashSet<String>>,
+    failed: Mutex<HashSet<String>>,
 }
 
 impl Issuer {
@@ -58,6 +74,7 @@ impl Issuer {
         let (hub, meta, spec) = (&self.world.hub, &certificate["metadata"], &certificate["spec"]);
         let secrets = hub.within(SECRET, namespace(certificate));
         let occasion = json!([meta["uid"], meta["generation"], meta["annotations"]]).to_string();
+        ensure!(!self.failed.lock().contains(&occasion), "backing off after a failed issuance");
         if self.issued.lock().contains(&occasion) && secrets.find(text(&spec["secretName"])).await?.is_some()
         {
             return Ok(());
@@ -67,6 +84,13 @@ impl Issuer {
             _ => (hub.within(ISSUER, namespace(certificate)), namespace(certificate)),
         };
         let issuer = issuers.get(text(&spec["issuerRef"]["name"])).await?;
+        let certificates = hub.within(CERTIFICATE, namespace(certificate));
+        if self.world.refuses_issuance.load(Ordering::SeqCst) {
+            self.failed.lock().insert(occasion);
+            let status = json!({"lastFailureTime": now(), "failedIssuanceAttempts": 1});
+            certificates.patch_status(name(certificate), status).await?;
+            bail!("the CA refused to sign");
+        }
         let (pair, root) = match issuer["spec"]["ca"]["secretName"].as_str() {
             Some(name) => {
                 let secret = hub.within(SECRET, home).get(name).await?;
@@ -86,6 +110,10 @@ impl Issuer {
             .apply(&json!({"metadata": metadata, "type": "kubernetes.io/tls", "data": pair.to_data(&root)}))
             .await?;
         self.issued.lock().insert(occasion);
+        if certificate["status"]["lastFailureTime"].is_string() {
+            let status = json!({"lastFailureTime": null, "failedIssuanceAttempts": null});
+            certificates.patch_status(name(certificate), status).await?;
+        }
         Ok(())
     }
 }

@@ -20,7 +20,7 @@ use outline::Outline;
 use parking_lot::Mutex;
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::{Arc, LazyLock},
+    sync::{Arc, LazyLock, atomic::AtomicBool},
     time::Duration,
 };
 use tokio::{sync::RwLock, task::JoinSet};
@@ -47,12 +47,24 @@ pub struct Behaviour {
     pub resyncs: u32,
     /// The error with which a paper cluster refuses every manifest.
     pub refusal: Option<String>,
+    /// How often the garbage collector deletes the orphaned `CreateOnly` object of each name, just
+    /// after the work agent has created it.
+    pub races_to_lose: HashMap<String, u32>,
+    /// True for a work agent before OCM 1.1.
+    pub applies_after_status_write: bool,
+    /// False for a work agent before OCM 1.0.
+    pub knows_condition_rules: bool,
+    /// False for a token agent before 0.7, which rotates only when something else wakes it.
+    pub has_rotation_timer: bool,
+    /// False for a token agent before 0.9, which keeps the old token when `namespace` changes.
+    pub mints_after_move: bool,
 }
 
 struct Cluster {
     spoke: Option<Arc<ApiServer>>,
     /// Read for the length of a pass, so that a change returns only when no older pass is left.
     behaviour: RwLock<Behaviour>,
+    races_lost: Mutex<HashMap<String, u32>>,
 }
 
 /// What the stand-ins share.
@@ -63,6 +75,7 @@ struct World {
     refusals: Mutex<Vec<String>>,
     withdrawals: Mutex<Vec<Withdrawal>>,
     errors: Mutex<BTreeMap<ObjectKey, String>>,
+    refuses_issuance: AtomicBool,
 }
 
 impl World {
@@ -88,6 +101,7 @@ impl Agents {
             refusals: Mutex::default(),
             withdrawals: Mutex::default(),
             errors: Mutex::default(),
+            refuses_issuance: AtomicBool::new(false),
         });
         let work_queue = Arc::<Queue<ObjectKey>>::default();
         let works = outline::watch(&world, &work_queue);
@@ -116,8 +130,14 @@ impl Agents {
             rotations: 0,
             resyncs: 0,
             refusal: None,
+            races_to_lose: HashMap::new(),
+            applies_after_status_write: false,
+            knows_condition_rules: true,
+            has_rotation_timer: true,
+            mints_after_move: true,
         };
-        let cluster = || Arc::new(Cluster { spoke, behaviour: RwLock::new(behaviour) });
+        let cluster =
+            || Arc::new(Cluster { spoke, behaviour: RwLock::new(behaviour), races_lost: Mutex::default() });
         self.world.clusters.lock().entry(name.into()).or_insert_with(cluster);
     }
 
@@ -142,6 +162,11 @@ impl Agents {
     /// Every manifest that has left a work so far, and was so deleted on its cluster.
     pub fn withdrawals(&self) -> Vec<Withdrawal> {
         self.world.withdrawals.lock().clone()
+    }
+
+    /// How many objects the cluster's work agent has lost to the garbage collector so far.
+    pub fn races_lost(&self, name: &str) -> u32 {
+        self.world.cluster(name).map_or(0, |cluster| cluster.races_lost.lock().values().sum())
     }
 
     pub fn tally(&self) -> Tally {

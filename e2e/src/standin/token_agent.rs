@@ -38,11 +38,19 @@ impl View for Account {
 }
 
 /// What a token was minted for. A changed validity is not part of that.
-#[derive(PartialEq)]
 struct Occasion {
     account_uid: String,
     namespace: String,
     rotations: u32,
+}
+
+impl Occasion {
+    fn needs_another_token_than(&self, last: &Self, behaviour: &Behaviour) -> bool {
+        if self.account_uid != last.account_uid || self.rotations != last.rotations {
+            return true;
+        }
+        behaviour.mints_after_move && self.namespace != last.namespace
+    }
 }
 
 struct TokenAgent {
@@ -89,6 +97,9 @@ impl TokenAgent {
             let due = self.keep_fresh(account, cluster.spoke.as_deref(), &behaviour).await?;
             next = Some(next.map_or(due, |next: Timestamp| next.min(due)));
         }
+        if !behaviour.has_rotation_timer {
+            return Ok(None);
+        }
         Ok(next.map(|due| due.duration_since(Timestamp::now()).try_into().unwrap_or_default()))
     }
 
@@ -105,9 +116,12 @@ impl TokenAgent {
             namespace: behaviour.namespace.clone(),
             rotations: behaviour.rotations,
         };
-        let due = self.minted.lock().get(key).filter(|(last, _)| *last == occasion).map(|(_, due)| *due);
-        if let Some(due) = due.filter(|due| *due > Timestamp::now() && self.secrets.get(key).is_some()) {
-            return Ok(due);
+        if let Some((last, due)) = self.minted.lock().get(key)
+            && !occasion.needs_another_token_than(last, behaviour)
+            && *due > Timestamp::now()
+            && self.secrets.get(key).is_some()
+        {
+            return Ok(*due);
         }
         let validity = &account.view.as_ref().context("undecodable")?.validity;
         let Ok(asked) = parse_duration(validity) else {
@@ -144,15 +158,23 @@ impl TokenAgent {
         expires: Timestamp,
     ) -> Result<()> {
         let (hub, key) = (&self.world.hub, &account.meta.key);
-        let owner = json!({"apiVersion": MSA.api_version, "kind": MSA.name, "name": key.name, "uid": account.meta.uid});
+        let uid = &account.meta.uid;
+        let owner = json!({"apiVersion": MSA.api_version, "kind": MSA.name, "name": key.name, "uid": uid});
         let secret = json!({
             "metadata": {"name": key.name, "labels": {MSA_TOKEN: "true"}, "ownerReferences": [owner]},
             "data": {"token": encode(token), "ca.crt": encode(ca)},
         });
         let written = hub.within(SECRET, key.namespace()).apply(&secret).await?;
         self.secrets.record_write(self.secrets.decode(&written).context("no object")?);
-        let conditions = ["SecretCreated", "TokenReported"]
-            .map(|it| json!({"type": it, "status": "True", "reason": it, "message": "", "lastTransitionTime": now()}));
+        let conditions = ["SecretCreated", "TokenReported"].map(|type_| {
+            json!({
+                "type": type_,
+                "status": "True",
+                "reason": type_,
+                "message": "",
+                "lastTransitionTime": now(),
+            })
+        });
         let status = json!({
             "conditions": conditions,
             "expirationTimestamp": expires,

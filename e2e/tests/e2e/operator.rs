@@ -3,11 +3,12 @@
 use crate::prelude::*;
 use mesh_e2e::server::ApiServer;
 
-const HOME: &str = "multicluster-mesh-operator";
-const PACKAGE: &str = "servicemeshoperator3";
+pub const HOME: &str = "multicluster-mesh-operator";
+pub const PACKAGE: &str = "servicemeshoperator3";
+const OWNER: &str = "mesh.open-cluster-management.io/owner";
 
 /// The numbers of Subscriptions, OperatorGroups and ClusterServiceVersions on the whole cluster.
-async fn has(spoke: &ApiServer, expected: [usize; 3]) -> Result<()> {
+pub async fn has(spoke: &ApiServer, expected: [usize; 3]) -> Result<()> {
     until(&format!("{expected:?} OLM objects"), async || {
         for (kind, count) in [SUBSCRIPTION, OPERATOR_GROUP, CSV].into_iter().zip(expected) {
             let names = spoke.all(kind).names("").await?;
@@ -29,70 +30,80 @@ pub async fn subscribe(spoke: &ApiServer, namespace: &str, name: &str, package: 
     let subscriptions = spoke.within(SUBSCRIPTION, namespace);
     subscriptions.create(&json!({"metadata": {"name": name}, "spec": spec})).await?;
     until("it installed", async || {
-        Some(subscriptions.get(name).await?)
-            .filter(|it| it["status"]["installedCSV"].is_string())
-            .context("not yet")
+        let subscription = subscriptions.get(name).await?;
+        let csv_name = subscription["status"]["installedCSV"].as_str().context("no installedCSV")?;
+        let csv = spoke.within(CSV, namespace).get(csv_name).await?;
+        ensure!(csv["status"]["phase"] == "Succeeded", "{}", csv["status"]);
+        Ok(subscription)
     })
     .await
 }
 
 #[tokio::test]
 async fn meshes_share_one_installation_and_it_can_be_installed_again() -> Result<()> {
-    Options::spokes(&["a"]).and_paper(&["b"]).run(async |sandbox| {
-        let spoke = sandbox.spoke("a")?;
-        sandbox.hub.all(CLUSTER).label("b", labels::OPERATOR, "disabled").await?;
-        let first = sandbox.mesh(json!({"operator": {}})).await?;
-        first.says_of("a", "OperatorInstalled", "OlmMissing").await?;
-        first.links(&["a", "b"]).await?;
+    Options::spokes(&["a"])
+        .and_paper(&["b"])
+        .run(async |sandbox| {
+            let spoke = sandbox.spoke("a")?;
+            sandbox.hub.all(CLUSTER).label("b", labels::OPERATOR, "disabled").await?;
+            let first = sandbox.mesh(json!({"operator": {}})).await?;
+            first.says_of("a", "OperatorInstalled", "OlmMissing").await?;
+            first.links(&["a", "b"]).await?;
 
-        sandbox.agents.start_olm(spoke).await?;
-        assert_has(&first.says_of("a", "OperatorInstalled", "Installed").await?, PACKAGE);
-        first.ready().await?;
-        has(spoke, [1, 1, 1]).await?;
-        let subscription = async || spoke.within(SUBSCRIPTION, HOME).get(PACKAGE).await;
-        let installed = subscription().await?;
-        assert_eq!(installed["spec"]["source"], "redhat-operators");
+            sandbox.agents.start_olm(spoke).await?;
+            assert_has(&first.says_of("a", "OperatorInstalled", "Installed").await?, PACKAGE);
+            first.ready().await?;
+            has(spoke, [1, 1, 1]).await?;
+            let subscription = async || spoke.within(SUBSCRIPTION, HOME).get(PACKAGE).await;
+            let installed = subscription().await?;
+            assert_eq!(installed["spec"]["source"], "redhat-operators");
 
-        let spec = |namespace: &str, operator: Value| json!({"controlPlane": {"namespace": namespace}, "operator": operator});
-        let other = sandbox.mesh_named("team", "other", spec("other", json!({"channel": "candidates"}))).await?;
-        let same = sandbox.mesh_named("team", "same", spec("same", json!({}))).await?;
-        same.ready().await?;
-        assert_has(&other.says("Ready", "OperatorConfigConflict").await?, "team/prod");
-        first.edit(json!({"operator": {"name": "sailoperator"}})).await?;
-assert_has(&first.says("Ready", "OperatorConfigConflict").await?, "team/same");
-first.delete().await?;
-        first.leaves_nothing_but_for(&[]).await?;
-        same.ready().await?;
-        assert_eq!(subscription().await?, installed);
+            let spec = json!({"controlPlane": {"namespace": "other"}, "operator": {"channel": "candidates"}});
+            let other = sandbox.mesh_named("team", "other", spec).await?;
+            let spec = json!({"controlPlane": {"namespace": "same"}, "operator": {}});
+            let same = sandbox.mesh_named("team", "same", spec).await?;
+            same.ready().await?;
+            assert_has(&other.says("Ready", "OperatorConfigConflict").await?, "team/prod");
+            first.edit(json!({"operator": {"name": "sailoperator"}})).await?;
+            assert_has(&first.says("Ready", "OperatorConfigConflict").await?, "team/same");
+            first.delete().await?;
+            first.leaves_nothing_but_for(&[]).await?;
+            same.ready().await?;
+            assert_eq!(subscription().await?, installed);
 
-        same.delete().await?;
-        other.ready().await?;
-        let changed = subscription().await?;
-        assert_eq!((&changed["metadata"]["uid"], text(&changed["spec"]["channel"])), (&installed["metadata"]["uid"], "candidates"));
+            same.delete().await?;
+            other.ready().await?;
+            let changed = subscription().await?;
+            assert_eq!(changed["metadata"]["uid"], installed["metadata"]["uid"]);
+            assert_eq!(changed["spec"]["channel"], "candidates");
 
-        other.edit(json!({"operator": {"name": "sailoperator"}})).await?;
-        until("the other package", async || check!(spoke.all(CSV).names("").await? == ["sailoperator.v1.0.0"])).await?;
-        other.ready().await?;
+            other.edit(json!({"operator": {"name": "sailoperator"}})).await?;
+            until("the other package", async || {
+                let csvs = spoke.all(CSV).names("").await?;
+                check!(csvs == ["sailoperator.v1.0.0"])
+            })
+            .await?;
+            other.ready().await?;
 
-        spoke.all(ISTIO).create(&json!({"metadata": {"name": "default"}})).await?;
-        other.delete().await?;
-        other.leaves_nothing_but_for(&[]).await?;
-        has(spoke, [0, 1, 0]).await?;
-        spoke.all(ISTIO).get("default").await?;
-        assert_eq!(spoke.all(NAMESPACE).get(HOME).await?["status"]["phase"], "Active");
+            spoke.all(ISTIO).create(&json!({"metadata": {"name": "default"}})).await?;
+            other.delete().await?;
+            other.leaves_nothing_but_for(&[]).await?;
+            has(spoke, [0, 1, 0]).await?;
+            spoke.all(ISTIO).get("default").await?;
+            assert_eq!(spoke.all(NAMESPACE).get(HOME).await?["status"]["phase"], "Active");
 
-        let again = sandbox.mesh(json!({"operator": {}})).await?;
-again.ready().await?;
-has(spoke, [1, 1, 1]).await?;
+            let again = sandbox.mesh(json!({"operator": {}})).await?;
+            again.ready().await?;
+            has(spoke, [1, 1, 1]).await?;
 
-// The user takes it over, and it outlives the mesh.
-spoke.within(SUBSCRIPTION, HOME).label(PACKAGE, "mesh.open-cluster-management.io/owner", Value::Null).await?;
-again.says_of("a", "OperatorInstalled", "UsingExisting").await?;
-again.delete().await?;
-again.leaves_nothing_but_for(&[]).await?;
-has(spoke, [1, 1, 1]).await
-    })
-    .await
+            // The user takes it over, and it outlives the mesh.
+            spoke.within(SUBSCRIPTION, HOME).label(PACKAGE, OWNER, Value::Null).await?;
+            again.says_of("a", "OperatorInstalled", "UsingExisting").await?;
+            again.delete().await?;
+            again.leaves_nothing_but_for(&[]).await?;
+            has(spoke, [1, 1, 1]).await
+        })
+        .await
 }
 
 #[tokio::test]
@@ -139,7 +150,7 @@ async fn a_namespace_that_was_there_first_gets_no_second_operator_group() -> Res
             sandbox.agents.start_olm(spoke).await?;
             spoke.add_namespace(HOME).await?;
             let mesh = sandbox.mesh(json!({"operator": {}})).await?;
-            until("the mend", async || {
+            until("the advice", async || {
                 check!(mesh.condition("Ready").await?.message.contains("no OperatorGroup"))
             })
             .await?;

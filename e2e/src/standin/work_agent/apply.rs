@@ -1,6 +1,6 @@
 //! The agent's four update strategies, and its idea of ownership.
 
-use super::report::Outcome;
+use super::{race::Race, report::Outcome};
 use crate::{
     kinds::{self, APPLIED_WORK},
     objects::{Objects, items, name},
@@ -37,12 +37,15 @@ impl Spoke {
         let spec = json!({"hubHash": "stand-in", "manifestWorkName": work});
         let applied = json!({"metadata": {"name": owner_name(work)}, "spec": spec});
         let uid = self.objects(&APPLIED_WORK.resource(), "").apply(&applied).await?["metadata"]["uid"].take();
-        Ok(
-            json!({"apiVersion": APPLIED_WORK.api_version, "kind": APPLIED_WORK.name, "name": owner_name(work), "uid": uid}),
-        )
+        Ok(json!({
+            "apiVersion": APPLIED_WORK.api_version,
+            "kind": APPLIED_WORK.name,
+            "name": owner_name(work),
+            "uid": uid,
+        }))
     }
 
-    pub async fn apply_all(&self, spec: &WorkSpec, owner: &Value) -> Vec<Outcome> {
+    pub async fn apply_all(&self, spec: &WorkSpec, owner: &Value, race: &Race<'_>) -> Vec<Outcome> {
         let mut outcomes = Vec::new();
         for manifest in &spec.workload.manifests {
             let header = Header::of(manifest.object());
@@ -55,7 +58,7 @@ impl Spoke {
                 None => Some(format!("the server doesn't have a resource type {:?}", outcome.header.kind)),
                 Some(resource) => {
                     let objects = self.objects(resource, &outcome.header.namespace);
-                    let applied = apply(&objects, manifest.object(), spec, &outcome.id(), owner).await;
+                    let applied = apply(&objects, manifest.object(), spec, &outcome.id(), owner, race).await;
                     applied.err().map(|error| error.to_string())
                 }
             };
@@ -100,6 +103,7 @@ async fn apply(
     spec: &WorkSpec,
     id: &ResourceId,
     owner: &Value,
+    race: &Race<'_>,
 ) -> Result<()> {
     let strategy = config_for(spec, id).map(|config| config.update_strategy.clone()).unwrap_or_default();
     // Orphaning only means that the owner is left off now. Its rules match exactly.
@@ -116,6 +120,7 @@ async fn apply(
             let force = strategy.server_side_apply.is_some_and(|it| it.force);
             objects.apply_as(&PatchParams { force, ..PatchParams::apply("work-agent") }, manifest).await?
         }
+        (Strategy::CreateOnly, None) if !is_owned => race.create_orphan(objects, manifest, owner).await?,
         (_, None) => objects.create(manifest).await?,
         (Strategy::CreateOnly, Some(live)) => live,
         (Strategy::Update, Some(live)) => update(objects, manifest, &live).await?,

@@ -2,6 +2,8 @@
 //! what it has adopted.
 
 mod apply;
+mod memory;
+mod race;
 pub(super) mod report;
 mod rights;
 mod scrape;
@@ -20,25 +22,16 @@ use crate::{
 };
 use anyhow::{Context, Result};
 use apply::Spoke;
-use mesh_common::{labels::Labels, names::ObjectKey, ocm::work::ManifestWork, watch::Cache};
+use memory::{Memory, Occasion};
+use mesh_common::{names::ObjectKey, ocm::work::ManifestWork, watch::Cache};
 use parking_lot::Mutex;
-use report::Outcome;
+use race::Race;
 use serde_json::{Value, json};
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 const FINALIZER: &str = "cluster.open-cluster-management.io/manifest-work-cleanup";
 /// The real agent looks every 10 to 60 seconds.
 const SCRAPE_EVERY: Duration = Duration::from_millis(700);
-
-/// What the real agent keeps in its AppliedManifestWork and its queue.
-#[derive(Clone, Default)]
-struct Memory {
-    /// Only a change of one of these, or an error, leads to another apply.
-    applied: Option<(String, i64, Labels, u32)>,
-    failed: bool,
-    scraped: bool,
-    tracked: Vec<Outcome>,
-}
 
 struct WorkAgent {
     world: Arc<World>,
@@ -81,7 +74,8 @@ impl WorkAgent {
         } else if !work.meta.has_finalizers {
             set_finalizers(json!([FINALIZER])).await?;
         } else if let Some(spoke) = &cluster.spoke {
-            return self.sync(&self.connect(spoke).await?, &works, key, &behaviour).await.map(Some);
+            let race = Race { to_lose: &behaviour.races_to_lose, lost: &cluster.races_lost };
+            return self.sync(&self.connect(spoke).await?, &works, key, &behaviour, &race).await.map(Some);
         } else {
             paper_work_agent::report(&works, &work, behaviour.refusal.as_deref()).await?;
         }
@@ -104,21 +98,22 @@ impl WorkAgent {
         works: &Objects,
         key: &ObjectKey,
         behaviour: &Behaviour,
+        race: &Race<'_>,
     ) -> Result<Duration> {
         let work: ManifestWork = serde_json::from_value(works.get(&key.name).await?)?;
         let meta = &work.metadata;
         let generation = meta.generation.context("no generation")?;
-        let occasion = (
-            meta.uid.clone().unwrap_or_default(),
+        let occasion = Occasion {
+            uid: meta.uid.clone().unwrap_or_default(),
             generation,
-            meta.labels.clone().unwrap_or_default(),
-            behaviour.resyncs,
-        );
+            labels: meta.labels.clone().unwrap_or_default(),
+            resyncs: behaviour.resyncs,
+        };
         let mut memory = self.memory.lock().get(key).cloned().unwrap_or_default();
         let mut status = work.status.clone().unwrap_or_default();
-        if memory.applied.as_ref() != Some(&occasion) || (memory.failed && memory.scraped) {
+        if memory.is_apply_due(&occasion) {
             let owner = spoke.owner(&key.name).await?;
-            let outcomes = spoke.apply_all(&work.spec, &owner).await;
+            let outcomes = spoke.apply_all(&work.spec, &owner, race).await;
             // One kind that it cannot read stops all pruning for the work.
             if spoke.can_read_all(&outcomes).await {
                 let is_wanted = |old: &Header| outcomes.iter().any(|new| new.header == *old);
@@ -129,14 +124,15 @@ impl WorkAgent {
             }
             report::applied(&mut status, &outcomes, generation);
             let failed = outcomes.iter().any(|outcome| outcome.error.is_some());
-            memory = Memory { applied: Some(occasion), failed, scraped: false, ..memory };
+            memory.record_apply(occasion, failed);
         } else {
-            scrape::all(spoke, &work.spec, &mut status).await;
+            scrape::all(spoke, &work.spec, &mut status, behaviour.knows_condition_rules).await;
             report::available(&mut status, generation);
             memory.scraped = true;
         }
         if Some(&status) != work.status.as_ref() {
             works.patch_status(&key.name, serde_json::to_value(status)?).await?;
+            memory.requeued = behaviour.applies_after_status_write;
         }
         let wait = if memory.scraped { SCRAPE_EVERY } else { SCRAPE_EVERY / 5 };
         self.memory.lock().insert(key.clone(), memory);

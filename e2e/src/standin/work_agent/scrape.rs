@@ -4,14 +4,14 @@ use super::{
     apply::{Spoke, config_for},
     report,
 };
-use crate::kinds;
+use crate::{kinds, objects::items};
 use mesh_common::api::ConditionStatus;
 use mesh_common::ocm::work::{
     FeedbackValue, FieldValue, ManifestConfig, ManifestStatus, WorkSpec, WorkStatus,
 };
 use serde_json::Value;
 
-pub async fn all(spoke: &Spoke, spec: &WorkSpec, status: &mut WorkStatus) {
+pub async fn all(spoke: &Spoke, spec: &WorkSpec, status: &mut WorkStatus, knows_condition_rules: bool) {
     for manifest in &mut status.resource_status.manifests {
         let meta = manifest.resource_meta.clone();
         if meta.id.resource.is_empty() {
@@ -24,7 +24,11 @@ pub async fn all(spoke: &Spoke, spec: &WorkSpec, status: &mut WorkStatus) {
         report::presence(manifest, found.as_ref().map(Option::is_some).map_err(|_| "FetchingResourceFailed"));
         // Otherwise the old feedback stays.
         if let Ok(Some(live)) = found {
-            feed_back(manifest, config_for(spec, &meta.id).unwrap_or(&ManifestConfig::default()), &live);
+            let config = config_for(spec, &meta.id).cloned().unwrap_or_default();
+            feed_back(manifest, &config, &live);
+            if knows_condition_rules {
+                evaluate_condition_rules(manifest, &config, &live);
+            }
         }
     }
 }
@@ -40,7 +44,10 @@ fn feed_back(manifest: &mut ManifestStatus, config: &ManifestConfig, live: &Valu
             })
         })
         .collect();
-    // The one kind of CEL that we use: the label keys with a prefix. The real agent evaluates it.
+}
+
+/// The one kind of CEL that we use: the label keys with a prefix. The real agent evaluates it.
+fn evaluate_condition_rules(manifest: &mut ManifestStatus, config: &ManifestConfig, live: &Value) {
     for rule in &config.condition_rules {
         let prefix =
             rule.message_expression.split("startsWith('").nth(1).and_then(|it| it.split('\'').next());
@@ -52,7 +59,19 @@ fn feed_back(manifest: &mut ManifestStatus, config: &ManifestConfig, live: &Valu
     }
 }
 
-/// The JSONPaths that we use: keys after dots, with `\.` for a dot inside a key.
+/// The JSONPaths that we use: keys, and at most one filter of the form `[?(@.type=="X")]`.
 fn select<'a>(object: &'a Value, path: &str) -> &'a Value {
+    let Some((list_path, filter)) = path.split_once("[?(@.type==\"") else {
+        return follow_keys(object, path);
+    };
+    let Some((type_, rest)) = filter.split_once("\")]") else { return &Value::Null };
+    match items(follow_keys(object, list_path)).iter().find(|item| item["type"] == type_) {
+        Some(item) => follow_keys(item, rest),
+        None => &Value::Null,
+    }
+}
+
+/// Each key comes after a dot, with `\.` for a dot inside a key.
+fn follow_keys<'a>(object: &'a Value, path: &str) -> &'a Value {
     path.replace("\\.", "\0").split('.').skip(1).fold(object, |value, key| &value[key.replace('\0', ".")])
 }
