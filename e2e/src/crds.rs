@@ -8,7 +8,7 @@ use crate::{
 };
 use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
-use kube::CustomResourceExt;
+use kube::{CustomResourceExt, api::PatchParams};
 use mesh_common::ocm::{cluster, msa, work};
 use serde_json::{Value, json};
 use std::{env, fs, path::PathBuf};
@@ -36,6 +36,38 @@ pub async fn add(server: &ApiServer, crd: &Value) -> Result<()> {
         Ok(())
     })
     .await
+}
+
+/// Gives the hub the ManifestWork CRD of OCM 0.16.1, and returns once it refuses `conditionRules`.
+pub async fn downgrade_works(hub: &ApiServer) -> Result<()> {
+    add(hub, &oldest_work_definition()?).await?;
+    let rule = json!({"condition": "Probe", "type": "CEL", "celExpressions": ["true"]});
+    let id = json!({"resource": "secrets", "name": "probe"});
+    let spec = json!({"manifestConfigs": [{"resourceIdentifier": id, "conditionRules": [rule]}]});
+    let probe = json!({"metadata": {"name": "probe"}, "spec": spec});
+    let dry_run = PatchParams::apply("sandbox").dry_run();
+    until("the older schema in force", async || {
+        let answer = hub.within(kinds::WORK, "default").apply_as(&dry_run, &probe).await;
+        let refusal = answer.err().context("the hub accepts conditionRules")?.to_string();
+        ensure!(refusal.contains("field not declared in schema"), "{refusal}");
+        Ok(())
+    })
+    .await
+}
+
+fn oldest_work_definition() -> Result<Value> {
+    if let Some(folder) = real_folder() {
+        let file = "older/manifestworks-v0.16.1.yaml";
+        let yaml =
+            fs::read_to_string(folder.join(file)).with_context(|| format!("MESH_CRDS lacks {file}"))?;
+        return Ok(serde_saphyr::from_str(&yaml)?);
+    }
+    let mut crd = definition(kinds::WORK)?;
+    let spec = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+    let config = &mut spec["properties"]["manifestConfigs"]["items"];
+    config.as_object_mut().context("no manifestConfigs")?.remove("x-kubernetes-preserve-unknown-fields");
+    config["properties"].as_object_mut().context("no properties")?.remove("conditionRules");
+    Ok(crd)
 }
 
 pub fn definition(kind: Kind) -> Result<Value> {
@@ -71,6 +103,7 @@ pub fn schemaless(kind: Kind) -> Value {
         "Istio",
     ]
     .contains(&kind.name);
+    let anything = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     json!({
         "metadata": {"name": kind.crd_name()},
         "spec": {
@@ -79,7 +112,7 @@ pub fn schemaless(kind: Kind) -> Value {
             "names": {"kind": resource.kind, "plural": resource.plural},
             "versions": [{
                 "name": resource.version, "served": true, "storage": true, "subresources": {"status": {}},
-                "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
+                "schema": {"openAPIV3Schema": anything},
             }],
         },
     })

@@ -1,0 +1,25 @@
+//! A hub with the oldest ManifestWork CRD that we support.
+
+use crate::{prelude::*, trust};
+use mesh_e2e::crds;
+
+#[tokio::test]
+async fn all_but_the_operator_works_on_ocm_0_16() -> Result<()> {
+    let test = async |sandbox: &Sandbox| {
+        crds::downgrade_works(&sandbox.hub).await?;
+        // A paper cluster gives no feedback, which trust and the operator need.
+        for feature in [labels::TRUST, labels::OPERATOR] {
+            sandbox.hub.all(CLUSTER).label("b", feature, "disabled").await?;
+        }
+        trust::with_issuer(sandbox).await?;
+        let mesh = sandbox.mesh(trust::trusting()).await?;
+        mesh.converged(&["a", "b"]).await?;
+        mesh.ca_on("a", |_| true).await?;
+
+        mesh.edit(json!({"operator": {}})).await?;
+        assert_has(&mesh.says_of("a", "OperatorInstalled", "OcmTooOld").await?, "OCM 1.0");
+        mesh.says_of("a", "PeersDelivered", "Delivered").await?;
+        mesh.says_of("a", "TrustDelivered", "Delivered").await.map(drop)
+    };
+    Options::spokes(&["a"]).and_paper(&["b"]).run(test).await
+}
