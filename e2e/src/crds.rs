@@ -63,10 +63,15 @@ fn oldest_work_definition() -> Result<Value> {
         return Ok(serde_saphyr::from_str(&yaml)?);
     }
     let mut crd = definition(kinds::WORK)?;
-    let spec = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
-    let config = &mut spec["properties"]["manifestConfigs"]["items"];
-    config.as_object_mut().context("no manifestConfigs")?.remove("x-kubernetes-preserve-unknown-fields");
-    config["properties"].as_object_mut().context("no properties")?.remove("conditionRules");
+    let root = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+    let config = "/properties/spec/properties/manifestConfigs/items";
+    // Server-side apply accepts unknown fields below any level that preserves them.
+    for level in ["", "/properties/spec", config] {
+        let schema = root.pointer_mut(level).and_then(Value::as_object_mut).context("another schema")?;
+        schema.remove("x-kubernetes-preserve-unknown-fields");
+    }
+    let fields = root.pointer_mut(&format!("{config}/properties")).and_then(Value::as_object_mut);
+    fields.context("another schema")?.remove("conditionRules");
     Ok(crd)
 }
 
