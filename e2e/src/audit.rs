@@ -3,7 +3,7 @@
 use crate::{install::NAMESPACE, process::Workplace};
 use anyhow::Result;
 use jiff::Timestamp;
-use mesh_common::controllers::Controller;
+use mesh_api::controllers::Controller;
 use serde::Deserialize;
 use serde_json::json;
 use std::{

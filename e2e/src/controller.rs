@@ -11,7 +11,7 @@ use crate::{
     until,
 };
 use anyhow::{Context, Result, bail};
-use mesh_common::controllers::Controller;
+use mesh_api::controllers::Controller;
 use parking_lot::Mutex;
 use std::{env, process::Command, sync::Arc};
 

@@ -9,7 +9,7 @@ use crate::{
 use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
 use kube::{CustomResourceExt, api::PatchParams};
-use mesh_common::ocm::{cluster, msa, work};
+use mesh_api::ocm::{cluster, msa, work};
 use serde_json::{Value, json};
 use std::{env, fs, path::PathBuf};
 

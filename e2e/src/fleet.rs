@@ -8,7 +8,7 @@ use crate::{
 };
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
-use mesh_common::{labels, ocm::msa::ADDON_NAME};
+use mesh_api::{labels, ocm::msa::ADDON_NAME};
 use serde_json::{Value, json};
 
 pub const ADDON_NAMESPACE: &str = "open-cluster-management-agent-addon";

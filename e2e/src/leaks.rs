@@ -6,7 +6,7 @@ use crate::{
     objects::{encode, namespace},
 };
 use anyhow::{Result, bail};
-use mesh_common::controllers::Controller;
+use mesh_api::controllers::Controller;
 use std::fs;
 
 impl Sandbox {

@@ -19,6 +19,7 @@ pub mod process;
 pub mod proxy;
 pub mod sandbox;
 pub mod server;
+mod settle;
 pub mod standin;
 pub mod tools;
 pub mod wait;

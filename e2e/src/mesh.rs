@@ -10,10 +10,10 @@ use crate::{
     until,
 };
 use anyhow::{Context, Result, ensure};
-use mesh_common::{
-    api::{Condition, ConditionStatus, MeshStatus},
+use mesh_api::{
     labels,
     names::MeshKey,
+    status::{Condition, ConditionStatus, MeshStatus},
 };
 use serde_json::{Value, json};
 use std::collections::BTreeMap;

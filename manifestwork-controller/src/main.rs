@@ -1,17 +1,10 @@
 //! Delivers what is staged to the clusters of a mesh, and derives the mesh's `Ready`.
 
-mod cacerts;
-mod claim;
-mod content;
-mod namespace;
-mod operator;
-mod peers;
-mod ready;
 mod reconcile;
-mod wanted;
 
 use clap::Parser;
-use mesh_common::{controllers::Controller, runtime};
+use mesh_api::controllers::Controller;
+use mesh_common::runtime;
 
 /// Delivers the secrets and the operator of a MultiClusterMesh to its clusters.
 #[derive(Parser)]
@@ -23,5 +16,5 @@ struct Cli {
 
 fn main() -> anyhow::Result<()> {
     let cli = Cli::parse();
-    runtime::run(Controller::Manifestwork, cli.flags, |runtime| Ok(reconcile::Delivery::watch(runtime)))
+    runtime::run(Controller::Manifestwork, cli.flags, reconcile::Delivery::watch)
 }

@@ -1,29 +1,29 @@
-//! What manifestwork-controller watches, and its pass.
+//! What manifestwork-controller watches. Its decisions are in [`mesh_model::delivery`].
 
-use crate::{
-    cacerts::{self, Cacerts},
-    content::WorkContent,
-    operator::{self, Shared},
-    peers, ready,
-    wanted::Wanted,
+use jiff::Timestamp;
+use mesh_api::{
+    controllers::Controller,
+    labels,
+    names::{MeshKey, ObjectKey},
+    staged,
 };
 use mesh_common::{
-    apply::Applier,
-    controllers::{Controller, Enabled},
-    fleet::Fleet,
-    labels,
-    membership::Tenancy,
-    names::MeshKey,
-    ocm::work_view::Work,
-    runtime::{Pass, Reconciler, Runtime},
-    staged::{self, SecretData},
-    status::Report,
-    watch::{Cache, Entry, Filter, Watch},
+    apply::{Applier, Batch},
+    runtime::{Reconciler, Runtime},
+    watch::{Cache, Filter, Watch},
 };
-use std::{collections::HashSet, sync::Arc, time::Instant};
+use mesh_model::{
+    delivery::{self, OPERATOR_WORK, Snapshot, WorkContent},
+    membership::{Member, Memberships},
+    ocm::work::Work,
+    pass::Pass,
+    staged::SecretData,
+    status::Report,
+};
+use std::sync::Arc;
 
 pub struct Delivery {
-    works: Applier<Work>,
+    works: Arc<Applier<Work>>,
     staged: Arc<Cache<SecretData>>,
 }
 
@@ -33,70 +33,33 @@ impl Delivery {
         let ours = Filter::labels(labels::made_by(Controller::Manifestwork));
         let works = Watch::applied_by(Controller::Manifestwork, ours, move |old, new| {
             wake_its_mesh(old, new);
+            // All meshes on a cluster share its operator.
             if new.or(old).and_then(WorkContent::of) == Some(WorkContent::Operator) {
                 queue.wake_all();
             }
         });
-        Self {
-            works: runtime.applier_for(works),
-            staged: runtime.watch_labelled(staged::filter(runtime.namespace())),
-        }
+        let staged = Filter::labels(staged::selector()).within(runtime.namespace());
+        Self { works: runtime.applier_for(works), staged: runtime.watch_labelled(staged) }
     }
 
-    /// Some works cannot simply be deleted when they are no longer wanted.
-    fn plan_withdrawals(&self, mesh: &MeshKey, fleet: &Fleet, tenancy: &Tenancy, wanted: &mut Wanted) {
-        let mut unwanted = self.works.made_for(mesh);
-        unwanted.retain(|work| {
-            matches!(WorkContent::of(work), Some(WorkContent::Cacerts | WorkContent::Operator))
-        });
-        let planned: HashSet<_> =
-            wanted.desired.iter().map(|it| &it.key).chain(wanted.untouched.keys()).collect();
-        unwanted.retain(|work| !work.meta.deleting && !planned.contains(&work.meta.key));
-        for work in &unwanted {
-            match WorkContent::of(work) {
-                Some(WorkContent::Cacerts) => wanted.desired.extend(Cacerts::release(mesh, work)),
-                _ => Shared::on(work.meta.key.namespace(), Some(work.clone()), fleet, tenancy)
-                    .plan(mesh, wanted),
-            }
-        }
+    fn snapshot(&self, mesh: &MeshKey, members: &[Member]) -> Snapshot {
+        let mut works = self.works.live(mesh);
+        let operator_works = members
+            .iter()
+            .filter_map(|member| self.works.cache().get(&ObjectKey::namespaced(&member.name, OPERATOR_WORK)));
+        works.objects = works.objects.iter().cloned().chain(operator_works).collect();
+        Snapshot { works, staged: self.staged.of_mesh(mesh) }
     }
 }
 
 impl Reconciler for Delivery {
-    async fn converge(&self, pass: &Pass<'_>) -> Report {
-        let mesh = &pass.mesh.key;
-        let (mut report, mut wanted) = (Report::default(), Wanted::default());
-        let staged = self.staged.of_mesh(mesh);
-        let tenancy = Tenancy::of(pass.fleet, pass.enabled);
-        let (sources, burst_ends) = peers::source::all(pass, &staged, Instant::now());
-        if let Some(wait) = burst_ends {
-            report.wake_by(pass.now + wait);
-        }
-        let mut checks = peers::delivery::plan(pass, &self.works, &sources, &mut wanted, &mut report).await;
-        checks.extend(cacerts::plan(pass, &self.works, &staged, &mut wanted, &mut report));
-        checks.extend(operator::plan(pass, &self.works, &tenancy, &mut wanted, &mut report));
-        self.plan_withdrawals(mesh, pass.fleet, &tenancy, &mut wanted);
-
-        // What a member's undecodable work holds is unknown, so it may be a secret that must stay.
-        let is_unknown = |work: &Entry<Work>| {
-            work.view.is_none() && pass.membership.member(work.meta.key.namespace()).is_some()
-        };
-        let works = wanted.apply(&self.works, mesh, is_unknown).await;
-        report.failed = works.failed();
-        for (member, type_, check) in checks {
-            report.set(&member.name, type_, member.unless_offline(check(&works)));
-        }
-        for source in &sources {
-            report.records_of(&source.member.name).delivery =
-                peers::handover::progress(pass, source, &works, &self.works.cache);
-        }
-        ready::derive(pass, &mut report);
-        report
+    fn plan(&self, pass: &Pass) -> (Vec<Batch>, Report) {
+        let (writes, report) = delivery::plan(pass, &self.snapshot(&pass.mesh.key, pass.members()));
+        (vec![self.works.schedule(writes)], report)
     }
 
-    async fn sweep(&self, mesh: &MeshKey, fleet: &Fleet, enabled: &Enabled) -> bool {
-        let mut wanted = Wanted::default();
-        self.plan_withdrawals(mesh, fleet, &Tenancy::of(fleet, enabled), &mut wanted);
-        !wanted.apply(&self.works, mesh, |_| false).await.failed()
+    fn sweep(&self, mesh: &MeshKey, memberships: &Memberships) -> Vec<Batch> {
+        let writes = delivery::sweep(mesh, memberships, &self.snapshot(mesh, &[]), Timestamp::now());
+        vec![self.works.schedule(writes)]
     }
 }

@@ -1,12 +1,12 @@
 //! Gives each member of a mesh a ManagedServiceAccount, whose token its peers read it with.
 
-mod account;
-mod ledger;
-mod progress;
 mod reconcile;
 
 use clap::Parser;
-use mesh_common::{controllers::Controller, runtime};
+use mesh_api::{controllers::Controller, duration::parse_duration};
+use mesh_common::runtime;
+use mesh_model::revocation::ledger::Timing;
+use std::time::Duration;
 
 /// Gives each cluster of a MultiClusterMesh a short-lived identity.
 #[derive(Parser)]
@@ -15,11 +15,17 @@ struct Cli {
     #[command(flatten)]
     flags: runtime::Flags,
 
-    #[command(flatten)]
-    timing: ledger::Timing,
+    /// How long an exposed identity waits for reachable readers that have not applied its successor
+    #[arg(long, default_value = "1h", value_parser = parse_duration)]
+    revocation_deadline: Duration,
+
+    /// The least time between the starts of two automatic rounds of revocation
+    #[arg(long, default_value = "1m", value_parser = parse_duration)]
+    revocation_interval: Duration,
 }
 
 fn main() -> anyhow::Result<()> {
-    let cli = Cli::parse();
-    runtime::run(Controller::Msa, cli.flags, |runtime| Ok(reconcile::Identities::watch(runtime, cli.timing)))
+    let Cli { flags, revocation_deadline, revocation_interval } = Cli::parse();
+    let timing = Timing { revocation_deadline, revocation_interval };
+    runtime::run(Controller::Msa, flags, |runtime| reconcile::Accounts::watch(runtime, timing))
 }

@@ -10,15 +10,19 @@ use kube::{
     ResourceExt,
     api::{Patch, PatchParams},
 };
-use mesh_common::{
-    api::{self, SCHEMA_REVISION, SCHEMA_REVISION_ANNOTATION},
+use mesh_api::{
     controllers::Controller,
+    crd::{SCHEMA_REVISION, SCHEMA_REVISION_ANNOTATION, crd},
     digest::Digest,
-    hub::{Hub, HubError, Kind},
     names::ObjectKey,
-    runtime::{Next, Queue, Runtime},
-    watch::{Cache, Entry, Fill, Filter, View, Watch},
 };
+use mesh_common::{
+    client::{Client, RequestError, requests},
+    queue::{Next, Queue},
+    runtime::Runtime,
+    watch::{AnyCache, Cache, CacheState, Filter, Watch},
+};
+use mesh_model::object::{Entry, View};
 use std::sync::Arc;
 
 #[derive(PartialEq)]
@@ -42,14 +46,14 @@ pub fn maintain(runtime: &mut Runtime) {
     let queue = Arc::new(Queue::default());
     queue.wake(());
     let waker = queue.clone();
-    let crd = api::crd();
+    let crd = crd();
     let cache = runtime.start(Watch::new(Filter::named(&crd.name_any()), move |_, _| waker.wake(())));
-    let hub = runtime.hub();
+    let client = runtime.client();
     runtime.while_leading(async move {
         loop {
             queue.next().await;
-            drop(cache.fill().wait_for(|fill| *fill == Fill::Current).await);
-            let result = install(&hub, &cache, crd.clone()).await;
+            drop(cache.state().wait_for(|state| *state == CacheState::Current).await);
+            let result = install(&client, &cache, crd.clone()).await;
             if let Err(error) = &result {
                 tracing::warn!(%error, "cannot apply CustomResourceDefinition {}", crd.name_any());
             }
@@ -59,10 +63,10 @@ pub fn maintain(runtime: &mut Runtime) {
 }
 
 async fn install(
-    hub: &Hub,
+    client: &Client,
     cache: &Cache<Schema>,
     mut crd: CustomResourceDefinition,
-) -> Result<(), HubError> {
+) -> Result<(), RequestError> {
     let name = crd.name_any();
     let live = cache.get(&ObjectKey::global(&name));
     if live.as_ref().is_some_and(|live| !needs_update(live, &Schema::of_spec(&crd.spec))) {
@@ -71,16 +75,20 @@ async fn install(
     // A newer release may have written since we looked.
     crd.metadata.resource_version = live.map(|live| live.version.to_string());
     let params = PatchParams::apply(&Controller::Rbac.manager()).force();
-    let answer =
-        hub.call(CustomResourceDefinition::at(None).patch(&name, &params, &Patch::Apply(crd))).await?;
-    cache.record_write(cache.decode(&answer).ok_or(HubError::Malformed)?);
+    let answer = client
+        .call(requests::<CustomResourceDefinition>(None).patch(&name, &params, &Patch::Apply(crd)))
+        .await?;
+    cache.record_write(cache.decode(&answer).ok_or(RequestError::Malformed)?);
     tracing::info!(revision = SCHEMA_REVISION, "applied CustomResourceDefinition {name}");
     Ok(())
 }
 
 fn needs_update(live: &Entry<Schema>, ours: &Schema) -> bool {
-    let revision =
-        live.meta.annotation(SCHEMA_REVISION_ANNOTATION).and_then(|it| it.parse().ok()).unwrap_or(0);
+    let revision = live
+        .meta
+        .annotation(SCHEMA_REVISION_ANNOTATION)
+        .and_then(|revision| revision.parse().ok())
+        .unwrap_or(0);
     let drifted = revision == SCHEMA_REVISION && live.view.as_deref() != Some(ours);
     !live.meta.deleting && (revision < SCHEMA_REVISION || drifted)
 }

@@ -1,12 +1,12 @@
 //! Grants each member's identity the right to read that member, and keeps the mesh CRD installed.
 
 mod crd;
-mod grant;
-mod reader_role;
 mod reconcile;
 
 use clap::{ArgAction, Parser};
-use mesh_common::{controllers::Controller, runtime};
+use mesh_api::controllers::Controller;
+use mesh_common::runtime;
+use mesh_model::grants::{ExtraRules, RoleSettings, parse_rules};
 
 /// Grants the identities of a MultiClusterMesh their rights.
 #[derive(Parser)]
@@ -15,8 +15,13 @@ struct Cli {
     #[command(flatten)]
     flags: runtime::Flags,
 
-    #[command(flatten)]
-    role: reader_role::RoleFlags,
+    /// Rules to add to the reader role, as a JSON list of PolicyRules
+    #[arg(long, value_parser = parse_rules, default_value = "[]")]
+    extra_reader_rules: ExtraRules,
+
+    /// Bind this ClusterRole, which each cluster already has, instead of our reader role
+    #[arg(long, conflicts_with = "extra_reader_rules")]
+    existing_cluster_role: Option<String>,
 
     /// Install the MultiClusterMesh CRD and keep it current
     #[arg(long, default_value_t = true, action = ArgAction::Set, num_args = 0..=1, default_missing_value = "true")]
@@ -25,10 +30,14 @@ struct Cli {
 
 fn main() -> anyhow::Result<()> {
     let cli = Cli::parse();
+    let role = RoleSettings {
+        extra_rules: cli.extra_reader_rules,
+        existing_cluster_role: cli.existing_cluster_role,
+    };
     runtime::run(Controller::Rbac, cli.flags, |runtime| {
         if cli.manage_crd {
             crd::maintain(runtime);
         }
-        Ok(reconcile::Grants::watch(runtime, cli.role))
+        reconcile::Grants::watch(runtime, role)
     })
 }

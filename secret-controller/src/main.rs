@@ -1,12 +1,10 @@
 //! Builds what the clusters of a mesh need from each other, and stages it for delivery.
 
-mod certificates;
 mod reconcile;
-mod remote;
-mod trust;
 
 use clap::Parser;
-use mesh_common::{controllers::Controller, runtime};
+use mesh_api::controllers::Controller;
+use mesh_common::runtime;
 
 /// Stages the remote secrets and CAs of a MultiClusterMesh.
 #[derive(Parser)]
@@ -18,5 +16,5 @@ struct Cli {
 
 fn main() -> anyhow::Result<()> {
     let cli = Cli::parse();
-    runtime::run(Controller::Secret, cli.flags, |runtime| Ok(reconcile::Secrets::watch(runtime)))
+    runtime::run(Controller::Secret, cli.flags, reconcile::Secrets::watch)
 }

@@ -1,103 +1,91 @@
-//! What secret-controller watches, and its pass.
+//! What secret-controller watches. Its decisions are in [`mesh_model::staging`].
 
-use crate::{
-    remote::{self, Credential, Source, Throttle, TokenSecret},
-    trust::{self, Issuance},
-};
+use mesh_api::{controllers::Controller, labels, names::MeshKey, staged};
 use mesh_common::{
-    apply::Applier,
-    controllers::Enabled,
-    fleet::Fleet,
-    identity::{self, Serial},
-    membership::Member,
-    names::MeshKey,
-    ocm::msa::Msa,
-    runtime::{Pass, Reconciler, Runtime},
-    staged::{self, SecretData},
-    status::{Finding, Report},
-    watch::{Cache, Watch},
+    apply::{Applier, Batch},
+    runtime::{Reconciler, Runtime},
+    watch::{Cache, Filter, Watch},
+};
+use mesh_model::{
+    membership::Memberships,
+    ocm::account::Account,
+    pass::Pass,
+    staged::SecretData,
+    staging::{self, ISSUED_CA, Issued, Requested, Snapshot, StagingWrites, Throttle, TokenSecret},
+    status::Report,
 };
 use parking_lot::Mutex;
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
 pub struct Secrets {
     namespace: String,
-    staged: Applier<SecretData>,
-    accounts: Arc<Cache<Msa>>,
+    staged: Arc<Applier<SecretData>>,
+    accounts: Arc<Cache<Account>>,
     tokens: Arc<Cache<TokenSecret>>,
-    issuance: Issuance,
+    certificates: Arc<Applier<Requested>>,
+    issued: Arc<Applier<Issued>>,
     throttles: Mutex<HashMap<MeshKey, Throttle>>,
 }
 
 impl Secrets {
     pub fn watch(runtime: &mut Runtime) -> Self {
         let namespace = runtime.namespace().to_owned();
-        let accounts: Arc<Cache<Msa>> = runtime.watch_labelled(Msa::filter());
+        let accounts: Arc<Cache<Account>> = runtime.watch_labelled(Filter::labels(labels::MESH_NAME));
         // A token belongs to the account with its name. Its own labels are the cluster's to write.
         let (queue, owners) = (runtime.queue(), accounts.clone());
-        let tokens = Watch::new(TokenSecret::filter(), move |old, new| {
+        let tokens = Watch::new(Filter::labels(format!("{}=true", labels::MSA_TOKEN)), move |old, new| {
             if let Some(mesh) = new.or(old).and_then(|token| owners.get(&token.meta.key)?.meta.mesh()) {
                 queue.wake(mesh);
             }
         });
+        let ours = labels::made_by(Controller::Secret);
+        let certificates =
+            Watch::applied_by(Controller::Secret, Filter::labels(&ours), runtime.wake_labelled());
         Self {
-            staged: runtime.applier(staged::filter(&namespace)),
+            staged: runtime.applier(Filter::labels(staged::selector()).within(&namespace)),
             tokens: runtime.start(tokens),
-            issuance: Issuance::watch(runtime),
+            certificates: runtime.applier_for(certificates.optional()),
+            issued: runtime.applier(Filter::labels(format!("{ours},{}={ISSUED_CA}", labels::CONTENT))),
             namespace,
             accounts,
             throttles: Mutex::default(),
         }
     }
 
-    fn credential(
-        &self,
-        pass: &Pass,
-        member: &Member,
-        serial: Option<Serial>,
-    ) -> Result<Credential, Finding> {
-        let account = identity::account(pass, member, &self.accounts, serial)?;
-        Ok(Credential { secret: self.tokens.get(&account.meta.key).and_then(|it| it.view.clone()), account })
+    /// Asking for cert-manager makes the watch look for it, so only a mesh that wants trust asks.
+    fn snapshot(&self, mesh: &MeshKey, wants_trust: bool) -> Snapshot {
+        let accounts = self.accounts.of_mesh(mesh);
+        Snapshot {
+            namespace: self.namespace.clone(),
+            staged: self.staged.live(mesh),
+            tokens: accounts.iter().filter_map(|account| self.tokens.get(&account.meta.key)).collect(),
+            accounts,
+            has_cert_manager: wants_trust && self.certificates.cache().is_installed(),
+            certificates: self.certificates.live(mesh),
+            issued: self.issued.cache().of_mesh(mesh),
+        }
+    }
+
+    fn schedule(&self, writes: StagingWrites) -> Vec<Batch> {
+        vec![
+            self.staged.schedule(writes.staged),
+            self.certificates.schedule(writes.certificates),
+            self.issued.schedule(writes.issued),
+        ]
     }
 }
 
 impl Reconciler for Secrets {
-    async fn converge(&self, pass: &Pass<'_>) -> Report {
+    fn plan(&self, pass: &Pass) -> (Vec<Batch>, Report) {
         let mesh = &pass.mesh.key;
-        let mut report = Report::default();
-        let staged = self.staged.cache.of_mesh(mesh);
-        let sources = (pass.members().iter())
-            .map(|member| {
-                Source::new(pass, member, &self.namespace, &staged, |serial| {
-                    self.credential(pass, member, serial)
-                })
-            })
-            .collect();
-        let (mut desired, stagings) =
-            remote::plan(pass, sources, self.throttles.lock().entry(mesh.clone()).or_default(), &mut report);
-
-        let issued = self.issuance.converge(pass, &mut report).await;
-        let (cas, ca_stagings) = trust::plan(pass, issued, &self.namespace, &staged, &mut report);
-        desired.extend(cas);
-
-        let last_good: HashSet<_> = stagings
-            .iter()
-            .map(|staging| staging.key())
-            .chain(ca_stagings.iter().map(|it| &it.key))
-            .collect();
-        let secrets =
-            self.staged.converge(mesh, desired, |secret| last_good.contains(&secret.meta.key)).await;
-        report.failed |= secrets.failed;
-        stagings.into_iter().for_each(|staging| staging.report(pass, &secrets, &mut report));
-        ca_stagings.into_iter().for_each(|staging| staging.report(pass, &secrets, &mut report));
-        report
+        let snapshot = self.snapshot(mesh, pass.mesh.spec.issuer().is_some());
+        let (writes, report) =
+            staging::plan(pass, &snapshot, self.throttles.lock().entry(mesh.clone()).or_default());
+        (self.schedule(writes), report)
     }
 
-    async fn sweep(&self, mesh: &MeshKey, _: &Fleet, _: &Enabled) -> bool {
+    fn sweep(&self, mesh: &MeshKey, _: &Memberships) -> Vec<Batch> {
         self.throttles.lock().remove(mesh);
-        self.staged.sweep(mesh).await & self.issuance.sweep(mesh).await
+        self.schedule(staging::sweep(mesh, &self.snapshot(mesh, false)))
     }
 }

@@ -1,273 +1,225 @@
-//! Applies what a mesh wants and prunes what it no longer does.
+//! Carries out a plan's writes, so that no cluster's trouble delays another cluster.
+//!
+//! Each cluster has one write in flight at a time. One that is overdue goes on in the background, and so do
+//! that cluster's next writes, until one of them is quick. A write that failed waits before its next try.
 
-use super::{Body, Desired, Managed, slice};
+use super::{
+    attempts::{Attempts, Cluster, Slow},
+    writer::{Outcome, WriteError, Writer},
+};
 use crate::{
-    controllers::Controller,
-    hub::{Hub, HubError, Kind},
+    client::{MAX_IN_FLIGHT, Slot},
+    metrics::Metrics,
+    queue::Queue,
+    watch::Cache,
+};
+use futures::{FutureExt, StreamExt, future::BoxFuture, stream};
+use kube::Resource;
+use mesh_api::{
+    digest::Digest,
     labels,
     names::{MeshKey, ObjectKey},
-    runtime::Metrics,
-    status::{Finding, Reason},
-    watch::{Cache, Entry},
 };
-use kube::{
-    Resource,
-    api::{DeleteParams, Patch, PatchParams, Preconditions},
-};
+use mesh_model::object::{Desired, Entry, Live, Managed, Obstacle, Owner, Writes};
+use parking_lot::Mutex;
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap},
     sync::Arc,
+    time::Duration,
 };
+use tokio::time::{Instant, timeout_at};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
-#[strum(serialize_all = "lowercase")]
-pub enum Outcome {
-    Created,
-    Updated,
-    Recreated,
-    Unchanged,
-    Deleted,
-}
+/// No write of a batch starts after this long. The next pass goes on from a fresh view, so a leave or a
+/// rotation never waits for a large mesh to finish growing or shrinking.
+const TIME_BUDGET: Duration = Duration::from_secs(5);
+/// A batch with more writes than this leaves room in flight, so that other meshes do not queue behind it.
+const LONG_BATCH: usize = 128;
 
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("{kind} {key}: {fault}")]
-pub struct ApplyError {
-    pub kind: String,
-    pub key: ObjectKey,
-    pub fault: Fault,
-}
-
-#[derive(Clone, Debug, PartialEq, thiserror::Error, strum::IntoStaticStr)]
-#[strum(serialize_all = "lowercase")]
-pub enum Fault {
-    #[error("it exists and is not this mesh's; delete or rename it")]
-    Foreign,
-    #[error("the previous one is still being deleted; it comes back when that has gone")]
-    Terminating,
-    #[error("not written yet")]
-    Deferred,
-    #[error(transparent)]
-    Hub(#[from] HubError),
-}
-
-impl ApplyError {
-    /// The end of a deletion comes as an event. Nothing announces the end of the other faults.
-    pub fn needs_retry(&self) -> bool {
-        self.fault != Fault::Terminating
-    }
-}
-
-impl From<&ApplyError> for Finding {
-    fn from(error: &ApplyError) -> Self {
-        match &error.fault {
-            Fault::Foreign => Reason::ForeignObject.because(error.to_string()),
-            Fault::Terminating => Reason::Terminating.because(error.to_string()),
-            Fault::Deferred => Reason::Pending.because("waiting to be written"),
-            Fault::Hub(_) => Reason::WriteFailed.because(format!("cannot write {error}")),
-        }
-    }
-}
-
-/// The live object, once it is as we want it.
-pub type Written<V> = Result<Arc<Entry<V>>, ApplyError>;
-
-pub struct Converged<V> {
-    written: HashMap<ObjectKey, Written<V>>,
-    /// Something failed that no event will tell us to try again.
-    pub failed: bool,
-}
-
-impl<V: Managed> Converged<V> {
-    pub fn get(&self, key: &ObjectKey) -> Written<V> {
-        self.written.get(key).cloned().unwrap_or_else(|| Err(error::<V>(key, Fault::Deferred)))
-    }
-}
-
-fn error<V: Managed>(key: &ObjectKey, fault: Fault) -> ApplyError {
-    ApplyError { kind: V::Object::kind(&()).into(), key: key.clone(), fault }
+/// The writes of one kind that a pass can make now.
+pub struct Batch {
+    /// `None` if there are none.
+    pub run: Option<BoxFuture<'static, ()>>,
+    /// When the first of those that have to wait can be tried.
+    pub retry_at: Option<Instant>,
 }
 
 pub struct Applier<V> {
-    hub: Hub,
-    controller: Controller,
+    writer: Writer<V>,
     metrics: Metrics,
-    pub cache: Arc<Cache<V>>,
+    queue: Arc<Queue<MeshKey>>,
+    attempts: Mutex<HashMap<MeshKey, Attempts>>,
+}
+
+enum Write<V: Managed> {
+    Delete(Arc<Entry<V>>),
+    Apply(Desired<V>),
+}
+
+impl<V: Managed> Write<V> {
+    fn key(&self) -> &ObjectKey {
+        match self {
+            Self::Delete(entry) => &entry.meta.key,
+            Self::Apply(desired) => &desired.key,
+        }
+    }
+
+    fn cluster(&self) -> Cluster {
+        match self {
+            Self::Delete(entry) => entry.meta.label(labels::CLUSTER_NAME).map(Into::into),
+            Self::Apply(desired) => desired.cluster.clone(),
+        }
+    }
+
+    fn content(&self, owner: &Owner) -> Digest {
+        match self {
+            Self::Delete(entry) => Digest::of(&entry.version),
+            Self::Apply(desired) => desired.fingerprint(owner),
+        }
+    }
 }
 
 impl<V: Managed> Applier<V> {
-    /// `cache` must come from [`Watch::applied_by`](crate::watch::Watch::applied_by).
-    pub fn new(hub: Hub, controller: Controller, metrics: Metrics, cache: Arc<Cache<V>>) -> Self {
-        Self { hub, controller, metrics, cache }
+    pub fn new(writer: Writer<V>, metrics: Metrics, queue: Arc<Queue<MeshKey>>) -> Arc<Self> {
+        Arc::new(Self { writer, metrics, queue, attempts: Mutex::default() })
     }
 
-    /// Applies `desired`, and deletes this controller's other objects of the mesh unless `keep` says so.
-    /// One failure stops nothing else.
-    pub async fn converge(
-        &self,
-        mesh: &MeshKey,
-        desired: Vec<Desired<V>>,
-        keep: impl Fn(&Entry<V>) -> bool,
-    ) -> Converged<V> {
-        let wanted: HashSet<&ObjectKey> = desired.iter().map(|it| &it.key).collect();
-        let mut unwanted = self.made_for(mesh);
-        unwanted.retain(|entry| !wanted.contains(&entry.meta.key) && !entry.meta.deleting && !keep(entry));
-        // First, since these hold credentials that their cluster may no longer have.
-        let mut failed = !self.delete_all(unwanted).await;
+    pub fn cache(&self) -> &Cache<V> {
+        &self.writer.cache
+    }
 
-        let (mut written, mut to_write) = (HashMap::with_capacity(desired.len()), Vec::new());
-        for desired in desired {
-            match self.unchanged(mesh, &desired) {
-                Some(live) => drop(written.insert(desired.key, Ok(live))),
-                None => to_write.push(desired),
+    /// What a plan needs to know about the mesh's objects of this kind.
+    pub fn live(&self, mesh: &MeshKey) -> Live<V> {
+        let obstacles = self.attempts.lock().get(mesh).map(Attempts::obstacles);
+        Live { objects: self.cache().of_mesh(mesh), obstacles: obstacles.unwrap_or_default() }
+    }
+
+    /// Starts what can be started of the slow clusters' writes, and returns the others.
+    pub fn schedule(self: &Arc<Self>, writes: Writes<V>) -> Batch {
+        let Writes { owner, delete, apply, unchanged } = writes;
+        self.metrics.applied(V::Object::kind(&()), Outcome::Unchanged.into(), unchanged);
+        let due: Vec<_> =
+            delete.into_iter().map(Write::Delete).chain(apply.into_iter().map(Write::Apply)).collect();
+        let mut all_attempts = self.attempts.lock();
+        let attempts = all_attempts.entry(owner.mesh.clone()).or_default();
+        attempts.retain(&due.iter().map(Write::key).collect());
+        if due.is_empty() && !attempts.has_writes_in_flight() && self.cache().of_mesh(&owner.mesh).is_empty()
+        {
+            all_attempts.remove(&owner.mesh);
+            return Batch { run: None, retry_at: None };
+        }
+
+        let mut retry_times = Vec::new();
+        let mut by_cluster = BTreeMap::<Cluster, Vec<Write<V>>>::new();
+        for write in due {
+            match attempts.backs_off_until(write.key(), || write.content(&owner)) {
+                Some(time) => retry_times.push(time),
+                None => by_cluster.entry(write.cluster()).or_default().push(write),
             }
         }
-        let due = to_write.len();
-        let results = slice::write_some(to_write, |desired| async move {
-            let written = self.apply(mesh, &desired).await.map(|(_, entry)| entry);
-            (desired.key, written)
-        })
-        .await;
-        failed |= results.len() < due;
-        failed |= results.iter().any(|(_, it)| it.as_ref().is_err_and(ApplyError::needs_retry));
-        written.extend(results);
-        Converged { written, failed }
-    }
+        let (mut slow, mut quick): (Vec<_>, Vec<_>) =
+            by_cluster.into_iter().partition(|(cluster, _)| attempts.slow(cluster).is_some());
 
-    /// Deletes all that this controller made for the mesh. False if something has to be tried again.
-    pub async fn sweep(&self, mesh: &MeshKey) -> bool {
-        !self.converge(mesh, Vec::new(), |_| false).await.failed
-    }
-
-    /// The objects that this controller made for the mesh, going by field manager and labels.
-    pub fn made_for(&self, mesh: &MeshKey) -> Vec<Arc<Entry<V>>> {
-        let mut entries = self.cache.of_mesh(mesh);
-        entries.retain(|entry| entry.applied.labelled);
-        entries
-    }
-
-    pub async fn apply(
-        &self,
-        mesh: &MeshKey,
-        desired: &Desired<V>,
-    ) -> Result<(Outcome, Arc<Entry<V>>), ApplyError> {
-        if let Some(live) = self.unchanged(mesh, desired) {
-            return Ok((Outcome::Unchanged, live));
+        // They take turns. The end of a write in the background wakes the mesh.
+        slow.retain(|(cluster, _)| attempts.slow(cluster) != Some(Slow::InFlight));
+        slow.sort_by_key(|(cluster, _)| attempts.slow(cluster));
+        for (cluster, writes) in slow {
+            let untried_first = writes.into_iter().min_by_key(|write| attempts.has_failed(write.key()));
+            let Some((slot, write)) = self.writer.client.slow_slot().zip(untried_first) else {
+                retry_times.push(Instant::now() + TIME_BUDGET);
+                break;
+            };
+            attempts.went_to_background(&cluster);
+            let write = self.clone().write(owner.clone(), write).boxed();
+            self.finish_in_background(&owner, cluster, slot, Instant::now(), write);
         }
-        let result = self.look_and_write(mesh, desired).await;
-        self.note(&desired.key, result.as_ref().map(|(outcome, _)| *outcome));
-        result.map_err(|fault| error::<V>(&desired.key, fault))
+
+        quick.sort_by_cached_key(|(_, writes)| {
+            let only_applies = !matches!(writes.first(), Some(Write::Delete(_)));
+            (writes.iter().all(|write| attempts.has_failed(write.key())), only_applies)
+        });
+        let run = if quick.is_empty() { None } else { Some(self.clone().run(owner, quick).boxed()) };
+        Batch { run, retry_at: retry_times.into_iter().min() }
     }
 
-    fn unchanged(&self, mesh: &MeshKey, desired: &Desired<V>) -> Option<Arc<Entry<V>>> {
-        let live = self.cache.get(&desired.key).filter(|live| {
-            !live.meta.deleting
-                && live.applied.fingerprint == Some(desired.fingerprint(self.controller, mesh))
-        })?;
-        self.note(&desired.key, Ok(Outcome::Unchanged));
-        Some(live)
+    async fn run(self: Arc<Self>, owner: Owner, clusters: Vec<(Cluster, Vec<Write<V>>)>) {
+        let writes: usize = clusters.iter().map(|(_, writes)| writes.len()).sum();
+        let at_once = if writes > LONG_BATCH { MAX_IN_FLIGHT - 2 } else { MAX_IN_FLIGHT };
+        let ends = Instant::now() + TIME_BUDGET;
+        stream::iter(clusters)
+            .for_each_concurrent(at_once, |(cluster, writes)| self.run_cluster(&owner, cluster, writes, ends))
+            .await;
     }
 
-    async fn look_and_write(
-        &self,
-        mesh: &MeshKey,
-        desired: &Desired<V>,
-    ) -> Result<(Outcome, Arc<Entry<V>>), Fault> {
-        // The cache is filtered by our labels, so a miss proves nothing.
-        let live = match self.cache.get(&desired.key) {
-            Some(live) => Some(live),
-            None => {
-                let found = self.hub.get::<V::Object>(&desired.key).await?;
-                found.map(|object| self.decode(&object).map(Arc::new)).transpose()?
+    async fn run_cluster(
+        self: &Arc<Self>,
+        owner: &Owner,
+        cluster: Cluster,
+        writes: Vec<Write<V>>,
+        ends: Instant,
+    ) {
+        let client = &self.writer.client;
+        for write in writes {
+            if ends <= Instant::now() {
+                return;
             }
+            let Ok(Ok(_slot)) = timeout_at(ends, client.slot()).await else { return };
+            let began = Instant::now();
+            let mut write = self.clone().write(owner.clone(), write).boxed();
+            tokio::select! {
+                () = &mut write => {}
+                Some(overdue_slot) = client.overdue_slot() => {
+                    self.attempts.lock().entry(owner.mesh.clone()).or_default().went_to_background(&cluster);
+                    self.finish_in_background(owner, cluster, overdue_slot, began, write);
+                    return;
+                }
+            }
+        }
+    }
+
+    fn finish_in_background(
+        self: &Arc<Self>,
+        owner: &Owner,
+        cluster: Cluster,
+        slot: Slot,
+        began: Instant,
+        write: BoxFuture<'static, ()>,
+    ) {
+        let (applier, mesh) = (self.clone(), owner.mesh.clone());
+        tokio::spawn(async move {
+            write.await;
+            drop(slot);
+            applier.attempts.lock().entry(mesh.clone()).or_default().returned(&cluster, began.elapsed());
+            applier.queue.wake(mesh);
+        });
+    }
+
+    async fn write(self: Arc<Self>, owner: Owner, write: Write<V>) {
+        let (kind, object, content) = (V::Object::kind(&()), write.key().clone(), write.content(&owner));
+        let result = match write {
+            Write::Delete(entry) => {
+                self.writer.delete(&entry).await.map(|_| Outcome::Deleted).map_err(Into::into)
+            }
+            Write::Apply(desired) => self.writer.apply(&owner, desired).await,
         };
-        let (outcome, uid) = match &live {
-            None => (Outcome::Created, None),
-            Some(live) if !self.may_write(live, mesh, desired) => return Err(Fault::Foreign),
-            Some(live) if live.meta.deleting => return Err(Fault::Terminating),
-            Some(live) if live.applied.immutable == desired.body.immutable() => {
-                (Outcome::Updated, Some(live.meta.uid.as_str()))
-            }
-            Some(live) if self.remove(live).await? => (Outcome::Recreated, None),
-            Some(_) => return Err(Fault::Terminating),
-        };
-        let patch = Patch::Apply(desired.document(self.controller, mesh, uid));
-        // Apply refuses unknown fields anyway. Validating them makes the server parse the body twice.
-        let params = PatchParams::apply(&self.controller.manager()).force().validation_ignore();
-        let call = V::Object::at(desired.key.namespace.as_deref()).patch(&desired.key.name, &params, &patch);
-        let answer = self.hub.call(call).await?;
-        Ok((outcome, self.cache.record_write(self.decode(&answer)?)))
-    }
-
-    /// Our field manager shows that an object is ours when its labels were edited, and our labels
-    /// when it was restored from a backup without its managers.
-    fn may_write(&self, live: &Entry<V>, mesh: &MeshKey, desired: &Desired<V>) -> bool {
-        if live.applied.labelled {
-            return desired.shared || live.meta.mesh().as_ref() == Some(mesh);
-        }
-        let ours = labels::ownership(self.controller, mesh, desired.cluster.as_ref());
-        live.applied.managed || ours.iter().all(|(key, value)| live.meta.label(key) == Some(value))
-    }
-
-    /// False if any of them has to be tried again.
-    pub async fn delete_all(&self, entries: Vec<Arc<Entry<V>>>) -> bool {
-        let due = entries.len();
-        let deleted = slice::write_some(entries, |entry| async move {
-            let result = self.remove(&entry).await.map(|_| Outcome::Deleted).map_err(Fault::from);
-            self.note(&entry.meta.key, result.as_ref().copied());
-            result.is_ok()
-        })
-        .await;
-        deleted.len() == due && !deleted.contains(&false)
-    }
-
-    /// Deletes exactly the version that we judged. True if it is gone, false if a finalizer holds it.
-    async fn remove(&self, entry: &Entry<V>) -> Result<bool, HubError> {
-        let preconditions = Preconditions {
-            uid: Some(entry.meta.uid.clone()),
-            resource_version: Some(entry.version.to_string()),
-        };
-        let params = DeleteParams::default().preconditions(preconditions);
-        let key = &entry.meta.key;
-        match self.hub.call(V::Object::at(key.namespace.as_deref()).delete(&key.name, &params)).await {
-            Ok(answer) if answer["metadata"].get("finalizers").is_some() => {
-                self.cache.record_write(self.decode(&answer)?);
-                return Ok(false);
-            }
-            Err(error) if error.code() != Some(404) => return Err(error),
-            _ => self.cache.record_delete(entry),
-        }
-        Ok(true)
-    }
-
-    /// The state to report for an object that a pass leaves alone.
-    pub fn as_it_is(&self, live: Arc<Entry<V>>) -> Written<V> {
-        if live.meta.deleting { Err(error::<V>(&live.meta.key, Fault::Terminating)) } else { Ok(live) }
-    }
-
-    /// The whole live object, which the cache does not keep.
-    pub async fn fetch(&self, key: &ObjectKey) -> Result<Option<V::Body>, ApplyError> {
-        let found = self.hub.get::<V::Object>(key).await.map_err(|it| error::<V>(key, it.into()))?;
-        let body = found.map(serde_json::from_value).transpose();
-        body.map_err(|_| error::<V>(key, HubError::Malformed.into()))
-    }
-
-    fn decode(&self, object: &serde_json::Value) -> Result<Entry<V>, HubError> {
-        self.cache.decode(object).ok_or(HubError::Malformed)
-    }
-
-    fn note(&self, object: &ObjectKey, result: Result<Outcome, &Fault>) {
-        let kind = V::Object::kind(&());
+        let mut all_attempts = self.attempts.lock();
+        let attempts = all_attempts.entry(owner.mesh).or_default();
         match result {
             Ok(outcome) => {
-                if outcome != Outcome::Unchanged {
-                    tracing::info!(%kind, %object, outcome = <&str>::from(outcome), "applied");
-                }
-                self.metrics.applied(kind, outcome);
+                tracing::info!(%kind, %object, outcome = <&str>::from(outcome), "applied");
+                self.metrics.applied(kind, outcome.into(), 1);
+                attempts.succeeded(&object);
             }
-            Err(Fault::Deferred | Fault::Terminating | Fault::Hub(HubError::Stopping)) => {}
-            Err(fault) => {
-                tracing::warn!(%kind, %object, %fault, "cannot apply");
-                self.metrics.failed(fault);
+            Err(error) => {
+                match &error {
+                    WriteError::Foreign => self.metrics.failed("foreign"),
+                    WriteError::Request(error) => self.metrics.request_failed(error),
+                    WriteError::Terminating | WriteError::Outdated => {}
+                }
+                let obstacle = Obstacle::from(error);
+                if matches!(obstacle, Obstacle::Foreign | Obstacle::Refused(_)) {
+                    tracing::warn!(%kind, %object, fault = %obstacle, "cannot apply");
+                }
+                attempts.failed(object, content, obstacle);
             }
         }
     }

@@ -1,7 +1,7 @@
 //! The flags that every controller takes.
 
-use crate::controllers::Controller;
 use clap::{ArgAction, ValueEnum};
+use mesh_api::{controllers::Controller, duration::parse_duration};
 use std::{ops::RangeInclusive, time::Duration};
 
 #[derive(Debug, clap::Args)]
@@ -11,7 +11,7 @@ pub struct Flags {
     pub namespace: String,
 
     /// The controllers that are switched on in this hub; give all of them the same list
-    #[arg(long, value_delimiter = ',', default_value = "msa,rbac,secret,manifestwork")]
+    #[arg(long, value_delimiter = ',', default_value = "msa,rbac,secret,manifestwork", value_parser = parse_controller)]
     pub controllers: Vec<Controller>,
 
     /// Where to serve /metrics: host:port, :port, or 0 for nowhere
@@ -68,11 +68,9 @@ fn parse_address(text: &str) -> Result<Address, &'static str> {
     }
 }
 
-pub fn parse_duration(text: &str) -> Result<Duration, String> {
-    match text.parse::<kube::core::Duration>() {
-        Ok(duration) if !duration.is_negative() && !text.is_empty() => Ok(duration.into()),
-        _ => Err("write a duration in h, m or s, such as 90s or 1h30m".into()),
-    }
+fn parse_controller(text: &str) -> Result<Controller, String> {
+    let names = Controller::ALL.map(|controller| controller.to_string());
+    text.trim().parse().map_err(|_| format!("the controllers are {}", names.join(", ")))
 }
 
 fn seconds(range: RangeInclusive<u64>) -> impl Fn(&str) -> Result<Duration, String> + Clone {

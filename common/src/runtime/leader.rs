@@ -3,24 +3,23 @@
 //! Every write carries the resourceVersion that it replaces, and expiry is measured on our own
 //! monotonic clock from when we last saw the Lease change, so no two machines' clocks are compared.
 
-use super::Flags;
-use crate::{
-    controllers::Controller,
-    hub::{Hub, HubError, Kind},
-};
+use super::flags::Flags;
+use crate::client::{Call, Client, RequestError, requests};
 use jiff::Timestamp;
 use k8s_openapi::{
     api::coordination::v1::{Lease, LeaseSpec},
     apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
 };
+use mesh_api::controllers::Controller;
+use mesh_model::cause::Disclosure;
 use std::time::Duration;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep, sleep_until};
 
 /// How often a standby looks, and so how soon it follows a leader that resigns.
 const POLL: Duration = Duration::from_secs(1);
 
 pub struct Election {
-    hub: Hub,
+    client: Client,
     namespace: String,
     name: String,
     identity: String,
@@ -30,10 +29,11 @@ pub struct Election {
 }
 
 impl Election {
-    pub fn new(hub: Hub, controller: Controller, flags: &Flags) -> Self {
+    pub fn new(client: Client, controller: Controller, flags: &Flags) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| controller.name().into());
         Self {
-            hub,
+            // Short enough to leave time for a second attempt on another connection.
+            client: client.with_deadline(flags.lease_duration / 3),
             namespace: flags.namespace.clone(),
             name: controller.manager(),
             identity: format!("{host}_{:016x}", fastrand::u64(..)),
@@ -49,9 +49,9 @@ impl Election {
             match self.try_acquire(&mut seen).await {
                 Ok(wait) => sleep(wait.min(POLL)).await,
                 Err(error) => {
-                    if error.code() != Some(409) && last_error.replace(error.clone()).as_ref() != Some(&error)
-                    {
+                    if error.code() != Some(409) && last_error.as_ref() != Some(&error) {
                         tracing::warn!(lease = self.name, %error, "cannot take the Lease; retrying");
+                        last_error = Some(error);
                     }
                     sleep(POLL).await;
                 }
@@ -64,7 +64,7 @@ impl Election {
     async fn try_acquire(
         &mut self,
         seen: &mut Option<(Option<LeaseSpec>, Instant)>,
-    ) -> Result<Duration, HubError> {
+    ) -> Result<Duration, RequestError> {
         let lease = self.read().await?;
         if seen.as_ref().is_none_or(|(spec, _)| *spec != lease.spec) {
             *seen = Some((lease.spec.clone(), Instant::now()));
@@ -90,7 +90,7 @@ impl Election {
     }
 
     /// Returns when we may no longer write: at two thirds of the lease, well before anyone else starts.
-    pub async fn hold(&mut self) {
+    pub async fn keep(&mut self) {
         let mut lease = None;
         while let Some(renewed) = self.renewed {
             let deadline = renewed + self.duration * 2 / 3;
@@ -110,7 +110,7 @@ impl Election {
                 biased;
                 () = sleep_until(deadline) => break,
                 result = renewal => match result {
-                    Ok::<_, HubError>(renewed) => lease = renewed,
+                    Ok::<_, RequestError>(renewed) => lease = renewed,
                     Err(error) => tracing::warn!(%error, "cannot renew the Lease"),
                 },
             }
@@ -126,7 +126,7 @@ impl Election {
                 lease.spec.get_or_insert_default().holder_identity = None;
                 self.write(&lease).await?;
             }
-            Ok::<_, HubError>(())
+            Ok::<_, RequestError>(())
         };
         // A renewal that was in flight when we stopped can beat the first attempt.
         if self.renewed.is_some() && release().await.is_err() && release().await.is_err() {
@@ -134,7 +134,7 @@ impl Election {
         }
     }
 
-    async fn renew(&mut self, mut lease: Lease) -> Result<Lease, HubError> {
+    async fn renew(&mut self, mut lease: Lease) -> Result<Lease, RequestError> {
         let sent = Instant::now();
         lease.spec.get_or_insert_default().renew_time = Some(MicroTime(Timestamp::now()));
         let written = self.write(&lease).await?;
@@ -142,8 +142,8 @@ impl Election {
         Ok(written)
     }
 
-    async fn read(&self) -> Result<Lease, HubError> {
-        match self.call(Lease::at(Some(&self.namespace)).get(&self.name, &Default::default())).await {
+    async fn read(&self) -> Result<Lease, RequestError> {
+        match self.call(requests::<Lease>(Some(&self.namespace)).get(&self.name, &Default::default())).await {
             Err(error) if error.code() == Some(404) => {
                 let metadata = ObjectMeta { name: Some(self.name.clone()), ..ObjectMeta::default() };
                 Ok(Lease { metadata, spec: None })
@@ -153,16 +153,16 @@ impl Election {
     }
 
     /// An update also creates a Lease, and unlike a create it can be limited to one name by RBAC.
-    async fn write(&self, lease: &Lease) -> Result<Lease, HubError> {
-        let body = serde_json::to_vec(lease).map_err(|_| HubError::Malformed)?;
-        self.call(Lease::at(Some(&self.namespace)).replace(&self.name, &Default::default(), body)).await
+    async fn write(&self, lease: &Lease) -> Result<Lease, RequestError> {
+        let body = serde_json::to_vec(lease).map_err(|_| RequestError::Malformed)?;
+        self.call(requests::<Lease>(Some(&self.namespace)).replace(&self.name, &Default::default(), body))
+            .await
     }
 
-    /// Short enough to leave time for a second attempt on another connection.
-    async fn call(&self, call: crate::hub::Call) -> Result<Lease, HubError> {
-        let answer =
-            timeout(self.duration / 3, self.hub.call_unqueued(call)).await.map_err(|_| HubError::Timeout)?;
-        serde_json::from_value(answer?).map_err(|_| HubError::Malformed)
+    /// It takes no slot, since the Lease must not wait behind writes.
+    async fn call(&self, call: Call) -> Result<Lease, RequestError> {
+        let answer = self.client.send(call, Disclosure::Full).await;
+        serde_json::from_value(answer?).map_err(|_| RequestError::Malformed)
     }
 }
 

@@ -1,12 +1,13 @@
+//! Logs, as text or JSON on standard error.
+
 use super::flags::{Flags, LogFormat};
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
 /// Only our own crates log. Libraries print request and response bodies, which hold credentials.
-pub fn init(flags: &Flags) {
-    let ours =
-        ["mesh_common", "msa_controller", "rbac_controller", "secret_controller", "manifestwork_controller"];
-    let registry = tracing_subscriber::registry()
-        .with(Targets::new().with_targets(ours.map(|it| (it, flags.log_level))));
+pub fn init(binary: &str, flags: &Flags) {
+    let ours = [env!("CARGO_CRATE_NAME").to_owned(), binary.replace('-', "_")];
+    let targets = Targets::new().with_targets(ours.map(|name| (name, flags.log_level)));
+    let registry = tracing_subscriber::registry().with(targets);
     let layer = fmt::layer().with_target(false).with_writer(std::io::stderr);
     match flags.log_format {
         LogFormat::Text => registry.with(layer).init(),

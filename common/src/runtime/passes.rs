@@ -1,78 +1,59 @@
-//! The loop that gives each woken mesh one pass: membership, the controller's work, then status.
+//! The loop that gives each woken mesh one pass: membership, the controller's plan, its writes and its status.
 
-use super::{Gauge, Metrics, Next, Queue, Sample, probes::Probes};
+use super::{fleet::FleetCaches, probes::Probes};
 use crate::{
-    apply::Fault,
-    controllers::{Controller, Enabled},
-    fleet::{Fleet, FleetCaches, Mesh},
-    hub::{Hub, HubError},
-    membership::{Member, Membership},
-    names::MeshKey,
-    status::{ConditionType, Reason, Report, StatusWriter, render},
-    watch::Meta,
+    apply::Batch,
+    client::RequestError,
+    metrics::Metrics,
+    queue::{GATHER, Next, Queue},
+    status::StatusWriter,
 };
-use futures::{StreamExt, stream};
+use futures::{StreamExt, future::join_all, stream};
 use jiff::Timestamp;
-use std::time::{Duration, Instant};
+use mesh_api::{
+    conditions::Finding,
+    controllers::{Controller, Enabled},
+    names::MeshKey,
+};
+use mesh_model::{
+    fleet::Fleet,
+    membership::Memberships,
+    mesh::StoredMesh,
+    pass::{Pass, Subject},
+    status::{Report, conditions_while_unknown, render, samples_while_unknown},
+};
+use parking_lot::Mutex;
+use std::{collections::HashMap, time::Duration};
+use tokio::time::Instant;
 use tracing::Instrument;
 
 const MAX_PASSES: usize = 16;
 /// Timers run on a monotonic clock and expiry on the wall clock, so a long wait is checked again.
 const MAX_WAIT: Duration = Duration::from_secs(600);
+/// A plan with writes is out of date as soon as they are made, so its status is left to the next pass. A
+/// mesh that has writes in every pass still gets a status this often.
+const MAX_STATUS_DELAY: Duration = Duration::from_secs(2);
 
-/// All that a pass knows about its mesh.
-pub struct Pass<'a> {
-    pub mesh: &'a Mesh,
-    pub meta: &'a Meta,
-    pub membership: &'a Membership,
-    pub fleet: &'a Fleet,
-    pub enabled: &'a Enabled,
-    pub now: Timestamp,
-}
-
-impl<'a> Pass<'a> {
-    pub fn members(&self) -> &'a [Member] {
-        &self.membership.members
-    }
-
-    /// The members that take one part of the mesh. Those whose `label` declines it are reported as such.
-    pub fn takers(&self, label: &str, type_: ConditionType, report: &mut Report) -> Vec<&'a Member> {
-        let (declining, takers): (Vec<_>, _) = self.members().iter().partition(|it| it.opts_out(label));
-        declining.iter().for_each(|member| report.set(&member.name, type_, Reason::Disabled.into()));
-        takers
-    }
-}
-
+/// A controller: from its caches, the snapshot for its plan, and from that plan's writes, batches.
 pub trait Reconciler {
-    /// Makes the hub hold what the mesh wants, and nothing else of the mesh's.
-    fn converge(&self, pass: &Pass) -> impl Future<Output = Report>;
+    fn plan(&self, pass: &Pass) -> (Vec<Batch>, Report);
 
-    /// Removes what was made for a mesh that is gone. False if something has to be tried again.
-    fn sweep(&self, mesh: &MeshKey, fleet: &Fleet, enabled: &Enabled) -> impl Future<Output = bool>;
+    /// Removes what was made for a mesh that is gone.
+    fn sweep(&self, mesh: &MeshKey, memberships: &Memberships) -> Vec<Batch>;
 }
 
-pub(super) struct Passes<R> {
-    controller: Controller,
-    reconciler: R,
-    fleet: FleetCaches,
-    status: StatusWriter,
-    enabled: Enabled,
-    metrics: Metrics,
+pub struct Passes<R> {
+    pub controller: Controller,
+    pub reconciler: R,
+    pub fleet: FleetCaches,
+    pub status: StatusWriter,
+    pub enabled: Enabled,
+    pub metrics: Metrics,
+    /// Since when each mesh's status has been left to a later pass.
+    pub status_delayed: Mutex<HashMap<MeshKey, Instant>>,
 }
 
 impl<R: Reconciler> Passes<R> {
-    pub fn new(
-        controller: Controller,
-        reconciler: R,
-        hub: Hub,
-        fleet: FleetCaches,
-        enabled: Enabled,
-        metrics: Metrics,
-    ) -> Self {
-        let status = StatusWriter::new(hub, controller, fleet.meshes.clone());
-        Self { controller, reconciler, fleet, status, enabled, metrics }
-    }
-
     pub async fn run(&self, queue: &Queue<MeshKey>, probes: &Probes) {
         stream::repeat(())
             .then(|()| queue.next())
@@ -80,65 +61,104 @@ impl<R: Reconciler> Passes<R> {
                 // With a cache behind, an object that we cannot see would look unwanted or deleted.
                 probes.filled().await;
                 let _watched = probes.watch_pass(&key);
-                let began = Instant::now();
                 let next = self.pass(&key).instrument(tracing::error_span!("pass", mesh = %key)).await;
-                self.metrics.passed(next.failed, began.elapsed());
                 queue.done(&key, next);
             })
             .await;
     }
 
     async fn pass(&self, key: &MeshKey) -> Next {
-        let (fleet, enabled) = (&self.fleet.snapshot(), &self.enabled);
-        let Some(entry) = fleet.mesh(key) else {
-            self.status.forget(key);
-            self.metrics.set_samples(key, Vec::new());
-            return Next {
-                failed: !self.reconciler.sweep(key, fleet, enabled).await,
-                forget: true,
-                after: None,
-            };
-        };
-        let Some(mesh) = &entry.view else { return Next::default() };
-        let membership = match Membership::of(fleet, mesh, enabled) {
-            Ok(membership) => membership,
-            Err(unknown) => {
-                if self.controller == Controller::Manifestwork {
-                    self.metrics
-                        .set_samples(key, vec![Sample { gauge: Gauge::Ready, cluster: None, value: 0 }]);
-                }
-                return self.after_status(Next::default(), self.status.freeze(mesh, &unknown).await);
+        let began = Instant::now();
+        let fleet = self.fleet.snapshot();
+        let memberships = Memberships::new(&fleet, &self.enabled);
+        let (batches, mut next) = match Subject::of(&memberships, key, Timestamp::now()) {
+            Subject::Gone => {
+                self.forget(key);
+                (self.reconciler.sweep(key, &memberships), Next { forget: true, ..Next::default() })
+            }
+            Subject::Unknown(cause) => (Vec::new(), self.report_unknown(key, &fleet, cause).await),
+            Subject::Known(pass) => {
+                let (batches, report) = self.reconciler.plan(&pass);
+                let has_writes = batches.iter().any(|batch| batch.run.is_some());
+                tracing::debug!(members = pass.members().len(), has_writes, "planned");
+                let next = if self.delay_status(key, has_writes) {
+                    Next::default()
+                } else {
+                    self.report(&pass, report).await
+                };
+                (batches, next)
             }
         };
-        let now = Timestamp::now();
-        let pass = Pass { mesh, meta: &entry.meta, membership: &membership, fleet, enabled, now };
-        let report = self.reconciler.converge(&pass).await;
-        let status = render(self.controller, mesh, &membership, &report, now);
-        tracing::debug!(members = membership.members.len(), failed = report.failed, "converged");
-        self.metrics.set_samples(key, report.samples);
 
-        let written = async {
-            self.status.tidy(mesh, enabled).await?;
-            self.status.write(mesh, status).await
-        };
-        let written = written.await;
-        let until =
-            |time: Timestamp| Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default();
-        let after = report.wake_at.map(|time| until(time).min(MAX_WAIT));
-        self.after_status(Next { after, failed: report.failed, forget: false }, written)
+        let retry_at = batches.iter().filter_map(|batch| batch.retry_at).min();
+        if let Some(time) = retry_at {
+            next.run_within(time.duration_since(Instant::now()));
+        }
+        let runs: Vec<_> = batches.into_iter().filter_map(|batch| batch.run).collect();
+        if !runs.is_empty() {
+            join_all(runs).await;
+            // A write that failed or did not start makes no event.
+            next.run_within(GATHER);
+        }
+        self.metrics.passed(next.failed || retry_at.is_some(), began.elapsed());
+        next
     }
 
-    fn after_status(&self, next: Next, written: Result<Option<Duration>, HubError>) -> Next {
-        match written {
-            Ok(wait) => Next { after: next.after.into_iter().chain(wait).min(), ..next },
-            Err(error) => {
-                // The first two mean that the mesh was deleted or changed during the pass.
-                if !matches!(error.code(), Some(404 | 409)) && error != HubError::Stopping {
-                    tracing::warn!(%error, "cannot write the mesh's status");
-                    self.metrics.failed(&Fault::Hub(error));
-                }
-                Next { failed: true, ..next }
-            }
+    /// Returns whether the status is left to the next pass.
+    fn delay_status(&self, key: &MeshKey, has_writes: bool) -> bool {
+        let mut delayed = self.status_delayed.lock();
+        let since = delayed.remove(key).unwrap_or_else(Instant::now);
+        let can_wait = has_writes && since.elapsed() < MAX_STATUS_DELAY;
+        if can_wait {
+            delayed.insert(key.clone(), since);
         }
+        can_wait
+    }
+
+    async fn report(&self, pass: &Pass<'_>, report: Report) -> Next {
+        let status = render(self.controller, pass, &report);
+        self.metrics.set_samples(&pass.mesh.key, report.samples);
+        let mut next = Next::default();
+        let written = async {
+            self.status.tidy(pass.mesh, &self.enabled).await?;
+            self.status.write(pass.mesh, status).await
+        };
+        match written.await {
+            Ok(Some(wait)) => next.run_within(wait),
+            Ok(None) => {}
+            Err(error) => next = self.status_failed(&error),
+        }
+        if let Some(time) = report.requeue {
+            let wait = Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default();
+            next.run_within(wait.min(MAX_WAIT));
+        }
+        next
+    }
+
+    async fn report_unknown(&self, key: &MeshKey, fleet: &Fleet, cause: &Finding) -> Next {
+        let Some(mesh) = fleet.mesh(key) else { return Next::default() };
+        self.metrics.set_samples(key, samples_while_unknown(self.controller));
+        let before = mesh.view.as_deref().map(StoredMesh::conditions).unwrap_or_default();
+        let conditions =
+            conditions_while_unknown(self.controller, cause, mesh.meta.generation, before, Timestamp::now());
+        match self.status.write_conditions(key, mesh, conditions).await {
+            Ok(()) => Next::default(),
+            Err(error) => self.status_failed(&error),
+        }
+    }
+
+    fn status_failed(&self, error: &RequestError) -> Next {
+        let mesh_changed_meanwhile = matches!(error.code(), Some(404 | 409));
+        if !mesh_changed_meanwhile && *error != RequestError::Stopping {
+            tracing::warn!(%error, "cannot write the mesh's status");
+            self.metrics.request_failed(error);
+        }
+        Next { failed: true, ..Next::default() }
+    }
+
+    fn forget(&self, key: &MeshKey) {
+        self.status.forget(key);
+        self.status_delayed.lock().remove(key);
+        self.metrics.set_samples(key, Vec::new());
     }
 }

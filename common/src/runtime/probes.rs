@@ -2,13 +2,15 @@
 //!
 //! They are served by the one thread that does all the work, so a blocked process answers nothing.
 
-use super::{
-    Metrics,
-    flags::{Address, Flags},
+use super::flags::{Address, Flags};
+use crate::{
+    metrics::Metrics,
+    queue::Queue,
+    watch::{AnyCache, CacheState},
 };
-use crate::{names::MeshKey, watch::Fill};
 use anyhow::Context;
 use axum::{Router, http::StatusCode, routing::get};
+use mesh_api::names::MeshKey;
 use parking_lot::Mutex;
 use std::{
     collections::HashMap,
@@ -18,12 +20,13 @@ use std::{
 };
 use tokio::{net::TcpListener, sync::watch, task::JoinSet, time::Instant};
 
-/// Every call has a deadline and every pass a time slice, so a pass this old waits for nothing real.
+/// Every call has a deadline and every pass a time budget, so a pass this old waits for nothing real.
 const STUCK_AFTER: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
 pub struct Probes {
-    caches: Mutex<Vec<watch::Receiver<Fill>>>,
+    /// Each with the name of its watch.
+    caches: Mutex<Vec<(String, Arc<dyn AnyCache>)>>,
     passes: Mutex<HashMap<MeshKey, Instant>>,
 }
 
@@ -36,13 +39,17 @@ impl Drop for WatchedPass<'_> {
 }
 
 impl Probes {
-    pub fn require(&self, cache: watch::Receiver<Fill>) {
-        self.caches.lock().push(cache);
+    pub fn require(&self, watch: String, cache: Arc<dyn AnyCache>) {
+        self.caches.lock().push((watch, cache));
+    }
+
+    pub fn relist_all(&self) {
+        self.caches.lock().iter().for_each(|(_, cache)| cache.relist());
     }
 
     pub async fn filled(&self) {
         while let Some(mut cache) = self.cache_behind() {
-            if cache.wait_for(|fill| *fill != Fill::Behind).await.is_err() {
+            if cache.wait_for(|state| *state != CacheState::Behind).await.is_err() {
                 std::future::pending::<()>().await;
             }
         }
@@ -53,8 +60,20 @@ impl Probes {
         WatchedPass(self, mesh)
     }
 
-    fn cache_behind(&self) -> Option<watch::Receiver<Fill>> {
-        self.caches.lock().iter().find(|cache| *cache.borrow() == Fill::Behind).cloned()
+    fn cache_behind(&self) -> Option<watch::Receiver<CacheState>> {
+        self.caches
+            .lock()
+            .iter()
+            .map(|(_, cache)| cache.state())
+            .find(|state| *state.borrow() == CacheState::Behind)
+    }
+
+    fn metrics_page(&self, metrics: &Metrics, queue: &Queue<MeshKey>) -> String {
+        for (watch, cache) in self.caches.lock().iter() {
+            let (objects, version) = cache.extent();
+            metrics.cached(watch, objects, version);
+        }
+        metrics.encode(self.cache_behind().is_none(), queue.depth())
     }
 
     fn readyz(&self) -> (StatusCode, &'static str) {
@@ -76,6 +95,7 @@ pub async fn serve(
     flags: &Flags,
     probes: &Arc<Probes>,
     metrics: &Metrics,
+    queue: &Arc<Queue<MeshKey>>,
     tasks: &mut JoinSet<()>,
 ) -> anyhow::Result<()> {
     let (live, ready, scraped, metrics) = (probes.clone(), probes.clone(), probes.clone(), metrics.clone());
@@ -83,7 +103,8 @@ pub async fn serve(
         .route("/healthz", get(async move || live.healthz()))
         .route("/readyz", get(async move || ready.readyz()));
     let content_type = [("content-type", "application/openmetrics-text; version=1.0.0; charset=utf-8")];
-    let page = async move || (content_type, metrics.encode(scraped.cache_behind().is_none()));
+    let queue = queue.clone();
+    let page = async move || (content_type, scraped.metrics_page(&metrics, &queue));
     let metrics = Router::new().route("/metrics", get(page));
     for (flag, address, router) in [
         ("--health-probe-addr", &flags.health_probe_addr, health),

@@ -1,13 +1,6 @@
-//! How a pass says what it found, and how that becomes conditions and events.
+//! Writes one controller's part of a mesh's status, and an event when its verdict changes.
 
-mod reason;
-mod render;
-mod report;
-mod summary;
+mod events;
 mod writer;
 
-pub use reason::{ConditionType, Finding, Reason};
-pub use render::render;
-pub use report::{Readiness, Report};
-pub use summary::summarize;
-pub(crate) use writer::StatusWriter;
+pub use writer::StatusWriter;

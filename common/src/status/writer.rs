@@ -1,20 +1,21 @@
-//! Writes one controller's part of a mesh's status, and an event when its verdict changes.
+//! The status writes themselves: how often they are made, and what each may change.
 
-use super::{ConditionType, Finding, Reason, render::frozen};
+use super::events::Events;
 use crate::{
-    api::{Condition, MeshStatus, MultiClusterMesh},
+    client::{Client, RequestError, requests},
+    watch::{AnyCache, Cache},
+};
+use kube::api::{Patch, PatchParams};
+use mesh_api::{
     controllers::{Controller, Enabled},
-    fleet::Mesh,
-    hub::{Hub, HubError, Kind},
     names::MeshKey,
-    watch::{Cache, Entry},
+    spec::MultiClusterMesh,
+    status::{Condition, MeshStatus},
 };
-use jiff::Timestamp;
-use k8s_openapi::{
-    api::{core::v1::ObjectReference, events::v1::Event},
-    apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
+use mesh_model::{
+    mesh::{Mesh, StoredMesh},
+    object::Entry,
 };
-use kube::api::{Patch, PatchParams, PostParams};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use std::{
@@ -30,30 +31,23 @@ const RECORD_GAP_PER_CLUSTER: Duration = Duration::from_millis(4);
 /// The other three controllers write twice each for the same leaver.
 const ATTEMPTS: usize = 8;
 
-pub(crate) struct StatusWriter {
-    hub: Hub,
+pub struct StatusWriter {
+    client: Client,
     controller: Controller,
-    meshes: Arc<Cache<Mesh>>,
+    meshes: Arc<Cache<StoredMesh>>,
+    events: Events,
     last_write: Mutex<HashMap<MeshKey, Instant>>,
     tidied: Mutex<HashSet<MeshKey>>,
-    /// The reason in the last event about each condition.
-    announced: Mutex<HashMap<MeshKey, HashMap<String, Option<String>>>>,
 }
 
 impl StatusWriter {
-    pub fn new(hub: Hub, controller: Controller, meshes: Arc<Cache<Mesh>>) -> Self {
-        Self {
-            hub,
-            controller,
-            meshes,
-            last_write: Mutex::default(),
-            tidied: Mutex::default(),
-            announced: Mutex::default(),
-        }
+    pub fn new(client: Client, controller: Controller, meshes: Arc<Cache<StoredMesh>>) -> Self {
+        let events = Events::new(client.clone(), controller);
+        Self { client, controller, meshes, events, last_write: Mutex::default(), tidied: Mutex::default() }
     }
 
     /// Returns how long to wait if it is too soon to write.
-    pub async fn write(&self, mesh: &Mesh, status: MeshStatus) -> Result<Option<Duration>, HubError> {
+    pub async fn write(&self, mesh: &Mesh, status: MeshStatus) -> Result<Option<Duration>, RequestError> {
         let before = mesh.status.owned_by(self.controller);
         if before == status {
             return Ok(None);
@@ -66,35 +60,31 @@ impl StatusWriter {
         }
         self.apply(self.controller, mesh, &status).await?;
         self.last_write.lock().insert(mesh.key.clone(), Instant::now());
-
-        let verdict = status.condition(ConditionType::Ready).or(status.conditions.first());
-        for verdict in verdict.into_iter().chain(status.condition(ConditionType::Revoked)) {
-            if self.is_news(&mesh.key, verdict, &before)
-                && let Err(error) = self.publish(mesh, verdict).await
-            {
-                tracing::warn!(%error, "cannot publish an event");
-            }
-        }
+        self.events.announce(&mesh.key, &mesh.uid, &before.conditions, &status.conditions).await;
         Ok(None)
     }
 
-    /// Every rotation passes through `Pending`. Neither that nor the way back is worth an event.
-    fn is_news(&self, mesh: &MeshKey, verdict: &Condition, before: &MeshStatus) -> bool {
-        let earlier =
-            before.conditions.iter().find(|it| it.type_ == verdict.type_).map(|it| it.reason.clone());
-        let mut announced = self.announced.lock();
-        let last = announced.entry(mesh.clone()).or_default().entry(verdict.type_.clone()).or_insert(earlier);
-        Finding::from(verdict).reason != Reason::Pending
-            && last.replace(verdict.reason.clone()).as_ref() != Some(&verdict.reason)
-    }
-
-    pub async fn freeze(&self, mesh: &Mesh, why: &Finding) -> Result<Option<Duration>, HubError> {
-        self.write(mesh, frozen(self.controller, mesh, why, Timestamp::now())).await
+    /// Sets some of the mesh's conditions and touches nothing else, so the rest need not be readable.
+    pub async fn write_conditions(
+        &self,
+        key: &MeshKey,
+        mesh: &Entry<StoredMesh>,
+        conditions: Vec<Condition>,
+    ) -> Result<(), RequestError> {
+        let before = mesh.view.as_deref().map(StoredMesh::conditions).unwrap_or_default();
+        if conditions.iter().all(|condition| before.contains(condition)) {
+            return Ok(());
+        }
+        let others = before.iter().filter(|old| conditions.iter().all(|new| new.type_ != old.type_));
+        let all: Vec<_> = others.chain(&conditions).collect();
+        self.merge(key, mesh.version, json!({"conditions": all})).await?;
+        self.events.announce(key, &mesh.meta.uid, before, &conditions).await;
+        Ok(())
     }
 
     /// Removes what switched-off controllers left in the status, which would stay green for ever.
     /// Only once per mesh, so that two releases with different flags do not fight during a rollout.
-    pub async fn tidy(&self, mesh: &Mesh, enabled: &Enabled) -> Result<(), HubError> {
+    pub async fn tidy(&self, mesh: &Mesh, enabled: &Enabled) -> Result<(), RequestError> {
         if enabled.iter().next() != Some(self.controller) || self.tidied.lock().contains(&mesh.key) {
             return Ok(());
         }
@@ -110,11 +100,11 @@ impl StatusWriter {
     pub fn forget(&self, mesh: &MeshKey) {
         self.last_write.lock().remove(mesh);
         self.tidied.lock().remove(mesh);
-        self.announced.lock().remove(mesh);
+        self.events.forget(mesh);
     }
 
     /// A conflict is not left to the next pass, which would find the leaver again and start a second round.
-    async fn apply(&self, manager: Controller, mesh: &Mesh, status: &MeshStatus) -> Result<(), HubError> {
+    async fn apply(&self, manager: Controller, mesh: &Mesh, status: &MeshStatus) -> Result<(), RequestError> {
         for _ in 1..ATTEMPTS {
             match self.try_apply(manager, mesh, status).await {
                 Err(error) if error.code() == Some(409) => {}
@@ -124,18 +114,24 @@ impl StatusWriter {
         self.try_apply(manager, mesh, status).await
     }
 
-    async fn try_apply(&self, manager: Controller, mesh: &Mesh, status: &MeshStatus) -> Result<(), HubError> {
+    async fn try_apply(
+        &self,
+        manager: Controller,
+        mesh: &Mesh,
+        status: &MeshStatus,
+    ) -> Result<(), RequestError> {
         let owner = mesh.owner_reference();
         // The UID keeps this status off a new mesh of the same name.
-        let patch = Patch::Apply(json!({
+        let mut document = json!({
             "apiVersion": owner.api_version,
             "kind": owner.kind,
             "metadata": {"name": owner.name, "uid": owner.uid},
             "status": status,
-        }));
+        });
+        mesh.unknown_fields.restore_part(manager, &mut document["status"]);
         let params = PatchParams::apply(&manager.manager()).force().validation_ignore();
-        let written = self.patch(&mesh.key, &params, patch).await?;
-        match &written.view {
+        let written = self.patch(&mesh.key, &params, Patch::Apply(document)).await?;
+        match written.view.as_deref().and_then(StoredMesh::decoded) {
             Some(live) if live.uid == mesh.uid && live.status.owned_by(manager) != *status => {
                 self.remove_outdated(manager, live, written.version, status).await
             }
@@ -151,22 +147,23 @@ impl StatusWriter {
         live: &Mesh,
         version: u64,
         current: &MeshStatus,
-    ) -> Result<(), HubError> {
+    ) -> Result<(), RequestError> {
         let mut status = live.status.clone();
-        status.drop_outdated(manager, current);
-        let MeshStatus { conditions, ready_clusters, cluster_status, root, revocation } = status;
-        // Field by field, since a merge patch removes only what it sets to null.
-        let patch = Patch::Merge(json!({
-            "metadata": {"resourceVersion": version.to_string()},
-            "status": {
-                "conditions": conditions,
-                "readyClusters": ready_clusters,
-                "clusterStatus": cluster_status,
-                "root": root,
-                "revocation": revocation,
-            },
-        }));
-        self.patch(&live.key, &PatchParams::default(), patch).await.map(drop)
+        status.replace_part(manager, current);
+        let mut patch = json!(status);
+        live.unknown_fields.restore_all(&mut patch);
+        // A merge patch removes only what it sets to null.
+        if let (Value::Object(before), Value::Object(patch)) = (json!(live.status), &mut patch) {
+            for (field, _) in before {
+                patch.entry(field).or_insert(Value::Null);
+            }
+        }
+        self.merge(&live.key, version, patch).await
+    }
+
+    async fn merge(&self, mesh: &MeshKey, version: u64, status: Value) -> Result<(), RequestError> {
+        let patch = json!({"metadata": {"resourceVersion": version.to_string()}, "status": status});
+        self.patch(mesh, &PatchParams::default(), Patch::Merge(patch)).await.map(drop)
     }
 
     async fn patch(
@@ -174,41 +171,16 @@ impl StatusWriter {
         mesh: &MeshKey,
         params: &PatchParams,
         patch: Patch<Value>,
-    ) -> Result<Arc<Entry<Mesh>>, HubError> {
-        let call = MultiClusterMesh::at(Some(&mesh.namespace))
+    ) -> Result<Arc<Entry<StoredMesh>>, RequestError> {
+        let call = requests::<MultiClusterMesh>(Some(&mesh.namespace))
             .patch_subresource("status", &mesh.name, params, &patch);
         drop(patch);
-        let answer = self.hub.call(call).await?;
-        Ok(self.meshes.record_write(self.meshes.decode(&answer).ok_or(HubError::Malformed)?))
-    }
-
-    async fn publish(&self, mesh: &Mesh, verdict: &Condition) -> Result<(), HubError> {
-        let finding = Finding::from(verdict);
-        let owner = mesh.owner_reference();
-        let warns = finding.is_fault() || finding.is_warning();
-        let event = Event {
-            metadata: ObjectMeta { generate_name: Some(format!("{}-", owner.name)), ..ObjectMeta::default() },
-            event_time: Some(MicroTime(Timestamp::now())),
-            type_: Some(if warns { "Warning" } else { "Normal" }.into()),
-            action: Some(verdict.type_.clone()),
-            reason: Some(verdict.reason.clone()),
-            note: Some(verdict.message.clone()),
-            regarding: Some(ObjectReference {
-                api_version: Some(owner.api_version),
-                kind: Some(owner.kind),
-                namespace: Some(mesh.key.namespace.clone()),
-                name: Some(owner.name),
-                uid: Some(owner.uid),
-                ..ObjectReference::default()
-            }),
-            reporting_controller: Some(self.controller.name().into()),
-            reporting_instance: Some(self.controller.name().into()),
-            ..Event::default()
-        };
-        let body = serde_json::to_vec(&event).map_err(|_| HubError::Malformed)?;
-        self.hub
-            .call(Event::at(Some(&mesh.key.namespace)).create(&PostParams::default(), body))
-            .await
-            .map(drop)
+        let answer = self.client.call(call).await.inspect_err(|error| {
+            // The write may have been made, and no pass may start from a status that is older than it.
+            if error.outcome_is_unknown() {
+                self.meshes.relist();
+            }
+        })?;
+        Ok(self.meshes.record_write(self.meshes.decode(&answer).ok_or(RequestError::Malformed)?))
     }
 }

@@ -1,12 +1,10 @@
 //! The store behind a watch. Our own writes go into it too, ordered by resourceVersion, so that a
 //! pass never acts on a view older than the last one's writes.
 
-use super::{Entry, View};
-use crate::{
-    apply::Applied,
-    names::{MeshKey, ObjectKey},
-};
+use jiff::Timestamp;
 use kube::Resource;
+use mesh_api::names::{MeshKey, ObjectKey};
+use mesh_model::object::{Applied, Entries, Entry, View};
 use parking_lot::Mutex;
 use serde_json::Value;
 use std::{
@@ -15,12 +13,12 @@ use std::{
 };
 use tokio::sync::{Notify, watch};
 
-pub(super) type Entries<V> = BTreeMap<ObjectKey, Arc<Entry<V>>>;
+pub(super) type ByKey<V> = BTreeMap<ObjectKey, Arc<Entry<V>>>;
 pub(super) type Inspector = Box<dyn Fn(&Value) -> Applied + Send + Sync>;
 pub(super) type Listener<V> = Box<dyn Fn(Option<&Entry<V>>, Option<&Entry<V>>) + Send + Sync>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fill {
+pub enum CacheState {
     /// Not listed yet, or cut off from the hub.
     Behind,
     Current,
@@ -29,15 +27,45 @@ pub enum Fill {
 }
 
 pub struct Cache<V> {
-    state: Mutex<State<V>>,
+    store: Mutex<Store<V>>,
     inspect: Option<Inspector>,
     on_change: Listener<V>,
-    pub(super) fill: watch::Sender<Fill>,
+    pub(super) state: watch::Sender<CacheState>,
+    /// Asks whether an absent kind has been installed.
     pub(super) recheck: Notify,
+    pub(super) must_relist: Notify,
 }
 
-struct State<V> {
-    entries: Entries<V>,
+/// A cache of any kind.
+pub trait AnyCache: Send + Sync {
+    fn state(&self) -> watch::Receiver<CacheState>;
+
+    /// Counts the cache as behind until it has listed everything again. A watch can stall unnoticed for
+    /// minutes, and only a list shows all that was written before it.
+    fn relist(&self);
+
+    /// The number of its objects, and the highest resourceVersion among them.
+    fn extent(&self) -> (usize, u64);
+}
+
+impl<V: View> AnyCache for Cache<V> {
+    fn state(&self) -> watch::Receiver<CacheState> {
+        self.state.subscribe()
+    }
+
+    fn relist(&self) {
+        self.state.send_replace(CacheState::Behind);
+        self.must_relist.notify_one();
+    }
+
+    fn extent(&self) -> (usize, u64) {
+        let store = self.store.lock();
+        (store.entries.len(), store.entries.values().map(|entry| entry.version).max().unwrap_or_default())
+    }
+}
+
+struct Store<V> {
+    entries: ByKey<V>,
     by_mesh: HashMap<MeshKey, HashMap<String, Arc<Entry<V>>>>,
     /// How far the watch has come. It has the last word on everything up to here.
     watched: u64,
@@ -49,49 +77,47 @@ struct State<V> {
 
 impl<V: View> Cache<V> {
     pub(super) fn new(inspect: Option<Inspector>, on_change: Listener<V>) -> Self {
-        let state = State {
-            entries: Entries::new(),
+        let store = Store {
+            entries: ByKey::new(),
             by_mesh: HashMap::new(),
             watched: 0,
             deleted: HashSet::new(),
             written_while_listing: None,
         };
-        let fill = watch::Sender::new(Fill::Behind);
-        Self { state: Mutex::new(state), inspect, on_change, fill, recheck: Notify::new() }
+        let state = watch::Sender::new(CacheState::Behind);
+        Self {
+            store: Mutex::new(store),
+            inspect,
+            on_change,
+            state,
+            recheck: Notify::new(),
+            must_relist: Notify::new(),
+        }
     }
 
     pub fn get(&self, key: &ObjectKey) -> Option<Arc<Entry<V>>> {
-        self.state.lock().entries.get(key).cloned()
+        self.store.lock().entries.get(key).cloned()
     }
 
-    /// Sorted by key.
-    pub fn all(&self) -> Vec<Arc<Entry<V>>> {
-        self.state.lock().entries.values().cloned().collect()
+    pub fn all(&self) -> Entries<V> {
+        self.store.lock().entries.values().cloned().collect()
     }
 
     pub fn in_namespace(&self, namespace: &str) -> Vec<Arc<Entry<V>>> {
-        let state = self.state.lock();
-        let from = state.entries.range(ObjectKey::namespaced(namespace, "")..);
+        let store = self.store.lock();
+        let from = store.entries.range(ObjectKey::namespaced(namespace, "")..);
         from.take_while(|(key, _)| key.namespace() == namespace).map(|(_, entry)| entry.clone()).collect()
     }
 
-    /// The objects that are labelled with this mesh, sorted by key.
-    pub fn of_mesh(&self, mesh: &MeshKey) -> Vec<Arc<Entry<V>>> {
-        let state = self.state.lock();
-        let mut entries: Vec<_> =
-            state.by_mesh.get(mesh).into_iter().flat_map(HashMap::values).cloned().collect();
-        entries.sort_unstable_by(|a, b| a.meta.key.cmp(&b.meta.key));
-        entries
-    }
-
-    pub fn fill(&self) -> watch::Receiver<Fill> {
-        self.fill.subscribe()
+    /// The objects that are labelled with this mesh.
+    pub fn of_mesh(&self, mesh: &MeshKey) -> Entries<V> {
+        self.store.lock().by_mesh.get(mesh).into_iter().flat_map(HashMap::values).cloned().collect()
     }
 
     /// Whether an optional kind is installed. If not, asking makes the watch look again, so a hub
     /// that has no use for the kind is never polled for it.
     pub fn is_installed(&self) -> bool {
-        let absent = *self.fill.borrow() == Fill::Absent;
+        let absent = *self.state.borrow() == CacheState::Absent;
         if absent {
             self.recheck.notify_one();
         }
@@ -99,7 +125,7 @@ impl<V: View> Cache<V> {
     }
 
     pub fn decode(&self, object: &Value) -> Option<Entry<V>> {
-        let mut entry = Entry::decode(object)?;
+        let mut entry = Entry::decode(object, Timestamp::now())?;
         if let Some(inspect) = &self.inspect {
             entry.applied = inspect(object);
         }
@@ -108,108 +134,109 @@ impl<V: View> Cache<V> {
 
     /// Takes the server's answer to one of our writes, and returns the newest state known.
     pub fn record_write(&self, entry: Entry<V>) -> Arc<Entry<V>> {
-        let mut state = self.state.lock();
-        if entry.version <= state.watched {
-            drop(state);
+        let mut store = self.store.lock();
+        if entry.version <= store.watched {
+            drop(store);
             return self.get(&entry.meta.key).unwrap_or_else(|| Arc::new(entry));
         }
-        if let Some(written) = &mut state.written_while_listing {
+        if let Some(written) = &mut store.written_while_listing {
             written.insert(entry.meta.key.clone());
         }
-        self.put(&mut state, entry)
+        self.put(&mut store, entry)
     }
 
     pub fn record_delete(&self, entry: &Entry<V>) {
-        let mut state = self.state.lock();
-        if state.entries.get(&entry.meta.key).is_some_and(|held| held.meta.uid == entry.meta.uid) {
-            state.deleted.insert(entry.meta.uid.clone());
-            self.set(&mut state, &entry.meta.key, None);
+        let mut store = self.store.lock();
+        if store.entries.get(&entry.meta.key).is_some_and(|cached| cached.meta.uid == entry.meta.uid) {
+            store.deleted.insert(entry.meta.uid.clone());
+            self.set(&mut store, &entry.meta.key, None);
         }
     }
 
     pub(super) fn watched_change(&self, entry: Entry<V>) {
-        let mut state = self.state.lock();
-        state.watched = state.watched.max(entry.version);
-        if !state.deleted.contains(&entry.meta.uid) {
-            self.put(&mut state, entry);
+        let mut store = self.store.lock();
+        store.watched = store.watched.max(entry.version);
+        if !store.deleted.contains(&entry.meta.uid) {
+            self.put(&mut store, entry);
         }
     }
 
     pub(super) fn watched_delete(&self, entry: &Entry<V>) {
-        let mut state = self.state.lock();
-        state.watched = state.watched.max(entry.version);
-        state.deleted.remove(&entry.meta.uid);
-        if state.entries.get(&entry.meta.key).is_some_and(|held| held.version <= entry.version) {
-            self.set(&mut state, &entry.meta.key, None);
+        let mut store = self.store.lock();
+        store.watched = store.watched.max(entry.version);
+        store.deleted.remove(&entry.meta.uid);
+        if store.entries.get(&entry.meta.key).is_some_and(|cached| cached.version <= entry.version) {
+            self.set(&mut store, &entry.meta.key, None);
         }
     }
 
     pub(super) fn begin_list(&self) {
-        self.state.lock().written_while_listing = Some(HashSet::new());
+        self.store.lock().written_while_listing = Some(HashSet::new());
     }
 
     /// Shares the cached entry where the list agrees with it, so that a relist does not double memory.
     pub(super) fn listed(&self, mut entry: Entry<V>) -> Arc<Entry<V>> {
-        match self.get(&entry.meta.key).filter(|held| held.meta.uid == entry.meta.uid) {
-            Some(held) if held.version == entry.version => return held,
-            Some(held) => entry.first_seen = held.first_seen,
+        match self.get(&entry.meta.key).filter(|cached| cached.meta.uid == entry.meta.uid) {
+            Some(cached) if cached.version == entry.version => return cached,
+            Some(cached) => entry.first_seen = cached.first_seen,
             None => {}
         }
         Arc::new(entry)
     }
 
     /// Swaps a whole list in, and reports each difference, also what vanished during a gap.
-    pub(super) fn finish_list(&self, mut listed: Entries<V>, version: u64) {
-        let mut state = self.state.lock();
-        for key in state.written_while_listing.take().unwrap_or_default() {
-            if let Some(newer) = state.entries.get(&key).filter(|held| held.version > version) {
+    pub(super) fn finish_list(&self, mut listed: ByKey<V>, version: u64) {
+        let mut store = self.store.lock();
+        for key in store.written_while_listing.take().unwrap_or_default() {
+            if let Some(newer) = store.entries.get(&key).filter(|cached| cached.version > version) {
                 listed.insert(key, newer.clone());
             }
         }
-        let deleted = std::mem::take(&mut state.deleted);
-        listed.retain(|_, entry| {
-            !(deleted.contains(&entry.meta.uid) && state.deleted.insert(entry.meta.uid.clone()))
-        });
+        // The list may still show what we deleted since it began. The watch will bring those deletions.
+        let deleted = std::mem::take(&mut store.deleted);
+        for (_, entry) in listed.extract_if(.., |_, entry| deleted.contains(&entry.meta.uid)) {
+            store.deleted.insert(entry.meta.uid.clone());
+        }
         let vanished: Vec<_> =
-            state.entries.keys().filter(|key| !listed.contains_key(key)).cloned().collect();
+            store.entries.keys().filter(|key| !listed.contains_key(key)).cloned().collect();
         for key in vanished {
-            self.set(&mut state, &key, None);
+            self.set(&mut store, &key, None);
         }
         for (key, entry) in listed {
-            self.set(&mut state, &key, Some(entry));
+            self.set(&mut store, &key, Some(entry));
         }
-        state.watched = version;
+        store.watched = version;
     }
 
-    fn put(&self, state: &mut State<V>, mut entry: Entry<V>) -> Arc<Entry<V>> {
-        match state.entries.get(&entry.meta.key) {
-            Some(held) if held.version >= entry.version => return held.clone(),
-            Some(held) if held.meta.uid == entry.meta.uid => entry.first_seen = held.first_seen,
+    fn put(&self, store: &mut Store<V>, mut entry: Entry<V>) -> Arc<Entry<V>> {
+        match store.entries.get(&entry.meta.key) {
+            Some(cached) if cached.version >= entry.version => return cached.clone(),
+            Some(cached) if cached.meta.uid == entry.meta.uid => entry.first_seen = cached.first_seen,
             _ => {}
         }
         let entry = Arc::new(entry);
-        self.set(state, &entry.meta.key, Some(entry.clone()));
+        self.set(store, &entry.meta.key, Some(entry.clone()));
         entry
     }
 
-    fn set(&self, state: &mut State<V>, key: &ObjectKey, new: Option<Arc<Entry<V>>>) {
+    fn set(&self, store: &mut Store<V>, key: &ObjectKey, new: Option<Arc<Entry<V>>>) {
         let old = match &new {
-            Some(new) => state.entries.insert(key.clone(), new.clone()),
-            None => state.entries.remove(key),
+            Some(new) => store.entries.insert(key.clone(), new.clone()),
+            None => store.entries.remove(key),
         };
         if let Some(old) = &old
             && let Some(mesh) = old.meta.mesh()
-            && let Some(index) = state.by_mesh.get_mut(&mesh)
+            && let Some(index) = store.by_mesh.get_mut(&mesh)
         {
             index.remove(&old.meta.uid);
             if index.is_empty() {
-                state.by_mesh.remove(&mesh);
+                store.by_mesh.remove(&mesh);
             }
         }
         if let Some(new) = &new
             && let Some(mesh) = new.meta.mesh()
         {
-            state.by_mesh.entry(mesh).or_default().insert(new.meta.uid.clone(), new.clone());
+            store.by_mesh.entry(mesh).or_default().insert(new.meta.uid.clone(), new.clone());
         }
         if matches!((&old, &new), (Some(old), Some(new)) if old.reads_the_same_as(new)) {
             return;
@@ -224,7 +251,7 @@ impl<V: View> Cache<V> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ocm::cluster::Binding;
+    use mesh_api::ocm::cluster::Binding;
     use serde_json::json;
 
     type Changes = Arc<Mutex<Vec<(Option<u64>, Option<u64>)>>>;
@@ -232,21 +259,23 @@ mod tests {
     fn cache() -> (Cache<Binding>, Changes) {
         let changes = Changes::default();
         let seen = changes.clone();
-        let listener: Listener<Binding> =
-            Box::new(move |old, new| seen.lock().push((old.map(|it| it.version), new.map(|it| it.version))));
+        let listener: Listener<Binding> = Box::new(move |old, new| {
+            seen.lock().push((old.map(|entry| entry.version), new.map(|entry| entry.version)))
+        });
         (Cache::new(None, listener), changes)
     }
 
     fn entry(name: &str, version: u64, set: &str) -> Entry<Binding> {
         let metadata = json!({"name": name, "uid": name, "resourceVersion": version.to_string()});
-        Entry::decode(&json!({"metadata": metadata, "spec": {"clusterSet": set}})).unwrap()
+        Entry::decode(&json!({"metadata": metadata, "spec": {"clusterSet": set}}), Timestamp::UNIX_EPOCH)
+            .unwrap()
     }
 
     fn versions(cache: &Cache<Binding>) -> Vec<u64> {
         cache.all().iter().map(|entry| entry.version).collect()
     }
 
-    fn list(entries: Vec<Entry<Binding>>) -> Entries<Binding> {
+    fn list(entries: Vec<Entry<Binding>>) -> ByKey<Binding> {
         entries.into_iter().map(|entry| (entry.meta.key.clone(), Arc::new(entry))).collect()
     }
 

@@ -1,16 +1,19 @@
 //! The list-and-watch loop that keeps a cache filled.
 
-use super::{Cache, Entry, Fill, View, cache::Entries};
+use super::cache::{ByKey, Cache, CacheState};
 use crate::{
-    apply::{Applied, Managed},
-    controllers::Controller,
-    hub::{Hub, HubError, Kind},
+    client::{Client, RequestError, requests},
     json,
 };
 use futures::{AsyncBufReadExt, StreamExt};
 use kube::{
     Resource,
     api::{ListParams, WatchParams},
+};
+use mesh_api::controllers::Controller;
+use mesh_model::{
+    cause::Disclosure,
+    object::{Applied, Entry, Managed, View},
 };
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
@@ -103,17 +106,35 @@ impl<V: View> Watch<V> {
         Self { optional: true, ..self }
     }
 
+    /// The request that lists what it watches, which tells it from the process's other watches.
+    pub fn name(&self) -> String {
+        let request = requests::<V::Object>(self.filter.namespace.as_deref()).list(&self.list_params());
+        request.map(|request| request.uri().to_string()).unwrap_or_default()
+    }
+
     /// Runs for ever. The server ends each watch after `period`, which shows that it still hears us.
-    pub async fn follow(self, hub: Hub, period: Duration) {
+    pub async fn follow(self, client: Client, period: Duration) {
+        loop {
+            tokio::select! {
+                // First, so that a watch that is being replaced cannot call the cache current.
+                biased;
+                () = self.cache.must_relist.notified() => {}
+                () = self.follow_from_a_list(&client, period) => {}
+            }
+        }
+    }
+
+    async fn follow_from_a_list(&self, client: &Client, period: Duration) {
         let kind = format!("{}.{}", V::Object::plural(&()), V::Object::api_version(&()));
         let mut version = None;
         let mut retry = FIRST_RETRY;
         let mut last_error = None;
         loop {
             let began = Instant::now();
-            let result = self.list_and_watch(&hub, period, &mut version).await;
+            let result = self.list_and_watch(client, period, &mut version).await;
             if result.is_ok() || began.elapsed() > LAST_RETRY {
-                (retry, last_error) = (FIRST_RETRY, None);
+                retry = FIRST_RETRY;
+                last_error = None;
             }
             let Err(error) = result else {
                 // A proxy that ends each watch at once must not make us spin.
@@ -121,23 +142,24 @@ impl<V: View> Watch<V> {
                 continue;
             };
             // Otherwise the same version is still good, and a list would only add to the hub's load.
-            if matches!(error.code(), Some(404 | 410 | 500 | 504)) || error == HubError::Malformed {
+            if matches!(error.code(), Some(404 | 410 | 500 | 504)) || error == RequestError::Malformed {
                 version = None;
             }
             if self.optional && error.code() == Some(404) {
-                self.cache.finish_list(Entries::new(), 0);
-                self.cache.fill.send_replace(Fill::Absent);
+                self.cache.finish_list(ByKey::new(), 0);
+                self.cache.state.send_replace(CacheState::Absent);
                 self.cache.recheck.notified().await;
                 continue;
             }
-            self.cache.fill.send_replace(Fill::Behind);
-            if last_error.replace(error.clone()).as_ref() != Some(&error) {
+            self.cache.state.send_replace(CacheState::Behind);
+            if last_error.as_ref() != Some(&error) {
                 match error.code() {
                     Some(404) => tracing::error!(kind, "its CRD is not installed on the hub; waiting for it"),
                     Some(410) => tracing::debug!(kind, "the watch expired; listing again"),
                     _ => tracing::warn!(kind, %error, "cannot watch; retrying"),
                 }
             }
+            last_error = Some(error);
             sleep(retry.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
             retry = (retry * 2).min(LAST_RETRY);
         }
@@ -145,13 +167,13 @@ impl<V: View> Watch<V> {
 
     async fn list_and_watch(
         &self,
-        hub: &Hub,
+        client: &Client,
         period: Duration,
         version: &mut Option<u64>,
-    ) -> Result<(), HubError> {
+    ) -> Result<(), RequestError> {
         let version = match version {
             Some(version) => version,
-            None => version.insert(self.list(hub).await?),
+            None => version.insert(self.list(client).await?),
         };
         let params = WatchParams {
             label_selector: self.filter.labels.clone(),
@@ -159,18 +181,19 @@ impl<V: View> Watch<V> {
             timeout: u32::try_from(period.as_secs()).ok(),
             ..WatchParams::default()
         };
-        let call = V::Object::at(self.filter.namespace.as_deref()).watch(&params, &version.to_string());
-        let mut lines = pin!(hub.open(call).await?.lines());
-        self.cache.fill.send_replace(Fill::Current);
+        let call =
+            requests::<V::Object>(self.filter.namespace.as_deref()).watch(&params, &version.to_string());
+        let mut lines = pin!(client.open(call).await?.lines());
+        self.cache.state.send_replace(CacheState::Current);
         while let Some(line) =
-            timeout(period + IDLE_GRACE, lines.next()).await.map_err(|_| HubError::Timeout)?
+            timeout(period + IDLE_GRACE, lines.next()).await.map_err(|_| RequestError::Timeout)?
         {
-            let line = line.map_err(|error| HubError::Transport(error.to_string()))?;
+            let line = line.map_err(|error| RequestError::Transport(error.to_string()))?;
             let event: Event = serde_json::from_str(&line).map_err(|error| match error.is_eof() {
-                true => HubError::Transport("the watch was cut off".into()),
-                false => HubError::Malformed,
+                true => RequestError::Transport("the watch was cut off".into()),
+                false => RequestError::Malformed,
             })?;
-            let object = json::object(event.object.get()).ok_or(HubError::Malformed)?;
+            let object = json::object(event.object.get()).ok_or(RequestError::Malformed)?;
             self.take(event.type_, &object)?;
             *version = version_of(&object["metadata"])?.max(*version);
             // A backlog of events is always ready to read, and must not starve the Lease.
@@ -179,39 +202,41 @@ impl<V: View> Watch<V> {
         Ok(())
     }
 
-    fn take(&self, event: EventType, object: &Value) -> Result<(), HubError> {
-        let entry = || self.cache.decode(object).ok_or(HubError::Malformed);
+    fn take(&self, event: EventType, object: &Value) -> Result<(), RequestError> {
+        let entry = || self.cache.decode(object).ok_or(RequestError::Malformed);
         match event {
             EventType::Added | EventType::Modified => self.cache.watched_change(entry()?),
             EventType::Deleted => self.cache.watched_delete(&entry()?),
             EventType::Bookmark => {}
             EventType::Error => {
-                let status = kube::core::Status::deserialize(object).map_err(|_| HubError::Malformed)?;
-                return Err(HubError::Refused { code: status.code, cause: status.reason });
+                let status = kube::core::Status::deserialize(object).map_err(|_| RequestError::Malformed)?;
+                return Err(RequestError::refused(status.code, &status.message, Disclosure::Full));
             }
         }
         Ok(())
     }
 
-    async fn list(&self, hub: &Hub) -> Result<u64, HubError> {
-        let mut params = ListParams {
-            label_selector: self.filter.labels.clone(),
-            field_selector: self.filter.fields.clone(),
-            limit: Some(V::PAGE),
-            ..ListParams::default()
-        };
-        let mut entries = Entries::new();
+    fn list_params(&self) -> ListParams {
+        let Filter { labels, fields, .. } = self.filter.clone();
+        ListParams { label_selector: labels, field_selector: fields, ..ListParams::default() }
+    }
+
+    async fn list(&self, client: &Client) -> Result<u64, RequestError> {
+        let mut params = self.list_params().limit(V::PAGE);
+        let mut entries = ByKey::new();
         self.cache.begin_list();
         loop {
-            let text = hub.text(V::Object::at(self.filter.namespace.as_deref()).list(&params)).await?;
-            let page: Page = serde_json::from_str(&text).map_err(|_| HubError::Malformed)?;
+            let text = client
+                .text(requests::<V::Object>(self.filter.namespace.as_deref()).list(&params), Disclosure::Full)
+                .await?;
+            let page: Page = serde_json::from_str(&text).map_err(|_| RequestError::Malformed)?;
             for object in page.items.into_iter().flatten() {
                 let entry = json::object(object.get()).and_then(|object| self.cache.decode(&object));
-                let entry = self.cache.listed(entry.ok_or(HubError::Malformed)?);
+                let entry = self.cache.listed(entry.ok_or(RequestError::Malformed)?);
                 entries.insert(entry.meta.key.clone(), entry);
             }
             params.continue_token =
-                page.metadata["continue"].as_str().filter(|it| !it.is_empty()).map(Into::into);
+                page.metadata["continue"].as_str().filter(|token| !token.is_empty()).map(Into::into);
             if params.continue_token.is_none() {
                 let version = version_of(&page.metadata)?;
                 self.cache.finish_list(entries, version);
@@ -221,6 +246,9 @@ impl<V: View> Watch<V> {
     }
 }
 
-fn version_of(metadata: &Value) -> Result<u64, HubError> {
-    metadata["resourceVersion"].as_str().and_then(|it| it.parse().ok()).ok_or(HubError::Malformed)
+fn version_of(metadata: &Value) -> Result<u64, RequestError> {
+    metadata["resourceVersion"]
+        .as_str()
+        .and_then(|version| version.parse().ok())
+        .ok_or(RequestError::Malformed)
 }

@@ -103,7 +103,7 @@ async fn who_reads_whom(mesh: &Mesh<'_>, members: &[&str]) -> Result<()> {
             let cell = match held.get(source) {
                 Some(secret) => {
                     read_endpoints(secret, source).await?;
-                    format!("yes (secret {:.6})", mesh_common::digest::Digest::of(secret).short())
+                    format!("yes (secret {:.6})", mesh_api::digest::Digest::of(secret).short())
                 }
                 None => if reader == source { "-" } else { "no secret" }.into(),
             };

@@ -13,7 +13,7 @@ use crate::{
     pki::{Pair, ca_params},
 };
 use anyhow::{Result, anyhow, bail, ensure};
-use mesh_common::runtime::parse_duration;
+use mesh_api::duration::parse_duration;
 use parking_lot::Mutex;
 use rcgen::{CertificateParams, DnType, KeyPair, SanType};
 use serde_json::{Value, json};

@@ -10,12 +10,13 @@ pub mod work_agent;
 use crate::{fleet::ADDON_NAMESPACE, pki::Pair, server::ApiServer};
 use anyhow::Result;
 use futures::{StreamExt, TryFutureExt, stream};
+use mesh_api::names::ObjectKey;
 use mesh_common::{
-    hub::Hub,
-    names::ObjectKey,
-    runtime::{Next, Queue},
-    watch::{Cache, Filter, View, Watch},
+    client::Client,
+    queue::{Next, Queue},
+    watch::{Cache, Filter, Watch},
 };
+use mesh_model::object::View;
 use outline::Outline;
 use parking_lot::Mutex;
 use std::{
@@ -179,7 +180,7 @@ impl Agents {
 
     fn follow<V: View>(&self, watch: Watch<V>) -> Arc<Cache<V>> {
         let cache = watch.cache.clone();
-        let hub = Hub::new(self.world.hub.client.clone(), Duration::from_secs(60));
+        let hub = Client::new(self.world.hub.client.clone(), Duration::from_secs(60));
         self.tasks.lock().spawn(watch.follow(hub, Duration::from_secs(200)));
         cache
     }

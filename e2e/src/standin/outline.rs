@@ -3,12 +3,12 @@
 use super::World;
 use crate::objects::{items, name, namespace, text};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use mesh_api::{names::ObjectKey, ocm::work::ManifestWork};
 use mesh_common::{
-    names::ObjectKey,
-    ocm::work::ManifestWork,
-    runtime::Queue,
-    watch::{Entry, Filter, View, Watch},
+    queue::Queue,
+    watch::{Filter, Watch},
 };
+use mesh_model::object::{Entry, View};
 use serde::Deserialize;
 use serde_json::Value;
 use std::{collections::HashSet, sync::Arc};

@@ -6,7 +6,8 @@ use super::{
 };
 use crate::{kinds::resource, objects::Objects};
 use anyhow::Result;
-use mesh_common::{ocm::work::WorkStatus, watch::Entry};
+use mesh_api::ocm::work::WorkStatus;
+use mesh_model::object::Entry;
 
 pub async fn report(works: &Objects, work: &Entry<Outline>, refusal: Option<&str>) -> Result<()> {
     let Some(outline) = work.view.as_ref().filter(|it| it.reported != Some(refusal.is_none())) else {

@@ -9,13 +9,13 @@ use crate::{
 use anyhow::{Context, Result};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use jiff::Timestamp;
-use mesh_common::{
-    labels::MSA_TOKEN,
-    names::ObjectKey,
-    ocm::msa::ManagedServiceAccount,
-    runtime::parse_duration,
+use mesh_api::{
+    duration::parse_duration, labels::MSA_TOKEN, names::ObjectKey, ocm::msa::ManagedServiceAccount,
+};
+use mesh_common::watch::{Cache, Filter};
+use mesh_model::{
+    object::{Entry, View},
     staged::SecretData,
-    watch::{Cache, Entry, Filter, View},
 };
 use parking_lot::Mutex;
 use serde_json::json;

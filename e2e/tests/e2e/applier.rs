@@ -1,14 +1,19 @@
-//! The applier, against the real server.
+//! Deciding what to write and writing it, against the real server.
 
 use crate::prelude::*;
 use k8s_openapi::api::rbac::v1::{RoleBinding, RoleRef};
-use mesh_common::{
-    apply::{Applier, Body, Desired, Fault, Managed, Outcome},
+use mesh_api::{
     digest::Digest,
-    hub::Hub,
     names::{MeshKey, ObjectKey},
+};
+use mesh_common::{
+    apply::{Outcome, WriteError, Writer},
+    client::Client,
+    watch::{AnyCache, CacheState, Filter, Watch},
+};
+use mesh_model::{
+    object::{Body, Changes, Desired, Live, Managed, Obstacle, Owner, View},
     staged::{SecretBody, SecretData},
-    watch::{Fill, Filter, View, Watch},
 };
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
@@ -42,13 +47,32 @@ impl Body for BindingBody {
     }
 }
 
-async fn applier<V: Managed>(sandbox: &Sandbox) -> Result<Applier<V>> {
-    let hub = Hub::new(sandbox.hub.client.clone(), Duration::from_secs(60));
+async fn writer<V: Managed>(sandbox: &Sandbox) -> Result<Writer<V>> {
+    let client = Client::new(sandbox.hub.client.clone(), Duration::from_secs(60));
     let watch = Watch::<V>::applied_by(Controller::Msa, Filter::labels(labels::MESH_NAME), |_, _| {});
     let cache = watch.cache.clone();
-    tokio::spawn(watch.follow(hub.clone(), Duration::from_secs(200)));
-    cache.fill().wait_for(|fill| *fill == Fill::Current).await?;
-    Ok(Applier::new(hub, Controller::Msa, Default::default(), cache))
+    tokio::spawn(watch.follow(client.clone(), Duration::from_secs(200)));
+    cache.state().wait_for(|state| *state == CacheState::Current).await?;
+    Ok(Writer { client, cache })
+}
+
+fn owner(mesh: &str) -> Owner {
+    Owner { controller: Controller::Msa, mesh: MeshKey::new("team", mesh) }
+}
+
+/// Writes the object if a plan for the mesh would find that due.
+async fn apply<V: Managed>(
+    writer: &Writer<V>,
+    mesh: &str,
+    desired: Desired<V>,
+) -> Result<Outcome, WriteError> {
+    let live = Live::from(writer.cache.of_mesh(&owner(mesh).mesh));
+    let mut changes = Changes::new(owner(mesh), &live);
+    let _ = changes.apply(desired);
+    match changes.prune().apply.pop() {
+        Some(due) => writer.apply(&owner(mesh), due).await,
+        None => Ok(Outcome::Unchanged),
+    }
 }
 
 fn secret(namespace: &str, name: &str, type_: &str, value: &str) -> Desired<SecretData> {
@@ -64,47 +88,45 @@ fn secret(namespace: &str, name: &str, type_: &str, value: &str) -> Desired<Secr
 async fn each_outcome_and_each_refusal() -> Result<()> {
     Options::default()
         .run(async |sandbox| {
-            let (mesh, live) = (MeshKey::new("team", "prod"), sandbox.hub.within(SECRET, "default"));
-            let secrets = applier::<SecretData>(sandbox).await?;
-            let outcome =
-                async |desired: &Desired<SecretData>| secrets.apply(&mesh, desired).await.map(|it| it.0);
-            let ours = secret("default", "ours", "Opaque", "1");
-            assert_eq!(outcome(&ours).await?, Outcome::Created);
-            assert_eq!(outcome(&ours).await?, Outcome::Unchanged);
+            let live = sandbox.hub.within(SECRET, "default");
+            let secrets = writer::<SecretData>(sandbox).await?;
+            let outcome = async |desired| apply(&secrets, "prod", desired).await;
+            let ours = || secret("default", "ours", "Opaque", "1");
+            assert_eq!(outcome(ours()).await, Ok(Outcome::Created));
+            assert_eq!(outcome(ours()).await, Ok(Outcome::Unchanged));
             assert_eq!(
-                applier(sandbox).await?.apply(&mesh, &ours).await?.0,
-                Outcome::Unchanged,
+                apply(&writer(sandbox).await?, "prod", ours()).await,
+                Ok(Outcome::Unchanged),
                 "after a restart"
             );
 
-            let annotated = secret("default", "ours", "Opaque", "1").annotation("note", "new");
-            assert_eq!(outcome(&annotated).await?, Outcome::Updated);
+            let annotated = || ours().annotation("note", "new");
+            assert_eq!(outcome(annotated()).await, Ok(Outcome::Updated));
             live.patch("ours", json!({"data": {"key": encode("drift"), "theirs": encode("stays")}})).await?;
-            until("the drift repaired", async || check!(outcome(&annotated).await? == Outcome::Updated))
+            until("the drift repaired", async || check!(outcome(annotated()).await == Ok(Outcome::Updated)))
                 .await?;
             let repaired = live.get("ours").await?;
             assert_eq!(repaired["data"], json!({"key": encode("1"), "theirs": encode("stays")}));
-            assert_eq!(outcome(&annotated).await?, Outcome::Unchanged);
+            assert_eq!(outcome(annotated()).await, Ok(Outcome::Unchanged));
 
             assert_eq!(
-                outcome(&secret("default", "ours", "example.com/other", "1")).await?,
-                Outcome::Recreated
+                outcome(secret("default", "ours", "example.com/other", "1")).await,
+                Ok(Outcome::Recreated)
             );
             assert_ne!(live.get("ours").await?["metadata"]["uid"], repaired["metadata"]["uid"]);
 
             let theirs =
                 live.create(&json!({"metadata": {"name": "theirs"}, "stringData": {"key": "x"}})).await?;
-            let error = outcome(&secret("default", "theirs", "Opaque", "1")).await.unwrap_err();
-            assert_eq!(error.fault, Fault::Foreign);
-            assert_has(&error.to_string(), "Secret default/theirs");
-            let other_mesh = secrets.apply(&MeshKey::new("team", "other"), &ours).await;
-            assert_eq!(other_mesh.err().unwrap().fault, Fault::Foreign);
-            let error = outcome(&secret("nowhere", "x", "Opaque", "1")).await.unwrap_err();
-            assert_eq!(error.to_string(), "Secret nowhere/x: its namespace does not exist (HTTP 404)");
-            assert!(secrets.sweep(&mesh).await);
+            assert_eq!(outcome(secret("default", "theirs", "Opaque", "1")).await, Err(WriteError::Foreign));
+            assert_eq!(apply(&secrets, "other", ours()).await, Err(WriteError::Foreign));
+            let error = outcome(secret("nowhere", "x", "Opaque", "1")).await.unwrap_err();
+            assert_eq!(Obstacle::from(error).to_string(), "its namespace does not exist (HTTP 404)");
+            for unwanted in Changes::new(owner("prod"), &Live::from(secrets.cache.all())).prune().delete {
+                secrets.delete(&unwanted).await?;
+            }
             assert_eq!(live.list("").await?, [theirs]);
 
-            let bindings = applier::<Binding>(sandbox).await?;
+            let bindings = writer::<Binding>(sandbox).await?;
             for (role, expected) in
                 [("view", Outcome::Created), ("view", Outcome::Unchanged), ("edit", Outcome::Recreated)]
             {
@@ -115,7 +137,7 @@ async fn each_outcome_and_each_refusal() -> Result<()> {
                 };
                 let desired =
                     Desired::new(ObjectKey::namespaced("default", "ours"), None, BindingBody { role_ref });
-                assert_eq!(bindings.apply(&mesh, &desired).await?.0, expected);
+                assert_eq!(apply(&bindings, "prod", desired).await, Ok(expected));
             }
             assert_eq!(
                 sandbox.hub.within(ROLE_BINDING, "default").get("ours").await?["roleRef"]["name"],

@@ -1,7 +1,7 @@
 //! rbac-controller looks after the mesh CRD.
 
 use crate::prelude::*;
-use mesh_common::api::{SCHEMA_REVISION, SCHEMA_REVISION_ANNOTATION};
+use mesh_api::crd::{SCHEMA_REVISION, SCHEMA_REVISION_ANNOTATION};
 
 #[tokio::test]
 async fn it_is_created_and_updated_but_never_downgraded() -> Result<()> {

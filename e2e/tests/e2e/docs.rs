@@ -1,8 +1,9 @@
 //! The manual names everything that a user can meet.
 
 use crate::prelude::*;
-use mesh_common::{runtime::Gauge, status::Reason};
+use mesh_api::conditions::Reason;
 use mesh_e2e::tools::{binary, output, repository};
+use mesh_model::status::Gauge;
 use std::fs;
 use strum::{IntoEnumIterator, VariantNames};
 use tokio::process::Command;
@@ -25,7 +26,7 @@ fn fields(schema: &Value) -> Vec<String> {
 fn every_reason_metric_and_field() -> Result<()> {
     assert_names("troubleshooting.md", Reason::VARIANTS.iter().map(|it| format!("`{it}`")))?;
     assert_names("metrics.md", Gauge::iter().map(|it| format!("`{}`", it.as_ref())))?;
-    let crd = serde_json::to_value(mesh_common::api::crd())?;
+    let crd = serde_json::to_value(mesh_api::crd::crd())?;
     assert_names(
         "api.md",
         fields(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]),

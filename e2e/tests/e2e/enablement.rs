@@ -1,7 +1,7 @@
 //! Parts that are switched off, for the hub or for one cluster.
 
 use crate::prelude::*;
-use mesh_common::staged::SLOT;
+use mesh_api::staged::SLOT;
 
 fn without(controller: &str) -> Options {
     Options { values: json!({"controllers": {controller: {"enabled": false}}}), ..Options::paper(ABC) }

@@ -33,7 +33,7 @@ mod trust;
 
 mod prelude {
     pub use anyhow::{Context, Result, ensure};
-    pub use mesh_common::{controllers::Controller, labels};
+    pub use mesh_api::{controllers::Controller, labels};
     pub use mesh_e2e::{
         Options, Sandbox, check,
         controller::Launch,
@@ -54,14 +54,8 @@ mod prelude {
             .collect()
     }
 
-    /// Returns once every controller that runs has seen all that the hub holds now, and acted on it.
     pub async fn settle(sandbox: &Sandbox) -> Result<()> {
-        sandbox.roll_out().await?;
-        for controller in Controller::ALL {
-            let Ok(replica) = sandbox.replica(controller) else { continue };
-            until("a whole pass", async || replica.metric(r#"passes_total{result="ok"}"#).await).await?;
-        }
-        Ok(())
+        sandbox.settle().await
     }
 
     /// Kubernetes keeps times to the second.

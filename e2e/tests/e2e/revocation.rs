@@ -288,7 +288,7 @@ async fn a_source_that_mints_no_successor_stays_readable_and_pending() -> Result
 async fn a_broken_member_holds_nobody_up_and_no_name_or_verdict_comes_too_soon() -> Result<()> {
     Options::paper(&["a", "b", "c", "broken"])
         .run(async |sandbox| {
-            sandbox.hub.within(ADDON, "broken").delete(mesh_common::ocm::msa::ADDON_NAME).await?;
+            sandbox.hub.within(ADDON, "broken").delete(mesh_api::ocm::msa::ADDON_NAME).await?;
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.links(&["a", "b", "c", "broken"]).await?;
             let accounts = sandbox.hub.within(MSA, "a");

@@ -1,7 +1,7 @@
 //! The benchmark's counts, at a small size.
 
 use crate::prelude::*;
-use mesh_common::staged::{MAX_KUBECONFIG, SLOTS_PER_WORK};
+use mesh_api::staged::{MAX_KUBECONFIG, SLOTS_PER_WORK};
 use mesh_e2e::pki::Pair;
 use std::collections::BTreeMap;
 

@@ -1,7 +1,7 @@
 //! What a user learns from kubectl alone.
 
 use crate::prelude::*;
-use mesh_common::ocm::msa::ADDON_NAME;
+use mesh_api::ocm::msa::ADDON_NAME;
 use mesh_e2e::fleet::ADDON_NAMESPACE;
 
 #[tokio::test]

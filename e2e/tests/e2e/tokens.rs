@@ -2,7 +2,7 @@
 
 use crate::prelude::*;
 use jiff::Timestamp;
-use mesh_common::staged::{NOT_AFTER, NOT_BEFORE};
+use mesh_api::staged::{NOT_AFTER, NOT_BEFORE};
 use std::time::Duration;
 
 #[tokio::test]

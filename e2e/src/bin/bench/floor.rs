@@ -3,7 +3,8 @@
 use crate::meter::patiently;
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
-use mesh_common::{hub::Kind, ocm::work::ManifestWork};
+use mesh_api::ocm::work::ManifestWork;
+use mesh_common::client::requests;
 use mesh_e2e::{Sandbox, kinds::WORK, objects::name};
 use serde_json::json;
 use std::time::{Duration, Instant};
@@ -20,7 +21,8 @@ pub async fn seconds(sandbox: &Sandbox, clusters: &[String]) -> Result<f64> {
             let metadata = json!({"name": name(&work), "labels": work["metadata"]["labels"]});
             let copy = json!({"apiVersion": WORK.api_version, "kind": WORK.name, "metadata": metadata, "spec": work["spec"]});
             copies.push(
-                ManifestWork::at(Some(cluster)).create(&Default::default(), serde_json::to_vec(&copy)?)?,
+                requests::<ManifestWork>(Some(cluster))
+                    .create(&Default::default(), serde_json::to_vec(&copy)?)?,
             );
         }
     }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
-use mesh_common::controllers::Controller;
+use mesh_api::controllers::Controller;
 use mesh_e2e::{
     Sandbox,
     audit::Request,

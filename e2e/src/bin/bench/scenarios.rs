@@ -7,7 +7,7 @@ use crate::{
 };
 use anyhow::{Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
-use mesh_common::{controllers::Controller, labels, staged::SLOTS_PER_WORK};
+use mesh_api::{controllers::Controller, labels, staged::SLOTS_PER_WORK};
 use mesh_e2e::{
     Sandbox,
     controller::{Launch, Replica},
@@ -323,7 +323,7 @@ pub async fn star(table: &Table, sandbox: &Sandbox) -> Result<()> {
     patiently("every condition failing", async || {
         let status = mesh.status().await?;
         let failing =
-            |it: &&mesh_common::api::Condition| it.status == mesh_common::api::ConditionStatus::False;
+            |it: &&mesh_api::status::Condition| it.status == mesh_api::status::ConditionStatus::False;
         Ok(status.cluster_status.iter().all(|cluster| cluster.conditions.iter().filter(failing).count() == 7))
     })
     .await?;

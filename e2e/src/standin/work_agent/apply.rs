@@ -12,7 +12,7 @@ use kube::{
     api::{ApiResource, GroupVersionKind, PatchParams},
     discovery::pinned_kind,
 };
-use mesh_common::ocm::work::{ManifestConfig, Propagation, ResourceId, Strategy, WorkSpec};
+use mesh_api::ocm::work::{ManifestConfig, Propagation, ResourceId, Strategy, WorkSpec};
 use serde_json::{Value, json};
 
 #[derive(Clone)]

@@ -1,7 +1,7 @@
 //! What the real agent keeps in its AppliedManifestWork and its queue, and so when it applies again.
 
 use super::report::Outcome;
-use mesh_common::labels::Labels;
+use mesh_api::labels::Labels;
 use std::time::{Duration, Instant};
 
 const FIRST_RETRY: Duration = Duration::from_millis(5);
@@ -71,7 +71,7 @@ mod tests {
         memory.scraped = true;
         assert!(!memory.is_apply_due(&first));
 
-        let relabelled = Occasion { labels: mesh_common::labels::from_pairs([("a", "b")]), ..first };
+        let relabelled = Occasion { labels: mesh_api::labels::from_pairs([("a", "b")]), ..first };
         assert!(memory.is_apply_due(&relabelled));
         memory.record_apply(relabelled, true);
         assert!(memory.retry_at.unwrap() <= Instant::now() + FIRST_RETRY);

@@ -23,7 +23,8 @@ use crate::{
 use anyhow::{Context, Result};
 use apply::Spoke;
 use memory::{Memory, Occasion};
-use mesh_common::{names::ObjectKey, ocm::work::ManifestWork, watch::Cache};
+use mesh_api::{names::ObjectKey, ocm::work::ManifestWork};
+use mesh_common::watch::Cache;
 use parking_lot::Mutex;
 use race::Race;
 use serde_json::{Value, json};

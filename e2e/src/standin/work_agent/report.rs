@@ -2,11 +2,14 @@
 
 use crate::standin::{now, outline::Header};
 use kube::api::ApiResource;
-use mesh_common::{
-    api::ConditionStatus::{self, False, True, Unknown},
+use mesh_api::{
     ocm::{
         ForeignCondition,
         work::{ManifestStatus, ResourceId, ResourceMeta, WorkStatus},
+    },
+    status::{
+        ConditionStatus,
+        ConditionStatus::{False, True, Unknown},
     },
 };
 

@@ -5,9 +5,9 @@ use super::{
     report,
 };
 use crate::{kinds, objects::items};
-use mesh_common::api::ConditionStatus;
-use mesh_common::ocm::work::{
-    FeedbackValue, FieldValue, ManifestConfig, ManifestStatus, WorkSpec, WorkStatus,
+use mesh_api::{
+    ocm::work::{FeedbackValue, FieldValue, ManifestConfig, ManifestStatus, WorkSpec, WorkStatus},
+    status::ConditionStatus,
 };
 use serde_json::Value;
 

@@ -1,0 +1,168 @@
+//! The words that conditions are made of. `docs/troubleshooting.md` explains each reason.
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::AsRefStr, strum::EnumIter,
+)]
+pub enum ConditionType {
+    Ready,
+    IdentitiesReady,
+    AccessReady,
+    SecretsReady,
+    DeliveryReady,
+    Revoked,
+
+    TokenIssued,
+    AccessGranted,
+    RemoteSecretReady,
+    CertificateIssued,
+    PeersDelivered,
+    TrustDelivered,
+    OperatorInstalled,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
+pub enum Reason {
+    // All is well.
+    Ready,
+    Issued,
+    Granted,
+    Staged,
+    Delivered,
+    Installed,
+    UsingExisting,
+    Revoked,
+    NotRead,
+    Disabled,
+
+    // All is well for now.
+    RootExpiring,
+    RootNotOffered,
+    EmptyLink,
+    SettingIgnored,
+
+    // On its way.
+    Pending,
+    RemoteSecretMissing,
+    CertificateMissing,
+    RevocationPending,
+
+    // The mesh.
+    InvalidClusterSet,
+    ClusterSetNotBound,
+    ClusterSetNotFound,
+    ClusterSetNotExclusive,
+    NoClusters,
+    TooManyClusters,
+    Undecodable,
+
+    // A cluster's place in it.
+    NamespaceConflict,
+    NameConflict,
+    InvalidClusterName,
+    ClusterUnreachable,
+
+    // Its identity.
+    AddonMissing,
+    AddonMoved,
+    IdentityMissing,
+    TokenFailed,
+    TokenMissing,
+    TokenInvalid,
+    TokenExpired,
+    ClusterRoleMissing,
+    WaitingForGrant,
+
+    // Its endpoint.
+    NoUsableEndpoint,
+    InvalidAnnotation,
+    InvalidCA,
+    KubeconfigTooLarge,
+    DuplicateEndpoint,
+    DuplicateClusterID,
+    InvalidStagedSecret,
+
+    // Its CA.
+    CertManagerMissing,
+    UnsafeNamespace,
+    NotIssued,
+    InvalidCertificate,
+    CertificateExpired,
+    RootChanged,
+    ForeignCACerts,
+
+    // Its operator.
+    OlmMissing,
+    ForeignOperator,
+    OperatorConfigConflict,
+    OperatorFailed,
+
+    // Writing and delivering.
+    ForeignObject,
+    Terminating,
+    WriteFailed,
+    ApplyFailed,
+    ObjectMissing,
+    OcmTooOld,
+}
+
+/// What a reason asks of the person who reads it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Severity {
+    /// The condition is true.
+    Ok,
+    /// The condition is true, and still needs a person.
+    Warning,
+    /// The condition is false, and will turn true by itself.
+    Waiting,
+    /// The condition is false, and needs more than waiting.
+    Fault,
+}
+
+impl Reason {
+    pub fn severity(self) -> Severity {
+        use Reason::*;
+        match self {
+            Ready | Issued | Granted | Staged | Delivered | Installed | UsingExisting | Revoked | NotRead
+            | Disabled => Severity::Ok,
+            RootExpiring | RootNotOffered | EmptyLink | SettingIgnored => Severity::Warning,
+            Pending | RemoteSecretMissing | CertificateMissing | RevocationPending => Severity::Waiting,
+            _ => Severity::Fault,
+        }
+    }
+
+    pub fn because(self, message: impl Into<String>) -> Finding {
+        Finding { reason: self, message: message.into() }
+    }
+}
+
+/// The state of one thing: the cause and, where a person is needed, the fix.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    pub reason: Reason,
+    pub message: String,
+}
+
+impl Finding {
+    /// The first fault, or else the first of any kind.
+    pub fn worst(findings: impl IntoIterator<Item = Self>) -> Option<Self> {
+        findings.into_iter().min_by_key(|finding| !finding.is_fault())
+    }
+
+    pub fn is_ok(&self) -> bool {
+        matches!(self.reason.severity(), Severity::Ok | Severity::Warning)
+    }
+
+    pub fn is_warning(&self) -> bool {
+        self.reason.severity() == Severity::Warning
+    }
+
+    pub fn is_fault(&self) -> bool {
+        self.reason.severity() == Severity::Fault
+    }
+}
+
+impl From<Reason> for Finding {
+    fn from(reason: Reason) -> Self {
+        reason.because("")
+    }
+}

@@ -1,0 +1,338 @@
+//! ManifestWorks as they are written.
+//!
+//! The agent adopts whatever it applies, and deletes what it has adopted. It also falls back to
+//! overwriting when a rule's identifier matches no manifest. So identifiers are only ever derived
+//! from the manifest's own type, in [`WorkSpec::add`].
+
+use super::ForeignCondition;
+use crate::{digest::Digest, names::Kind};
+use kube::{CustomResource, ResourceExt, core::ObjectMeta};
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::{Value, json};
+use std::sync::Arc;
+
+#[derive(CustomResource, Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "work.open-cluster-management.io", version = "v1", kind = "ManifestWork")]
+#[kube(namespaced, status = "WorkStatus")]
+#[serde(default, rename_all = "camelCase")]
+pub struct WorkSpec {
+    pub workload: Workload,
+    pub manifest_configs: Vec<ManifestConfig>,
+    pub delete_option: DeleteOption,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Workload {
+    #[schemars(extend("items" = {
+        "type": "object", "x-kubernetes-embedded-resource": true, "x-kubernetes-preserve-unknown-fields": true
+    }), with = "Vec<String>")]
+    pub manifests: Vec<Manifest>,
+}
+
+/// An object of any kind. Cheap to clone and to compare, since a remote secret goes to every peer.
+#[derive(Clone)]
+pub struct Manifest {
+    object: Arc<Value>,
+    digest: Digest,
+}
+
+impl Manifest {
+    pub fn of(object: &impl Serialize) -> Self {
+        Self::from(serde_json::to_value(object).unwrap_or_default())
+    }
+
+    /// Stands for the manifest with this digest that the live work has. It must be replaced before a write.
+    pub fn placeholder(digest: Digest) -> Self {
+        Self { object: Arc::new(Value::Null), digest }
+    }
+
+    pub fn is_placeholder(&self) -> bool {
+        self.object.is_null()
+    }
+
+    pub fn kind(&self) -> Option<&str> {
+        self.object["kind"].as_str()
+    }
+
+    pub fn namespace(&self) -> Option<&str> {
+        self.object["metadata"]["namespace"].as_str()
+    }
+
+    pub fn object(&self) -> &Value {
+        &self.object
+    }
+
+    pub fn digest(&self) -> Digest {
+        self.digest
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.object["metadata"]["name"].as_str()
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.object["metadata"]["labels"][key].as_str()
+    }
+}
+
+impl From<Value> for Manifest {
+    fn from(object: Value) -> Self {
+        Self { digest: Digest::of(&object), object: Arc::new(object) }
+    }
+}
+
+impl std::fmt::Debug for Manifest {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Manifest").field("name", &self.name()).finish_non_exhaustive()
+    }
+}
+
+impl Serialize for Manifest {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.object.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Manifest {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Value::deserialize(deserializer).map(Self::from)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ResourceId {
+    pub group: String,
+    pub resource: String,
+    pub namespace: String,
+    pub name: String,
+}
+
+impl ResourceId {
+    /// `namespace` is empty for a cluster-scoped kind.
+    pub fn of<K: Kind>(namespace: &str, name: &str) -> Self {
+        let (group, resource) = (K::group(&()).into(), K::plural(&()).into());
+        Self { group, resource, namespace: namespace.into(), name: name.into() }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ManifestConfig {
+    pub resource_identifier: ResourceId,
+    pub update_strategy: UpdateStrategy,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub feedback_rules: Vec<FeedbackRule>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub condition_rules: Vec<ConditionRule>,
+}
+
+impl ManifestConfig {
+    /// Has the agent report the value at a JSONPath.
+    pub fn feed_back(&mut self, name: &str, path: &str) -> &mut Self {
+        let json_paths = vec![JsonPath { name: name.into(), path: path.into() }];
+        match self.feedback_rules.first_mut() {
+            Some(rule) => rule.json_paths.extend(json_paths),
+            None => self.feedback_rules.push(FeedbackRule { type_: "JSONPaths".into(), json_paths }),
+        }
+        self
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct UpdateStrategy {
+    #[serde(rename = "type")]
+    pub type_: Strategy,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server_side_apply: Option<ServerSideApply>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum Strategy {
+    #[default]
+    Update,
+    CreateOnly,
+    ServerSideApply,
+    ReadOnly,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ServerSideApply {
+    pub force: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct FeedbackRule {
+    #[serde(rename = "type")]
+    pub type_: String,
+    pub json_paths: Vec<JsonPath>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct JsonPath {
+    pub name: String,
+    pub path: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ConditionRule {
+    pub condition: String,
+    #[serde(rename = "type")]
+    pub type_: String,
+    pub cel_expressions: Vec<String>,
+    pub message_expression: String,
+}
+
+/// Always written whole, so that we own it and an edit to it counts as drift.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct DeleteOption {
+    pub propagation_policy: Propagation,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selectively_orphans: Option<Orphans>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum Propagation {
+    #[default]
+    Foreground,
+    Orphan,
+    SelectivelyOrphan,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Orphans {
+    pub orphaning_rules: Vec<ResourceId>,
+}
+
+/// Whether an object goes when its work does.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ownership {
+    Owned,
+    Orphaned,
+}
+
+impl WorkSpec {
+    /// A work whose objects are all overwritten, owned, and deleted with it.
+    pub fn owning(manifests: Vec<Manifest>) -> Self {
+        Self { workload: Workload { manifests }, ..Self::default() }
+    }
+
+    pub fn add<K: Kind + Serialize>(
+        &mut self,
+        object: &K,
+        strategy: Strategy,
+        ownership: Ownership,
+    ) -> &mut ManifestConfig {
+        let id = ResourceId::of::<K>(&object.namespace().unwrap_or_default(), &object.name_any());
+        self.push(id, Manifest::of(object), strategy, ownership)
+    }
+
+    /// Has the agent report on an object, and never write it.
+    pub fn look_at<K: Kind>(&mut self, namespace: &str, name: &str) -> &mut ManifestConfig {
+        self.add_stub::<K>(namespace, name, Strategy::ReadOnly, Ownership::Orphaned)
+    }
+
+    /// Has the agent take an object that exists, so that it is deleted with the work.
+    pub fn adopt<K: Kind>(&mut self, namespace: &str, name: &str) {
+        self.add_stub::<K>(namespace, name, Strategy::CreateOnly, Ownership::Owned);
+    }
+
+    fn add_stub<K: Kind>(
+        &mut self,
+        namespace: &str,
+        name: &str,
+        strategy: Strategy,
+        ownership: Ownership,
+    ) -> &mut ManifestConfig {
+        let metadata = ObjectMeta {
+            name: Some(name.into()),
+            namespace: Some(namespace.to_owned()).filter(|namespace| !namespace.is_empty()),
+            ..ObjectMeta::default()
+        };
+        let stub = json!({"apiVersion": K::api_version(&()), "kind": K::kind(&()), "metadata": metadata});
+        self.push(ResourceId::of::<K>(namespace, name), stub.into(), strategy, ownership)
+    }
+
+    /// Server-side apply is always forced: without that, one foreign edit stops it for good.
+    fn push(
+        &mut self,
+        id: ResourceId,
+        manifest: Manifest,
+        strategy: Strategy,
+        ownership: Ownership,
+    ) -> &mut ManifestConfig {
+        if ownership == Ownership::Orphaned {
+            self.delete_option.propagation_policy = Propagation::SelectivelyOrphan;
+            self.delete_option.selectively_orphans.get_or_insert_default().orphaning_rules.push(id.clone());
+        }
+        let server_side_apply =
+            (strategy == Strategy::ServerSideApply).then_some(ServerSideApply { force: true });
+        self.workload.manifests.push(manifest);
+        self.manifest_configs.push_mut(ManifestConfig {
+            resource_identifier: id,
+            update_strategy: UpdateStrategy { type_: strategy, server_side_apply },
+            ..ManifestConfig::default()
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct WorkStatus {
+    pub conditions: Vec<ForeignCondition>,
+    pub resource_status: ResourceStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ResourceStatus {
+    pub manifests: Vec<ManifestStatus>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ManifestStatus {
+    pub resource_meta: ResourceMeta,
+    pub conditions: Vec<ForeignCondition>,
+    pub status_feedback: StatusFeedback,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ResourceMeta {
+    pub ordinal: i32,
+    pub version: String,
+    pub kind: String,
+    #[serde(flatten)]
+    pub id: ResourceId,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct StatusFeedback {
+    pub values: Vec<FeedbackValue>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct FeedbackValue {
+    pub name: String,
+    pub field_value: FieldValue,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct FieldValue {
+    #[serde(rename = "type")]
+    pub type_: String,
+    pub string: String,
+}

@@ -1,0 +1,158 @@
+//! What the controllers record in a mesh's status, for themselves and for each other.
+//!
+//! No managed cluster can write there, so it is where trusted state lives. Each record has one
+//! writer and is atomic, which keeps `managedFields` small.
+
+use crate::serial::Serial;
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::ops::Not;
+
+/// The topology's links that a cluster is part of: bit N stands for link N. A mesh without a topology has
+/// one link, from everyone to everyone.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Links {
+    /// The links in which the cluster is a reader, one bit for each.
+    #[schemars(with = "i64")]
+    pub reader_of: u32,
+    /// The links in which the cluster is a source, one bit for each.
+    #[schemars(with = "i64")]
+    pub source_of: u32,
+}
+
+impl Links {
+    /// Whether some link has this cluster as a reader and the other as a source. Callers rule out that both
+    /// are one cluster.
+    pub fn reads(self, source: Self) -> bool {
+        let shared_links = self.reader_of & source.source_of;
+        shared_links != 0
+    }
+}
+
+/// msa-controller's ledger of one cluster: what it has been allowed to read, and its identities.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+pub struct IdentityRecord {
+    /// The start of the ManagedCluster's UID.
+    pub uid: String,
+    #[serde(flatten)]
+    pub links: Links,
+    /// The serial of the cluster's newest identity.
+    #[serde(default, skip_serializing_if = "Serial::is_first")]
+    pub serial: Serial,
+    /// The newest identity is exposed, and is replaced in the next round.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub exposed: bool,
+    /// Exposed identities that have a successor and still exist, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub retiring: Vec<Serial>,
+    /// Identities of any cluster from this serial on were made after the oldest retiring one was exposed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<Serial>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<Deadline>,
+}
+
+/// When the identities before a serial go, whether or not all readers have applied it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Deadline {
+    pub before: Serial,
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub at: Timestamp,
+}
+
+/// msa-controller's record of the mesh's rounds of revocation.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+pub struct RevocationRecord {
+    /// How many rounds have been started.
+    pub rounds: i64,
+    /// When the last round started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub started: Option<Timestamp>,
+    /// A digest of the rotate-identities annotation that was last acted on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request: Option<String>,
+    /// Whether the present identities may ever have been able to read Secrets.
+    pub secrets_readable: bool,
+    /// An identity has been exposed, so no cluster that joins gets the first name.
+    pub first_name_spent: bool,
+}
+
+/// rbac-controller's record.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+pub struct GrantRecord {
+    /// The namespace of the ServiceAccount that is granted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    /// The cluster has applied that this successor is granted, and that no older identity reads Secrets.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub serial: Option<Serial>,
+    /// A hub admin chose or widened the role, so it may cover Secrets whatever the mesh says.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub custom: bool,
+    /// The cluster has yet to remove the grant of an earlier membership, or of an earlier mesh of this name.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub terminating: bool,
+}
+
+/// secret-controller's record.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+pub struct StagedRecord {
+    /// Decides which ManifestWork carries this cluster's remote secret.
+    #[schemars(with = "i32")]
+    pub slot: u16,
+    /// The newest identity whose token may have been staged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub serial: Option<Serial>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub handover: Option<HandoverRecord>,
+    /// The cluster asked for a URL or an ID that another member had first.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub duplicate: bool,
+}
+
+/// Present while the cluster has identities that are retiring.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HandoverRecord {
+    /// The successor that this is about. No identity between the staged one and it will be staged.
+    pub to: Serial,
+    /// No older identity can read the Secrets on this cluster, so new tokens may be stored there.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub secured: bool,
+    /// When the cluster's turn to move to the successor came, or the wait for its deleted identity began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub moved: Option<Timestamp>,
+}
+
+/// manifestwork-controller's record: the work of each reachable reader holds this identity's token.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+pub struct DeliveryRecord {
+    pub serial: Serial,
+    /// Each reachable reader has also applied that work.
+    pub applied: bool,
+}
+
+/// The root that every cluster is given. secret-controller's record.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+pub struct RootRecord {
+    /// In PEM.
+    pub certificate: String,
+    pub sha256: String,
+    /// A digest of the accept-root annotation that was last seen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request: Option<String>,
+    /// When the root or that annotation last changed.
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub since: Timestamp,
+}

@@ -1,0 +1,174 @@
+//! What the controllers report. Each field has one writer.
+
+use crate::{
+    conditions::{ConditionType, Finding, Reason},
+    controllers::Controller,
+    names::ClusterName,
+    records::*,
+};
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// How far each cluster has come.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MeshStatus {
+    /// Ready, one summary from each controller, and Revoked once a revocation has begun.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// Ready and total clusters, as in 2/3.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready_clusters: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["clusterName"]))]
+    pub cluster_status: Vec<ClusterStatus>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub root: Option<RootRecord>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revocation: Option<RevocationRecord>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ClusterStatus {
+    pub cluster_name: ClusterName,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub identity: Option<IdentityRecord>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grant: Option<GrantRecord>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub staged: Option<StagedRecord>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delivery: Option<DeliveryRecord>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+pub struct Condition {
+    #[serde(rename = "type")]
+    pub type_: String,
+    pub status: ConditionStatus,
+    pub reason: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub last_transition_time: Timestamp,
+    /// Set on the mesh's conditions. A cluster's conditions are as new as their controller's summary.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ConditionStatus {
+    True,
+    False,
+    #[default]
+    Unknown,
+}
+
+pub fn find_condition(conditions: &[Condition], type_: ConditionType) -> Option<&Condition> {
+    conditions.iter().find(|condition| condition.type_ == type_.as_ref())
+}
+
+impl From<&Condition> for Finding {
+    /// A newer controller may know reasons that this one does not.
+    fn from(condition: &Condition) -> Self {
+        match condition.reason.parse::<Reason>() {
+            Ok(reason) => reason.because(&condition.message),
+            Err(_) if condition.status == ConditionStatus::True => Reason::Ready.into(),
+            Err(_) => Reason::Pending.because(format!("{}: {}", condition.reason, condition.message)),
+        }
+    }
+}
+
+/// Makes the conditions of these types in `target` equal to those in `source`.
+fn copy_conditions(types: &[ConditionType], source: &[Condition], target: &mut Vec<Condition>) {
+    target.retain(|condition| types.iter().all(|type_| condition.type_ != type_.as_ref()));
+    target.extend(types.iter().filter_map(|type_| find_condition(source, *type_)).cloned());
+}
+
+impl MeshStatus {
+    pub fn condition(&self, type_: ConditionType) -> Option<&Condition> {
+        find_condition(&self.conditions, type_)
+    }
+
+    /// Whether any identity of the mesh has ever been exposed.
+    pub fn had_exposure(&self) -> bool {
+        self.revocation.as_ref().is_some_and(|revocation| revocation.first_name_spent)
+    }
+
+    /// For a status whose clusters are sorted by name.
+    pub fn cluster(&self, name: &str) -> Option<&ClusterStatus> {
+        let clusters = &self.cluster_status;
+        clusters.get(clusters.binary_search_by(|status| (*status.cluster_name).cmp(name)).ok()?)
+    }
+
+    /// The part that `controller` writes.
+    pub fn owned_by(&self, controller: Controller) -> Self {
+        let mut part = Self::default();
+        part.replace_part(controller, self);
+        part
+    }
+
+    /// Makes the part that `controller` writes equal to that part of `source`. Both are sorted by cluster.
+    pub fn replace_part(&mut self, controller: Controller, source: &Self) {
+        copy_conditions(controller.mesh_conditions(), &source.conditions, &mut self.conditions);
+        match controller {
+            Controller::Msa => self.revocation.clone_from(&source.revocation),
+            Controller::Rbac => {}
+            Controller::Secret => self.root.clone_from(&source.root),
+            Controller::Manifestwork => self.ready_clusters.clone_from(&source.ready_clusters),
+        }
+        let new_clusters: Vec<_> = (source.cluster_status.iter())
+            .filter(|cluster| self.cluster(&cluster.cluster_name).is_none())
+            .map(|cluster| ClusterStatus::named(&cluster.cluster_name))
+            .collect();
+        self.cluster_status.extend(new_clusters);
+        self.cluster_status.sort_by(|a, b| a.cluster_name.cmp(&b.cluster_name));
+
+        let absent = ClusterStatus::default();
+        for cluster in &mut self.cluster_status {
+            cluster.replace_part(controller, source.cluster(&cluster.cluster_name).unwrap_or(&absent));
+        }
+        self.cluster_status.retain(|cluster| *cluster != ClusterStatus::named(&cluster.cluster_name));
+    }
+
+    /// Only what another pass depends on, without what is merely said to people.
+    pub fn records(&self) -> Self {
+        Self {
+            conditions: Vec::new(),
+            ready_clusters: None,
+            root: self.root.clone(),
+            revocation: self.revocation.clone(),
+            cluster_status: (self.cluster_status.iter())
+                .map(|cluster| ClusterStatus { conditions: Vec::new(), ..cluster.clone() })
+                .collect(),
+        }
+    }
+}
+
+impl ClusterStatus {
+    pub fn condition(&self, type_: ConditionType) -> Option<&Condition> {
+        find_condition(&self.conditions, type_)
+    }
+
+    fn named(cluster: &ClusterName) -> Self {
+        Self { cluster_name: cluster.clone(), ..Self::default() }
+    }
+
+    fn replace_part(&mut self, controller: Controller, source: &Self) {
+        copy_conditions(controller.cluster_conditions(), &source.conditions, &mut self.conditions);
+        match controller {
+            Controller::Msa => self.identity.clone_from(&source.identity),
+            Controller::Rbac => self.grant.clone_from(&source.grant),
+            Controller::Secret => self.staged.clone_from(&source.staged),
+            Controller::Manifestwork => self.delivery = source.delivery,
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! What a controller's `main` sets its watches up with.
+
+use super::{flags::Flags, probes::Probes};
+use crate::{
+    apply::{Applier, Writer},
+    client::Client,
+    metrics::Metrics,
+    queue::Queue,
+    watch::{Cache, Filter, Watch},
+};
+use anyhow::{Context, anyhow};
+use futures::{FutureExt, future::BoxFuture};
+use mesh_api::{controllers::Controller, names::MeshKey};
+use mesh_model::object::{Entry, Managed, View};
+use std::sync::Arc;
+use tokio::task::JoinSet;
+
+pub struct Runtime {
+    pub(super) controller: Controller,
+    pub(super) flags: Flags,
+    pub(super) client: Client,
+    pub(super) metrics: Metrics,
+    pub(super) queue: Arc<Queue<MeshKey>>,
+    pub(super) probes: Arc<Probes>,
+    /// None of these ever ends.
+    pub(super) tasks: JoinSet<()>,
+    pub(super) leader_tasks: Vec<BoxFuture<'static, ()>>,
+}
+
+impl Runtime {
+    pub(super) async fn connect(controller: Controller, flags: Flags) -> anyhow::Result<Self> {
+        // The error is not passed on, since a YAML parser quotes the kubeconfig and its token.
+        let mut config = kube::Config::infer().await.map_err(|_| {
+            anyhow!("cannot find the hub: set KUBECONFIG to a valid kubeconfig, or run in a pod with a token")
+        })?;
+        config.default_retry = false;
+        let client = Client::new(
+            config.try_into().context("cannot use the hub's credentials")?,
+            flags.request_timeout,
+        );
+        Ok(Self {
+            controller,
+            flags,
+            client,
+            metrics: Metrics::default(),
+            queue: Arc::default(),
+            probes: Arc::default(),
+            tasks: JoinSet::new(),
+            leader_tasks: Vec::new(),
+        })
+    }
+
+    /// The controllers' own namespace.
+    pub fn namespace(&self) -> &str {
+        &self.flags.namespace
+    }
+
+    pub fn client(&self) -> Client {
+        self.client.clone()
+    }
+
+    pub fn queue(&self) -> Arc<Queue<MeshKey>> {
+        self.queue.clone()
+    }
+
+    /// No pass runs while this cache, or any other, is behind.
+    pub fn start<V: View>(&mut self, watch: Watch<V>) -> Arc<Cache<V>> {
+        let cache = watch.cache.clone();
+        self.probes.require(watch.name(), cache.clone());
+        self.tasks.spawn(watch.follow(self.client.clone(), self.flags.watch_timeout));
+        cache
+    }
+
+    /// Wakes the meshes that an object's old and new labels name.
+    pub fn wake_labelled<V>(&self) -> impl Fn(Option<&Entry<V>>, Option<&Entry<V>>) + use<V> {
+        let queue = self.queue();
+        move |old, new| {
+            old.into_iter().chain(new).filter_map(|entry| entry.meta.mesh()).for_each(|mesh| queue.wake(mesh))
+        }
+    }
+
+    /// A watch whose objects belong to the mesh that their labels name.
+    pub fn watch_labelled<V: View>(&mut self, filter: Filter) -> Arc<Cache<V>> {
+        self.start(Watch::new(filter, self.wake_labelled()))
+    }
+
+    /// A watch whose objects may concern any mesh.
+    pub fn watch_for_all<V: View>(&mut self, filter: Filter) -> Arc<Cache<V>> {
+        let queue = self.queue();
+        self.start(Watch::new(filter, move |_, _| queue.wake_all()))
+    }
+
+    pub fn applier<V: Managed>(&mut self, filter: Filter) -> Arc<Applier<V>> {
+        self.applier_for(Watch::applied_by(self.controller, filter, self.wake_labelled()))
+    }
+
+    pub fn applier_for<V: Managed>(&mut self, watch: Watch<V>) -> Arc<Applier<V>> {
+        let cache = self.start(watch);
+        Applier::new(Writer { client: self.client(), cache }, self.metrics.clone(), self.queue())
+    }
+
+    /// Runs an endless task on the leader, whether or not the caches are filled.
+    pub fn while_leading(&mut self, task: impl Future<Output = ()> + Send + 'static) {
+        self.leader_tasks.push(task.boxed());
+    }
+}

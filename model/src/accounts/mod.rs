@@ -1,0 +1,126 @@
+//! msa-controller's plan: a ManagedServiceAccount for each source, whose token its readers use.
+
+use crate::{
+    membership::Member,
+    object::{Changes, Desired, Entries, Live, Owner, Writes, Written},
+    ocm::account::{Account, AccountBody, addon_namespace, token_expired},
+    pass::Pass,
+    revocation::{
+        ledger::{Ledger, Timing},
+        progress,
+    },
+    status::Report,
+};
+use jiff::Timestamp;
+use mesh_api::{
+    conditions::{ConditionType, Finding, Reason},
+    controllers::Controller,
+    names::MeshKey,
+    ocm::msa::{Addon, MsaSpec, Rotation},
+    records::IdentityRecord,
+    serial::{SERIAL, Serial},
+};
+
+pub struct Snapshot {
+    pub accounts: Live<Account>,
+    pub addons: Entries<Addon>,
+}
+
+pub fn plan(pass: &Pass, snapshot: &Snapshot, timing: &Timing) -> (Writes<Account>, Report) {
+    let mut report = Report::new(pass.now);
+    let mut changes = pass.changes(Controller::Msa, &snapshot.accounts);
+    let ledger = Ledger::next(pass, timing, &snapshot.accounts.objects, &mut report);
+    progress::report(pass, &ledger, &snapshot.accounts.objects, &mut report);
+
+    for (member, record) in ledger.entries {
+        let mut finding = Finding::from(Reason::NotRead);
+        if member.is_source {
+            let account = want_accounts(pass, member, &record, &mut changes);
+            let expiry =
+                addon_namespace(&snapshot.addons, &member.name).and_then(|_| valid_until(&account, pass.now));
+            report.requeue_at(expiry.clone().ok());
+            finding = token_finding(member, &record, expiry);
+        }
+        report.set(&member.name, ConditionType::TokenIssued, finding);
+        report.records_of(&member.name).identity = Some(record);
+    }
+    report.records.revocation = Some(ledger.revocation);
+
+    // Until there is a ledger, a leaver's account is all that shows that it left.
+    if pass.mesh.status.revocation.is_none() {
+        for account in changes.unwanted() {
+            let _ = changes.keep(&account.meta.key);
+        }
+    }
+    (changes.prune(), report)
+}
+
+/// For a mesh that is gone.
+pub fn sweep(mesh: &MeshKey, snapshot: &Snapshot) -> Writes<Account> {
+    Changes::new(Owner { controller: Controller::Msa, mesh: mesh.clone() }, &snapshot.accounts).prune()
+}
+
+/// Only the recorded ledger is acted on, so that no crash leaves an identity that it does not know.
+/// Returns the account that `next` names as the newest.
+fn want_accounts(
+    pass: &Pass,
+    source: &Member,
+    next: &IdentityRecord,
+    changes: &mut Changes<Account>,
+) -> Written<Account> {
+    let (to_apply, to_keep) = match pass.identity(source) {
+        Some(recorded) => {
+            let retiring = recorded.retiring.iter().map(|serial| pass.account_key(source, *serial));
+            (Some(recorded.serial), retiring.collect::<Vec<_>>())
+        }
+        // A first identity can be made without a record, since it has a fixed name.
+        None => {
+            let existing = changes.live().objects.in_namespace(&source.name).iter();
+            (
+                Some(next.serial).filter(Serial::is_first),
+                existing.map(|account| account.meta.key.clone()).collect(),
+            )
+        }
+    };
+    for key in &to_keep {
+        let _ = changes.keep(key);
+    }
+    let applied = to_apply.map(|serial| (serial, changes.apply(desired(pass, source, serial))));
+    match applied {
+        Some((serial, account)) if serial == next.serial => account,
+        _ => changes.keep(&pass.account_key(source, next.serial)),
+    }
+}
+
+fn desired(pass: &Pass, source: &Member, serial: Serial) -> Desired<Account> {
+    let validity = pass.mesh.spec.security.discovery.token_validity.as_str().to_owned();
+    let spec = MsaSpec { rotation: Rotation { enabled: true, validity } };
+    Desired::on(&source.name, serial.account_name(&pass.mesh.key), AccountBody { spec }).label(SERIAL, serial)
+}
+
+/// The token's real expiry, which the cluster may have set sooner than we asked.
+fn valid_until(account: &Written<Account>, now: Timestamp) -> Result<Timestamp, Finding> {
+    let account = account.as_ref()?;
+    let key = &account.meta.key;
+    match account.view.as_deref() {
+        Some(Account { reported: Some(false), .. }) => Err(Reason::TokenFailed.because(format!(
+            "its agent cannot mint a token; see `kubectl -n {} describe managedserviceaccount {}`",
+            key.namespace(),
+            key.name
+        ))),
+        Some(Account { expires: Some(expires), .. }) if *expires <= now => Err(token_expired(*expires)),
+        Some(Account { expires: Some(expires), .. }) => Ok(*expires),
+        _ => Err(Reason::Pending.because("waiting for the managed-serviceaccount agent")),
+    }
+}
+
+fn token_finding(source: &Member, record: &IdentityRecord, expiry: Result<Timestamp, Finding>) -> Finding {
+    let mut finding = source.unless_offline(match expiry {
+        Ok(expiry) => Reason::Issued.because(format!("expires {expiry}")),
+        Err(cause) => cause,
+    });
+    if progress::is_pending(record) {
+        finding.message.push_str("; the revocation of its exposed identity is pending");
+    }
+    finding
+}

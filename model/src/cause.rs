@@ -1,0 +1,179 @@
+//! Why a write was refused, in words that are safe to show.
+//!
+//! An API server, a webhook or an agent may quote the object in its message. Where the object holds a
+//! credential, the message is only searched for known phrases, field paths and the name of a policy.
+
+use mesh_api::{conditions::Reason, names::is_dns_subdomain};
+use std::fmt;
+
+const MAX_MESSAGE: usize = 1024;
+const MAX_FIELDS: usize = 3;
+
+/// How much of a refusal may be shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Disclosure {
+    Full,
+    /// The object holds a credential.
+    Redacted,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    pub cause: Cause,
+    text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum Cause {
+    #[strum(to_string = "its namespace is being deleted")]
+    NamespaceTerminating,
+    #[strum(to_string = "its namespace does not exist")]
+    NamespaceMissing,
+    #[strum(to_string = "a ResourceQuota is used up")]
+    Quota,
+    #[strum(to_string = "an admission policy or webhook denied it")]
+    Admission,
+    #[strum(to_string = "an admission webhook does not answer")]
+    WebhookDown,
+    #[strum(to_string = "RBAC forbids it")]
+    Forbidden,
+    #[strum(to_string = "its kind is not installed")]
+    UnknownKind,
+    #[strum(to_string = "it is too large")]
+    TooLarge,
+    #[strum(to_string = "it is invalid")]
+    Invalid,
+    #[strum(to_string = "its CRD lacks a field")]
+    UnknownField,
+    #[strum(
+        to_string = "the hub needs OCM 1.0 (ACM 2.15) or later for spec.operator; upgrade it, or remove that"
+    )]
+    NoConditionRules,
+    #[strum(to_string = "the hub needs OCM 0.14 (ACM 2.11) or later; upgrade it")]
+    NoReadOnly,
+    #[strum(to_string = "it changed meanwhile")]
+    Conflict,
+    #[strum(to_string = "the hub is overloaded")]
+    Overloaded,
+    #[strum(to_string = "the cause is not shown, since it may quote a credential")]
+    Other,
+}
+
+/// The first row whose phrases are all in a message gives its cause. Admission comes first, since the rest
+/// of its message is the policy's to write.
+const PHRASES: &[(&[&str], Cause)] = &[
+    (&["denied request"], Cause::Admission),
+    (&["denied the request"], Cause::Admission),
+    (&["failed calling webhook"], Cause::WebhookDown),
+    (&["because it is being terminated"], Cause::NamespaceTerminating),
+    (&["namespaces \"", "not found"], Cause::NamespaceMissing),
+    (&["exceeded quota"], Cause::Quota),
+    (&["is forbidden"], Cause::Forbidden),
+    (&["doesn't have a resource type"], Cause::UnknownKind),
+    (&["could not find the requested resource"], Cause::UnknownKind),
+    (&["too large"], Cause::TooLarge),
+    (&["has been modified"], Cause::Conflict),
+    (&["Precondition failed"], Cause::Conflict),
+    (&["uid mismatch"], Cause::Conflict),
+    (&["conditionRules: field not declared in schema"], Cause::NoConditionRules),
+    (&["updateStrategy.type: Unsupported value: \"ReadOnly\""], Cause::NoReadOnly),
+    (&["field not declared in schema"], Cause::UnknownField),
+    (&["is invalid"], Cause::Invalid),
+    (&["Too many requests"], Cause::Overloaded),
+];
+
+/// What Kubernetes writes after the path of a field that it refuses.
+const FIELD_ERRORS: &[&str] = &[
+    ": Invalid value",
+    ": Required value",
+    ": Unsupported value",
+    ": Duplicate value",
+    ": Forbidden",
+    ": Too long",
+    ": Too many",
+    ": field not declared in schema",
+];
+
+impl Cause {
+    fn of(message: &str) -> Self {
+        let row = PHRASES.iter().find(|(phrases, _)| phrases.iter().all(|phrase| message.contains(phrase)));
+        row.map_or(Self::Other, |(_, cause)| *cause)
+    }
+}
+
+impl Refusal {
+    pub fn new(message: &str, disclosure: Disclosure) -> Self {
+        let cause = Cause::of(message);
+        let text = match (cause, disclosure) {
+            (Cause::NoConditionRules | Cause::NoReadOnly | Cause::Overloaded, _) => cause.to_string(),
+            (_, Disclosure::Full) => {
+                message[..message.floor_char_boundary(MAX_MESSAGE)].replace(char::is_control, " ")
+            }
+            (Cause::Admission | Cause::WebhookDown, Disclosure::Redacted) => match policy_name(message) {
+                Some(name) => format!("{cause}: {name}"),
+                None => cause.to_string(),
+            },
+            (_, Disclosure::Redacted) => match field_paths(message).as_slice() {
+                [] => cause.to_string(),
+                paths => format!("{cause}: {}", paths.join(", ")),
+            },
+        };
+        Self { cause, text }
+    }
+
+    /// For a failure that we describe ourselves.
+    pub fn own(text: impl Into<String>) -> Self {
+        Self { cause: Cause::Other, text: text.into() }
+    }
+
+    /// Adds the status code that it came with.
+    pub fn with_code(self, code: u16) -> Self {
+        Self { text: format!("{} (HTTP {code})", self.text), ..self }
+    }
+
+    /// The reason to report when the hub refused one of our writes so.
+    pub fn reason(&self) -> Reason {
+        match self.cause {
+            Cause::NoConditionRules | Cause::NoReadOnly => Reason::OcmTooOld,
+            _ => Reason::WriteFailed,
+        }
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+/// The API server names the webhook or policy before it passes their message on, so the first name counts.
+fn policy_name(message: &str) -> Option<&str> {
+    let starts = ["webhook \"", "ValidatingAdmissionPolicy '"]
+        .into_iter()
+        .filter_map(|opening| Some(message.find(opening)? + opening.len()));
+    let name = message[starts.min()?..].split(['"', '\'']).next()?;
+    is_dns_subdomain(name).then_some(name)
+}
+
+fn field_paths(message: &str) -> Vec<&str> {
+    let mut paths = Vec::new();
+    for (end, _) in FIELD_ERRORS.iter().flat_map(|error| message.match_indices(error)) {
+        let word = message[..end].rsplit(char::is_whitespace).next().unwrap_or_default();
+        let path = word.trim_start_matches(['[', '.']);
+        if is_field_path(path) && !paths.contains(&path) && paths.len() < MAX_FIELDS {
+            paths.push(path);
+        }
+    }
+    paths
+}
+
+/// Strict enough that no token, key or base64 of one passes for a path.
+fn is_field_path(text: &str) -> bool {
+    let mut names = text.split(['.', '[', ']']);
+    let is_name = |name: &str| {
+        name.len() <= 40 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+    };
+    text.len() <= 160
+        && matches!(names.next(), Some("metadata" | "spec" | "data" | "type" | "immutable"))
+        && names.all(is_name)
+}

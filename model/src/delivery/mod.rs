@@ -1,0 +1,72 @@
+//! manifestwork-controller's plan: the works that carry what is staged to each member, and the mesh's `Ready`.
+
+mod cacerts;
+mod claim;
+mod content;
+mod namespace;
+mod nudge;
+mod operator;
+mod peers;
+mod ready;
+mod works;
+
+pub use content::WorkContent;
+pub use operator::WORK_NAME as OPERATOR_WORK;
+
+use crate::{
+    membership::Memberships,
+    object::{Entries, Live, Writes},
+    ocm::work::Work,
+    pass::Pass,
+    staged::SecretData,
+    status::Report,
+};
+use jiff::Timestamp;
+use mesh_api::names::MeshKey;
+use works::Works;
+
+pub struct Snapshot {
+    /// The mesh's works, and the operator's work on each member, whichever mesh has that.
+    pub works: Live<Work>,
+    pub staged: Entries<SecretData>,
+}
+
+pub fn plan(pass: &Pass, snapshot: &Snapshot) -> (Writes<Work>, Report) {
+    let mut report = Report::new(pass.now);
+    let mut works = Works::new(&pass.mesh.key, &snapshot.works, pass.now);
+    // The namespace is among the first, or the agent's first try at each Secret would fail.
+    peers::plan(pass, &snapshot.staged, &snapshot.works, &mut works, &mut report);
+    cacerts::plan(pass, &snapshot.staged, &mut works, &mut report);
+    operator::plan(pass, &mut works, &mut report);
+    withdraw(&pass.mesh.key, pass.memberships, &mut works);
+
+    // What a member's undecodable work holds is unknown, so it may be a secret that must stay.
+    for work in works.unwanted() {
+        if work.view.is_none() && pass.membership.member(work.meta.key.namespace()).is_some() {
+            let _ = works.keep(&work.meta.key);
+        }
+    }
+    report.requeue_at(works.next_nudge);
+    ready::derive(pass, &mut report);
+    (works.prune(), report)
+}
+
+/// For a mesh that is gone.
+pub fn sweep(mesh: &MeshKey, memberships: &Memberships, snapshot: &Snapshot, now: Timestamp) -> Writes<Work> {
+    let mut works = Works::new(mesh, &snapshot.works, now);
+    withdraw(mesh, memberships, &mut works);
+    works.prune()
+}
+
+/// Some works cannot simply be deleted when they are no longer wanted.
+fn withdraw(mesh: &MeshKey, memberships: &Memberships, works: &mut Works) {
+    for work in works.unwanted() {
+        match WorkContent::of(&work) {
+            Some(WorkContent::Cacerts) => cacerts::withdraw(mesh, &work, works),
+            Some(WorkContent::Operator) => {
+                operator::withdraw(mesh, work.meta.key.namespace(), memberships, works)
+            }
+            _ => {}
+        }
+    }
+}

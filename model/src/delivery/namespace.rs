@@ -1,0 +1,31 @@
+//! The control-plane namespace. No work ever owns it, since the agent would delete it with all it holds.
+
+use super::content::WorkContent;
+use crate::{membership::Member, mesh::Mesh, object::Desired, ocm::work::Work};
+use k8s_openapi::{api::core::v1::Namespace, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use mesh_api::{
+    labels,
+    names::ObjectKey,
+    ocm::work::{Ownership, Strategy, WorkSpec},
+};
+
+pub fn work_key(mesh: &Mesh, member: &Member) -> ObjectKey {
+    ObjectKey::namespaced(&member.name, mesh.key.name_for("namespace"))
+}
+
+pub fn work(mesh: &Mesh, member: &Member) -> Desired<Work> {
+    // An existing namespace is only changed when the ManagedCluster names its network.
+    let (network, strategy) =
+        match member.meta().label(labels::ISTIO_NETWORK).filter(|network| !network.is_empty()) {
+            Some(network) => (network, Strategy::ServerSideApply),
+            None => (&*member.name, Strategy::CreateOnly),
+        };
+    let metadata = ObjectMeta {
+        name: Some(mesh.spec.control_plane.namespace.clone()),
+        labels: Some(labels::from_pairs([(labels::ISTIO_NETWORK, network)])),
+        ..ObjectMeta::default()
+    };
+    let mut spec = WorkSpec::default();
+    spec.add(&Namespace { metadata, ..Namespace::default() }, strategy, Ownership::Orphaned);
+    WorkContent::Namespace.work(&member.name, work_key(mesh, member).name, spec)
+}

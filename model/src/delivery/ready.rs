@@ -1,0 +1,52 @@
+//! `Ready`: every member has everything, from each controller that is switched on.
+
+use crate::{
+    membership::Member,
+    pass::Pass,
+    status::{Gauge, Report, summarize},
+};
+use mesh_api::{
+    conditions::{ConditionType, Finding, Reason},
+    controllers::Controller,
+};
+
+/// Completes a report that already has this controller's own findings.
+pub fn derive(pass: &Pass, report: &mut Report) {
+    let others: Vec<_> = pass
+        .memberships
+        .enabled
+        .iter()
+        .filter(|controller| *controller != Controller::Manifestwork)
+        .collect();
+    let clusters = pass.members().iter().map(|member| {
+        let theirs = others.iter().flat_map(|controller| findings(pass, *controller, member));
+        let own_types = Controller::Manifestwork.cluster_conditions().iter();
+        let ours = own_types.filter_map(|type_| report.finding(&member.name, *type_).cloned());
+        (&member.name, theirs.chain(ours).collect())
+    });
+    // The membership's own warning, which each of them repeats, comes after any other.
+    let summaries = others.iter().filter_map(|controller| pass.mesh.status.condition(controller.summary()));
+    let warning = summaries.map(Finding::from).find(|summary| {
+        summary.is_warning() && !matches!(summary.reason, Reason::EmptyLink | Reason::SettingIgnored)
+    });
+    let readiness = summarize(pass.membership, clusters, report.warning.as_ref().or(warning.as_ref()));
+
+    report.measure(Gauge::Ready, None, readiness.finding.is_ok());
+    report.measure(Gauge::Clusters, None, readiness.total);
+    report.measure(Gauge::ClustersReady, None, readiness.ready);
+    report.records.ready_clusters = Some(format!("{}/{}", readiness.ready, readiness.total));
+    report.conditions.insert(ConditionType::Ready, readiness.finding);
+}
+
+/// What another controller says of a member, if that is about the mesh's current generation.
+fn findings(pass: &Pass, controller: Controller, member: &Member) -> Vec<Finding> {
+    let summary = pass.mesh.status.condition(controller.summary());
+    let is_current = summary.is_some_and(|summary| summary.observed_generation == Some(pass.mesh.generation));
+    match pass.mesh.status.cluster(&member.name) {
+        Some(status) if is_current && status.condition(controller.lead_condition()).is_some() => {
+            let types = controller.cluster_conditions().iter();
+            types.filter_map(|type_| status.condition(*type_)).map(Finding::from).collect()
+        }
+        _ => vec![Reason::Pending.because(format!("waiting for {}", controller.name()))],
+    }
+}

@@ -1,0 +1,111 @@
+//! What a peer may read: the read rules of Istio's own reader role.
+//!
+//! Istio's role also has write verbs, for primary-remote meshes and for service export. A
+//! multi-primary mesh uses none of them.
+
+use k8s_openapi::api::rbac::v1::PolicyRule;
+
+/// A hub admin's choices. They are flags, so that a mesh's author cannot widen the role.
+#[derive(Clone, Default)]
+pub struct RoleSettings {
+    pub extra_rules: ExtraRules,
+    /// A ClusterRole that each cluster already has, to bind instead of ours.
+    pub existing_cluster_role: Option<String>,
+}
+
+impl RoleSettings {
+    pub fn is_custom(&self) -> bool {
+        self.existing_cluster_role.is_some() || !self.extra_rules.0.is_empty()
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct ExtraRules(pub Vec<PolicyRule>);
+
+/// One bad rule would make every cluster refuse the whole role, so it is refused here.
+pub fn parse_rules(json: &str) -> Result<ExtraRules, String> {
+    let rules: Vec<PolicyRule> = serde_json::from_str(json).map_err(|error| error.to_string())?;
+    let has = |list: &Option<Vec<String>>| list.as_ref().is_some_and(|list| !list.is_empty());
+    let is_valid = |rule: &PolicyRule| {
+        let shape = (has(&rule.api_groups), has(&rule.resources), has(&rule.non_resource_urls));
+        !rule.verbs.is_empty() && matches!(shape, (true, true, false) | (false, false, true))
+    };
+    match rules.iter().position(|rule| !is_valid(rule)) {
+        Some(index) => {
+            Err(format!("rule {index} needs verbs, and either apiGroups and resources or nonResourceURLs"))
+        }
+        None => Ok(ExtraRules(rules)),
+    }
+}
+
+/// API groups, and resources in them.
+type Readable = (&'static [&'static str], &'static [&'static str]);
+
+const READABLE: &[Readable] = &[
+    (
+        &[
+            "config.istio.io",
+            "security.istio.io",
+            "networking.istio.io",
+            "authentication.istio.io",
+            "rbac.istio.io",
+            "telemetry.istio.io",
+            "extensions.istio.io",
+        ],
+        &["*"],
+    ),
+    (
+        &[""],
+        &["endpoints", "pods", "services", "nodes", "replicationcontrollers", "namespaces", "configmaps"],
+    ),
+    (&["networking.x-k8s.io", "gateway.networking.k8s.io"], &["gateways"]),
+    (&["apiextensions.k8s.io"], &["customresourcedefinitions"]),
+    (&["discovery.k8s.io"], &["endpointslices"]),
+    (&["multicluster.x-k8s.io"], &["serviceexports", "serviceimports"]),
+    (&["apps"], &["replicasets"]),
+];
+
+/// What istiod cannot discover a peer without, and so what any role that works already grants.
+const ESSENTIAL: &[Readable] = &[
+    (&[""], &["namespaces", "nodes", "pods", "services"]),
+    (&["discovery.k8s.io"], &["endpointslices"]),
+    (&["apiextensions.k8s.io"], &["customresourcedefinitions"]),
+    (&["gateway.networking.k8s.io"], &["gateways"]),
+    (&["networking.istio.io"], &["workloadentries"]),
+];
+
+pub fn rules(read_secrets: bool) -> Vec<PolicyRule> {
+    let secrets: Option<Readable> = read_secrets.then_some((&[""], &["secrets"]));
+    READABLE.iter().copied().chain(secrets).map(read_rule).collect()
+}
+
+/// Without Secrets, without the admin's extra rules, which may cover them, and no wider than before.
+pub fn retiring_rules(settings: &RoleSettings) -> Vec<PolicyRule> {
+    match settings.existing_cluster_role {
+        Some(_) => ESSENTIAL.iter().copied().map(read_rule).collect(),
+        None => rules(false),
+    }
+}
+
+fn read_rule((groups, resources): Readable) -> PolicyRule {
+    let strings = |list: &[&str]| list.iter().map(|item| (*item).to_owned()).collect();
+    PolicyRule {
+        api_groups: Some(strings(groups)),
+        resources: Some(strings(resources)),
+        verbs: strings(&["get", "list", "watch"]),
+        ..PolicyRule::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rule_that_clusters_would_refuse_is_refused_at_start() {
+        assert!(parse_rules(r#"[{"apiGroups": [""], "resources": ["events"], "verbs": ["get"]}]"#).is_ok());
+        assert!(parse_rules(r#"[{"nonResourceURLs": ["/version"], "verbs": ["get"]}]"#).is_ok());
+        let misspelt = parse_rules(r#"[{"apiGroup": [""], "resources": ["events"], "verbs": ["get"]}]"#);
+        assert!(misspelt.err().unwrap().starts_with("rule 0 needs"));
+    }
+}

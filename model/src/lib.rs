@@ -1,0 +1,32 @@
+//! What is decided. Time and objects come in as values, and decisions go out as values, so nothing here
+//! needs a server to be tested.
+//!
+//! Each controller's decisions are one function, `plan`, from a [`Pass`](pass::Pass) and a snapshot of its
+//! objects to the writes that are due and a [`Report`](status::Report):
+//!
+//! | Module | Controller | Decides |
+//! |---|---|---|
+//! | [`accounts`] | msa | Each source's ManagedServiceAccounts |
+//! | [`grants`] | rbac | Their rights |
+//! | [`staging`] | secret | Remote secrets and CAs |
+//! | [`delivery`] | manifestwork | The works that carry those, the operator, and `Ready` |
+//!
+//! All four share [`membership`], and each has a part in [`revocation`].
+
+pub mod accounts;
+pub mod cause;
+pub mod delivery;
+#[cfg(test)]
+mod fixture;
+pub mod fleet;
+pub mod grants;
+pub mod membership;
+pub mod mesh;
+pub mod object;
+pub mod ocm;
+pub mod pass;
+pub mod revocation;
+pub mod staged;
+pub mod staging;
+pub mod status;
+pub mod unknown_fields;

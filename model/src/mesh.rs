@@ -1,0 +1,175 @@
+//! A MultiClusterMesh as the controllers see it.
+
+use crate::{object::View, unknown_fields::UnknownFields};
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::{Resource, ResourceExt};
+use mesh_api::{
+    conditions::{Finding, Reason},
+    controllers::{Controller, Enabled},
+    names::{ClusterName, MeshKey},
+    spec::{ControlPlane, MeshSpec, MultiClusterMesh},
+    status::{ClusterStatus, Condition, MeshStatus},
+};
+use serde::Deserialize;
+use serde_json::Value;
+use std::collections::BTreeSet;
+
+#[derive(PartialEq)]
+pub enum StoredMesh {
+    Decoded(Box<Mesh>),
+    Undecodable(UndecodableMesh),
+}
+
+#[derive(PartialEq)]
+pub struct Mesh {
+    pub key: MeshKey,
+    pub uid: String,
+    pub generation: i64,
+    pub created: Timestamp,
+    pub spec: MeshSpec,
+    /// With its clusters sorted by name.
+    pub status: MeshStatus,
+    pub unknown_fields: UnknownFields,
+}
+
+/// As much as can be read of a mesh that does not fit our types. It keeps its clusters.
+#[derive(PartialEq)]
+pub struct UndecodableMesh {
+    pub cause: Finding,
+    /// `None` if not even this can be read.
+    pub control_plane_namespace: Option<String>,
+    pub members: BTreeSet<ClusterName>,
+    pub conditions: Vec<Condition>,
+}
+
+impl View for StoredMesh {
+    type Object = MultiClusterMesh;
+    /// Each can be a megabyte.
+    const PAGE: u32 = 8;
+
+    fn of(mesh: MultiClusterMesh) -> Self {
+        Self::Decoded(Box::new(Mesh::new(mesh, UnknownFields::default())))
+    }
+
+    fn decode(object: &Value) -> Option<Self> {
+        Some(match serde_path_to_error::deserialize(object) {
+            Ok(mesh) => Self::Decoded(Box::new(Mesh::new(mesh, UnknownFields::of(object)))),
+            Err(error) => Self::Undecodable(UndecodableMesh::new(object, &error.to_string())),
+        })
+    }
+}
+
+impl StoredMesh {
+    pub fn decoded(&self) -> Option<&Mesh> {
+        match self {
+            Self::Decoded(mesh) => Some(mesh),
+            Self::Undecodable(_) => None,
+        }
+    }
+
+    pub fn conditions(&self) -> &[Condition] {
+        match self {
+            Self::Decoded(mesh) => &mesh.status.conditions,
+            Self::Undecodable(mesh) => &mesh.conditions,
+        }
+    }
+}
+
+impl Mesh {
+    fn new(mesh: MultiClusterMesh, unknown_fields: UnknownFields) -> Self {
+        let key = MeshKey::new(&mesh.namespace().unwrap_or_default(), &mesh.name_any());
+        let mut status = mesh.status.unwrap_or_default();
+        status.cluster_status.sort_by(|a, b| a.cluster_name.cmp(&b.cluster_name));
+        Self {
+            key,
+            uid: mesh.metadata.uid.unwrap_or_default(),
+            generation: mesh.metadata.generation.unwrap_or_default(),
+            created: mesh.metadata.creation_timestamp.map(|time| time.0).unwrap_or_default(),
+            spec: mesh.spec,
+            status,
+            unknown_fields,
+        }
+    }
+
+    /// How many controllers last treated the cluster as a member of this mesh.
+    pub fn votes_for(&self, cluster: &str, enabled: &Enabled) -> usize {
+        self.status.cluster(cluster).map_or(0, |status| votes(status, enabled))
+    }
+
+    /// Whether the two give the same answers to [`Self::votes_for`].
+    pub fn has_same_votes(&self, other: &Self, enabled: &Enabled) -> bool {
+        let (ours, theirs) = (&self.status.cluster_status, &other.status.cluster_status);
+        let is_same = |(a, b): (&ClusterStatus, &ClusterStatus)| {
+            a.cluster_name == b.cluster_name && votes(a, enabled) == votes(b, enabled)
+        };
+        ours.len() == theirs.len() && ours.iter().zip(theirs).all(is_same)
+    }
+
+    pub fn owner_reference(&self) -> OwnerReference {
+        OwnerReference {
+            api_version: MultiClusterMesh::api_version(&()).into(),
+            kind: MultiClusterMesh::kind(&()).into(),
+            name: self.key.name.clone(),
+            uid: self.uid.clone(),
+            controller: Some(true),
+            block_owner_deletion: None,
+        }
+    }
+}
+
+/// Three controllers keep a record for each member, and for no other cluster. manifestwork-controller does
+/// not, so where it runs alone it goes by its own condition.
+fn votes(status: &ClusterStatus, enabled: &Enabled) -> usize {
+    let votes_for_it = |controller: &Controller| match controller {
+        Controller::Msa => status.identity.is_some(),
+        Controller::Rbac => status.grant.is_some(),
+        Controller::Secret => status.staged.is_some(),
+        Controller::Manifestwork => {
+            let condition = status.condition(controller.lead_condition());
+            enabled.iter().count() == 1 && condition.is_some_and(|condition| !is_exclusion(&condition.reason))
+        }
+    };
+    enabled.iter().filter(votes_for_it).count()
+}
+
+/// Whether a cluster with this reason is listed without being a member.
+fn is_exclusion(reason: &str) -> bool {
+    matches!(
+        reason.parse(),
+        Ok(Reason::NamespaceConflict | Reason::NameConflict | Reason::InvalidClusterName)
+    )
+}
+
+impl UndecodableMesh {
+    fn new(object: &Value, error: &str) -> Self {
+        let control_plane_namespace = match &object["spec"]["controlPlane"] {
+            Value::Null if object["spec"].is_object() => Some(ControlPlane::default().namespace),
+            control_plane => control_plane["namespace"].as_str().map(Into::into),
+        };
+        // Its records may be the very thing that cannot be read, so every listed cluster counts.
+        let is_excluded = |cluster: &Value| {
+            items(&cluster["conditions"])
+                .iter()
+                .all(|condition| condition["reason"].as_str().is_some_and(is_exclusion))
+                && !items(&cluster["conditions"]).is_empty()
+        };
+        let members = (items(&object["status"]["clusterStatus"]).iter())
+            .filter(|cluster| !is_excluded(cluster))
+            .filter_map(|cluster| cluster["clusterName"].as_str().map(ClusterName::from));
+        let conditions = items(&object["status"]["conditions"]).iter().map(Condition::deserialize);
+        Self {
+            cause: Reason::Undecodable.because(format!(
+                "the mesh cannot be decoded ({error:.300}); its clusters keep what they have and nothing is renewed; \
+                 fix that field, or run the release that wrote it"
+            )),
+            control_plane_namespace,
+            members: members.collect(),
+            conditions: conditions.flatten().collect(),
+        }
+    }
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}

@@ -1,0 +1,113 @@
+//! One cached object.
+
+use super::applied::Applied;
+use jiff::Timestamp;
+use mesh_api::{
+    digest::Digest,
+    labels::{self, Labels},
+    names::{Kind, MeshKey, ObjectKey},
+};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+use std::sync::Arc;
+
+/// The part of an object that a controller reads. A change that leaves it equal wakes nobody.
+pub trait View: PartialEq + Send + Sync + Sized + 'static {
+    type Object: Kind + DeserializeOwned;
+    /// Objects per page of a list, which bounds the memory that a list takes.
+    const PAGE: u32 = 200;
+
+    fn of(object: Self::Object) -> Self;
+
+    /// The error is dropped, since it may quote the object.
+    fn decode(object: &Value) -> Option<Self> {
+        Self::Object::deserialize(object).ok().map(Self::of)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Meta {
+    pub key: ObjectKey,
+    pub uid: String,
+    pub generation: i64,
+    pub created: Timestamp,
+    pub deleting: bool,
+    pub has_finalizers: bool,
+    pub labels: Labels,
+    /// Only those with our prefix.
+    pub annotations: Labels,
+}
+
+impl Meta {
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels.get(key).map(String::as_str)
+    }
+
+    /// Without surrounding space. A blank annotation counts as absent.
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.get(key).map(|value| value.trim()).filter(|value| !value.is_empty())
+    }
+
+    /// What the status keeps of an annotation that asks for something each time it changes.
+    pub fn request(&self, key: &str) -> Option<String> {
+        self.annotation(key).map(|value| Digest::of(value).short())
+    }
+
+    pub fn mesh(&self) -> Option<MeshKey> {
+        labels::mesh_of(&self.labels)
+    }
+}
+
+pub struct Entry<V> {
+    pub meta: Meta,
+    /// `None` for an object that exists but cannot be decoded.
+    pub view: Option<Arc<V>>,
+    /// What this controller has applied to it, in a cache that backs an applier.
+    pub applied: Applied,
+    pub version: u64,
+    /// When this process first saw an object with this UID.
+    pub first_seen: Timestamp,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct RawMeta {
+    name: String,
+    namespace: Option<String>,
+    uid: String,
+    resource_version: String,
+    generation: i64,
+    creation_timestamp: Timestamp,
+    deletion_timestamp: Option<String>,
+    finalizers: Vec<String>,
+    labels: Labels,
+    annotations: Labels,
+}
+
+impl<V: View> Entry<V> {
+    /// `None` only for what is no Kubernetes object at all.
+    pub fn decode(object: &Value, now: Timestamp) -> Option<Self> {
+        let mut raw = RawMeta::deserialize(object.get("metadata")?).ok()?;
+        raw.annotations.retain(|key, _| labels::is_ours(key));
+        Some(Self {
+            meta: Meta {
+                key: ObjectKey { namespace: raw.namespace, name: raw.name },
+                uid: raw.uid,
+                generation: raw.generation,
+                created: raw.creation_timestamp,
+                deleting: raw.deletion_timestamp.is_some(),
+                has_finalizers: !raw.finalizers.is_empty(),
+                labels: raw.labels,
+                annotations: raw.annotations,
+            },
+            view: V::decode(object).map(Arc::new),
+            applied: Applied::default(),
+            version: raw.resource_version.parse().unwrap_or_default(),
+            first_seen: now,
+        })
+    }
+
+    pub fn reads_the_same_as(&self, other: &Self) -> bool {
+        self.meta == other.meta && self.view == other.view && self.applied == other.applied
+    }
+}

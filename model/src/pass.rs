@@ -1,0 +1,116 @@
+//! What every plan starts from: one mesh and its members, at one moment.
+
+use crate::{
+    membership::{Member, Membership, Memberships},
+    mesh::Mesh,
+    object::{Changes, Entries, Entry, Live, Managed, Meta, Owner},
+    ocm::account::Account,
+};
+use jiff::Timestamp;
+use mesh_api::{
+    conditions::{Finding, Reason},
+    controllers::Controller,
+    names::{MeshKey, ObjectKey},
+    records::{DeliveryRecord, GrantRecord, IdentityRecord, StagedRecord},
+    serial::Serial,
+    status::ClusterStatus,
+};
+
+pub struct Pass<'a> {
+    pub mesh: &'a Mesh,
+    pub meta: &'a Meta,
+    pub membership: &'a Membership,
+    pub memberships: &'a Memberships<'a>,
+    pub now: Timestamp,
+}
+
+/// What a controller can do about a mesh.
+pub enum Subject<'a> {
+    /// All that was made for it is to be removed.
+    Gone,
+    /// Who its members are cannot be told, so nothing may be changed.
+    Unknown(&'a Finding),
+    Known(Pass<'a>),
+}
+
+impl<'a> Subject<'a> {
+    pub fn of(memberships: &'a Memberships<'a>, key: &MeshKey, now: Timestamp) -> Self {
+        let entry = memberships.fleet.mesh(key);
+        let mesh = entry.and_then(|entry| entry.view.as_ref()?.decoded());
+        match (memberships.of(key), entry.zip(mesh)) {
+            (Some(Err(cause)), _) => Self::Unknown(cause),
+            (Some(Ok(membership)), Some((entry, mesh))) => {
+                Self::Known(Pass { mesh, meta: &entry.meta, membership, memberships, now })
+            }
+            _ => Self::Gone,
+        }
+    }
+}
+
+impl<'a> Pass<'a> {
+    pub fn members(&self) -> &'a [Member] {
+        &self.membership.members
+    }
+
+    pub fn is_enabled(&self, controller: Controller) -> bool {
+        self.memberships.enabled.has(controller)
+    }
+
+    pub fn changes<'l, V: Managed>(&self, controller: Controller, live: &'l Live<V>) -> Changes<'l, V> {
+        Changes::new(Owner { controller, mesh: self.mesh.key.clone() }, live)
+    }
+
+    /// msa-controller's record of the member, as the mesh's status has it.
+    pub fn identity(&self, member: &Member) -> Option<&'a IdentityRecord> {
+        self.status_by(Controller::Msa, member)?.identity.as_ref()
+    }
+
+    /// rbac-controller's record of the member.
+    pub fn grant(&self, member: &Member) -> Option<&'a GrantRecord> {
+        self.status_by(Controller::Rbac, member)?.grant.as_ref()
+    }
+
+    /// secret-controller's record of the member.
+    pub fn staged(&self, member: &Member) -> Option<&'a StagedRecord> {
+        self.status_by(Controller::Secret, member)?.staged.as_ref()
+    }
+
+    /// manifestwork-controller's record of the member.
+    pub fn delivery(&self, member: &Member) -> Option<DeliveryRecord> {
+        self.status_by(Controller::Manifestwork, member)?.delivery
+    }
+
+    /// What a controller left behind when it was switched off does not count.
+    fn status_by(&self, controller: Controller, member: &Member) -> Option<&'a ClusterStatus> {
+        if !self.is_enabled(controller) {
+            return None;
+        }
+        self.mesh.status.cluster(&member.name)
+    }
+
+    /// The member's account with this serial. Without msa-controller, the newest that a user has labelled
+    /// with the mesh. `accounts` has those of this mesh.
+    pub fn account<'l>(
+        &self,
+        accounts: &'l Entries<Account>,
+        member: &Member,
+        serial: Option<Serial>,
+    ) -> Result<&'l Entry<Account>, Finding> {
+        if self.is_enabled(Controller::Msa) {
+            let key = serial.map(|serial| self.account_key(member, serial));
+            let account = key.and_then(|key| accounts.get(&key)).map(AsRef::as_ref);
+            return account.ok_or_else(|| Reason::Pending.because("waiting for its ManagedServiceAccount"));
+        }
+        let newest = accounts.in_namespace(&member.name).iter().max_by_key(|account| account.meta.created);
+        newest.map(AsRef::as_ref).ok_or_else(|| {
+            Reason::IdentityMissing.because(
+                "msa-controller is off; create a ManagedServiceAccount with this mesh's mesh-name and \
+                 mesh-namespace labels",
+            )
+        })
+    }
+
+    pub fn account_key(&self, member: &Member, serial: Serial) -> ObjectKey {
+        ObjectKey::namespaced(&member.name, serial.account_name(&self.mesh.key))
+    }
+}

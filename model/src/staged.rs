@@ -1,0 +1,130 @@
+//! Reads and writes the Secrets whose format is in [`mesh_api::staged`].
+
+use crate::object::{Body, Entries, Entry, Managed, View};
+use jiff::Timestamp;
+use k8s_openapi::{ByteString, api::core::v1::Secret};
+use mesh_api::{
+    digest::Digest,
+    labels,
+    names::{ClusterName, is_dns_label},
+    serial::{SERIAL, Serial},
+    staged::{Content, MAX_KUBECONFIG, NOT_AFTER, NOT_BEFORE, SLOT},
+};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+pub type Data = BTreeMap<String, ByteString>;
+
+/// A Secret's data. It has no `Debug`, so that it cannot end up in a log.
+#[derive(PartialEq)]
+pub struct SecretData(pub Data);
+
+impl SecretData {
+    pub fn get(&self, key: &str) -> Option<&[u8]> {
+        self.0.get(key).map(|value| value.0.as_slice())
+    }
+}
+
+impl View for SecretData {
+    type Object = Secret;
+    const PAGE: u32 = 100;
+
+    fn of(secret: Secret) -> Self {
+        Self(secret.data.unwrap_or_default())
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SecretBody {
+    #[serde(rename = "type")]
+    pub type_: String,
+    pub data: Data,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub immutable: bool,
+}
+
+impl SecretBody {
+    pub fn opaque(data: Data) -> Self {
+        Self { type_: "Opaque".into(), data, immutable: false }
+    }
+}
+
+impl Body for SecretBody {
+    const HAS_IMMUTABLE_FIELDS: bool = true;
+
+    fn immutable(&self) -> Option<Digest> {
+        Some(Digest::of(&(&self.type_, self.immutable)))
+    }
+
+    fn holds_credentials(&self) -> bool {
+        true
+    }
+}
+
+impl Managed for SecretData {
+    type Body = SecretBody;
+
+    fn holds_credentials(&self) -> bool {
+        true
+    }
+}
+
+/// A mesh's staged Secrets of one kind, by cluster. Of two for one cluster, the newer counts.
+pub fn by_cluster(
+    secrets: &Entries<SecretData>,
+    content: Content,
+) -> BTreeMap<ClusterName, &Entry<SecretData>> {
+    let mut secrets: Vec<_> = secrets
+        .iter()
+        .filter(|secret| secret.meta.label(labels::CONTENT) == Some(content.as_ref()))
+        .collect();
+    secrets.sort_by_key(|secret| secret.meta.created);
+    secrets
+        .into_iter()
+        .filter_map(|secret| Some((secret.meta.label(labels::CLUSTER_NAME)?.into(), secret.as_ref())))
+        .collect()
+}
+
+pub fn not_before(secret: &Entry<SecretData>) -> Option<Timestamp> {
+    secret.meta.annotation(NOT_BEFORE)?.parse().ok()
+}
+
+pub fn not_after(secret: &Entry<SecretData>) -> Option<Timestamp> {
+    secret.meta.annotation(NOT_AFTER)?.parse().ok()
+}
+
+/// The identity whose token it holds.
+pub fn serial(secret: &Entry<SecretData>) -> Serial {
+    Serial::parse(secret.meta.annotation(SERIAL))
+}
+
+pub fn slot(secret: &Entry<SecretData>) -> Option<u16> {
+    secret.meta.annotation(SLOT)?.parse().ok()
+}
+
+pub struct RemoteSecret<'a> {
+    /// Istio's name for the cluster.
+    pub id: &'a str,
+    pub kubeconfig: &'a ByteString,
+}
+
+impl<'a> RemoteSecret<'a> {
+    pub fn read(secret: &'a Entry<SecretData>) -> Result<Self, &'static str> {
+        let data = &secret.view.as_ref().ok_or("it cannot be decoded")?.0;
+        // istiod takes every key for a cluster, so one that someone added must not be passed on.
+        let entry = match secret.meta.annotation(labels::CLUSTER_ID) {
+            Some(id) => data.get_key_value(id),
+            None if data.len() == 1 => data.first_key_value(),
+            None => None,
+        };
+        let (id, kubeconfig) = entry.ok_or("it must have one data key, the cluster's ID")?;
+        if !is_dns_label(id) {
+            return Err("its data key must be a DNS label");
+        }
+        if kubeconfig.0.is_empty() || kubeconfig.0.len() > MAX_KUBECONFIG {
+            return Err("its kubeconfig must have 1 to 30,720 bytes");
+        }
+        Ok(Self { id, kubeconfig })
+    }
+}

@@ -1,0 +1,87 @@
+//! The cert-manager Certificate that we ask for, once per mesh and member.
+
+use crate::{
+    mesh::Mesh,
+    object::{Body, Desired, Managed, View},
+};
+use jiff::Timestamp;
+use mesh_api::{
+    cert_manager::{Certificate, CertificateSpec, PrivateKey, SecretTemplate, Subject},
+    controllers::Controller,
+    labels,
+    names::{ClusterName, MeshKey, ObjectKey},
+    ocm::ForeignCondition,
+    spec::IssuerRef,
+};
+use serde::{Deserialize, Serialize};
+
+/// The `content` label that cert-manager copies to the Secret.
+pub const ISSUED_CA: &str = "issued-ca";
+
+/// cert-manager keeps the old Secret while it cannot issue a new one, so only the Certificate tells.
+#[derive(PartialEq)]
+pub enum Requested {
+    Settled,
+    /// Its Secret is missing or not what the spec asks for.
+    Unmet {
+        since: Timestamp,
+    },
+    Renewing {
+        since: Timestamp,
+    },
+    Failed,
+}
+
+impl View for Requested {
+    type Object = Certificate;
+
+    fn of(certificate: Certificate) -> Self {
+        let conditions = certificate.status.unwrap_or_default().conditions;
+        let since = |condition: &ForeignCondition| condition.last_transition_time.parse().unwrap_or_default();
+        match ["Ready", "Issuing"].map(|type_| ForeignCondition::find(&conditions, type_)) {
+            [_, Some(issuing)] if !issuing.is_true() => Self::Failed,
+            [Some(ready), _] if !ready.is_true() => Self::Unmet { since: since(ready) },
+            [_, Some(issuing)] => Self::Renewing { since: since(issuing) },
+            _ => Self::Settled,
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct CertificateBody {
+    spec: CertificateSpec,
+}
+
+impl Body for CertificateBody {}
+
+impl Managed for Requested {
+    type Body = CertificateBody;
+}
+
+/// Of the Certificate, and of its Secret.
+pub fn key(mesh: &MeshKey, cluster: &ClusterName) -> ObjectKey {
+    ObjectKey::namespaced(&mesh.namespace, mesh.name_for_cluster(cluster, "ca"))
+}
+
+pub fn desired(mesh: &Mesh, cluster: &ClusterName, issuer: &IssuerRef) -> Desired<Requested> {
+    let (key, name) = (key(&mesh.key, cluster), &mesh.key.name);
+    let mut labels = labels::ownership(Controller::Secret, &mesh.key, Some(cluster));
+    labels.insert(labels::CONTENT.into(), ISSUED_CA.into());
+    let spec = CertificateSpec {
+        secret_name: key.name.clone(),
+        secret_template: SecretTemplate { labels },
+        issuer_ref: issuer.clone(),
+        is_ca: true,
+        common_name: "Istio CA".into(),
+        subject: Subject {
+            organizations: vec![name.clone()],
+            organizational_units: vec![cluster.to_string()],
+        },
+        uris: vec![format!("spiffe://{name}/cluster/{cluster}/ca/istio-ca")],
+        // As a Go client would write them back.
+        duration: "1440h0m0s".into(),
+        renew_before: "360h0m0s".into(),
+        private_key: PrivateKey { rotation_policy: "Always".into() },
+    };
+    Desired::new(key, Some(cluster), CertificateBody { spec }).owned_by(mesh.owner_reference())
+}

@@ -1,0 +1,68 @@
+//! Whether a CA's certificates lead to a root, by the rules that istiod and its workloads apply.
+
+use crate::staging::certificates::Certificates;
+use jiff::Timestamp;
+use x509_parser::prelude::{X509Certificate, X509Error};
+
+const MAX_DEPTH: usize = 8;
+
+/// When all certificates on a path are in date.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Validity {
+    pub from: Timestamp,
+    pub until: Timestamp,
+}
+
+impl Validity {
+    pub fn of(certificate: &X509Certificate) -> Self {
+        let time = |seconds| Timestamp::from_second(seconds).unwrap_or(Timestamp::MAX);
+        let validity = certificate.validity();
+        Self { from: time(validity.not_before.timestamp()), until: time(validity.not_after.timestamp()) }
+    }
+
+    fn and(self, other: Self) -> Self {
+        Self { from: self.from.max(other.from), until: self.until.min(other.until) }
+    }
+}
+
+/// `chain` starts with the CA itself. Of several roots that sign it, the longest-lived counts.
+pub fn verify(chain: &Certificates, roots: &Certificates) -> Result<Validity, &'static str> {
+    let (chain, roots) = (chain.parsed(), roots.parsed());
+    let mut current = chain.first().ok_or("it has no certificate")?;
+    may_sign(current, 0)?;
+    let mut validity = Validity::of(current);
+    for cas_below in 1..MAX_DEPTH {
+        let signs = |issuer: &&X509Certificate| {
+            issuer.subject() == current.issuer()
+                && current.verify_signature(Some(issuer.public_key())).is_ok()
+        };
+        if let Some(root) = roots.iter().filter(signs).max_by_key(|root| Validity::of(root).until) {
+            may_sign(root, if root == current { cas_below - 1 } else { cas_below })?;
+            return Ok(validity.and(Validity::of(root)));
+        }
+        let Some(issuer) = chain.iter().filter(|it| *it != current).find(signs) else { break };
+        may_sign(issuer, cas_below)?;
+        (current, validity) = (issuer, validity.and(Validity::of(issuer)));
+    }
+    match current.verify_signature(None) {
+        Err(X509Error::SignatureUnsupportedAlgorithm) => {
+            Err("its chain has a signature that cannot be checked: use RSA, P-256 or P-384")
+        }
+        _ => Err("it does not chain to the root in its ca.crt"),
+    }
+}
+
+fn may_sign(certificate: &X509Certificate, cas_below: usize) -> Result<(), &'static str> {
+    let constraints = certificate.basic_constraints().ok().flatten().map(|it| it.value);
+    let usage = certificate.key_usage().ok().flatten().map(|it| it.value);
+    let extended = certificate.extended_key_usage().ok().flatten().map(|it| it.value);
+    if !constraints.is_some_and(|it| it.ca) || usage.is_some_and(|it| !it.key_cert_sign()) {
+        Err("it is not a CA, or its issuer is not")
+    } else if constraints.and_then(|it| it.path_len_constraint).is_some_and(|it| (it as usize) < cas_below) {
+        Err("its issuer's path length allows no CA below it")
+    } else if extended.is_some_and(|it| !(it.any || it.server_auth && it.client_auth)) {
+        Err("an extended key usage in its chain rules out mutual TLS")
+    } else {
+        Ok(())
+    }
+}

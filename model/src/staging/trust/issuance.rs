@@ -1,0 +1,126 @@
+//! Keeps a Certificate for each member, and removes what cert-manager leaves behind.
+
+use super::{
+    certificate::{self, Requested},
+    issued::Issued,
+};
+use crate::{
+    membership::Member,
+    object::{Changes, Entries, Entry, Writes},
+    pass::Pass,
+    status::Report,
+};
+use jiff::{SignedDuration, Timestamp};
+use mesh_api::{
+    conditions::{ConditionType, Finding, Reason},
+    labels,
+};
+
+/// How often a mesh that wants trust looks for cert-manager's CRD.
+const LOOK_AGAIN: SignedDuration = SignedDuration::from_secs(5);
+/// After this, an issuer that has not answered needs a person.
+const ISSUER_PATIENCE: SignedDuration = SignedDuration::from_secs(120);
+
+/// A member that wants a CA, and the Secret that was issued for it.
+pub struct Answer<'a> {
+    pub member: &'a Member,
+    pub secret: Result<&'a Entry<Issued>, Finding>,
+}
+
+/// cert-manager, as the hub shows it.
+pub struct Issuer<'a> {
+    pub is_installed: bool,
+    pub secrets: &'a Entries<Issued>,
+}
+
+impl<'a> Issuer<'a> {
+    pub fn request(
+        &self,
+        pass: &Pass<'a>,
+        certificates: &mut Changes<Requested>,
+        report: &mut Report,
+    ) -> Vec<Answer<'a>> {
+        let Some(issuer) = pass.mesh.spec.issuer() else { return Vec::new() };
+        if !self.is_installed {
+            report.requeue_at(pass.now + LOOK_AGAIN);
+        }
+        let mut answers = Vec::new();
+        for member in pass.members() {
+            if member.opts_out(labels::TRUST) {
+                report.set(&member.name, ConditionType::CertificateIssued, Reason::Disabled.into());
+                continue;
+            }
+            let secret = self.check_usable(pass).and_then(|()| {
+                let certificate = certificates.apply(certificate::desired(pass.mesh, &member.name, issuer));
+                self.secret_for(certificate.as_ref()?, pass.now, report)
+            });
+            answers.push(Answer { member, secret });
+        }
+        answers
+    }
+
+    /// Deletes the Secrets that have no Certificate and get none, and those that are to be issued again.
+    pub fn clean_up(
+        &self,
+        writes: &Writes<Requested>,
+        certificates: &Entries<Requested>,
+        reissue: impl Fn(&Entry<Issued>) -> bool,
+    ) -> Writes<Issued> {
+        let mut delete = Vec::new();
+        for secret in self.secrets.iter().filter(|secret| !secret.meta.deleting) {
+            // Labels alone would not do, since a cluster can put them on a Secret in its own namespace.
+            let (key, cluster) =
+                (&secret.meta.key, secret.meta.label(labels::CLUSTER_NAME).unwrap_or_default());
+            let is_ours = *key == certificate::key(&writes.owner.mesh, &cluster.into());
+            let has_certificate =
+                certificates.get(key).is_some() || writes.apply.iter().any(|desired| desired.key == *key);
+            if is_ours && (!has_certificate || reissue(secret)) {
+                delete.push(secret.clone());
+            }
+        }
+        Writes { delete, ..Writes::none(writes.owner.clone()) }
+    }
+
+    fn check_usable(&self, pass: &Pass) -> Result<(), Finding> {
+        let namespace = &pass.mesh.key.namespace;
+        if pass.memberships.fleet.cluster(namespace).is_some() {
+            return Err(Reason::UnsafeNamespace.because(format!(
+                "cluster {namespace} can read the Secrets in this namespace, and so every CA key; create the mesh in \
+                 another"
+            )));
+        }
+        if !self.is_installed {
+            return Err(Reason::CertManagerMissing
+                .because("the hub has no cert-manager; install it, or remove spec.security.trust"));
+        }
+        Ok(())
+    }
+
+    fn secret_for(
+        &self,
+        certificate: &Entry<Requested>,
+        now: Timestamp,
+        report: &mut Report,
+    ) -> Result<&'a Entry<Issued>, Finding> {
+        let key = &certificate.meta.key;
+        let secret = self.secrets.get(key).map(AsRef::as_ref);
+        let (waiting_since, usable) = match (certificate.view.as_deref(), secret) {
+            (Some(Requested::Failed), _) => (Timestamp::UNIX_EPOCH, None),
+            (Some(Requested::Unmet { since }), _) => (*since, None),
+            (Some(Requested::Renewing { since }), secret) => (*since, secret),
+            (_, Some(secret)) => return Ok(secret),
+            (_, None) => (certificate.meta.created, None),
+        };
+        let message = format!(
+            "cert-manager has not issued its CA; see `kubectl -n {} describe certificate {}`",
+            key.namespace(),
+            key.name
+        );
+        let overdue = waiting_since.checked_add(ISSUER_PATIENCE).unwrap_or(Timestamp::MIN);
+        if overdue <= now {
+            return Err(Reason::NotIssued.because(message));
+        }
+        report.requeue_at(overdue);
+        usable.ok_or(Reason::Pending.because(message))
+    }
+}

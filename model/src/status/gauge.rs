@@ -1,0 +1,34 @@
+//! What a pass measures about its mesh.
+
+use mesh_api::names::ClusterName;
+
+/// Each doc comment is the metric's help text.
+#[derive(Clone, Copy, Debug, PartialEq, strum::AsRefStr, strum::EnumIter, strum::EnumMessage)]
+#[strum(serialize_all = "snake_case")]
+pub enum Gauge {
+    /// Whether the mesh's Ready condition is true.
+    Ready,
+    /// Clusters that the mesh selects.
+    Clusters,
+    /// Clusters of the mesh that have everything.
+    ClustersReady,
+    /// When the token in a cluster's remote secret was issued.
+    TokenIssuedTimestampSeconds,
+    /// When the token in a cluster's remote secret expires.
+    TokenExpiryTimestampSeconds,
+    /// When a cluster's CA expires.
+    CertificateExpiryTimestampSeconds,
+    /// When the mesh's root expires.
+    RootExpiryTimestampSeconds,
+    /// Rounds of revocation that the mesh has started.
+    RevocationRounds,
+    /// Clusters that still have an exposed identity.
+    RevocationsPending,
+}
+
+#[derive(Debug)]
+pub struct Sample {
+    pub gauge: Gauge,
+    pub cluster: Option<ClusterName>,
+    pub value: i64,
+}

@@ -1,0 +1,11 @@
+//! How a pass says what it found, and how that becomes conditions, events and metrics.
+
+mod gauge;
+mod render;
+mod report;
+mod summary;
+
+pub use gauge::{Gauge, Sample};
+pub use render::{conditions_while_unknown, render, samples_while_unknown, verdicts};
+pub use report::Report;
+pub use summary::{Readiness, summarize};

@@ -1,0 +1,168 @@
+//! Turns a report into one controller's part of the status.
+
+use super::{
+    gauge::{Gauge, Sample},
+    report::Report,
+    summary::summarize,
+};
+use crate::pass::Pass;
+use jiff::Timestamp;
+use mesh_api::{
+    conditions::{ConditionType, Finding},
+    controllers::Controller,
+    status::{ClusterStatus, Condition, ConditionStatus, MeshStatus, find_condition},
+};
+
+/// An event's note may be no longer.
+const MESH_MESSAGE: usize = 1024;
+const CLUSTER_MESSAGE: usize = 400;
+/// The bytes of messages that one condition type may have over all clusters. Later clusters keep
+/// only their reason, so that the object fits in etcd when all 500 fail.
+const MESSAGES_PER_TYPE: usize = 16 * 1024;
+
+pub fn render(controller: Controller, pass: &Pass, report: &Report) -> MeshStatus {
+    let mut cluster_status = members(controller, pass, report);
+    for (name, finding) in &pass.membership.excluded {
+        let before = conditions_before(pass, name);
+        cluster_status.push(ClusterStatus {
+            cluster_name: name.clone(),
+            conditions: vec![condition(
+                controller.lead_condition(),
+                finding,
+                CLUSTER_MESSAGE,
+                before,
+                pass.now,
+            )],
+            ..ClusterStatus::default()
+        });
+    }
+    cluster_status.sort_by(|a, b| a.cluster_name.cmp(&b.cluster_name));
+    for type_ in controller.cluster_conditions() {
+        ration_messages(&mut cluster_status, *type_);
+    }
+    MeshStatus {
+        conditions: mesh_conditions(controller, pass, report),
+        cluster_status,
+        ..report.records.clone()
+    }
+}
+
+/// For a mesh whose members are unknown: the conditions that say why. All else stays as it was.
+pub fn conditions_while_unknown(
+    controller: Controller,
+    cause: &Finding,
+    generation: i64,
+    before: &[Condition],
+    now: Timestamp,
+) -> Vec<Condition> {
+    let types = controller.mesh_conditions().iter().filter(|type_| **type_ != ConditionType::Revoked);
+    types.map(|type_| mesh_condition(*type_, cause, generation, before, now)).collect()
+}
+
+/// The metrics of such a mesh.
+pub fn samples_while_unknown(controller: Controller) -> Vec<Sample> {
+    match controller.mesh_conditions().contains(&ConditionType::Ready) {
+        true => vec![Sample { gauge: Gauge::Ready, cluster: None, value: 0 }],
+        false => Vec::new(),
+    }
+}
+
+/// Those of a controller's conditions whose changes get an event. `Ready` takes in its owner's summary.
+pub fn verdicts(conditions: &[Condition]) -> impl Iterator<Item = &Condition> {
+    let main = find_condition(conditions, ConditionType::Ready).or(conditions.first());
+    main.into_iter().chain(find_condition(conditions, ConditionType::Revoked))
+}
+
+fn mesh_conditions(controller: Controller, pass: &Pass, report: &Report) -> Vec<Condition> {
+    let findings = report.clusters.keys().map(|name| {
+        let findings =
+            controller.cluster_conditions().iter().filter_map(|type_| report.finding(name, *type_));
+        (name, findings.cloned().collect())
+    });
+    let summary = summarize(pass.membership, findings, report.warning.as_ref()).finding;
+    let mut conditions = Vec::new();
+    for type_ in controller.mesh_conditions() {
+        let finding =
+            if *type_ == controller.summary() { Some(&summary) } else { report.conditions.get(type_) };
+        if let Some(finding) = finding {
+            let before = &pass.mesh.status.conditions;
+            conditions.push(mesh_condition(*type_, finding, pass.mesh.generation, before, pass.now));
+        }
+    }
+    conditions
+}
+
+fn members(controller: Controller, pass: &Pass, report: &Report) -> Vec<ClusterStatus> {
+    let statuses = report.clusters.iter().map(|(name, cluster)| {
+        let before = conditions_before(pass, name);
+        let conditions = controller.cluster_conditions().iter().filter_map(|type_| {
+            Some(condition(*type_, cluster.findings.get(type_)?, CLUSTER_MESSAGE, before, pass.now))
+        });
+        ClusterStatus {
+            cluster_name: name.clone(),
+            conditions: conditions.collect(),
+            ..cluster.records.clone()
+        }
+    });
+    statuses.collect()
+}
+
+fn conditions_before<'a>(pass: &Pass<'a>, cluster: &str) -> &'a [Condition] {
+    pass.mesh.status.cluster(cluster).map_or(&[], |status| &status.conditions)
+}
+
+fn mesh_condition(
+    type_: ConditionType,
+    finding: &Finding,
+    generation: i64,
+    before: &[Condition],
+    now: Timestamp,
+) -> Condition {
+    Condition {
+        observed_generation: Some(generation),
+        ..condition(type_, finding, MESH_MESSAGE, before, now)
+    }
+}
+
+fn condition(
+    type_: ConditionType,
+    finding: &Finding,
+    max_message: usize,
+    before: &[Condition],
+    now: Timestamp,
+) -> Condition {
+    let status = if finding.is_ok() { ConditionStatus::True } else { ConditionStatus::False };
+    let unchanged = find_condition(before, type_).filter(|before| before.status == status);
+    // Kubernetes keeps times to the second.
+    let now = Timestamp::from_second(now.as_second()).unwrap_or(now);
+    // Parts of a message come from clusters, and it is printed to terminals.
+    let mut message = finding.message.replace(char::is_control, " ");
+    if message.len() > max_message {
+        message.truncate(message.floor_char_boundary(max_message - 3));
+        message.push_str("...");
+    }
+    Condition {
+        type_: type_.to_string(),
+        status,
+        reason: finding.reason.to_string(),
+        message,
+        last_transition_time: unchanged.map_or(now, |before| before.last_transition_time),
+        observed_generation: None,
+    }
+}
+
+fn ration_messages(clusters: &mut [ClusterStatus], type_: ConditionType) {
+    let mut conditions: Vec<_> = clusters
+        .iter_mut()
+        .flat_map(|cluster| &mut cluster.conditions)
+        .filter(|condition| condition.type_ == type_.as_ref())
+        .collect();
+    conditions.sort_by_cached_key(|condition| !Finding::from(&**condition).is_fault());
+    let mut spent = 0;
+    for condition in conditions {
+        spent += condition.message.len();
+        if spent > MESSAGES_PER_TYPE {
+            condition.message.clear();
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Many clusters' findings in one.
+
+use crate::membership::Membership;
+use mesh_api::{
+    conditions::{Finding, Reason},
+    names::ClusterName,
+};
+
+const CLUSTERS_NAMED: usize = 3;
+
+pub struct Readiness {
+    pub finding: Finding,
+    pub ready: usize,
+    pub total: usize,
+}
+
+/// `clusters` has each member's findings, causes before their effects.
+pub fn summarize<'a>(
+    membership: &'a Membership,
+    clusters: impl Iterator<Item = (&'a ClusterName, Vec<Finding>)>,
+    warning: Option<&Finding>,
+) -> Readiness {
+    let total = membership.members.len() + membership.excluded.len();
+    let mut failing = Vec::new();
+    for (name, findings) in clusters {
+        if let Some(worst) = Finding::worst(findings.into_iter().filter(|finding| !finding.is_ok())) {
+            failing.push((name, worst));
+        }
+    }
+    failing.extend(membership.excluded.iter().map(|(name, finding)| (name, finding.clone())));
+    let ready = total.saturating_sub(failing.len());
+
+    let finding = (membership.problem.clone())
+        .or_else(|| describe_failures(failing, total))
+        .or_else(|| warning.or(membership.warning.as_ref()).cloned())
+        .unwrap_or_else(|| Reason::Ready.because(format!("{total} of {total} clusters ready")));
+    Readiness { finding, ready, total }
+}
+
+/// Names faults before waiting, and each reason once before any is repeated.
+fn describe_failures(mut failing: Vec<(&ClusterName, Finding)>, total: usize) -> Option<Finding> {
+    let mut seen = Vec::new();
+    failing.sort_by_cached_key(|(_, finding)| {
+        let is_repeated = seen.contains(&finding.reason);
+        if !is_repeated {
+            seen.push(finding.reason);
+        }
+        (!finding.is_fault(), is_repeated)
+    });
+    let (_, first) = failing.first()?;
+    let named = failing.iter().take(CLUSTERS_NAMED).map(|(name, finding)| match finding.message.as_str() {
+        "" => format!("{name} ({})", finding.reason),
+        message => format!("{name} ({}): {message}", finding.reason),
+    });
+    let causes = named.collect::<Vec<_>>().join(". ");
+    Some(first.reason.because(format!("{} of {total} clusters not ready. {causes}", failing.len())))
+}

@@ -1,0 +1,122 @@
+//! Fields of a mesh's status that this release does not know, as a newer one leaves them.
+//!
+//! A server-side apply removes each field that its manager applied before and now leaves out. So the unknown
+//! fields are noted when a mesh is read, and put back into each status that is written.
+
+use mesh_api::{controllers::Controller, crd::crd};
+use serde_json::Value;
+use std::sync::LazyLock;
+
+static STATUS_SCHEMA: LazyLock<Value> = LazyLock::new(|| {
+    let mut crd = serde_json::to_value(crd()).unwrap_or_default();
+    let schema = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/status");
+    schema.map(Value::take).unwrap_or_default()
+});
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct UnknownFields(Vec<UnknownField>);
+
+#[derive(Clone, Debug, PartialEq)]
+struct UnknownField {
+    /// The way from the status to the object that has the field.
+    parent: Vec<Step>,
+    name: String,
+    value: Value,
+    applied_by: Vec<Controller>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Step {
+    Field(String),
+    /// The item of a list that has this value for the list's key.
+    Item {
+        key: String,
+        value: Value,
+    },
+}
+
+impl UnknownFields {
+    pub fn of(mesh: &Value) -> Self {
+        let mut found = Vec::new();
+        collect(&mesh["status"], &STATUS_SCHEMA, &mut Vec::new(), &mut found);
+        for field in &mut found {
+            field.applied_by = Controller::ALL
+                .into_iter()
+                .filter(|controller| field.is_applied_by(mesh, *controller))
+                .collect();
+        }
+        Self(found)
+    }
+
+    /// Puts back those that `controller` applied. The server keeps other managers' fields by itself.
+    pub fn restore_part(&self, controller: Controller, status: &mut Value) {
+        self.0
+            .iter()
+            .filter(|field| field.applied_by.contains(&controller))
+            .for_each(|field| field.restore(status));
+    }
+
+    /// For a write that replaces the whole status.
+    pub fn restore_all(&self, status: &mut Value) {
+        self.0.iter().for_each(|field| field.restore(status));
+    }
+}
+
+fn collect(value: &Value, schema: &Value, path: &mut Vec<Step>, found: &mut Vec<UnknownField>) {
+    if let (Some(fields), Some(known)) = (value.as_object(), schema["properties"].as_object()) {
+        for (name, value) in fields {
+            let Some(schema) = known.get(name) else {
+                let (parent, name, value) = (path.clone(), name.clone(), value.clone());
+                found.push(UnknownField { parent, name, value, applied_by: Vec::new() });
+                continue;
+            };
+            if value.is_object() || value.is_array() {
+                path.push(Step::Field(name.clone()));
+                collect(value, schema, path, found);
+                path.pop();
+            }
+        }
+    } else if let (Some(items), Some(key)) =
+        (value.as_array(), schema["x-kubernetes-list-map-keys"][0].as_str())
+    {
+        for item in items {
+            path.push(Step::Item { key: key.into(), value: item[key].clone() });
+            collect(item, &schema["items"], path, found);
+            path.pop();
+        }
+    }
+}
+
+impl UnknownField {
+    fn is_applied_by(&self, mesh: &Value, controller: Controller) -> bool {
+        let mut managers = mesh["metadata"]["managedFields"].as_array().into_iter().flatten();
+        let Some(manager) = managers.find(|entry| entry["manager"] == controller.manager().as_str()) else {
+            return false;
+        };
+        let mut owned = &manager["fieldsV1"]["f:status"];
+        for step in self.parent.iter().chain([&Step::Field(self.name.clone())]) {
+            owned = match step {
+                Step::Field(name) => &owned[format!("f:{name}")],
+                Step::Item { key, value } => &owned[format!(r#"k:{{"{key}":{value}}}"#)],
+            };
+            // An empty set stands for a value that is owned whole, as each of our records is.
+            if owned.as_object().is_some_and(|inner| inner.is_empty()) {
+                return true;
+            }
+        }
+        !owned.is_null()
+    }
+
+    /// A field goes with the object that has it, so that nothing brings a cluster back that has left.
+    fn restore(&self, status: &mut Value) {
+        let parent = self.parent.iter().try_fold(status, |value, step| match step {
+            Step::Field(name) => value.get_mut(name),
+            Step::Item { key, value: wanted } => {
+                value.as_array_mut()?.iter_mut().find(|item| item[key] == *wanted)
+            }
+        });
+        if let Some(Value::Object(fields)) = parent {
+            fields.insert(self.name.clone(), self.value.clone());
+        }
+    }
+}
