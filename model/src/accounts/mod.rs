@@ -7,9 +7,9 @@ use crate::{
     pass::Pass,
     revocation::{
         ledger::{Ledger, Timing},
-        progress,
+        progress::{self, Progress},
     },
-    status::Report,
+    status::{Gauge, Report},
 };
 use jiff::Timestamp;
 use mesh_api::{
@@ -29,8 +29,13 @@ pub struct Snapshot {
 pub fn plan(pass: &Pass, snapshot: &Snapshot, timing: &Timing) -> (Writes<Account>, Report) {
     let mut report = Report::new(pass.now);
     let mut changes = pass.changes(Controller::Msa, &snapshot.accounts);
-    let ledger = Ledger::next(pass, timing, &snapshot.accounts.objects, &mut report);
-    progress::report(pass, &ledger, &snapshot.accounts.objects, &mut report);
+    let ledger = Ledger::next(pass, timing, &snapshot.accounts.objects);
+    let progress = Progress::of(pass, &ledger, &snapshot.accounts.objects);
+    report.measure(Gauge::RevocationRounds, None, ledger.revocation.rounds);
+    report.measure(Gauge::RevocationsPending, None, progress.pending);
+    report.conditions.extend(progress.finding.map(|finding| (ConditionType::Revoked, finding)));
+    report.requeue_at(ledger.next_round);
+    keep_evidence(pass, &ledger, &mut changes);
 
     for (member, record) in ledger.entries {
         let mut finding = Finding::from(Reason::NotRead);
@@ -41,23 +46,37 @@ pub fn plan(pass: &Pass, snapshot: &Snapshot, timing: &Timing) -> (Writes<Accoun
             report.requeue_at(expiry.clone().ok());
             finding = token_finding(member, &record, expiry);
         }
+        report.requeue_at(record.deadline.map(|deadline| deadline.at));
         report.set(&member.name, ConditionType::TokenIssued, finding);
         report.records_of(&member.name).identity = Some(record);
     }
     report.records.revocation = Some(ledger.revocation);
-
-    // Until there is a ledger, a leaver's account is all that shows that it left.
-    if pass.mesh.status.revocation.is_none() {
-        for account in changes.unwanted() {
-            let _ = changes.keep(&account.meta.key);
-        }
-    }
     (changes.prune(), report)
 }
 
 /// For a mesh that is gone.
 pub fn sweep(mesh: &MeshKey, snapshot: &Snapshot) -> Writes<Account> {
     Changes::new(Owner { controller: Controller::Msa, mesh: mesh.clone() }, &snapshot.accounts).prune()
+}
+
+/// If the status is lost, a leaver's account is all that shows that it left. So that stays until every
+/// exposed identity has a successor on the hub. The leaver's grant does not wait for this.
+fn keep_evidence(pass: &Pass, ledger: &Ledger, changes: &mut Changes<Account>) {
+    let live = changes.live();
+    let lacks_successor = |(member, record): &(&Member, IdentityRecord)| {
+        let key = pass.account_key(member, record.serial);
+        // One that the hub refuses may never come.
+        let is_coming = live.objects.get(&key).is_none() && !live.obstacles.contains_key(&key);
+        member.is_source && !record.retiring.is_empty() && is_coming
+    };
+    let has_ledger = pass.mesh.status.revocation.is_some();
+    let round_is_owed = ledger.has_exposed() || ledger.entries.iter().any(lacks_successor);
+    for account in live.objects.iter() {
+        let is_a_leavers = pass.membership.member(account.meta.key.namespace()).is_none();
+        if !has_ledger || (is_a_leavers && round_is_owed) {
+            let _ = changes.keep(&account.meta.key);
+        }
+    }
 }
 
 /// Only the recorded ledger is acted on, so that no crash leaves an identity that it does not know.

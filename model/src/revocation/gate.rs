@@ -1,5 +1,6 @@
-//! Delivery's part in revocation: where a token may go, and how far a successor has come.
+//! manifestwork-controller's part: which tokens a reader may be sent, and how far a successor has come.
 
+use super::{exposure::has_old_grant, phase::Records};
 use crate::{membership::Member, pass::Pass};
 use mesh_api::{
     controllers::Controller,
@@ -7,62 +8,69 @@ use mesh_api::{
     serial::Serial,
 };
 
-/// Which tokens one reader may be sent.
+/// Decides which tokens one reader may be sent. One that it already has always stays.
 pub struct Gate<'a> {
-    ledger: Option<&'a IdentityRecord>,
+    /// `None` where there is no revocation, or msa-controller has not recorded the reader.
+    reader: Option<Records<'a>>,
     /// A link that the ledger never had could not be revoked.
-    needs_ledger: bool,
-    /// While a leaver can still read the Secrets on this reader: the first serial that is new to it.
-    open_since: Option<Serial>,
-    is_still_leaving: bool,
+    needs_recorded_link: bool,
+    /// The reader has come back before its agent had cleaned up, so an earlier leaver may still read there.
+    has_leftovers: bool,
 }
 
 impl<'a> Gate<'a> {
+    /// `works_are_terminating` says that the works of the reader's earlier membership are still there.
     pub fn of(pass: &Pass<'a>, reader: &Member, works_are_terminating: bool) -> Self {
         let revocation_runs = pass.is_enabled(Controller::Msa) && pass.is_enabled(Controller::Secret);
-        let ledger = pass.identity(reader).filter(|_| revocation_runs);
-        let handover = pass.staged(reader).and_then(|staged| staged.handover);
-        let is_secured =
-            |ledger: &IdentityRecord| handover.is_some_and(|it| it.to == ledger.serial && it.secured);
+        let records = if revocation_runs { Records::of(pass, reader) } else { None };
+        let is_back_early = works_are_terminating || has_old_grant(pass, reader);
         Self {
-            ledger,
-            is_still_leaving: ledger.is_some()
-                && pass.mesh.status.had_exposure()
-                && is_still_leaving(pass, reader, works_are_terminating),
-            needs_ledger: revocation_runs && pass.mesh.spec.security.discovery.revoke_on_leave,
-            open_since: ledger.filter(|ledger| !is_secured(ledger)).and_then(|ledger| ledger.since),
+            reader: records,
+            needs_recorded_link: revocation_runs && pass.mesh.spec.security.discovery.revoke_on_leave,
+            has_leftovers: records.is_some() && pass.mesh.status.had_exposure() && is_back_early,
         }
     }
 
-    /// The error says what the secret waits for.
+    /// Whether the reader may be sent the token of this identity of `source`. The error says what it waits for.
     pub fn admits(&self, source: Option<&IdentityRecord>, serial: Serial) -> Result<(), &'static str> {
-        let is_retiring = source.is_some_and(|ledger| ledger.retiring.contains(&serial));
-        // A view that does not know this identity yet may not know who left, either.
-        let is_recorded = self.ledger.zip(source).is_some_and(|(reader, source)| {
-            reader.links.reads(source.links) && (is_retiring || source.serial == serial)
-        });
-        if self.needs_ledger && !is_recorded {
-            Err("waiting for msa-controller to record its links")
-        } else if self.is_still_leaving {
-            Err("new tokens wait until it has removed its earlier grant")
-        } else if self.open_since.is_some_and(|since| !is_retiring || serial >= since) {
-            // One that is retiring from a later round is still new to this leaver.
-            Err("new tokens wait until its exposed identity has lost Secret access")
-        } else {
-            Ok(())
+        if self.needs_recorded_link && !self.is_recorded(source, serial) {
+            return Err("waiting for msa-controller to record its links");
         }
+        if self.has_leftovers {
+            return Err("new tokens wait until it has removed its earlier grant");
+        }
+        if self.would_expose(source, serial) {
+            return Err("new tokens wait until its exposed identity has lost Secret access");
+        }
+        Ok(())
+    }
+
+    /// Whether it is sent nothing new until it has cleaned up.
+    pub fn is_shut(&self) -> bool {
+        self.has_leftovers
+    }
+
+    /// A view that does not know this identity yet may not know who left, either.
+    fn is_recorded(&self, source: Option<&IdentityRecord>, serial: Serial) -> bool {
+        let (Some(reader), Some(source)) = (self.reader, source) else { return false };
+        let knows_identity = serial == source.serial || source.retiring.contains(&serial);
+        knows_identity && reader.identity.links.reads(source.links)
+    }
+
+    /// Whether a leaver can still read the Secrets on this reader, and cannot have had this token before.
+    fn would_expose(&self, source: Option<&IdentityRecord>, serial: Serial) -> bool {
+        let Some(reader) = self.reader.filter(|reader| !reader.is_secured()) else { return false };
+        let is_retiring = source.is_some_and(|source| source.retiring.contains(&serial));
+        // One that is retiring from a later round is still new to this reader's leaver.
+        let is_from_a_later_round = reader.identity.since.is_some_and(|since| since <= serial);
+        !is_retiring || is_from_a_later_round
     }
 }
 
-/// It left and came back before its agent had cleaned up, so a leaver may still read there.
-pub fn is_still_leaving(pass: &Pass, reader: &Member, works_are_terminating: bool) -> bool {
-    works_are_terminating || pass.grant(reader).is_some_and(|grant| grant.terminating)
-}
-
-/// How far one reader has come with a source's remote secret.
-#[derive(Clone, Copy, PartialEq)]
+/// How far one reader has come with a source's staged Secret.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Receipt {
-    /// The reader's work does not hold the secret yet.
+    /// Its work does not have the secret yet.
     Unsent,
     /// The reader itself is in the way, and must not keep the deadline from starting.
     Blocked,
@@ -70,15 +78,15 @@ pub enum Receipt {
     Applied,
 }
 
-/// `Some` once the work of each reachable reader holds a successor of the source's oldest identity.
+/// From `Delivering` to `Applying` and on. `staged` is the identity whose token is in the staged Secret.
 pub fn progress(
     pass: &Pass,
     source: &Member,
-    serial: Serial,
+    staged: Serial,
     receipt: impl Fn(&Member) -> Receipt,
 ) -> Option<DeliveryRecord> {
     let oldest = *pass.identity(source)?.retiring.first()?;
-    if serial <= oldest {
+    if staged <= oldest {
         return None;
     }
     let mut applied = true;
@@ -89,5 +97,5 @@ pub fn progress(
             Receipt::Applied => {}
         }
     }
-    Some(DeliveryRecord { serial, applied })
+    Some(DeliveryRecord { serial: staged, applied })
 }

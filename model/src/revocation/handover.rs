@@ -1,28 +1,30 @@
-//! Decides when a source's remote secret moves from an exposed identity to its successor.
+//! secret-controller's part: the *handover*, in which a source's staged Secret moves to its successor.
 
-use crate::{membership::Member, object::Meta, pass::Pass, status::Report};
-use jiff::SignedDuration;
+use super::phase::{Phase, Records};
+use crate::{membership::Member, object::Meta, pass::Pass};
+use jiff::{SignedDuration, Timestamp};
 use mesh_api::{
     conditions::{Finding, Reason},
     controllers::Controller,
     labels,
-    records::{HandoverRecord, IdentityRecord, StagedRecord},
+    records::{HandoverRecord, StagedRecord},
 };
 
-/// Each new token makes every reader's istiod rebuild that peer.
-const AT_ONCE: usize = 4;
+/// Sources move this many at a time, since each new token makes every reader's istiod rebuild that peer.
+const BATCH_SIZE: usize = 4;
 /// How long one batch may hold up the next, when some reader is slow to apply it.
 const BATCH_PATIENCE: SignedDuration = SignedDuration::from_secs(60);
 /// An API server accepts a token for up to ten seconds after its ServiceAccount has gone.
 const TOKEN_CACHE: SignedDuration = SignedDuration::from_secs(20);
 
-pub struct Source<'a> {
+/// One member, before and after [`plan`].
+pub struct Handover<'a> {
     pub member: &'a Member,
-    /// As this pass will write it.
+    /// What secret-controller is to record next.
     pub record: StagedRecord,
     /// Set while the staged identity is a retiring one.
     pub successor: Option<Successor<'a>>,
-    /// What keeps it from moving to that successor.
+    /// What keeps it from moving to that successor, apart from its turn.
     pub waits_for: Option<Finding>,
 }
 
@@ -32,81 +34,106 @@ pub struct Successor<'a> {
     pub usable: Result<(), Finding>,
 }
 
-/// Updates the record of each source that is in a round, and says what it waits for.
-pub fn plan(pass: &Pass, sources: &mut [Source], report: &mut Report) {
-    for source in sources.iter_mut() {
-        let Some(ledger) = pass.identity(source.member).filter(|ledger| !ledger.retiring.is_empty()) else {
-            continue;
-        };
-        let granted = check_granted(pass, source, ledger);
-        let is_harmless = !grants_are_ours(pass, source) && !pass.mesh.spec.security.discovery.read_secrets;
-        let moved = pass
-            .staged(source.member)
-            .and_then(|it| it.handover)
-            .filter(|it| it.to == ledger.serial)
-            .and_then(|it| it.moved);
-        let mut handover =
-            HandoverRecord { to: ledger.serial, secured: granted.is_ok() || is_harmless, moved };
-        // There is no successor for the user to mark. Its identity was deleted, which takes a moment.
-        if !source.member.is_source && !grants_are_ours(pass, source) && !is_harmless {
-            handover.moved = (!source.member.is_offline()).then(|| moved.unwrap_or(pass.now));
-            let dead_by = handover.moved.map(|since| since + TOKEN_CACHE);
-            report.requeue_at(dead_by);
-            handover.secured = dead_by.is_some_and(|time| time <= pass.now);
-        }
-        source.record.handover = Some(handover);
-        source.waits_for = granted.err().filter(|_| source.successor.is_some());
+/// Updates each member's record. Returns the times at which the answer changes by itself.
+pub fn plan(pass: &Pass, handovers: &mut [Handover]) -> Vec<Timestamp> {
+    let mut timers = Vec::new();
+    for handover in handovers.iter_mut() {
+        timers.extend(handover.secure(pass));
     }
-    let reachable = || sources.iter().filter(|source| !source.member.is_offline());
-    // The leaver would read the new tokens there. One that is offline is sent none until it is secured.
-    let unsecured =
-        reachable().find(|source| source.record.handover.is_some_and(|it| !it.secured)).map(|it| it.member);
-    let batch_ends = (reachable().filter_map(|source| Some(source.record.handover?.moved? + BATCH_PATIENCE)))
-        .max()
-        .filter(|end| pass.now < *end);
-    report.requeue_at(batch_ends);
+    let reachable = || handovers.iter().filter(|handover| !handover.member.is_offline());
+    // The barrier. A leaver could read the successors' tokens on such a member.
+    let unsecured = reachable().find(|handover| !handover.is_secured(pass)).map(|handover| handover.member);
+    // A batch is done when its old identities are gone, since its records go with them.
+    let last_move = reachable().filter_map(|handover| handover.record.handover?.moved).max();
+    let batch_ends = last_move.map(|moved| moved + BATCH_PATIENCE).filter(|end| pass.now < *end);
+    timers.extend(batch_ends);
 
-    // The longest exposed come first. Then by slot, so that a batch shares one work of each reader.
-    let mut queue: Vec<_> =
-        sources.iter_mut().filter(|it| it.successor.is_some() && it.waits_for.is_none()).collect();
-    queue.sort_by_key(|source| (source.record.serial, source.record.slot));
-    let mut room = if batch_ends.is_some() { 0 } else { AT_ONCE };
-    for source in queue {
-        source.waits_for = source.successor.as_ref().and_then(|successor| successor.usable.clone().err());
-        if source.waits_for.is_some() || source.member.is_offline() {
-            continue;
-        }
-        if let Some(unsecured) = unsecured {
-            source.waits_for = Some(Reason::Pending.because(format!(
-                "its new token waits until {} has taken Secret access from its exposed identity",
-                unsecured.name
-            )));
-        } else if let Some(handover) = source.record.handover.as_mut().filter(|_| room > 0) {
-            // Only recorded for now. The pass that finds the record stages the token.
-            (source.record.serial, handover.moved, room) = (Some(handover.to), Some(pass.now), room - 1);
-        }
+    let mut queue: Vec<_> = handovers.iter_mut().filter(|handover| handover.is_ready_to_move()).collect();
+    if let Some(unsecured) = unsecured {
+        let message = format!(
+            "its new token waits until {} has taken Secret access from its exposed identity",
+            unsecured.name
+        );
+        queue.iter_mut().for_each(|handover| handover.waits_for = Some(Reason::Pending.because(&message)));
+    } else if batch_ends.is_none() {
+        // The longest exposed come first. Then by slot, so that a batch shares one work of each reader.
+        queue.sort_by_key(|handover| (handover.record.serial, handover.record.slot));
+        queue.into_iter().take(BATCH_SIZE).for_each(|handover| handover.move_to_successor(pass.now));
     }
+    timers
 }
 
-fn grants_are_ours(pass: &Pass, source: &Source) -> bool {
-    pass.is_enabled(Controller::Rbac) && !source.member.opts_out(labels::RBAC)
-}
-
-fn check_granted(pass: &Pass, source: &Source, ledger: &IdentityRecord) -> Result<(), Finding> {
-    if grants_are_ours(pass, source) {
-        let applied = pass.grant(source.member).and_then(|grant| grant.serial);
-        let waiting = || Reason::Pending.because("waiting for its new identity's grant");
-        return (applied == Some(ledger.serial)).then_some(()).ok_or_else(waiting);
+impl Handover<'_> {
+    /// From `Securing` to `Queued`. Returns the time at which that happens by itself, if it does.
+    fn secure(&mut self, pass: &Pass) -> Option<Timestamp> {
+        let records = Records::of(pass, self.member)?;
+        if matches!(Phase::of_oldest(&records, pass.now), Phase::Current | Phase::Exposed) {
+            return None;
+        }
+        let granted = self.check_granted(pass, &records);
+        let moved = records.handover().and_then(|handover| handover.moved);
+        let mut record = HandoverRecord { to: records.identity.serial, secured: granted.is_ok(), moved };
+        let mut timer = None;
+        match (self.user_grants(pass), pass.mesh.spec.security.discovery.read_secrets) {
+            (false, _) => {}
+            // The user's role is taken to be no wider than the mesh asks for.
+            (true, false) => record.secured = true,
+            (true, true) if self.member.is_source => {}
+            // There is no successor for the user to label. Its identity was deleted, which takes a moment.
+            (true, true) => {
+                record.moved = if self.member.is_offline() { None } else { moved.or(Some(pass.now)) };
+                timer = record.moved.map(|deleted| deleted + TOKEN_CACHE);
+                record.secured = timer.is_some_and(|dead_by| dead_by <= pass.now);
+            }
+        }
+        self.record.handover = Some(record);
+        if let Some(successor) = &self.successor {
+            self.waits_for = granted.and(successor.usable.clone()).err();
+        }
+        timer
     }
-    let Some(successor) = &source.successor else { return Ok(()) };
-    let account = successor.account.clone()?;
-    (account.label(labels::GRANTED) == Some("true")).then_some(()).ok_or_else(|| {
-        Reason::WaitingForGrant.because(format!(
+
+    /// By the record as it is about to be written.
+    fn is_secured(&self, pass: &Pass) -> bool {
+        Records::of(pass, self.member)
+            .is_none_or(|records| Records { staged: Some(&self.record), ..records }.is_secured())
+    }
+
+    fn is_ready_to_move(&self) -> bool {
+        self.successor.is_some() && self.waits_for.is_none() && !self.member.is_offline()
+    }
+
+    /// From `Queued` to `Delivering`. This only records it: the pass that finds the record stages the token.
+    fn move_to_successor(&mut self, now: Timestamp) {
+        if let Some(handover) = &mut self.record.handover {
+            self.record.serial = Some(handover.to);
+            handover.moved = Some(now);
+        }
+    }
+
+    fn user_grants(&self, pass: &Pass) -> bool {
+        !pass.is_enabled(Controller::Rbac) || self.member.opts_out(labels::RBAC)
+    }
+
+    /// Whether the successor has its rights, and the retiring identities have lost Secrets.
+    fn check_granted(&self, pass: &Pass, records: &Records) -> Result<(), Finding> {
+        if !self.user_grants(pass) {
+            return match pass.grant(self.member).and_then(|grant| grant.serial) {
+                Some(granted) if granted == records.identity.serial => Ok(()),
+                _ => Err(Reason::Pending.because("waiting for its new identity's grant")),
+            };
+        }
+        let Some(successor) = &self.successor else { return Ok(()) };
+        let account = successor.account.clone()?;
+        if account.label(labels::GRANTED) == Some("true") {
+            return Ok(());
+        }
+        Err(Reason::WaitingForGrant.because(format!(
             "grant its new ServiceAccount and take Secret access from the old one, then run `kubectl -n {} label \
              managedserviceaccount {} {}=true`",
             account.key.namespace(),
             account.key.name,
             labels::GRANTED
-        ))
-    })
+        )))
+    }
 }

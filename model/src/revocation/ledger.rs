@@ -1,18 +1,18 @@
-//! Which identities each member has. A cluster that may no longer read a source still holds that
-//! source's token, and only deleting the identity revokes it.
+//! msa-controller's part: the *ledger*, its record of which identities each member has.
 //!
-//! The ledger is recorded before it is acted on. Forgetting a leaver and marking what it exposed are
-//! one write, so no crash comes between them.
+//! Forgetting a leaver and marking what it exposed are one write, so no crash comes between them.
 
-use crate::{membership::Member, object::Entries, ocm::account::Account, pass::Pass, status::Report};
+use super::{
+    exposure::{self, Exposure},
+    phase::{Phase, Records},
+};
+use crate::{membership::Member, object::Entries, ocm::account::Account, pass::Pass};
 use jiff::{SignedDuration, Timestamp};
 use mesh_api::{
     controllers::Controller,
     labels,
-    names::MeshKey,
     records::{Deadline, IdentityRecord, RevocationRecord},
     serial::{SERIAL, Serial},
-    status::ClusterStatus,
 };
 use std::time::Duration;
 
@@ -27,208 +27,183 @@ pub struct Timing {
     pub revocation_interval: Duration,
 }
 
+/// What msa-controller is to record next.
 pub struct Ledger<'a> {
     /// One for each member, in order.
     pub entries: Vec<(&'a Member, IdentityRecord)>,
     pub revocation: RevocationRecord,
+    /// When the round is due for which identities are `Exposed`.
+    pub next_round: Option<Timestamp>,
 }
 
 impl<'a> Ledger<'a> {
-    /// `accounts` is all that the mesh has, sorted by key. They matter where the status was lost.
-    pub fn next(pass: &Pass<'a>, timing: &Timing, accounts: &Entries<Account>, report: &mut Report) -> Self {
-        let recorded = &pass.mesh.status.revocation;
-        let entries = pass.members().iter().map(|member| {
-            let record = pass
-                .identity(member)
-                .cloned()
-                .unwrap_or_else(|| first_record(pass, serials(&pass.mesh.key, member, accounts)));
-            (member, IdentityRecord { uid: short_uid(member).into(), links: member.links, ..record })
-        });
-        let mut ledger =
-            Self { entries: entries.collect(), revocation: recorded.clone().unwrap_or_default() };
-        ledger.revocation.secrets_readable |= reads_secrets(pass);
-
-        let request = pass.meta.request(labels::ROTATE_IDENTITIES);
-        let is_requested = request.is_some() && recorded.as_ref().is_some_and(|it| it.request != request);
-        ledger.revocation.request = request;
+    /// `accounts` is all that the mesh has on the hub. They matter where the status was lost.
+    pub fn next(pass: &Pass<'a>, timing: &Timing, accounts: &Entries<Account>) -> Self {
+        let mut ledger = Self::as_recorded(pass, accounts);
+        let is_requested = ledger.take_request(pass);
         // Without secret-controller, nobody would move to a successor.
         if !pass.is_enabled(Controller::Secret) {
             ledger.entries.iter_mut().for_each(|(_, record)| record.exposed = false);
             return ledger;
         }
         for (member, record) in &mut ledger.entries {
-            if let Some(status) = pass.mesh.status.cluster(&member.name) {
-                retire(pass, timing, member, status, record);
-            }
-            if let Some(deadline) = record.deadline {
-                report.requeue_at(deadline.at);
+            if let Some(records) = Records::of(pass, member) {
+                retire(member, &records, record, timing, pass.now);
             }
         }
-        ledger.expose(pass, accounts, is_requested);
-        ledger.start_round(pass, timing, is_requested, report);
+        ledger.mark_exposed(pass, accounts, is_requested);
+        if ledger.has_exposed() {
+            match ledger.earliest_next_round(timing) {
+                Some(due) if pass.now < due && !is_requested => ledger.next_round = Some(due),
+                _ => ledger.start_round(pass),
+            }
+        }
         ledger
     }
 
-    fn expose(&mut self, pass: &Pass, accounts: &Entries<Account>, is_requested: bool) {
-        let revokes = pass.mesh.spec.security.discovery.revoke_on_leave;
-        let losses = if revokes { lost_links(pass) } else { Vec::new() };
-        let lost_track = revokes && may_have_unrecorded_losses(pass, accounts);
-        let exposes_all = is_requested || lost_track;
-        for (member, record) in &mut self.entries {
-            // The mesh may have been recreated, and then this agent never saw the first name's account go.
-            record.exposed |= revokes
-                && record.serial.is_first()
-                && member.is_offline()
-                && pass.grant(member).is_some_and(|grant| grant.terminating);
+    pub fn has_exposed(&self) -> bool {
+        self.entries.iter().any(|(_, record)| record.exposed)
+    }
+
+    /// The recorded ledger, less the clusters that have left and plus those that have joined.
+    fn as_recorded(pass: &Pass<'a>, accounts: &Entries<Account>) -> Self {
+        let entries = pass.members().iter().map(|member| {
+            let record = match pass.identity(member) {
+                Some(record) => record.clone(),
+                None => first_record(pass, serials(pass, member, accounts)),
+            };
+            (
+                member,
+                IdentityRecord { uid: exposure::short_uid(member).into(), links: member.links, ..record },
+            )
+        });
+        let mut revocation = pass.mesh.status.revocation.clone().unwrap_or_default();
+        revocation.secrets_readable |= tokens_read_secrets(pass);
+        Self { entries: entries.collect(), revocation, next_round: None }
+    }
+
+    /// Notes the `rotate-identities` annotation, and returns whether it has a new value. One that the mesh
+    /// was created with asks for nothing.
+    fn take_request(&mut self, pass: &Pass) -> bool {
+        let request = pass.meta.request(labels::ROTATE_IDENTITIES);
+        let is_new = match &pass.mesh.status.revocation {
+            Some(recorded) => request.is_some() && request != recorded.request,
+            None => false,
+        };
+        self.revocation.request = request;
+        is_new
+    }
+
+    /// From `Current` to `Exposed`.
+    fn mark_exposed(&mut self, pass: &Pass, accounts: &Entries<Account>, is_requested: bool) {
+        let mut found = Exposure::default();
+        if pass.mesh.spec.security.discovery.revoke_on_leave {
+            found = Exposure::find(pass, accounts);
+            for (member, record) in &mut self.entries {
+                record.exposed |= exposure::reuses_an_old_account(pass, member, record);
+            }
+            // A token that reads Secrets opens the tokens stored on its cluster, and so on through the
+            // mesh. That goes on until the round starts, so it also takes in those who join meanwhile.
+            let can_spread = self.has_exposed() || found.leads_further;
+            found.everything |= can_spread && self.revocation.secrets_readable;
+        } else {
+            // Switching revocation off also calls off a round that has not started.
+            self.entries.iter_mut().for_each(|(_, record)| record.exposed = false);
         }
-        let any_exposed = self.entries.iter().any(|(_, record)| record.exposed);
-        self.revocation.first_name_spent |= exposes_all || any_exposed || !losses.is_empty();
-        // A token that reads Secrets opens the tokens stored on its cluster, and so on through the
-        // mesh. That goes on until the round starts, so it also takes in those who join meanwhile.
-        let spreads =
-            self.revocation.secrets_readable && (any_exposed || losses.iter().any(|loss| loss.opens_more));
+        self.revocation.first_name_spent |= is_requested || found.any || self.has_exposed();
+
         for (member, record) in &mut self.entries {
-            let lost_a_reader = losses.binary_search_by(|loss| loss.source.cmp(&member.name)).is_ok()
-                || lost_track && !accounts.in_namespace(&member.name).is_empty();
-            record.exposed =
-                member.is_source && (exposes_all || revokes && (record.exposed || lost_a_reader || spreads));
-            // Its identity is deleted outright, and its name must not come back.
-            if lost_a_reader && !member.is_source {
-                replace(record, pass.now);
+            let lost_a_reader = found.members.contains(&*member.name);
+            if member.is_source {
+                record.exposed |= is_requested || found.everything || lost_a_reader;
+            } else if lost_a_reader {
+                // Nobody needs a successor, so it waits for no round. But its name must not come back.
+                add_successor(record, pass.now);
+            } else {
+                record.exposed = false;
             }
         }
     }
 
-    fn start_round(&mut self, pass: &Pass, timing: &Timing, is_requested: bool, report: &mut Report) {
-        if !self.entries.iter().any(|(_, record)| record.exposed) {
-            return;
-        }
+    /// `None` before the first round.
+    fn earliest_next_round(&self, timing: &Timing) -> Option<Timestamp> {
+        let started = self.revocation.started?;
+        let after_interval = after(started, timing.revocation_interval);
         let is_running = (self.entries.iter())
-            .any(|(member, it)| member.is_source && !member.is_offline() && !it.retiring.is_empty());
-        let due = self.revocation.started.map(|started| {
-            let rested = after(started, timing.revocation_interval);
-            if is_running { rested.max(started + MAX_ROUND_WAIT) } else { rested }
-        });
-        if !is_requested && due.is_some_and(|due| pass.now < due) {
-            report.requeue_at(due);
-            return;
-        }
+            .any(|(member, record)| member.is_source && !member.is_offline() && !record.retiring.is_empty());
+        Some(if is_running { after_interval.max(started + MAX_ROUND_WAIT) } else { after_interval })
+    }
+
+    /// From `Exposed` to `Securing`.
+    fn start_round(&mut self, pass: &Pass) {
         for (_, record) in self.entries.iter_mut().filter(|(_, record)| record.exposed) {
-            replace(record, pass.now);
+            add_successor(record, pass.now);
         }
         self.revocation.rounds += 1;
         self.revocation.started = Some(pass.now);
-        self.revocation.secrets_readable = reads_secrets(pass);
+        self.revocation.secrets_readable = tokens_read_secrets(pass);
     }
 }
 
-fn reads_secrets(pass: &Pass) -> bool {
-    let mut grants = pass.mesh.status.cluster_status.iter().flat_map(|status| &status.grant);
-    pass.mesh.spec.security.discovery.read_secrets || grants.any(|grant| grant.custom)
+/// Drops the retiring identities that nobody needs any more, and keeps a deadline for the oldest that stays.
+fn retire(member: &Member, records: &Records, next: &mut IdentityRecord, timing: &Timing, now: Timestamp) {
+    next.retiring.retain(|serial| match Phase::of(*serial, records, now) {
+        Phase::Unused => false,
+        // Deleting an account revokes nothing while the cluster's agent is away.
+        Phase::Replaced => member.is_offline(),
+        _ => true,
+    });
+    let Some(&oldest) = next.retiring.first() else {
+        next.since = None;
+        next.deadline = None;
+        return;
+    };
+    next.deadline = match (next.deadline, records.delivery) {
+        (Some(running), _) if oldest < running.before => Some(running),
+        (_, Some(delivery)) if oldest < delivery.serial => {
+            Some(Deadline { before: delivery.serial, at: after(now, timing.revocation_deadline) })
+        }
+        _ => None,
+    };
 }
 
+fn add_successor(record: &mut IdentityRecord, now: Timestamp) {
+    record.retiring.push(record.serial);
+    // Serials come from the clock, so this is the lowest that any cluster's successor can have from now on.
+    record.since.get_or_insert(Serial::default().successor(now));
+    record.serial = record.serial.successor(now);
+    record.exposed = false;
+}
+
+/// For a member that has just joined, or whose record was lost.
 fn first_record(pass: &Pass, mut existing: Vec<Serial>) -> IdentityRecord {
     existing.sort();
     let newest = existing.last().copied().unwrap_or_default();
     // It may have been a member, and its agent may not have seen the exposed account go.
     let serial = if pass.mesh.status.had_exposure() { newest.successor(pass.now) } else { newest };
-    existing.retain(|it| *it < serial);
-    let since = (!existing.is_empty()).then_some(serial);
+    existing.retain(|older| *older < serial);
+    let since = if existing.is_empty() { None } else { Some(serial) };
     IdentityRecord { serial, retiring: existing, since, ..IdentityRecord::default() }
 }
 
-fn replace(record: &mut IdentityRecord, now: Timestamp) {
-    record.retiring.push(record.serial);
-    record.since.get_or_insert(Serial::default().successor(now));
-    (record.serial, record.exposed) = (record.serial.successor(now), false);
+/// A role that a hub admin chose or widened may cover Secrets, whatever the mesh says.
+fn tokens_read_secrets(pass: &Pass) -> bool {
+    let mut grants = pass.mesh.status.cluster_status.iter().flat_map(|status| &status.grant);
+    pass.mesh.spec.security.discovery.read_secrets || grants.any(|grant| grant.custom)
 }
 
-/// A mesh that was recreated or restored finds accounts and no ledger. A leaver shows by its own
-/// account, but under a topology nothing tells who read whom.
-fn may_have_unrecorded_losses(pass: &Pass, accounts: &Entries<Account>) -> bool {
-    pass.mesh.status.revocation.is_none()
-        && accounts.iter().any(|account| {
-            pass.membership.member(account.meta.key.namespace()).is_none()
-                || pass.mesh.spec.topology.is_some() && account.meta.created < pass.mesh.created
-        })
-}
-
-/// A source that some cluster was allowed to read and no longer is.
-struct Loss<'a> {
-    source: &'a str,
-    /// It is still read, or it holds tokens itself. Otherwise deleting its identity is enough.
-    opens_more: bool,
-}
-
-/// Sorted by source.
-fn lost_links<'a>(pass: &Pass<'a>) -> Vec<Loss<'a>> {
-    let before: Vec<_> = (pass.mesh.status.cluster_status.iter())
-        .filter_map(|status| {
-            let (name, record) = (&*status.cluster_name, status.identity.as_ref()?);
-            // A cluster that was registered again under its name may be another one.
-            Some((name, record.links, pass.membership.member(name).filter(|it| short_uid(it) == record.uid)))
-        })
-        .collect();
-    let mut losses = Vec::new();
-    for (source, was, is) in &before {
-        let others = || before.iter().filter(|(name, ..)| name != source);
-        let still_reads =
-            |reader: &Option<&Member>| reader.zip(*is).is_some_and(|(reader, source)| reader.reads(source));
-        if others().any(|(_, links, reader)| links.reads(*was) && !still_reads(reader)) {
-            let opens_more =
-                is.is_some_and(|it| it.is_source) || others().any(|(_, links, _)| was.reads(*links));
-            losses.push(Loss { source, opens_more });
+/// The serials of a member's accounts, going by their labels.
+pub fn serials(pass: &Pass, member: &Member, accounts: &Entries<Account>) -> Vec<Serial> {
+    let mut serials = Vec::new();
+    for account in accounts.in_namespace(&member.name) {
+        let serial = Serial::parse(account.meta.label(SERIAL));
+        if account.meta.key == pass.account_key(member, serial) {
+            serials.push(serial);
         }
     }
-    losses
-}
-
-/// Drops the retiring identities that nobody needs any more.
-fn retire(
-    pass: &Pass,
-    timing: &Timing,
-    member: &Member,
-    status: &ClusterStatus,
-    record: &mut IdentityRecord,
-) {
-    let staged = status.staged.as_ref();
-    let acknowledged = staged.and_then(|it| it.handover).filter(|handover| handover.to == record.serial);
-    let staged = staged.and_then(|it| it.serial);
-    match acknowledged {
-        Some(handover) if !member.is_source => record.retiring.retain(|_| !handover.secured),
-        // Their tokens never left the hub. This keeps rounds from piling up on an offline source.
-        Some(_) => record.retiring.retain(|serial| Some(*serial) <= staged),
-        None => {}
-    }
-    let (sent, applied) = match status.delivery {
-        _ if !pass.is_enabled(Controller::Manifestwork) => (staged, None),
-        Some(delivery) => (Some(delivery.serial), delivery.applied.then_some(delivery.serial)),
-        None => (None, None),
-    };
-    let overdue = record.deadline.filter(|deadline| deadline.at <= pass.now).map(|deadline| deadline.before);
-    // Deleting an account revokes nothing while the cluster's agent is away.
-    record.retiring.retain(|serial| member.is_offline() || Some(*serial) >= applied.max(overdue));
-    record.since = record.since.filter(|_| !record.retiring.is_empty());
-    let new = sent.map(|before| Deadline { before, at: after(pass.now, timing.revocation_deadline) });
-    let oldest = record.retiring.first();
-    record.deadline = [record.deadline, new]
-        .into_iter()
-        .flatten()
-        .find(|it| oldest.is_some_and(|oldest| *oldest < it.before));
-}
-
-fn short_uid(member: &Member) -> &str {
-    member.meta().uid.get(..8).unwrap_or_default()
+    serials
 }
 
 fn after(time: Timestamp, wait: Duration) -> Timestamp {
     time.checked_add(wait).unwrap_or(Timestamp::MAX)
-}
-
-/// The serials of a member's accounts, going by their labels.
-pub fn serials(mesh: &MeshKey, member: &Member, accounts: &Entries<Account>) -> Vec<Serial> {
-    (accounts.in_namespace(&member.name).iter())
-        .map(|account| (Serial::parse(account.meta.label(SERIAL)), &account.meta.key.name))
-        .filter_map(|(serial, name)| (serial.account_name(mesh) == *name).then_some(serial))
-        .collect()
 }

@@ -83,9 +83,7 @@ fn receipt(
             Progress::Applied => Receipt::Applied,
             _ => Receipt::Sent,
         },
-        _ if gate::is_still_leaving(pass, reader, works_are_terminating(pass, reader, live)) => {
-            Receipt::Blocked
-        }
+        _ if Gate::of(pass, reader, works_are_terminating(pass, reader, live)).is_shut() => Receipt::Blocked,
         _ => Receipt::Unsent,
     }
 }

@@ -17,7 +17,7 @@ use crate::{
     membership::Member,
     object::{Body, Changes},
     pass::Pass,
-    revocation::handover,
+    revocation::handover::{self, Handover},
     staged::{self, SecretData},
     status::{Gauge, Report},
 };
@@ -45,7 +45,7 @@ pub fn plan(
     unique::refuse_duplicates(&mut sources);
 
     let mut handovers: Vec<_> = (sources.iter().zip(unique::slots(&sources)))
-        .map(|(source, slot)| handover::Source {
+        .map(|(source, slot)| Handover {
             member: source.member,
             record: StagedRecord {
                 slot,
@@ -57,9 +57,9 @@ pub fn plan(
             waits_for: None,
         })
         .collect();
-    handover::plan(pass, &mut handovers, report);
+    handover::plan(pass, &mut handovers).into_iter().for_each(|time| report.requeue_at(time));
 
-    for (source, handover::Source { mut record, waits_for, .. }) in sources.iter().zip(handovers) {
+    for (source, Handover { mut record, waits_for, .. }) in sources.iter().zip(handovers) {
         let member = source.member;
         let mut finding = Finding::from(Reason::NotRead);
         if member.is_source {

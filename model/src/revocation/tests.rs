@@ -1,0 +1,258 @@
+//! Revocation's decisions, one at a time. `simulation.rs` tests them together.
+
+use super::phase::{Phase, Records};
+use crate::fixture::Fixture;
+use jiff::Timestamp;
+use mesh_api::{
+    conditions::{ConditionType, Reason},
+    controllers::Controller::{self, Manifestwork, Msa, Rbac, Secret},
+    labels,
+    names::ObjectKey,
+    records::IdentityRecord,
+    serial::Serial,
+};
+use serde_json::{Value, from_value, json};
+
+const ABC: &[&str] = &["a", "b", "c"];
+
+fn star() -> Value {
+    let core = json!({"matchLabels": {"tier": "core"}});
+    json!({"links": [{"readers": core, "sources": {}}, {"readers": {}, "sources": core}]})
+}
+
+fn identity<'a>(fixture: &'a Fixture, cluster: &str) -> &'a IdentityRecord {
+    fixture.status_of(cluster).identity.as_ref().unwrap()
+}
+
+fn phase(fixture: &Fixture, cluster: &str) -> Phase {
+    let status = fixture.status_of(cluster);
+    let (identity, staged) = (identity(fixture, cluster), status.staged.as_ref());
+    Phase::of_oldest(&Records { is_source: true, identity, staged, delivery: status.delivery }, fixture.now())
+}
+
+fn rounds(fixture: &Fixture) -> i64 {
+    fixture.status().revocation.as_ref().unwrap().rounds
+}
+
+/// The members that no longer have their first identity.
+fn replaced(fixture: &Fixture) -> Vec<&str> {
+    let clusters = fixture.status().cluster_status.iter().map(|status| &*status.cluster_name);
+    clusters.filter(|cluster| !identity(fixture, cluster).serial.is_first()).collect()
+}
+
+fn run_until_quiet(fixture: &mut Fixture, controller: Controller) {
+    while fixture.run(controller) {}
+}
+
+#[test]
+fn the_phase_follows_from_the_records() {
+    let (secured, unsecured) = (json!({"to": 9, "secured": true}), json!({"to": 9}));
+    let (sent, applied) = (json!({"serial": 9, "applied": false}), json!({"serial": 9, "applied": true}));
+    let deadline =
+        |before: i64, second: i64| json!({"before": before, "at": Timestamp::from_second(second).unwrap()});
+    let none = || Value::Null;
+    // The identities are 0, 5 and 9, and the time is 100.
+    for (serial, staged, handover, delivery, deadline, expected) in [
+        (9, 0, none(), none(), none(), Phase::Current),
+        (0, 0, none(), none(), none(), Phase::Securing),
+        (0, 0, unsecured.clone(), none(), none(), Phase::Securing),
+        (0, 0, json!({"to": 5, "secured": true}), none(), none(), Phase::Securing),
+        (0, 0, secured.clone(), none(), none(), Phase::Queued),
+        (5, 0, none(), none(), none(), Phase::Securing),
+        (5, 0, unsecured, none(), none(), Phase::Unused),
+        (5, 5, secured.clone(), json!({"serial": 5, "applied": true}), none(), Phase::Queued),
+        (0, 9, secured.clone(), none(), none(), Phase::Delivering),
+        (0, 9, secured.clone(), sent.clone(), deadline(9, 101), Phase::Applying),
+        (0, 9, secured.clone(), sent.clone(), deadline(9, 100), Phase::Replaced),
+        (5, 9, secured.clone(), sent, deadline(5, 100), Phase::Applying),
+        (5, 9, secured, applied, none(), Phase::Replaced),
+    ] {
+        let identity = json!({"uid": "", "readerOf": 1, "sourceOf": 1, "serial": 9, "retiring": [0, 5], "deadline": deadline});
+        let case = format!("{serial} with {staged} staged, {handover}, {delivery}, {deadline}");
+        let staged = from_value(json!({"slot": 0, "serial": staged, "handover": handover})).unwrap();
+        let identity = from_value(identity).unwrap();
+        let records = Records {
+            is_source: true,
+            identity: &identity,
+            staged: Some(&staged),
+            delivery: from_value(delivery).unwrap(),
+        };
+        let serial: Serial = from_value(serial.into()).unwrap();
+        assert_eq!(Phase::of(serial, &records, Timestamp::from_second(100).unwrap()), expected, "{case}");
+    }
+}
+
+#[test]
+fn each_phase_is_ended_by_the_controller_that_the_table_names() {
+    let mut fixture = Fixture::converged(ABC);
+    assert_eq!(phase(&fixture, "a"), Phase::Current);
+    fixture.leave("c");
+    let turn = |fixture: &mut Fixture, controllers: &[Controller]| {
+        for controller in controllers {
+            run_until_quiet(fixture, *controller);
+        }
+        phase(fixture, "a")
+    };
+    assert_eq!(turn(&mut fixture, &[Msa, Rbac, Secret, Manifestwork]), Phase::Securing);
+    fixture.run_agents("a");
+    assert_eq!(turn(&mut fixture, &[Rbac, Secret]), Phase::Queued, "b has not passed the barrier");
+    fixture.run_agents("b");
+    assert_eq!(turn(&mut fixture, &[Rbac, Secret]), Phase::Delivering);
+    assert_eq!(turn(&mut fixture, &[Manifestwork, Msa]), Phase::Applying);
+    fixture.run_agents("b");
+    assert_eq!(turn(&mut fixture, &[Manifestwork]), Phase::Replaced);
+    assert_eq!(turn(&mut fixture, &[Msa]), Phase::Current);
+    assert_eq!(fixture.hub.keys("ManagedServiceAccount", "a").len(), 1);
+}
+
+#[test]
+fn what_a_departure_exposes() {
+    for (discovery, topology, expected) in [
+        (json!({}), Value::Null, &["a", "b"][..]),
+        (json!({}), star(), &["a", "b"]),
+        (json!({"readSecrets": false}), star(), &["a"]),
+        (json!({"revokeOnLeave": false}), Value::Null, &[]),
+    ] {
+        let mut fixture = Fixture::new(ABC);
+        fixture.label("a", "tier", "core");
+        fixture.patch_mesh(json!({"spec": {"security": {"discovery": discovery}, "topology": topology}}));
+        fixture.converge();
+        fixture.leave("c");
+        fixture.converge();
+        assert_eq!(replaced(&fixture), expected, "{discovery} {topology}");
+        assert!(fixture.hub.keys("ManagedServiceAccount", "c").is_empty());
+    }
+}
+
+#[test]
+fn a_cluster_that_is_registered_again_counts_as_a_leaver() {
+    let mut fixture = Fixture::converged(ABC);
+    fixture.hub.remove("ManagedCluster", &ObjectKey::global("c"));
+    fixture.add_cluster("c");
+    fixture.converge();
+    assert_eq!(replaced(&fixture), ABC);
+}
+
+#[test]
+fn only_a_changed_annotation_asks_for_a_round() {
+    let request = |value| json!({"metadata": {"annotations": {labels::ROTATE_IDENTITIES: value}}});
+    let mut fixture = Fixture::new(ABC);
+    for (value, expected) in [("1", 0), ("1", 0), ("2", 1), ("3", 2)] {
+        fixture.patch_mesh(request(value));
+        fixture.converge();
+        assert_eq!(rounds(&fixture), expected, "{value}");
+    }
+}
+
+#[test]
+fn a_second_departure_waits_for_the_interval_and_survives_a_lost_status() {
+    for loses_status in [false, true] {
+        let mut fixture = Fixture::converged(&["a", "b", "c", "d"]);
+        fixture.leave("d");
+        fixture.converge();
+        let first_successor = identity(&fixture, "a").serial;
+        fixture.leave("c");
+        fixture.converge();
+        assert_eq!((rounds(&fixture), phase(&fixture, "a")), (1, Phase::Exposed));
+        let started = fixture.status().revocation.as_ref().unwrap().started.unwrap();
+        let requeue = fixture.plan(Msa).report.unwrap().requeue.unwrap();
+        assert_eq!(requeue.duration_since(started).as_secs(), 60);
+
+        match loses_status {
+            true => fixture.patch_mesh(json!({"status": null})),
+            false => fixture.advance(60),
+        }
+        fixture.converge();
+        assert!(first_successor < identity(&fixture, "a").serial, "{loses_status}");
+        assert_eq!(fixture.hub.accounts.len(), 2);
+    }
+}
+
+#[test]
+fn sources_move_four_at_a_time_and_a_stuck_reader_has_until_the_deadline() {
+    let sources = ["a", "b", "c", "d", "e", "f"];
+    let mut fixture = Fixture::new(&[&sources[..], &["stuck"]].concat());
+    fixture.label("stuck", "unread", "");
+    let readable = json!({"matchExpressions": [{"key": "unread", "operator": "DoesNotExist"}]});
+    fixture.patch_mesh(json!({"spec": {"topology": {"links": [{"readers": {}, "sources": readable}]}}}));
+    fixture.converge();
+    fixture.spoke("stuck").is_paused = true;
+    fixture.patch_mesh(json!({"metadata": {"annotations": {labels::ROTATE_IDENTITIES: "now"}}}));
+
+    let mut count_after = |seconds, wanted| {
+        fixture.advance(seconds);
+        fixture.converge();
+        sources.iter().filter(|source| phase(&fixture, source) == wanted).count()
+    };
+    assert_eq!(count_after(0, Phase::Applying), 4);
+    assert_eq!(count_after(60, Phase::Applying), 6);
+    assert_eq!(count_after(3000, Phase::Applying), 6);
+    assert_eq!(count_after(600, Phase::Current), 6);
+}
+
+#[test]
+fn an_offline_member_keeps_its_identity_and_gets_no_successor() {
+    let mut fixture = Fixture::converged(&["a", "b", "away", "leaver"]);
+    let before = fixture.spoke("away").tokens();
+    fixture.set_online("away", false);
+    fixture.leave("leaver");
+    fixture.converge();
+    assert_eq!([phase(&fixture, "a"), phase(&fixture, "away")], [Phase::Current, Phase::Securing]);
+    let revoked = fixture.says(ConditionType::Revoked);
+    assert!(revoked.message.ends_with("1 of 3 clusters still have an exposed identity: away (offline)"));
+
+    // Its agent gets to the peers' work before the grant's.
+    let peers = ObjectKey::namespaced("away", fixture.key.name_for("peers-0"));
+    fixture.spoke("away").is_paused = false;
+    fixture.spokes.get_mut("away").unwrap().sync_work(&peers, &mut fixture.hub);
+    assert!(fixture.spoke("away").tokens().iter().all(|token| before.contains(token)));
+
+    fixture.set_online("away", true);
+    fixture.converge();
+    assert_eq!(fixture.says(ConditionType::Revoked).reason, Reason::Revoked);
+}
+
+#[test]
+fn where_rbac_is_the_users_the_barrier_waits_for_their_label() {
+    let mut fixture = Fixture::new(ABC);
+    fixture.label("a", labels::RBAC, "disabled");
+    fixture.converge();
+    fixture.leave("c");
+    fixture.converge();
+    assert_eq!(fixture.says_of("a", ConditionType::RemoteSecretReady).reason, Reason::WaitingForGrant);
+    assert_eq!([phase(&fixture, "a"), phase(&fixture, "b")], [Phase::Securing, Phase::Queued]);
+
+    let successor = fixture.hub.keys("ManagedServiceAccount", "a").remove(1);
+    let mut account = Value::clone(&fixture.hub.get("ManagedServiceAccount", &successor).unwrap());
+    account["metadata"]["labels"][labels::GRANTED] = "true".into();
+    fixture.hub.put("ManagedServiceAccount", account);
+    run_until_quiet(&mut fixture, Secret);
+    assert_eq!([phase(&fixture, "a"), phase(&fixture, "b")], [Phase::Delivering; 2]);
+}
+
+#[test]
+fn a_recreated_mesh_replaces_a_name_that_an_offline_cluster_still_honours() {
+    for has_addon in [true, false] {
+        let mut fixture = Fixture::converged(ABC);
+        fixture.set_online("c", false);
+        if !has_addon {
+            fixture.hub.remove("ManagedClusterAddOn", &fixture.hub.keys("ManagedClusterAddOn", "c")[0]);
+        }
+        fixture.hub.remove("MultiClusterMesh", &ObjectKey::namespaced("team", "prod"));
+        fixture.converge();
+        fixture.add_mesh("team", "prod");
+        fixture.converge();
+        assert_eq!(replaced(&fixture), ABC, "{has_addon}");
+    }
+}
+
+#[test]
+fn no_token_goes_over_a_link_that_msa_controller_has_not_recorded() {
+    let mut fixture = Fixture::converged(&["a", "b"]);
+    fixture.add_cluster("new");
+    run_until_quiet(&mut fixture, Manifestwork);
+    fixture.run_agents("new");
+    assert_eq!(fixture.spoke("new").tokens(), []);
+    fixture.converge();
+    assert_eq!(fixture.spoke("new").tokens().len(), 2);
+}
