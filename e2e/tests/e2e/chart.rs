@@ -127,6 +127,7 @@ async fn pods_are_restricted_and_upgrade_and_uninstall_touch_nothing_delivered()
                 &sandbox.install(&json!({"image": {"tag": "next"}, "logFormat": "json"})).await?,
                 "clusterset bind",
             );
+            sandbox.roll_out().await?;
             settle(sandbox).await?;
             let log = sandbox.replica(Controller::Msa)?.log();
             assert_eq!(log.lines().next().unwrap().parse::<Value>()?["message"], "started");

@@ -25,6 +25,7 @@ async fn it_is_created_and_updated_but_never_downgraded() -> Result<()> {
         settle(sandbox).await?;
         let mark = sandbox.audit.mark()?;
         crds.patch(&crd, edit(SCHEMA_REVISION + 1)).await?;
+        sandbox.roll_out().await?;
         settle(sandbox).await?;
         assert_eq!(crd_writes(mark)?, 0);
 

@@ -107,6 +107,7 @@ async fn the_incumbent_keeps_a_url_or_an_id() -> Result<()> {
             }
             assert_has(&mesh.says_of("a", "RemoteSecretReady", "DuplicateEndpoint").await?, "incumbent");
             assert_has(&mesh.says_of("b", "RemoteSecretReady", "DuplicateClusterID").await?, "incumbent");
+            sandbox.roll_out().await?;
             settle(sandbox).await?;
             mesh.links(&["incumbent", "reader"]).await?;
 

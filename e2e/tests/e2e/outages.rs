@@ -203,6 +203,7 @@ async fn an_undecodable_object_stops_nothing_and_is_not_taken_as_deleted() -> Re
             .await?;
             mesh.says_of("b", "RemoteSecretReady", "Undecodable").await?;
 
+            sandbox.roll_out().await?;
             settle(sandbox).await?;
             sandbox.rotate("a").await?;
             mesh.links(ABC).await?;

@@ -48,6 +48,7 @@ async fn a_status_that_a_backup_tool_also_owns_still_forgets_a_leaver() -> Resul
             .await?;
             sandbox.leave("c").await?;
             mesh.converged(&["a", "b"]).await?;
+            sandbox.roll_out().await?;
             settle(sandbox).await?;
             assert_eq!(rounds(&mesh).await?, 1);
             Ok(())

@@ -61,6 +61,7 @@ async fn the_leaver_never_sees_a_successor_and_members_never_lose_each_other() -
                     check!(mesh.condition("SecretsReady").await?.message.contains("until b has taken"))
                 })
                 .await?;
+                sandbox.roll_out().await?;
                 settle(sandbox).await?;
                 assert!(decode(&mesh.staged("a", "remote-secret").await?["data"]["a"])? == copies["a"]);
                 assert_eq!(sandbox.replica(Controller::Msa)?.metric("revocations_pending").await?, 2.0);
@@ -135,6 +136,7 @@ async fn where_rbac_is_the_users_it_waits_for_their_mark() -> Result<()> {
                 &message,
                 &format!("kubectl -n a label managedserviceaccount {successor} {}=true", labels::GRANTED),
             );
+            sandbox.roll_out().await?;
             settle(sandbox).await?;
             assert!(mesh.held_by("b").await?["a"] == old["a"] && mesh.held_by("a").await?["b"] == old["b"]);
 
@@ -274,6 +276,7 @@ async fn a_source_that_mints_no_successor_stays_readable_and_pending() -> Result
             sandbox.agents.change("a", |agent| agent.token_agent = false).await;
             sandbox.leave("c").await?;
             pending_with(&mesh, "1 of 2 clusters still have an exposed identity: a").await?;
+            sandbox.roll_out().await?;
             settle(sandbox).await?;
             assert!(mesh.held_by("b").await?["a"] == old["a"]);
             assert_eq!(mesh.accounts("a").await?[0], FIRST);
@@ -296,6 +299,7 @@ async fn a_broken_member_holds_nobody_up_and_no_name_or_verdict_comes_too_soon()
 
             sandbox.leave("c").await?;
             pending_with(&mesh, "1 of 3 clusters still have an exposed identity: a").await?;
+            sandbox.roll_out().await?;
             settle(sandbox).await?;
             assert_eq!(mesh.condition("Revoked").await?.reason, "RevocationPending");
             accounts.patch(FIRST, json!({"metadata": {"finalizers": null}})).await?;

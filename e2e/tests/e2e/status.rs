@@ -67,6 +67,7 @@ async fn three_clusters_broken_in_three_ways_show_three_reasons() -> Result<()> 
             second_after(since).await?;
             settle(sandbox).await?;
             let events = sandbox.hub.within(EVENT, "team").names("").await?;
+            sandbox.roll_out().await?;
             settle(sandbox).await?;
             assert_eq!(sandbox.hub.within(EVENT, "team").names("").await?, events);
             sandbox.enable_addon("a", ADDON_NAMESPACE).await?;

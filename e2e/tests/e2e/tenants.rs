@@ -15,6 +15,7 @@ async fn the_binding_is_the_gate_and_a_running_mesh_is_not_evicted() -> Result<(
 
             sandbox.bind("early", "fleet").await?;
             assert_has(&older.says("Ready", "NamespaceConflict").await?, "team/prod");
+            sandbox.roll_out().await?;
             settle(sandbox).await?;
             older.leaves_nothing_but_for(&[]).await?;
             assert_eq!(withdrawn(sandbox), [""; 0]);
@@ -96,6 +97,7 @@ async fn what_a_cluster_writes_in_its_hub_namespace_affects_nobody_else() -> Res
         works.patch(&work, json!({"metadata": {"labels": {labels::CLUSTER_NAME: "b", labels::MESH_NAME: "other"}}})).await?;
 
         until("its work relabelled", async || check!(works.get(&work).await?["metadata"]["labels"][labels::CLUSTER_NAME] == "rogue")).await?;
+        sandbox.roll_out().await?;
         settle(sandbox).await?;
         mesh.converged(&all).await?;
         assert!(mesh.held_by("b").await? == before);

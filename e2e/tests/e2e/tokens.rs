@@ -70,6 +70,7 @@ async fn peers_keep_a_source_that_is_offline_or_has_lost_its_token() -> Result<(
                 mesh.says_of("a", type_, "ClusterUnreachable").await?;
             }
             mesh.says_of("b", "RemoteSecretReady", "TokenMissing").await?;
+            sandbox.roll_out().await?;
             settle(sandbox).await?;
             assert!(mesh.held_by("c").await? == before);
 
