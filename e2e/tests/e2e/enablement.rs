@@ -11,7 +11,7 @@ fn user_labels(cluster: &str) -> Value {
     json!({labels::MESH_NAMESPACE: "team", labels::MESH_NAME: "prod", labels::CLUSTER_NAME: cluster})
 }
 
-/// Deletes the mesh, and waits until only `count` objects of the user's kind carry its labels.
+/// Deletes the mesh, and checks that `count` objects of the user's kind outlast every controller's sweep.
 async fn deleting_leaves_only(sandbox: &Sandbox, mesh: &Mesh<'_>, kind: Kind, count: usize) -> Result<()> {
     mesh.delete().await?;
     until("our objects gone", async || {
@@ -21,7 +21,10 @@ async fn deleting_leaves_only(sandbox: &Sandbox, mesh: &Mesh<'_>, kind: Kind, co
         Ok(())
     })
     .await?;
+    // Only the controller that was off has the right to delete this kind.
+    sandbox.install(&Options::default().values).await?;
     sandbox.roll_out().await?;
+    settle(sandbox).await?;
     assert_eq!(sandbox.hub.all(kind).names(&mesh.selector()).await?.len(), count);
     Ok(())
 }
