@@ -88,6 +88,11 @@ impl Objects {
         self.send(self.at().patch_subresource("status", name, &Default::default(), &patch)?).await
     }
 
+    pub async fn replace_status(&self, object: &Value) -> Result<Value> {
+        let body = serde_json::to_vec(&self.typed(object))?;
+        self.send(self.at().replace_subresource("status", name(object), &Default::default(), body)?).await
+    }
+
     pub async fn post(&self, name: &str, subresource: &str, body: Value) -> Result<Value> {
         let body = serde_json::to_vec(&body)?;
         self.send(self.at().create_subresource(subresource, name, &Default::default(), body)?).await

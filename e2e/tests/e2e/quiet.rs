@@ -2,25 +2,23 @@
 
 use crate::prelude::*;
 
-/// A clock that the controllers drive themselves.
-async fn two_lease_renewals(sandbox: &Sandbox) -> Result<()> {
-    let mark = sandbox.audit.mark()?;
-    until("two renewals of each Lease", async || {
-        let requests = sandbox.audit.since(mark)?;
-        let renewals =
-            |controller| requests.iter().filter(|it| it.is_by(controller) && it.verb == "update").count();
-        check!(Controller::ALL.into_iter().all(|controller| renewals(controller) >= 2))
-    })
-    .await
+/// A replica that is still taking its Lease has not begun to work.
+async fn leaders_settle(sandbox: &Sandbox) -> Result<()> {
+    for controller in Controller::ALL {
+        let replica = sandbox.replica(controller)?;
+        until("a first pass", async || replica.metric("passes_total").await).await?;
+    }
+    settle(sandbox).await
 }
 
 #[tokio::test]
 async fn a_converged_hub_gets_only_watches_and_leases_and_no_write_after_a_restart() -> Result<()> {
-    Options { launch: Launch::with(&["--lease-duration=8s"]), ..Options::paper(ABC) }
+    // No machine is slow enough to lose a Lease this long.
+    Options { launch: Launch::with(&["--lease-duration=10m"]), ..Options::paper(ABC) }
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(ABC).await?;
-            two_lease_renewals(sandbox).await?;
+            leaders_settle(sandbox).await?;
             let passes = async || {
                 let mut counts = Vec::new();
                 for controller in Controller::ALL {
@@ -38,14 +36,18 @@ async fn a_converged_hub_gets_only_watches_and_leases_and_no_write_after_a_resta
                     .apply(&json!({"metadata": {"name": "unrelated"}}))
                     .await?;
             }
-            two_lease_renewals(sandbox).await?;
+            settle(sandbox).await?;
             let mut requests = sandbox.audit.since(mark)?;
             requests.retain(|it| it.verb != "watch" && it.object_ref.resource != "leases");
             assert!(requests.is_empty(), "{requests:?}");
             assert_eq!(passes().await?, passes_before);
 
-            settle(sandbox).await?;
-            two_lease_renewals(sandbox).await?;
+            sandbox.kill_all();
+            for controller in Controller::ALL {
+                sandbox.hub.within(LEASE, OUR_NAMESPACE).delete(&controller.manager()).await?;
+            }
+            sandbox.roll_out().await?;
+            leaders_settle(sandbox).await?;
             let writes = sandbox.audit.writes_since(mark)?;
             assert!(writes.is_empty(), "{writes:?}");
             Ok(())

@@ -1,6 +1,7 @@
 //! Replacing the identities whose tokens a leaver has held.
 
 use crate::{prelude::*, topology::star};
+use jiff::Timestamp;
 use mesh_e2e::{mesh::unauthorized, objects::Objects, server::connect};
 use std::collections::BTreeMap;
 
@@ -148,11 +149,38 @@ async fn where_rbac_is_the_users_it_waits_for_their_mark() -> Result<()> {
         .await
 }
 
+/// When each source that is in a round moved to its successor, earliest first.
+async fn move_times(mesh: &Mesh<'_>) -> Result<Vec<Timestamp>> {
+    let object = mesh.api().get("prod").await?;
+    let mut times = Vec::new();
+    for cluster in items(&object["status"]["clusterStatus"]) {
+        assert!(cluster["identity"]["deadline"].is_null(), "a deadline runs already: {cluster}");
+        if let Some(moved) = cluster["staged"]["handover"]["moved"].as_str() {
+            times.push(moved.parse()?);
+        }
+    }
+    times.sort();
+    Ok(times)
+}
+
+/// Stands for the hour that passes. It fails if a controller writes the status meanwhile.
+async fn backdate_deadlines(mesh: &Mesh<'_>) -> Result<()> {
+    let mut object = mesh.api().get("prod").await?;
+    for cluster in object["status"]["clusterStatus"].as_array_mut().context("no clusters")? {
+        if let Some(deadline) = cluster.pointer_mut("/identity/deadline/at") {
+            *deadline = "2020-01-01T00:00:00Z".into();
+        }
+    }
+    mesh.api().replace_status(&object).await.map(drop)
+}
+
 #[tokio::test]
 async fn sources_move_a_few_at_a_time_and_a_stuck_reader_has_until_the_deadline() -> Result<()> {
     let sources = ["a", "b", "c", "d", "e", "f"];
-    let launch = Launch::with(&["--leader-elect=false", "--revocation-deadline=8s"]);
-    Options { launch, ..Options::paper(&[&sources[..], &["stuck"]].concat()) }
+    let launch = |deadline: &str| {
+        Launch::with(&["--leader-elect=false", &format!("--revocation-deadline={deadline}")])
+    };
+    Options { launch: launch("1h"), ..Options::paper(&[&sources[..], &["stuck"]].concat()) }
         .run(async |sandbox| {
             let readable = json!({"matchExpressions": [{"key": "unread", "operator": "DoesNotExist"}]});
             sandbox.hub.all(CLUSTER).label("stuck", "unread", "").await?;
@@ -165,27 +193,25 @@ async fn sources_move_a_few_at_a_time_and_a_stuck_reader_has_until_the_deadline(
             // Until the readers' works hold a successor, no deadline runs and no identity goes.
             sandbox.kill(Controller::Manifestwork);
             mesh.api().annotate("prod", labels::ROTATE_IDENTITIES, "suspected leak").await?;
-            let moved = async || {
-                let status = mesh.status().await?.cluster_status;
-                assert!(status.iter().flat_map(|it| &it.identity).all(|it| it.deadline.is_none()));
-                anyhow::Ok(
-                    status
-                        .iter()
-                        .filter(|it| {
-                            it.staged
-                                .as_ref()
-                                .is_some_and(|it| it.handover.is_some_and(|it| it.moved.is_some()))
-                        })
-                        .count(),
-                )
-            };
-            until("the first batch", async || check!(moved().await? > 0)).await?;
+            until("the first batch", async || check!(!move_times(&mesh).await?.is_empty())).await?;
             let secret = sandbox.start(Controller::Secret).await?;
             until("a whole pass", async || secret.metric("passes_total").await).await?;
-            assert!(moved().await? <= 4);
+            // A fifth source moves only when the first four have had their minute.
+            for five in move_times(&mesh).await?.windows(5) {
+                assert!(five[4].duration_since(five[0]).as_secs() >= 60, "{five:?}");
+            }
 
-            sandbox.start(Controller::Manifestwork).await?;
+            sandbox.start(Controller::Manifestwork).await?.ready().await?;
             pending_with(&mesh, "waiting for its readers until").await?;
+            settle(sandbox).await?;
+            for source in sources {
+                assert_eq!(mesh.accounts(source).await?[0], FIRST);
+            }
+
+            sandbox.kill(Controller::Msa);
+            until("the deadlines passed", async || backdate_deadlines(&mesh).await).await?;
+            *sandbox.launch_as.lock() = launch("1s");
+            sandbox.start(Controller::Msa).await?;
             mesh.says("Revoked", "Revoked").await?;
             mesh.says_of("stuck", "PeersDelivered", "Pending").await?;
             mesh.reads("stuck", &sources).await?;

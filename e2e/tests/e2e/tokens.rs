@@ -3,7 +3,7 @@
 use crate::prelude::*;
 use jiff::Timestamp;
 use mesh_common::staged::{NOT_AFTER, NOT_BEFORE};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 #[tokio::test]
 async fn status_shows_the_real_expiry_and_turns_false_at_it() -> Result<()> {
@@ -42,14 +42,22 @@ async fn a_token_that_is_rewritten_all_the_time_is_coalesced() -> Result<()> {
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(ABC).await?;
-            let mark = sandbox.audit.mark()?;
-            for _ in 0..40 {
-                sandbox.rotate("a").await?;
-            }
+            let (mark, began) = (sandbox.audit.mark()?, Instant::now());
+            until("a token held back", async || {
+                for _ in 0..20 {
+                    sandbox.rotate("a").await?;
+                }
+                let message = mesh.condition("SecretsReady").await?.message;
+                check!(message.contains("changes very often"), "{message}")
+            })
+            .await?;
+            let seconds = began.elapsed().as_secs();
             mesh.converged(ABC).await?;
             let writes = sandbox.audit.writes_since(mark)?;
-            let to_b = writes.iter().filter(|it| it.object_ref.namespace == "b").count();
-            assert!((1..=10).contains(&to_b), "{to_b} writes for 40 tokens");
+            let to_b = writes.iter().filter(|write| write.object_ref.namespace == "b").count();
+            // The first two tokens and the last go out anyway. The others are a second apart at least.
+            let allowed = 3 + usize::try_from(seconds)?;
+            assert!((1..=allowed).contains(&to_b), "{to_b} writes in {seconds} s");
             Ok(())
         })
         .await
