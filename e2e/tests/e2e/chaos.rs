@@ -2,9 +2,12 @@
 
 use crate::{prelude::*, topology::star};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use mesh_e2e::objects::namespace;
 use std::collections::BTreeSet;
 
 const CLUSTERS: usize = 16;
+const BURSTS_PER_ROUND: usize = 4;
+const STEPS_PER_BURST: usize = 10;
 
 fn setting(variable: &str, default: u64) -> u64 {
     std::env::var(variable).map_or(default, |value| value.parse().unwrap())
@@ -18,6 +21,11 @@ struct Held {
     account: String,
 }
 
+/// A link as `withdrawn` spells it.
+fn link(reader: &str, source: &str) -> String {
+    format!("{reader}<{source}")
+}
+
 struct Chaos<'a> {
     sandbox: &'a Sandbox,
     mesh: Mesh<'a>,
@@ -27,10 +35,13 @@ struct Chaos<'a> {
     /// With a topology, everyone reads the cores and the cores read everyone.
     has_topology: bool,
     cores: BTreeSet<String>,
-    /// The links that were unwanted at some time in this round.
+    offline: BTreeSet<String>,
+    /// Links that have been unwanted, and not seen working since. They may be withdrawn or dead.
     broken: BTreeSet<String>,
-    /// Revocation does not wait for these readers.
-    were_offline: BTreeSet<String>,
+    /// Links whose reader has been offline and not caught up. Revocation does not wait for those.
+    behind: BTreeSet<String>,
+    /// How many of the sandbox's withdrawals have been judged.
+    judged_withdrawals: usize,
 }
 
 impl Chaos<'_> {
@@ -39,6 +50,23 @@ impl Chaos<'_> {
         reader != source
             && ends.iter().all(|it| self.members.contains(*it))
             && (!self.has_topology || ends.iter().any(|it| self.cores.contains(*it)))
+    }
+
+    fn is_excused(&self, reader: &str, source: &str) -> bool {
+        let link = link(reader, source);
+        self.broken.contains(&link) || self.behind.contains(&link)
+    }
+
+    /// How many links are wanted, and how many of those have no excuse.
+    fn count_links(&self) -> (usize, usize) {
+        let (mut wanted, mut checked) = (0, 0);
+        for reader in &self.members {
+            for source in self.members.iter().filter(|source| self.wants(reader, source)) {
+                wanted += 1;
+                checked += usize::from(!self.is_excused(reader, source));
+            }
+        }
+        (wanted, checked)
     }
 
     async fn step(&mut self) -> Result<()> {
@@ -63,8 +91,14 @@ impl Chaos<'_> {
                 }
             }
             6 => {
-                sandbox.set_online(&cluster, random.bool()).await?;
-                self.were_offline.insert(cluster);
+                let is_online = random.bool();
+                sandbox.set_online(&cluster, is_online).await?;
+                if is_online {
+                    self.offline.remove(&cluster);
+                } else {
+                    self.behind.extend(self.all.iter().map(|source| link(&cluster, source)));
+                    self.offline.insert(cluster);
+                }
             }
             7 => sandbox.kill(controller),
             8 => {
@@ -85,7 +119,7 @@ impl Chaos<'_> {
         }
         let pairs = self.all.iter().flat_map(|reader| self.all.iter().map(move |source| (reader, source)));
         let unwanted: Vec<_> = pairs.filter(|(reader, source)| !self.wants(reader, source)).collect();
-        self.broken.extend(unwanted.iter().map(|(reader, source)| format!("{reader}<{source}")));
+        self.broken.extend(unwanted.iter().map(|(reader, source)| link(reader, source)));
         Ok(())
     }
 
@@ -95,8 +129,7 @@ impl Chaos<'_> {
         let before = self.mesh.held_by(reader).await?;
         let accounts = self.sandbox.hub.all(MSA).list("").await?;
         for (source, kubeconfig) in self.mesh.held_by(reader).await? {
-            let is_excused =
-                self.were_offline.contains(reader) || self.broken.contains(&format!("{reader}<{source}"));
+            let is_excused = self.is_excused(reader, &source);
             let claims = BASE64_URL_SAFE_NO_PAD.decode(kubeconfig.rsplit('.').nth(1).context("no token")?)?;
             let claims: Value = serde_json::from_slice(&claims)?;
             let account = text(&claims["sub"]).rsplit(':').next().context("no subject")?;
@@ -116,12 +149,77 @@ impl Chaos<'_> {
         Ok(())
     }
 
-    /// `reads` also waits for each source to have one identity.
-    async fn calm_down(&self) -> Result<()> {
-        for cluster in &self.all {
-            self.sandbox.set_online(cluster, true).await?;
+    /// Those that run are left alone, since a restart would heal a lost wake-up.
+    async fn start_killed_controllers(&self) -> Result<()> {
+        for controller in Controller::ALL {
+            if self.sandbox.replica(controller).is_err() {
+                self.sandbox.start(controller).await?.ready().await?;
+            }
         }
-        self.sandbox.roll_out().await?;
+        Ok(())
+    }
+
+    /// Fails if a link was withdrawn while it had no excuse.
+    async fn judge_withdrawals(&mut self) -> Result<()> {
+        // Withdrawals are seen in order, so all earlier ones are known once this marker's is.
+        let marker = format!("marker-{}", self.sandbox.agents.withdrawals().len());
+        let manifest = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": marker}});
+        let spec = json!({"workload": {"manifests": [manifest]}});
+        let works = self.sandbox.hub.within(WORK, "default");
+        works.create(&json!({"metadata": {"name": marker}, "spec": spec})).await?;
+        works.delete(&marker).await?;
+        until("the marker withdrawn", async || {
+            check!(self.sandbox.agents.withdrawals().iter().any(|withdrawal| withdrawal.name == marker))
+        })
+        .await?;
+
+        let withdrawn = withdrawn(self.sandbox);
+        for link in &withdrawn[self.judged_withdrawals..] {
+            ensure!(self.broken.contains(link), "{link} was withdrawn while it was wanted");
+        }
+        self.judged_withdrawals = withdrawn.len();
+        Ok(())
+    }
+
+    /// Ends the excuse of each wanted link that works again, and returns all that the members hold.
+    async fn end_excuses(&mut self) -> Result<Vec<Held>> {
+        // Until then, a controller may still act on a view in which the link was unwanted.
+        self.start_killed_controllers().await?;
+        tokio::select! {
+            result = settle(self.sandbox) => result?,
+            result = self.keep_checking() => result?,
+        }
+        let mut all_held = Vec::new();
+        for reader in &self.members {
+            all_held.extend(self.check_no_token_is_dead(reader).await?);
+        }
+        self.judge_withdrawals().await?;
+
+        let accounts = self.sandbox.hub.all(MSA).list("").await?;
+        for held in &all_held {
+            let of_source = accounts.iter().filter(|account| namespace(account) == held.source);
+            let identities: Vec<_> = of_source.map(name).collect();
+            let link = link(&held.reader, &held.source);
+            if self.wants(&held.reader, &held.source) && identities.contains(&held.account.as_str()) {
+                self.broken.remove(&link);
+            }
+            // A round that began without this reader may still end without it.
+            if !self.offline.contains(&held.reader) && identities == [&held.account] {
+                self.behind.remove(&link);
+            }
+        }
+        Ok(all_held)
+    }
+
+    async fn bring_all_online(&mut self) -> Result<()> {
+        while let Some(cluster) = self.offline.pop_first() {
+            self.sandbox.set_online(&cluster, true).await?;
+        }
+        Ok(())
+    }
+
+    /// `reads` also waits for each source to have one identity.
+    async fn converged(&self) -> Result<()> {
         self.mesh.calm(self.members.len()).await?;
         for reader in &self.members {
             let sources = self.members.iter().filter(|source| self.wants(reader, source));
@@ -146,23 +244,30 @@ async fn no_member_that_stays_loses_a_peer_that_stays() -> Result<()> {
                 members: all.iter().cloned().collect(),
                 has_topology: false,
                 cores: [all[0].clone()].into(),
+                offline: BTreeSet::new(),
                 broken: BTreeSet::new(),
-                were_offline: BTreeSet::new(),
+                behind: BTreeSet::new(),
+                judged_withdrawals: 0,
                 all,
             };
+            chaos.converged().await?;
             let (mut seen, mut revoked) = (BTreeSet::new(), 0);
+            let (mut wanted_links, mut checked_links) = (0, 0);
             for round in 0..setting("MESH_CHAOS_ROUNDS", 2) {
-                let before = withdrawn(sandbox).len();
-                chaos.broken.clear();
-                chaos.were_offline.clear();
-                for _ in 0..40 {
-                    chaos.step().await?;
-                    let reader = chaos.random.choice(&chaos.all).unwrap();
-                    seen.extend(chaos.check_no_token_is_dead(reader).await?);
+                for _ in 0..BURSTS_PER_ROUND {
+                    for _ in 0..STEPS_PER_BURST {
+                        chaos.step().await?;
+                        let reader = chaos.random.choice(&chaos.all).unwrap();
+                        seen.extend(chaos.check_no_token_is_dead(reader).await?);
+                    }
+                    let (wanted, checked) = chaos.count_links();
+                    wanted_links += wanted;
+                    checked_links += checked;
+                    seen.extend(chaos.end_excuses().await?);
                 }
-                // Most identities are deleted in this time.
+                chaos.bring_all_online().await?;
                 tokio::select! {
-                    result = chaos.calm_down() => result?,
+                    result = chaos.converged() => result?,
                     result = chaos.keep_checking() => result?,
                 }
                 for held in seen.extract_if(.., |it| !chaos.wants(&it.reader, &it.source)) {
@@ -172,13 +277,12 @@ async fn no_member_that_stays_loses_a_peer_that_stays() -> Result<()> {
                     );
                     revoked += 1;
                 }
-                for reader in &chaos.members {
-                    seen.extend(chaos.check_no_token_is_dead(reader).await?);
-                }
-                for link in &withdrawn(sandbox)[before..] {
-                    assert!(chaos.broken.contains(link), "round {round} lost {link}");
-                }
+                seen.extend(chaos.end_excuses().await?);
+                let (wanted, checked) = chaos.count_links();
+                assert_eq!(checked, wanted, "an excuse outlasted round {round}");
             }
+            println!("{checked_links} of {wanted_links} wanted links were checked through a whole burst");
+            assert!(checked_links * 3 >= wanted_links, "most links were excused");
             assert!(!withdrawn(sandbox).is_empty(), "no link was ever broken");
             assert!(chaos.mesh.status().await?.revocation.is_some_and(|it| it.rounds > 0));
             assert!(revoked > 0, "no token of a broken link was ever seen");
