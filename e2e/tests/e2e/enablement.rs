@@ -21,6 +21,9 @@ async fn deleting_leaves_only(sandbox: &Sandbox, mesh: &Mesh<'_>, kind: Kind, co
         Ok(())
     })
     .await?;
+    // This mesh is not bound, and so makes nothing. It gives every controller a pass to make.
+    sandbox.hub.add_namespace("idle").await?;
+    sandbox.mesh_named("idle", "idle", json!({})).await?;
     // Only the controller that was off has the right to delete this kind.
     sandbox.install(&Options::default().values).await?;
     sandbox.roll_out().await?;
