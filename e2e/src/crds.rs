@@ -60,6 +60,23 @@ pub fn definition(kind: Kind) -> Result<Value> {
     Ok(crd)
 }
 
+/// Edits the schema of an installed kind. The server takes a moment to follow.
+pub async fn edit_schema(server: &ApiServer, kind: Kind, edit: impl Fn(&mut Value)) -> Result<()> {
+    let mut versions = server.all(CRD).get(&kind.crd_name()).await?["spec"]["versions"].take();
+    for version in versions.as_array_mut().context("no versions")? {
+        edit(&mut version["schema"]["openAPIV3Schema"]);
+    }
+    server.all(CRD).patch(&kind.crd_name(), json!({"spec": {"versions": versions}})).await.map(drop)
+}
+
+/// The part of a schema at a dotted path, in which `[]` stands for a list's items.
+pub fn field<'a>(schema: &'a mut Value, path: &str) -> &'a mut Value {
+    path.split('.').fold(schema, |schema, part| match part.strip_suffix("[]") {
+        Some(list) => &mut schema["properties"][list]["items"],
+        None => &mut schema["properties"][part],
+    })
+}
+
 pub fn schemaless(kind: Kind) -> Value {
     let resource = kind.resource();
     let is_global = [

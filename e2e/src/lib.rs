@@ -22,6 +22,7 @@ pub mod server;
 pub mod standin;
 pub mod tools;
 pub mod wait;
+pub mod webhook;
 
 pub use sandbox::{Options, Sandbox};
 pub use wait::until;

@@ -88,6 +88,13 @@ impl Objects {
         self.send(self.at().patch_subresource("status", name, &Default::default(), &patch)?).await
     }
 
+    /// Forced server-side apply.
+    pub async fn apply_status_as(&self, manager: &str, name: &str, status: Value) -> Result<Value> {
+        let patch = Patch::Apply(self.typed(&json!({"metadata": {"name": name}, "status": status})));
+        let params = PatchParams::apply(manager).force();
+        self.send(self.at().patch_subresource("status", name, &params, &patch)?).await
+    }
+
     pub async fn replace_status(&self, object: &Value) -> Result<Value> {
         let body = serde_json::to_vec(&self.typed(object))?;
         self.send(self.at().replace_subresource("status", name(object), &Default::default(), body)?).await

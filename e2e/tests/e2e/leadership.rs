@@ -1,6 +1,6 @@
 //! Two replicas of one controller. Order and cause are checked here, and times in the benchmark.
 
-use crate::prelude::*;
+use crate::{prelude::*, revocation::FIRST};
 use mesh_e2e::{controller::Replica, proxy::Proxy};
 use std::collections::BTreeSet;
 
@@ -76,6 +76,49 @@ async fn one_replica_writes_at_a_time_through_every_kind_of_handover() -> Result
             let writers: BTreeSet<_> = turns.iter().collect();
             assert!(writers.len() >= 4, "{writers:?}");
             assert_eq!(turns.len(), writers.len(), "a replica wrote after its successor: {turns:?}");
+            Ok(())
+        })
+        .await
+}
+
+#[tokio::test]
+async fn a_standby_whose_mesh_watch_has_stalled_does_not_undo_a_revocation() -> Result<()> {
+    Options::paper(ABC)
+        .run(async |sandbox| {
+            sandbox.kill(MSA_CONTROLLER);
+            let first = sandbox.launch(MSA_CONTROLLER, &long_lease()).await?;
+            let mesh = sandbox.mesh(json!({})).await?;
+            mesh.converged(ABC).await?;
+            let proxy = Proxy::to(sandbox.hub.port).await?;
+            // It would take longer than the test's patience to notice the stall.
+            let launch = Launch::with(&["--lease-duration=10m", "--watch-timeout=230s"]);
+            let stale = standby(sandbox, &Launch { via: Some(proxy.port), ..launch }).await?;
+
+            // Its other watches go on, so it sees successors that its copy of the mesh does not list.
+            proxy.stall_one_connection_after(100_000);
+            mesh.api().annotate("prod", "example.com/ballast", "x".repeat(200_000)).await?;
+            until("the mesh watch stalled", async || check!(!proxy.is_waiting_to_stall())).await?;
+            mesh.api().annotate("prod", "example.com/ballast", Value::Null).await?;
+            sandbox.leave("c").await?;
+            mesh.converged(&["a", "b"]).await?;
+            let successors = mesh.accounts("a").await?;
+            assert_ne!(successors, [FIRST]);
+            let revocation = mesh.api().get("prod").await?["status"]["revocation"].take();
+
+            resign(&first).await?;
+            let mark = sandbox.audit.mark()?;
+            leads(&stale).await?;
+            until("a whole pass", async || stale.metric("passes_total").await).await?;
+            assert_eq!(mesh.accounts("a").await?, successors);
+
+            mesh.edit(json!({"security": {"discovery": {"tokenValidity": "2h"}}})).await?;
+            mesh.converged(&["a", "b"]).await?;
+            assert_eq!(mesh.api().get("prod").await?["status"]["revocation"], revocation);
+            for write in sandbox.audit.writes_since(mark)? {
+                if write.object_ref.resource == "managedserviceaccounts" {
+                    assert!(write.verb != "delete" && write.object_ref.name != FIRST, "{write:?}");
+                }
+            }
             Ok(())
         })
         .await

@@ -12,20 +12,24 @@ mod enablement;
 mod endpoints;
 mod examples;
 mod harmless;
+mod input;
 mod leadership;
 mod lifecycle;
 mod operator;
 mod outages;
 mod quiet;
+mod refusals;
 mod restore;
 mod revocation;
 mod rights;
 mod scale;
 mod status;
+mod stuck_writes;
 mod tenants;
 mod tokens;
 mod topology;
 mod trust;
+mod undecodable;
 
 mod prelude {
     pub use anyhow::{Context, Result, ensure};

@@ -147,45 +147,63 @@ async fn nothing_is_pruned_while_a_watch_is_forbidden() -> Result<()> {
         .await
 }
 
+const FLOW_CONTROL: &str = "flowcontrol.apiserver.k8s.io/v1";
+
+/// Makes the hub answer our controllers' new requests with 429, after a moment.
+pub async fn throttle_controllers(sandbox: &Sandbox) -> Result<()> {
+    let limited = json!({
+        "nominalConcurrencyShares": 0,
+        "borrowingLimitPercent": 0,
+        "limitResponse": {"type": "Reject"},
+    });
+    let level = json!({"type": "Limited", "limited": limited});
+    let ours = json!({"kind": "ServiceAccount", "serviceAccount": {"namespace": OUR_NAMESPACE, "name": "*"}});
+    let everything = json!({
+        "verbs": ["*"], "apiGroups": ["*"], "resources": ["*"], "namespaces": ["*"], "clusterScope": true,
+    });
+    let schema = json!({
+        "matchingPrecedence": 2,
+        "priorityLevelConfiguration": {"name": "starved"},
+        "rules": [{"subjects": [ours], "resourceRules": [everything]}],
+    });
+    for (kind, spec) in [("PriorityLevelConfiguration", level), ("FlowSchema", schema)] {
+        let objects = sandbox.hub.all(Kind { api_version: FLOW_CONTROL, name: kind });
+        objects.apply(&json!({"metadata": {"name": "starved"}, "spec": spec})).await?;
+    }
+    Ok(())
+}
+
 #[tokio::test]
 async fn a_hub_that_answers_429_is_given_time() -> Result<()> {
-    Options::paper(ABC).run(async |sandbox| {
-        let version = "flowcontrol.apiserver.k8s.io/v1";
-        let limited = json!({"nominalConcurrencyShares": 0, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}});
-        let level = json!({"type": "Limited", "limited": limited});
-        let schema = json!({
-            "matchingPrecedence": 2,
-            "priorityLevelConfiguration": {"name": "starved"},
-            "rules": [{
-                "subjects": [{"kind": "ServiceAccount", "serviceAccount": {"namespace": OUR_NAMESPACE, "name": "*"}}],
-                "resourceRules": [{"verbs": ["*"], "apiGroups": ["*"], "resources": ["*"], "namespaces": ["*"], "clusterScope": true}],
-            }],
-        });
-        for (kind, spec) in [("PriorityLevelConfiguration", level), ("FlowSchema", schema)] {
-            sandbox.hub.apply(&json!({"apiVersion": version, "kind": kind, "metadata": {"name": "starved"}, "spec": spec})).await?;
-        }
-        for controller in Controller::ALL {
-            sandbox.start(controller).await?;
-        }
-        let mesh = sandbox.mesh(json!({})).await?;
-        let pauses = until("throttled requests tried again", async || {
-            let requests = sandbox.audit.since(0)?;
-            let mut last = HashMap::new();
-            let pauses: Vec<_> = (requests.iter().filter(|it| it.code() == 429))
-                .filter_map(|it| Some(it.received.duration_since(last.insert((it.credential(), &it.uri), it.received)?)))
-                // A watch is logged twice.
-                .filter(|pause| !pause.is_zero())
-                .collect();
-            ensure!(pauses.len() > 4);
-            Ok(pauses)
+    Options::paper(ABC)
+        .run(async |sandbox| {
+            throttle_controllers(sandbox).await?;
+            for controller in Controller::ALL {
+                sandbox.start(controller).await?;
+            }
+            let mesh = sandbox.mesh(json!({})).await?;
+            let pauses = until("throttled requests tried again", async || {
+                let requests = sandbox.audit.since(0)?;
+                let mut last = HashMap::new();
+                let pauses: Vec<_> = (requests.iter().filter(|it| it.code() == 429))
+                    .filter_map(|it| {
+                        Some(
+                            it.received.duration_since(last.insert((it.credential(), &it.uri), it.received)?),
+                        )
+                    })
+                    // A watch is logged twice.
+                    .filter(|pause| !pause.is_zero())
+                    .collect();
+                ensure!(pauses.len() > 4);
+                Ok(pauses)
+            })
+            .await?;
+            // A slow machine only makes them longer.
+            assert!(pauses.iter().all(|pause| pause.as_millis() >= 100), "{pauses:?}");
+            sandbox.hub.all(Kind { api_version: FLOW_CONTROL, name: "FlowSchema" }).delete("starved").await?;
+            mesh.converged(ABC).await
         })
-        .await?;
-        // A slow machine only makes them longer.
-        assert!(pauses.iter().all(|pause| pause.as_millis() >= 100), "{pauses:?}");
-        sandbox.hub.all(Kind { api_version: version, name: "FlowSchema" }).delete("starved").await?;
-        mesh.converged(ABC).await
-    })
-    .await
+        .await
 }
 
 #[tokio::test]

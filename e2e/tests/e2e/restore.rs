@@ -5,6 +5,7 @@ use crate::{
     revocation::{FIRST, pending_with, rounds},
     topology::star,
 };
+use mesh_e2e::fleet::ADDON_NAMESPACE;
 
 #[tokio::test]
 async fn a_hub_restored_without_status_keeps_the_successors() -> Result<()> {
@@ -115,6 +116,22 @@ async fn an_offline_cluster_that_a_replaced_mesh_no_longer_reads_gets_no_success
 
 #[tokio::test]
 async fn a_recreated_mesh_does_not_keep_a_name_that_an_offline_cluster_still_honours() -> Result<()> {
+    recreate_beside_an_offline_cluster(Addon::Stays).await
+}
+
+#[tokio::test]
+async fn a_missing_addon_does_not_hide_that_an_offline_cluster_still_honours_the_name() -> Result<()> {
+    recreate_beside_an_offline_cluster(Addon::IsDeleted).await
+}
+
+/// What becomes of the offline cluster's managed-serviceaccount add-on.
+#[derive(PartialEq)]
+enum Addon {
+    Stays,
+    IsDeleted,
+}
+
+async fn recreate_beside_an_offline_cluster(addon: Addon) -> Result<()> {
     Options::paper(&["a", "away", "leaver"])
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
@@ -131,10 +148,14 @@ async fn a_recreated_mesh_does_not_keep_a_name_that_an_offline_cluster_still_hon
             })
             .await?;
             sandbox.leave("leaver").await?;
+            if addon == Addon::IsDeleted {
+                sandbox.hub.within(ADDON, "away").delete("managed-serviceaccount").await?;
+            }
             // So that no controller sees the new mesh before the leave.
             sandbox.roll_out().await?;
             let mesh = sandbox.mesh(json!({})).await?;
             pending_with(&mesh, "1 of 2 clusters still have an exposed identity: away (offline)").await?;
+            sandbox.enable_addon("away", ADDON_NAMESPACE).await?;
             sandbox.set_online("away", true).await?;
             mesh.converged(&["a", "away"]).await?;
             assert_ne!(mesh.accounts("away").await?, [FIRST]);
