@@ -23,6 +23,7 @@ mod settle;
 pub mod standin;
 pub mod tools;
 pub mod wait;
+pub mod webhook;
 
 pub use sandbox::{Options, Sandbox};
 pub use wait::until;

@@ -12,6 +12,7 @@ mod enablement;
 mod endpoints;
 mod examples;
 mod harmless;
+mod input;
 mod leadership;
 mod lifecycle;
 mod lost_namespace;
@@ -20,16 +21,19 @@ mod operator;
 mod operator_health;
 mod outages;
 mod quiet;
+mod refusals;
 mod restore;
 mod revocation;
 mod rights;
 mod scale;
 mod standins;
 mod status;
+mod stuck_writes;
 mod tenants;
 mod tokens;
 mod topology;
 mod trust;
+mod undecodable;
 
 mod prelude {
     pub use anyhow::{Context, Result, ensure};
