@@ -1,6 +1,6 @@
 //! The hub's own record of what the controllers asked of it.
 
-use crate::{install::NAMESPACE, process::Workplace};
+use crate::{install::NAMESPACE, process::WorkDir};
 use anyhow::Result;
 use jiff::Timestamp;
 use mesh_api::controllers::Controller;
@@ -58,14 +58,14 @@ struct Status {
 
 impl Audit {
     /// Also returns the API server's flags.
-    pub fn new(place: &Workplace) -> Result<(Self, Vec<String>)> {
+    pub fn new(dir: &WorkDir) -> Result<(Self, Vec<String>)> {
         let policy = json!({
             "apiVersion": "audit.k8s.io/v1",
             "kind": "Policy",
             "omitStages": ["RequestReceived"],
             "rules": [{"level": "Metadata", "userGroups": [format!("system:serviceaccounts:{NAMESPACE}")]}],
         });
-        let (policy, log) = (place.write("audit-policy", policy.to_string())?, place.write("audit", "")?);
+        let (policy, log) = (dir.write("audit-policy", policy.to_string())?, dir.write("audit", "")?);
         let flags = vec![
             format!("--audit-policy-file={}", policy.display()),
             format!("--audit-log-path={}", log.display()),

@@ -84,7 +84,7 @@ impl Sandbox {
                 let config = kubeconfig(hub_port, &self.hub.ca, &token);
                 let mut command = Command::new(binary(program.trim_start_matches('/'))?);
                 command.env_clear().env("POD_NAMESPACE", NAMESPACE);
-                command.env("KUBECONFIG", self.place.write(&format!("{name}.kubeconfig"), config)?);
+                command.env("KUBECONFIG", self.dir.write(&format!("{name}.kubeconfig"), config)?);
                 command
             }
         };
@@ -94,7 +94,7 @@ impl Sandbox {
             format!("--metrics-addr=127.0.0.1:{metrics_port}"),
             format!("--health-probe-addr=127.0.0.1:{health_port}"),
         ]);
-        let process = Mutex::new(self.place.spawn(&name, &mut command)?);
+        let process = Mutex::new(self.dir.spawn(&name, &mut command)?);
         Ok(Replica { controller, process, metrics_port, health_port })
     }
 
@@ -108,11 +108,11 @@ impl Sandbox {
         program: &str,
     ) -> Result<Command> {
         for (file, content) in [("token", token), ("ca.crt", &self.hub.ca), ("namespace", NAMESPACE)] {
-            self.place.write(&format!("{name}/{file}"), content)?;
+            self.dir.write(&format!("{name}/{file}"), content)?;
         }
         let mount = format!(
             "{}:/var/run/secrets/kubernetes.io/serviceaccount:ro",
-            self.place.folder.join(name).display()
+            self.dir.folder.join(name).display()
         );
         let mut command = Command::new("buildah");
         command.args([

@@ -2,7 +2,7 @@
 
 use crate::{
     objects::{encode, http, http_get},
-    process::{Process, Workplace, free_port},
+    process::{Process, WorkDir, free_port},
     tools::tool,
 };
 use anyhow::Result;
@@ -15,7 +15,7 @@ pub struct Etcd {
 }
 
 impl Etcd {
-    pub async fn start(place: &Workplace, durable: bool) -> Result<Self> {
+    pub async fn start(dir: &WorkDir, durable: bool) -> Result<Self> {
         let port = free_port()?;
         let [client, peer] = [port, free_port()?].map(|port| format!("http://127.0.0.1:{port}"));
         let mut command = Command::new(tool("etcd")?);
@@ -31,7 +31,7 @@ impl Etcd {
             "--snapshot-count=10000".into(),
             format!("--unsafe-no-fsync={}", !durable),
         ]);
-        let mut process = place.spawn("etcd", &mut command)?;
+        let mut process = dir.spawn("etcd", &mut command)?;
         process.started(async || http_get(port, "/health").await).await?;
         Ok(Self { port, _process: process })
     }

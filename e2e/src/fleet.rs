@@ -25,7 +25,7 @@ impl Sandbox {
         self.hub.within(BINDING, namespace).apply(&binding).await.map(drop)
     }
 
-    /// Registers the spoke of that name, or else a paper cluster.
+    /// Registers the spoke of that name, or else a hub-only cluster.
     pub async fn add_cluster(&self, name: &str, set: &str) -> Result<()> {
         let spoke = self.spoke(name).ok();
         let mut cluster = json!({
@@ -40,7 +40,7 @@ impl Sandbox {
                 let slice = json!({"metadata": {"name": format!("on-{name}")}, "addressType": "IPv4", "endpoints": []});
                 spoke.within(ENDPOINT_SLICE, "default").apply(&slice).await?;
             }
-            None => cluster["spec"]["managedClusterClientConfigs"] = json!([{"url": paper_url(name)}]),
+            None => cluster["spec"]["managedClusterClientConfigs"] = json!([{"url": hub_only_url(name)}]),
         }
         self.agents.add(name, spoke.cloned());
         self.hub.add_namespace(name).await?;
@@ -102,6 +102,6 @@ impl Sandbox {
     }
 }
 
-pub fn paper_url(cluster: &str) -> String {
+pub fn hub_only_url(cluster: &str) -> String {
     format!("https://api.{cluster}.test:6443")
 }

@@ -25,7 +25,7 @@ pub fn helm(home: &Path) -> Result<Command> {
 impl Sandbox {
     /// `helm upgrade --install`. It starts and stops no process.
     pub async fn install(&self, values: &Value) -> Result<String> {
-        let values = self.place.write("values.json", values.to_string())?;
+        let values = self.dir.write("values.json", values.to_string())?;
         let mut helm = self.helm()?;
         helm.args(["upgrade", "--install", "--create-namespace", "--reset-values", RELEASE]).arg(chart());
         output(helm.arg("--values").arg(values)).await
@@ -36,7 +36,7 @@ impl Sandbox {
     }
 
     fn helm(&self) -> Result<Command> {
-        let mut helm = helm(&self.place.folder)?;
+        let mut helm = helm(&self.dir.folder)?;
         helm.arg("--kubeconfig").arg(&self.hub.kubeconfig);
         Ok(helm)
     }

@@ -13,7 +13,7 @@ impl Sandbox {
     pub async fn check_no_leaks(&self) -> Result<()> {
         let is_ours = |log: &str| Controller::ALL.iter().any(|controller| log.contains(controller.name()));
         let mut places = Vec::new();
-        for file in fs::read_dir(&self.place.folder)? {
+        for file in fs::read_dir(&self.dir.folder)? {
             let path = file?.path();
             if path.extension().is_some_and(|it| it == "log") && is_ours(&path.to_string_lossy()) {
                 places.push((

@@ -157,8 +157,8 @@ impl Mesh<'_> {
     }
 
     /// Waits until the mesh is ready with this many members, and has no revocation pending.
-    pub async fn calm(&self, members: usize) -> Result<()> {
-        until(&format!("{members} clusters ready and calm"), async || {
+    pub async fn steady(&self, members: usize) -> Result<()> {
+        until(&format!("{members} clusters ready, with no revocation pending"), async || {
             self.condition("Ready").await?;
             let status = self.status().await?;
             let waiting = status.conditions.iter().find(|it| it.status != ConditionStatus::True);
@@ -171,9 +171,9 @@ impl Mesh<'_> {
 
     /// Waits until exactly these are members, and all read each other.
     pub async fn converged(&self, members: &[&str]) -> Result<()> {
-        self.calm(members.len()).await?;
+        self.steady(members.len()).await?;
         self.links(members).await?;
-        self.calm(members.len()).await
+        self.steady(members.len()).await
     }
 
     /// Waits until the spoke has a CA that passes `check`, and returns it with its root.

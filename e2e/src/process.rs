@@ -16,13 +16,13 @@ use std::{
 
 /// A process group and a folder. A reaper outside the group waits for its stdin to close, which
 /// also happens when this process is killed, and then ends the one and removes the other.
-pub struct Workplace {
+pub struct WorkDir {
     pub folder: PathBuf,
     group_leader: Child,
     reaper: Child,
 }
 
-impl Workplace {
+impl WorkDir {
     pub fn new() -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("multicluster-mesh-").tempdir()?.keep();
         let group_leader = Command::new("cat").process_group(0).stdin(Stdio::piped()).spawn()?;
@@ -58,7 +58,7 @@ impl Workplace {
     }
 }
 
-impl Drop for Workplace {
+impl Drop for WorkDir {
     fn drop(&mut self) {
         // Waiting closes stdin first.
         let _ = (self.reaper.wait(), self.group_leader.wait());

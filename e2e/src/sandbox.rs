@@ -6,7 +6,7 @@ use crate::{
     crds,
     etcd::Etcd,
     kinds::MESH,
-    process::{Process, Workplace, free_port},
+    process::{Process, WorkDir, free_port},
     server::{ApiServer, kubeconfig},
     standin::{Agents, work_agent},
 };
@@ -20,7 +20,7 @@ pub struct Options {
     /// Clusters with an API server of their own.
     pub spokes: Vec<String>,
     /// Clusters that exist on the hub only. Their stand-ins answer, and apply nothing.
-    pub paper: Vec<String>,
+    pub hub_only: Vec<String>,
     pub values: Value,
     pub launch: Launch,
     /// Like a production hub, etcd waits for the disk. No garbage collector runs.
@@ -33,7 +33,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             spokes: Vec::new(),
-            paper: Vec::new(),
+            hub_only: Vec::new(),
             values: json!({"logLevel": "trace"}),
             // A killed leader's successor would have to wait out the lease.
             launch: Launch::with(&["--leader-elect=false", "--revocation-interval=0s"]),
@@ -48,12 +48,12 @@ impl Options {
         Self { spokes: names.iter().map(|name| (*name).to_owned()).collect(), ..Self::default() }
     }
 
-    pub fn paper(names: &[&str]) -> Self {
-        Self::default().and_paper(names)
+    pub fn hub_only(names: &[&str]) -> Self {
+        Self::default().and_hub_only(names)
     }
 
-    pub fn and_paper(self, names: &[&str]) -> Self {
-        Self { paper: names.iter().map(|name| (*name).to_owned()).collect(), ..self }
+    pub fn and_hub_only(self, names: &[&str]) -> Self {
+        Self { hub_only: names.iter().map(|name| (*name).to_owned()).collect(), ..self }
     }
 
     /// Runs `test` in a new sandbox whose clusters are all in the set `fleet`.
@@ -81,21 +81,21 @@ pub struct Sandbox {
     pub spokes: Vec<Arc<ApiServer>>,
     pub hub: Arc<ApiServer>,
     pub etcd: Etcd,
-    pub place: Arc<Workplace>,
+    pub dir: Arc<WorkDir>,
 }
 
 impl Sandbox {
     pub async fn new(options: &Options) -> Result<Self> {
-        let place = Arc::new(Workplace::new()?);
-        let etcd = Etcd::start(&place, options.for_benchmark).await?;
-        let (audit, audit_flags) = Audit::new(&place)?;
+        let dir = Arc::new(WorkDir::new()?);
+        let etcd = Etcd::start(&dir, options.for_benchmark).await?;
+        let (audit, audit_flags) = Audit::new(&dir)?;
         let hub = async {
-            let hub = ApiServer::start(&place, &etcd, "hub", &audit_flags).await?;
+            let hub = ApiServer::start(&dir, &etcd, "hub", &audit_flags).await?;
             crds::install(&hub, &crds::OCM_HUB).await?;
             anyhow::Ok(Arc::new(hub))
         };
         let spokes = options.spokes.iter().map(async |name| {
-            let spoke = ApiServer::start(&place, &etcd, name, &[]).await?;
+            let spoke = ApiServer::start(&dir, &etcd, name, &[]).await?;
             work_agent::prepare(&spoke).await?;
             anyhow::Ok(Arc::new(spoke))
         });
@@ -109,7 +109,7 @@ impl Sandbox {
             spokes,
             hub,
             etcd,
-            place,
+            dir,
         };
         sandbox.install(&options.values).await?;
         if !options.for_benchmark {
@@ -119,7 +119,7 @@ impl Sandbox {
             sandbox.attach_real_work_agent(index).await?;
         }
         sandbox.add_set("fleet").await?;
-        for name in options.spokes.iter().chain(&options.paper) {
+        for name in options.spokes.iter().chain(&options.hub_only) {
             sandbox.add_cluster(name, "fleet").await?;
         }
         sandbox.roll_out().await?;
@@ -150,14 +150,14 @@ impl Sandbox {
             format!("--workload-source-config={}", self.hub.kubeconfig.display()),
             format!("--listen=127.0.0.1:{}", free_port()?),
         ]);
-        self.real_agents.push(self.place.spawn(&format!("{name}-work-agent"), &mut command)?);
+        self.real_agents.push(self.dir.spawn(&format!("{name}-work-agent"), &mut command)?);
         Ok(())
     }
 
     /// With the rights that a klusterlet gives its work agent.
     pub fn work_agent_kubeconfig(&self, spoke: &ApiServer) -> Result<PathBuf> {
         let config = kubeconfig(spoke.port, &spoke.ca, &spoke.work_agent_token);
-        self.place.write(&format!("{}-work-agent.kubeconfig", spoke.name), config)
+        self.dir.write(&format!("{}-work-agent.kubeconfig", spoke.name), config)
     }
 
     pub async fn check(&self, options: &Options) -> Result<()> {

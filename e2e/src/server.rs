@@ -5,7 +5,7 @@ use crate::{
     kinds::{self, Kind},
     objects::{self, Objects, encode, text},
     pki::Pair,
-    process::{Process, Workplace, free_port},
+    process::{Process, WorkDir, free_port},
     tools::{output, tool},
 };
 use anyhow::Result;
@@ -32,14 +32,14 @@ pub struct ApiServer {
     pub client: Client,
     /// Has no rights until it is given some.
     pub work_agent_token: String,
-    place: Arc<Workplace>,
+    dir: Arc<WorkDir>,
     args: Vec<String>,
     process: Mutex<Option<Process>>,
     controller_manager: Mutex<Option<Process>>,
 }
 
 impl ApiServer {
-    pub async fn start(place: &Arc<Workplace>, etcd: &Etcd, name: &str, extra: &[String]) -> Result<Self> {
+    pub async fn start(dir: &Arc<WorkDir>, etcd: &Etcd, name: &str, extra: &[String]) -> Result<Self> {
         let port = free_port()?;
         let ca = Pair::root(&format!("{name} API server CA"))?;
         let serving = ca.issue(&CertificateParams::new(["127.0.0.1".into(), format!("api.{name}.test")])?)?;
@@ -50,7 +50,7 @@ impl ApiServer {
         };
         let (admin, work_agent_token) = (secret()?, secret()?);
         let file = |flag: &str, content: &str| {
-            anyhow::Ok(format!("--{flag}={}", place.write(&format!("{name}/{flag}"), content)?.display()))
+            anyhow::Ok(format!("--{flag}={}", dir.write(&format!("{name}/{flag}"), content)?.display()))
         };
         let mut args = vec![
             file("tls-cert-file", &serving.certificate)?,
@@ -82,10 +82,10 @@ impl ApiServer {
             name: name.into(),
             port,
             ca: ca.certificate,
-            kubeconfig: place.write(&format!("{name}.kubeconfig"), &config)?,
+            kubeconfig: dir.write(&format!("{name}.kubeconfig"), &config)?,
             client: connect(&config).await?,
             work_agent_token,
-            place: place.clone(),
+            dir: dir.clone(),
             args,
             process: Mutex::default(),
             controller_manager: Mutex::default(),
@@ -102,7 +102,7 @@ impl ApiServer {
     pub async fn restart(&self) -> Result<()> {
         self.kill();
         let mut command = Command::new(tool("kube-apiserver")?);
-        let mut process = self.place.spawn(&self.name, command.args(&self.args))?;
+        let mut process = self.dir.spawn(&self.name, command.args(&self.args))?;
         let readyz = || http::Request::get("/readyz").body(Vec::new());
         process.started(async || Ok(self.client.request_text(readyz()?).await?)).await?;
         *self.process.lock() = Some(process);
@@ -119,7 +119,7 @@ impl ApiServer {
             "--secure-port=0",
             "--kube-api-qps=200",
         ]);
-        let process = self.place.spawn(&format!("{}-controller-manager", self.name), &mut command)?;
+        let process = self.dir.spawn(&format!("{}-controller-manager", self.name), &mut command)?;
         *self.controller_manager.lock() = Some(process);
         Ok(())
     }

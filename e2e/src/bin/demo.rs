@@ -126,6 +126,6 @@ async fn stay(sandbox: &Sandbox) -> Result<()> {
         sandbox.work_agent_kubeconfig(spoke)?;
         println!("  kubectl --kubeconfig {} -n istio-system get secrets", spoke.kubeconfig.display());
     }
-    println!("\nLogs are in {}. Ctrl-C stops and removes everything.", sandbox.place.folder.display());
+    println!("\nLogs are in {}. Ctrl-C stops and removes everything.", sandbox.dir.folder.display());
     std::future::pending().await
 }

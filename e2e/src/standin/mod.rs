@@ -1,11 +1,11 @@
 //! Stand-ins for other people's agents. They keep the real ones' awkward habits, and are only quicker.
 
+mod hub_only_work_agent;
 mod issuer;
 mod olm;
-mod outline;
-mod paper_work_agent;
 mod token_agent;
 pub mod work_agent;
+mod work_summary;
 
 use crate::{fleet::ADDON_NAMESPACE, pki::Pair, server::ApiServer};
 use anyhow::Result;
@@ -17,7 +17,6 @@ use mesh_common::{
     watch::{Cache, Filter, Watch},
 };
 use mesh_model::object::View;
-use outline::Outline;
 use parking_lot::Mutex;
 use std::{
     collections::{BTreeMap, HashMap},
@@ -25,8 +24,9 @@ use std::{
     time::Duration,
 };
 use tokio::{sync::RwLock, task::JoinSet};
+use work_summary::WorkSummary;
 
-pub use outline::{Tally, Withdrawal};
+pub use work_summary::{Tally, Withdrawal};
 
 const PASSES_AT_ONCE: usize = 8;
 const RETRY: Duration = Duration::from_millis(300);
@@ -46,7 +46,7 @@ pub struct Behaviour {
     pub rotations: u32,
     /// Raising this is the work agent's five-minute cycle, which alone repairs drift.
     pub resyncs: u32,
-    /// The error with which a paper cluster refuses every manifest.
+    /// The error with which a hub-only cluster refuses every manifest.
     pub refusal: Option<String>,
     /// How often the garbage collector deletes the orphaned `CreateOnly` object of each name, just
     /// after the work agent has created it.
@@ -87,7 +87,7 @@ impl World {
 
 pub struct Agents {
     world: Arc<World>,
-    works: Arc<Cache<Outline>>,
+    works: Arc<Cache<WorkSummary>>,
     work_queue: Arc<Queue<ObjectKey>>,
     token_queue: Arc<Queue<ObjectKey>>,
     tasks: Mutex<JoinSet<()>>,
@@ -105,7 +105,7 @@ impl Agents {
             refuses_issuance: AtomicBool::new(false),
         });
         let work_queue = Arc::<Queue<ObjectKey>>::default();
-        let works = outline::watch(&world, &work_queue);
+        let works = work_summary::watch(&world, &work_queue);
         let agents = Self {
             works: works.cache.clone(),
             world,
@@ -120,13 +120,13 @@ impl Agents {
     }
 
     pub fn add(&self, name: &str, spoke: Option<Arc<ApiServer>>) {
-        static PAPER_CA: LazyLock<String> =
-            LazyLock::new(|| Pair::root("paper").map(|ca| ca.certificate).unwrap_or_default());
+        static HUB_ONLY_CA: LazyLock<String> =
+            LazyLock::new(|| Pair::root("hub_only").map(|ca| ca.certificate).unwrap_or_default());
         let behaviour = Behaviour {
             token_agent: true,
             work_agent: true,
             namespace: ADDON_NAMESPACE.into(),
-            ca: spoke.as_ref().map_or(&*PAPER_CA, |spoke| &spoke.ca).clone(),
+            ca: spoke.as_ref().map_or(&*HUB_ONLY_CA, |spoke| &spoke.ca).clone(),
             token_cap: None,
             rotations: 0,
             resyncs: 0,

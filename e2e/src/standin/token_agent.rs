@@ -22,7 +22,7 @@ use serde_json::json;
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 /// The size of a real token.
-const PAPER_TOKEN_BYTES: usize = 1100;
+const HUB_ONLY_TOKEN_BYTES: usize = 1100;
 
 #[derive(PartialEq)]
 struct Account {
@@ -140,7 +140,7 @@ impl TokenAgent {
                 }
                 spoke.token_for(&behaviour.namespace, &key.name, life.as_secs()).await?
             }
-            None => paper_token(&behaviour.namespace, &key.name, issued, issued + life),
+            None => hub_only_token(&behaviour.namespace, &key.name, issued, issued + life),
         };
         self.world.credentials.lock().push(token.clone());
         self.report(account, &token, &behaviour.ca, issued + life).await?;
@@ -185,10 +185,10 @@ impl TokenAgent {
 }
 
 /// Shaped like a real one. Its signature is a random marker, which the leak check looks for.
-fn paper_token(namespace: &str, name: &str, issued: Timestamp, expires: Timestamp) -> String {
+fn hub_only_token(namespace: &str, name: &str, issued: Timestamp, expires: Timestamp) -> String {
     let subject = format!("system:serviceaccount:{namespace}:{name}");
     let claims = json!({"sub": subject, "nbf": issued.as_second(), "exp": expires.as_second()});
     let mut token = format!("eyJhbGciOiJub25lIn0.{}.", BASE64_URL_SAFE_NO_PAD.encode(claims.to_string()));
-    token.extend(std::iter::repeat_with(fastrand::alphanumeric).take(PAPER_TOKEN_BYTES - token.len()));
+    token.extend(std::iter::repeat_with(fastrand::alphanumeric).take(HUB_ONLY_TOKEN_BYTES - token.len()));
     token
 }

@@ -220,7 +220,7 @@ impl Chaos<'_> {
 
     /// `reads` also waits for each source to have one identity.
     async fn converged(&self) -> Result<()> {
-        self.mesh.calm(self.members.len()).await?;
+        self.mesh.steady(self.members.len()).await?;
         for reader in &self.members {
             let sources = self.members.iter().filter(|source| self.wants(reader, source));
             self.mesh.reads(reader, &sources.map(String::as_str).collect::<Vec<_>>()).await?;
@@ -232,7 +232,7 @@ impl Chaos<'_> {
 #[tokio::test]
 async fn no_member_that_stays_loses_a_peer_that_stays() -> Result<()> {
     let all: Vec<_> = (0..CLUSTERS).map(|n| format!("c{n}")).collect();
-    Options { paper: all.clone(), ..Options::default() }
+    Options { hub_only: all.clone(), ..Options::default() }
         .run(async |sandbox| {
             let seed = setting("MESH_CHAOS_SEED", 1);
             println!("seed {seed}");

@@ -93,7 +93,7 @@ async fn the_alerts_fire_when_they_should() -> Result<()> {
 
 #[tokio::test]
 async fn pods_are_restricted_and_upgrade_and_uninstall_touch_nothing_delivered() -> Result<()> {
-    Options::paper(ABC)
+    Options::hub_only(ABC)
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(ABC).await?;

@@ -5,7 +5,7 @@ use mesh_api::crd::{SCHEMA_REVISION, SCHEMA_REVISION_ANNOTATION};
 
 #[tokio::test]
 async fn it_is_created_and_updated_but_never_downgraded() -> Result<()> {
-    Options::paper(ABC).run(async |sandbox| {
+    Options::hub_only(ABC).run(async |sandbox| {
         let (crds, crd) = (sandbox.hub.all(CRD), MESH.crd_name());
         let crd_writes = |mark| anyhow::Ok(sandbox.audit.writes_since(mark)?.iter().filter(|it| it.object_ref.name == crd).count());
         let mesh = sandbox.mesh(json!({})).await?;
@@ -45,7 +45,7 @@ async fn it_is_created_and_updated_but_never_downgraded() -> Result<()> {
 
 #[tokio::test]
 async fn a_gitops_hub_keeps_it_to_itself() -> Result<()> {
-    Options { values: json!({"manageCRD": false}), ..Options::paper(ABC) }
+    Options { values: json!({"manageCRD": false}), ..Options::hub_only(ABC) }
         .run(async |sandbox| {
             sandbox.hub.all(CRD).annotate(&MESH.crd_name(), SCHEMA_REVISION_ANNOTATION, "0").await?;
             sandbox.mesh(json!({})).await?.converged(ABC).await?;

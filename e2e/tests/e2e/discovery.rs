@@ -24,8 +24,7 @@ async fn kubectl_reads_a_peer_with_the_delivered_secret_and_cannot_write() -> Re
                 assert_eq!(secret["metadata"]["annotations"], json!({"networking.istio.io/cluster": source}));
                 assert_eq!(secret["data"].as_object().unwrap().keys().collect::<Vec<_>>(), [source]);
 
-                let file =
-                    sandbox.place.write(&format!("peer-{source}"), decode(&secret["data"][source])?)?;
+                let file = sandbox.dir.write(&format!("peer-{source}"), decode(&secret["data"][source])?)?;
                 assert_eq!(kubectl(&file, &["config", "current-context"]).await?.trim(), source);
                 assert_has(&kubectl(&file, &["get", "endpointslices", "-A"]).await?, &format!("on-{source}"));
                 kubectl(&file, &["get", "secrets", "-A"]).await?;
@@ -44,7 +43,7 @@ async fn kubectl_reads_a_peer_with_the_delivered_secret_and_cannot_write() -> Re
             mesh.edit(json!({"security": {"discovery": {"readSecrets": false}}})).await?;
             mesh.converged(SPOKES).await?;
             let kubeconfig = mesh.delivered("1e3", "no", |_| true).await?;
-            let file = sandbox.place.write("peer", &kubeconfig)?;
+            let file = sandbox.dir.write("peer", &kubeconfig)?;
             assert_has(&refusal(kubectl(&file, &["get", "secrets", "-A"]).await), "forbidden");
             read_endpoints(&kubeconfig, "no").await?;
 
@@ -69,7 +68,7 @@ async fn kubectl_reads_a_peer_with_the_delivered_secret_and_cannot_write() -> Re
 
 #[tokio::test]
 async fn a_fleet_moves_over_from_istioctl() -> Result<()> {
-    Options::spokes(&["a"]).and_paper(&["b"]).run(async |sandbox| {
+    Options::spokes(&["a"]).and_hub_only(&["b"]).run(async |sandbox| {
         let spoke = sandbox.spoke("a")?;
         spoke.add_namespace("istio-system").await?;
         spoke.all(NAMESPACE).label("istio-system", labels::ISTIO_NETWORK, "theirs").await?;
@@ -102,7 +101,7 @@ async fn a_fleet_moves_over_from_istioctl() -> Result<()> {
 #[tokio::test]
 async fn the_grant_follows_the_addon_and_the_hub_admins_role() -> Result<()> {
     Options::spokes(&["a"])
-        .and_paper(&["b"])
+        .and_hub_only(&["b"])
         .run(async |sandbox| {
             let spoke = sandbox.spoke("a")?;
             let mesh = sandbox.mesh(json!({})).await?;
@@ -118,7 +117,7 @@ async fn the_grant_follows_the_addon_and_the_hub_admins_role() -> Result<()> {
             read_endpoints(&new, "a").await?;
             assert_has(&refusal(read_endpoints(&old, "a").await), "forbidden");
 
-            let file = sandbox.place.write("peer", &new)?;
+            let file = sandbox.dir.write("peer", &new)?;
             let may_list = async |resource: &str, expected: bool| {
                 let check =
                     async || check!(kubectl(&file, &["get", resource, "-A"]).await.is_ok() == expected);

@@ -4,7 +4,7 @@ use crate::prelude::*;
 use mesh_api::staged::SLOT;
 
 fn without(controller: &str) -> Options {
-    Options { values: json!({"controllers": {controller: {"enabled": false}}}), ..Options::paper(ABC) }
+    Options { values: json!({"controllers": {controller: {"enabled": false}}}), ..Options::hub_only(ABC) }
 }
 
 fn user_labels(cluster: &str) -> Value {
@@ -94,7 +94,7 @@ async fn without_manifestwork_controller_there_are_summaries_and_no_ready() -> R
 
 #[tokio::test]
 async fn switching_rbac_controller_off_leaves_what_it_made() -> Result<()> {
-    Options::paper(ABC)
+    Options::hub_only(ABC)
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(ABC).await?;
@@ -121,7 +121,7 @@ async fn switching_rbac_controller_off_leaves_what_it_made() -> Result<()> {
 
 #[tokio::test]
 async fn a_selector_or_a_label_withdraws_just_its_part() -> Result<()> {
-    Options::paper(ABC).run(async |sandbox| {
+    Options::hub_only(ABC).run(async |sandbox| {
         let mesh = sandbox.mesh(json!({})).await?;
         mesh.converged(ABC).await?;
         let (clusters, works, grant) = (sandbox.hub.all(CLUSTER), sandbox.hub.within(WORK, "a"), mesh.key.name_for("rbac"));

@@ -1,7 +1,7 @@
 //! Odd endpoints. In each case the cluster `reader` shows what peers get.
 
 use crate::prelude::*;
-use mesh_e2e::{fleet::paper_url, pki::Pair};
+use mesh_e2e::{fleet::hub_only_url, pki::Pair};
 
 fn cluster_of(kubeconfig: &str) -> Value {
     serde_saphyr::from_str::<Value>(kubeconfig).unwrap()["clusters"][0]["cluster"].take()
@@ -18,7 +18,7 @@ async fn set_configs(sandbox: &Sandbox, cluster: &str, configs: Value) -> Result
 
 #[tokio::test]
 async fn client_configs_and_annotations_shape_the_kubeconfig() -> Result<()> {
-    Options::paper(&["reader", "proxied", "several", "annotated", "public"]).run(async |sandbox| {
+    Options::hub_only(&["reader", "proxied", "several", "annotated", "public"]).run(async |sandbox| {
         let [own, proxy] = [Pair::root("own")?.certificate, Pair::root("proxy")?.certificate];
         let untidy = |pem: &str| format!("# a bundle\r\n{}", pem.replace('\n', "\r\n").trim_end());
         let url = "https://proxy.example.com/k8s/clusters/c-1";
@@ -46,7 +46,7 @@ async fn client_configs_and_annotations_shape_the_kubeconfig() -> Result<()> {
             json!({"server": url, "certificate-authority-data": encode(format!("{own}{proxy}"))})
         );
         assert_eq!(cluster_of(&first["several"])["server"], "https://b.example.com");
-        assert_eq!(cluster_of(&first["public"]), json!({"server": paper_url("public")}));
+        assert_eq!(cluster_of(&first["public"]), json!({"server": hub_only_url("public")}));
         let annotated = json!({
             "server": "https://127.0.0.1:1", "tls-server-name": "api.internal", "certificate-authority-data": encode(&proxy),
         });
@@ -68,7 +68,7 @@ async fn an_unusable_endpoint_is_not_passed_on_and_holds_nobody_up() -> Result<(
         ("loopback", json!([{"url": "https://localhost:6443"}])),
         ("inner", json!([{"url": "https://kubernetes.default.svc"}])),
     ];
-    Options::paper(&["reader", "good", "none", "http", "bare", "loopback", "inner"])
+    Options::hub_only(&["reader", "good", "none", "http", "bare", "loopback", "inner"])
         .run(async |sandbox| {
             for (cluster, configs) in &bad {
                 set_configs(sandbox, cluster, configs.clone()).await?;
@@ -91,7 +91,7 @@ async fn an_unusable_endpoint_is_not_passed_on_and_holds_nobody_up() -> Result<(
 
 #[tokio::test]
 async fn the_incumbent_keeps_a_url_or_an_id() -> Result<()> {
-    Options::paper(&["a", "b", "incumbent", "reader"])
+    Options::hub_only(&["a", "b", "incumbent", "reader"])
         .run(async |sandbox| {
             let clusters = sandbox.hub.all(CLUSTER);
             for newcomer in ["a", "b"] {
@@ -100,7 +100,7 @@ async fn the_incumbent_keeps_a_url_or_an_id() -> Result<()> {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(&["incumbent", "reader"]).await?;
 
-            clusters.annotate("a", labels::API_SERVER, format!("{}/", paper_url("INCUMBENT"))).await?;
+            clusters.annotate("a", labels::API_SERVER, format!("{}/", hub_only_url("INCUMBENT"))).await?;
             clusters.annotate("b", labels::CLUSTER_ID, "incumbent").await?;
             for newcomer in ["a", "b"] {
                 sandbox.move_to_set(newcomer, "fleet").await?;
@@ -117,10 +117,10 @@ async fn the_incumbent_keeps_a_url_or_an_id() -> Result<()> {
 
             sandbox.kill(Controller::Secret);
             for (cluster, other) in [("a", "b"), ("b", "a")] {
-                clusters.annotate(cluster, labels::API_SERVER, paper_url(other)).await?;
+                clusters.annotate(cluster, labels::API_SERVER, hub_only_url(other)).await?;
             }
             sandbox.start(Controller::Secret).await?;
-            mesh.delivered("reader", "a", |it| it.contains(&paper_url("b"))).await?;
+            mesh.delivered("reader", "a", |it| it.contains(&hub_only_url("b"))).await?;
             mesh.ready().await
         })
         .await
@@ -128,7 +128,7 @@ async fn the_incumbent_keeps_a_url_or_an_id() -> Result<()> {
 
 #[tokio::test]
 async fn the_last_good_secret_stays_while_its_inputs_are_bad() -> Result<()> {
-    Options::paper(&["reader", "a"])
+    Options::hub_only(&["reader", "a"])
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(&["reader", "a"]).await?;

@@ -37,7 +37,7 @@ async fn each_applies_however_it_is_saved() -> Result<()> {
                 mesh.ready().await?;
                 let spec = mesh.api().get("prod").await?["spec"].take();
                 for respelt in respellings(&fs::read_to_string(&file)?)? {
-                    let respelt = sandbox.place.write("respelt.yaml", respelt)?;
+                    let respelt = sandbox.dir.write("respelt.yaml", respelt)?;
                     sandbox.hub.kubectl(&["apply", "-f", &respelt.to_string_lossy()]).await?;
                     assert_eq!(mesh.api().get("prod").await?["spec"], spec, "{}", file.display());
                 }

@@ -20,7 +20,7 @@ async fn belongings(spoke: &ApiServer) -> Result<Vec<Value>> {
 
 #[tokio::test]
 async fn join_leave_and_mesh_deletion_change_nothing_of_the_users() -> Result<()> {
-    Options::spokes(&["a"]).and_paper(&["b"]).run(async |sandbox| {
+    Options::spokes(&["a"]).and_hub_only(&["b"]).run(async |sandbox| {
         let spoke = sandbox.spoke("a")?;
         sandbox.agents.start_olm(spoke).await?;
         subscribe(spoke, OPERATOR_HOME, "servicemeshoperator3", "servicemeshoperator3").await?;

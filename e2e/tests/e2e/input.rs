@@ -3,7 +3,7 @@
 use crate::{prelude::*, undecodable::with_own_crd};
 use mesh_e2e::{
     crds::{edit_schema, field},
-    fleet::paper_url,
+    fleet::hub_only_url,
 };
 
 /// A selector with this many keys, each with this many values.
@@ -79,7 +79,7 @@ async fn warning(mesh: &Mesh<'_>) -> Result<String> {
 
 #[tokio::test]
 async fn ignored_settings_and_the_chosen_url_are_reported() -> Result<()> {
-    Options::paper(&["east", "west"])
+    Options::hub_only(&["east", "west"])
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(&["east", "west"]).await?;
@@ -103,11 +103,11 @@ async fn ignored_settings_and_the_chosen_url_are_reported() -> Result<()> {
             mesh.api().annotate("prod", misspelt, Value::Null).await?;
             mesh.says("Ready", "Ready").await?;
 
-            let urls = json!([{"url": paper_url("east")}, {"url": paper_url("second")}]);
+            let urls = json!([{"url": hub_only_url("east")}, {"url": hub_only_url("second")}]);
             clusters.patch("east", json!({"spec": {"managedClusterClientConfigs": urls}})).await?;
             until("the URL in use named", async || {
                 let message = mesh.says_of("east", "RemoteSecretReady", "Staged").await?;
-                check!(message.contains(&paper_url("east")), "{message}")
+                check!(message.contains(&hub_only_url("east")), "{message}")
             })
             .await
         })

@@ -34,7 +34,7 @@ async fn cause_writes(mesh: &Mesh<'_>, validity: &str) -> Result<()> {
 
 #[tokio::test]
 async fn one_replica_writes_at_a_time_through_every_kind_of_handover() -> Result<()> {
-    Options::paper(ABC)
+    Options::hub_only(ABC)
         .run(async |sandbox| {
             sandbox.kill(MSA_CONTROLLER);
             let first = sandbox.launch(MSA_CONTROLLER, &long_lease()).await?;
@@ -83,7 +83,7 @@ async fn one_replica_writes_at_a_time_through_every_kind_of_handover() -> Result
 
 #[tokio::test]
 async fn a_standby_whose_mesh_watch_has_stalled_does_not_undo_a_revocation() -> Result<()> {
-    Options::paper(ABC)
+    Options::hub_only(ABC)
         .run(async |sandbox| {
             sandbox.kill(MSA_CONTROLLER);
             let first = sandbox.launch(MSA_CONTROLLER, &long_lease()).await?;

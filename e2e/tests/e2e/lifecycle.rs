@@ -4,7 +4,7 @@ use crate::prelude::*;
 
 #[tokio::test]
 async fn every_change_of_membership_converges() -> Result<()> {
-    Options::paper(ABC)
+    Options::hub_only(ABC)
         .run(async |sandbox| {
             sandbox.add_set("other").await?;
             sandbox.bind("team", "other").await?;
@@ -46,7 +46,7 @@ async fn every_change_of_membership_converges() -> Result<()> {
 
 #[tokio::test]
 async fn two_meshes_on_one_set_do_not_disturb_each_other() -> Result<()> {
-    Options::paper(ABC)
+    Options::hub_only(ABC)
         .run(async |sandbox| {
             let first = sandbox.mesh(json!({})).await?;
             first.converged(ABC).await?;
@@ -68,7 +68,7 @@ async fn two_meshes_on_one_set_do_not_disturb_each_other() -> Result<()> {
 
 #[tokio::test]
 async fn edited_and_deleted_objects_are_repaired_and_foreign_labels_stay() -> Result<()> {
-    Options::paper(ABC).run(async |sandbox| {
+    Options::hub_only(ABC).run(async |sandbox| {
         let mesh = sandbox.mesh(json!({})).await?;
         mesh.converged(ABC).await?;
         let stray = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "stray", "namespace": "x"}});

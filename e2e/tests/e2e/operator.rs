@@ -42,7 +42,7 @@ pub async fn subscribe(spoke: &ApiServer, namespace: &str, name: &str, package: 
 #[tokio::test]
 async fn meshes_share_one_installation_and_it_can_be_installed_again() -> Result<()> {
     Options::spokes(&["a"])
-        .and_paper(&["b"])
+        .and_hub_only(&["b"])
         .run(async |sandbox| {
             let spoke = sandbox.spoke("a")?;
             sandbox.hub.all(CLUSTER).label("b", labels::OPERATOR, "disabled").await?;

@@ -8,7 +8,7 @@ const ABCD: &[&str] = &["a", "b", "c", "d"];
 
 #[tokio::test]
 async fn losing_every_staged_secret_withdraws_nothing() -> Result<()> {
-    Options::paper(ABCD)
+    Options::hub_only(ABCD)
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(ABCD).await?;
@@ -34,7 +34,7 @@ async fn losing_every_staged_secret_withdraws_nothing() -> Result<()> {
 
 #[tokio::test]
 async fn a_cluster_leaves_and_rejoins_while_offline() -> Result<()> {
-    Options::paper(ABC)
+    Options::hub_only(ABC)
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(ABC).await?;
@@ -60,7 +60,7 @@ async fn a_cluster_leaves_and_rejoins_while_offline() -> Result<()> {
 
 #[tokio::test]
 async fn changes_while_all_controllers_are_down_are_caught_up() -> Result<()> {
-    Options::paper(ABC)
+    Options::hub_only(ABC)
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             let doomed =
@@ -81,7 +81,7 @@ async fn changes_while_all_controllers_are_down_are_caught_up() -> Result<()> {
 
 #[tokio::test]
 async fn a_silent_proxy_a_restarted_hub_and_expired_watches_are_survived() -> Result<()> {
-    Options::paper(ABCD)
+    Options::hub_only(ABCD)
         .run(async |sandbox| {
             let proxy = Proxy::to(sandbox.hub.port).await?;
             let launch =
@@ -112,7 +112,7 @@ async fn a_silent_proxy_a_restarted_hub_and_expired_watches_are_survived() -> Re
 
 #[tokio::test]
 async fn nothing_is_pruned_while_a_watch_is_forbidden() -> Result<()> {
-    Options { expects_forbidden: true, ..Options::paper(ABC) }
+    Options { expects_forbidden: true, ..Options::hub_only(ABC) }
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(ABC).await?;
@@ -175,7 +175,7 @@ pub async fn throttle_controllers(sandbox: &Sandbox) -> Result<()> {
 
 #[tokio::test]
 async fn a_hub_that_answers_429_is_given_time() -> Result<()> {
-    Options::paper(ABC)
+    Options::hub_only(ABC)
         .run(async |sandbox| {
             throttle_controllers(sandbox).await?;
             for controller in Controller::ALL {
@@ -208,7 +208,7 @@ async fn a_hub_that_answers_429_is_given_time() -> Result<()> {
 
 #[tokio::test]
 async fn an_undecodable_object_stops_nothing_and_is_not_taken_as_deleted() -> Result<()> {
-    Options::paper(ABC)
+    Options::hub_only(ABC)
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(ABC).await?;
@@ -243,7 +243,7 @@ async fn an_undecodable_object_stops_nothing_and_is_not_taken_as_deleted() -> Re
 
 #[tokio::test]
 async fn a_missing_ocm_crd_is_said_once_and_waited_for() -> Result<()> {
-    Options::paper(ABC)
+    Options::hub_only(ABC)
         .run(async |sandbox| {
             sandbox.hub.all(CRD).delete(&MSA.crd_name()).await?;
             until("the CRD gone", async || sandbox.hub.all(CRD).gone(&MSA.crd_name()).await).await?;
@@ -272,7 +272,7 @@ async fn a_missing_ocm_crd_is_said_once_and_waited_for() -> Result<()> {
 
 #[tokio::test]
 async fn a_work_nested_too_deeply_to_parse_is_repaired_like_any_other() -> Result<()> {
-    Options::paper(ABC)
+    Options::hub_only(ABC)
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(ABC).await?;

@@ -14,7 +14,7 @@ async fn leaders_settle(sandbox: &Sandbox) -> Result<()> {
 #[tokio::test]
 async fn a_converged_hub_gets_only_watches_and_leases_and_no_write_after_a_restart() -> Result<()> {
     // No machine is slow enough to lose a Lease this long.
-    Options { launch: Launch::with(&["--lease-duration=10m"]), ..Options::paper(ABC) }
+    Options { launch: Launch::with(&["--lease-duration=10m"]), ..Options::hub_only(ABC) }
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(ABC).await?;

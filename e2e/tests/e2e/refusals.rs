@@ -161,7 +161,7 @@ async fn shows_the_path_of_an_invalid_field(sandbox: &Sandbox, mesh: &Mesh<'_>) 
 
 #[tokio::test]
 async fn a_refusal_shows_as_much_of_its_cause_as_is_safe() -> Result<()> {
-    Options::paper(ABCD)
+    Options::hub_only(ABCD)
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(ABCD).await?;

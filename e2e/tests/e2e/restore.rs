@@ -9,7 +9,7 @@ use mesh_e2e::fleet::ADDON_NAMESPACE;
 
 #[tokio::test]
 async fn a_hub_restored_without_status_keeps_the_successors() -> Result<()> {
-    Options::paper(ABC)
+    Options::hub_only(ABC)
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(ABC).await?;
@@ -31,7 +31,7 @@ async fn a_hub_restored_without_status_keeps_the_successors() -> Result<()> {
 
 #[tokio::test]
 async fn a_status_that_a_backup_tool_also_owns_still_forgets_a_leaver() -> Result<()> {
-    Options::paper(ABC)
+    Options::hub_only(ABC)
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(ABC).await?;
@@ -59,7 +59,7 @@ async fn a_status_that_a_backup_tool_also_owns_still_forgets_a_leaver() -> Resul
 
 #[tokio::test]
 async fn a_mesh_replaced_unseen_revokes_what_it_no_longer_allows() -> Result<()> {
-    Options::paper(ABC)
+    Options::hub_only(ABC)
         .run(async |sandbox| {
             let clusters = sandbox.hub.all(CLUSTER);
             clusters.label("a", "tier", "core").await?;
@@ -77,7 +77,7 @@ async fn a_mesh_replaced_unseen_revokes_what_it_no_longer_allows() -> Result<()>
                 mesh.delete().await?;
                 sandbox.mesh(spec).await?;
                 sandbox.roll_out().await?;
-                mesh.calm(members).await?;
+                mesh.steady(members).await?;
                 mesh.reads("b", &["a"]).await?;
                 assert_ne!(mesh.accounts("a").await?, [FIRST]);
                 assert_eq!(rounds(&mesh).await?, 1);
@@ -91,7 +91,7 @@ async fn a_mesh_replaced_unseen_revokes_what_it_no_longer_allows() -> Result<()>
 
 #[tokio::test]
 async fn an_offline_cluster_that_a_replaced_mesh_no_longer_reads_gets_no_successor() -> Result<()> {
-    Options::paper(&["a", "away", "leaver"])
+    Options::hub_only(&["a", "away", "leaver"])
         .run(async |sandbox| {
             sandbox.hub.all(CLUSTER).label("a", "tier", "core").await?;
             let mesh = sandbox.mesh(json!({})).await?;
@@ -108,7 +108,7 @@ async fn an_offline_cluster_that_a_replaced_mesh_no_longer_reads_gets_no_success
             assert!(mesh.held_by("away").await?["a"] == old["a"]);
 
             sandbox.set_online("away", true).await?;
-            mesh.calm(2).await?;
+            mesh.steady(2).await?;
             mesh.reads("away", &["a"]).await
         })
         .await
@@ -132,7 +132,7 @@ enum Addon {
 }
 
 async fn recreate_beside_an_offline_cluster(addon: Addon) -> Result<()> {
-    Options::paper(&["a", "away", "leaver"])
+    Options::hub_only(&["a", "away", "leaver"])
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(&["a", "away", "leaver"]).await?;
@@ -166,7 +166,7 @@ async fn recreate_beside_an_offline_cluster(addon: Addon) -> Result<()> {
 
 #[tokio::test]
 async fn a_cluster_that_rejoins_while_offline_gets_no_token_beside_its_old_grant() -> Result<()> {
-    Options::paper(&["a", "b", "away"])
+    Options::hub_only(&["a", "b", "away"])
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(&["a", "b", "away"]).await?;

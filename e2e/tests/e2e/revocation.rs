@@ -46,7 +46,7 @@ async fn watch_over(mesh: &Mesh<'_>, copies: &BTreeMap<String, String>, looks: &
 #[tokio::test]
 async fn the_leaver_never_sees_a_successor_and_members_never_lose_each_other() -> Result<()> {
     Options::spokes(&["a", "b"])
-        .and_paper(&["c"])
+        .and_hub_only(&["c"])
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(ABC).await?;
@@ -92,7 +92,7 @@ async fn the_leaver_never_sees_a_successor_and_members_never_lose_each_other() -
 
 #[tokio::test]
 async fn an_offline_source_keeps_its_place_and_gets_no_new_token_until_it_is_safe() -> Result<()> {
-    Options::paper(&["a", "b", "away", "leaver"])
+    Options::hub_only(&["a", "b", "away", "leaver"])
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(&["a", "b", "away", "leaver"]).await?;
@@ -122,7 +122,7 @@ async fn an_offline_source_keeps_its_place_and_gets_no_new_token_until_it_is_saf
 
 #[tokio::test]
 async fn where_rbac_is_the_users_it_waits_for_their_mark() -> Result<()> {
-    Options::paper(ABC)
+    Options::hub_only(ABC)
         .run(async |sandbox| {
             sandbox.hub.all(CLUSTER).label("a", labels::RBAC, "disabled").await?;
             let mesh = sandbox.mesh(json!({})).await?;
@@ -180,13 +180,13 @@ async fn sources_move_a_few_at_a_time_and_a_stuck_reader_has_until_the_deadline(
     let launch = |deadline: &str| {
         Launch::with(&["--leader-elect=false", &format!("--revocation-deadline={deadline}")])
     };
-    Options { launch: launch("1h"), ..Options::paper(&[&sources[..], &["stuck"]].concat()) }
+    Options { launch: launch("1h"), ..Options::hub_only(&[&sources[..], &["stuck"]].concat()) }
         .run(async |sandbox| {
             let readable = json!({"matchExpressions": [{"key": "unread", "operator": "DoesNotExist"}]});
             sandbox.hub.all(CLUSTER).label("stuck", "unread", "").await?;
             let mesh =
                 sandbox.mesh(json!({"topology": {"links": [{"readers": {}, "sources": readable}]}})).await?;
-            mesh.calm(7).await?;
+            mesh.steady(7).await?;
             let old = mesh.held_by("stuck").await?;
             sandbox.agents.change("stuck", |agent| agent.work_agent = false).await;
 
@@ -226,7 +226,7 @@ async fn later_departures_wait_for_the_next_round_and_survive_a_kill() -> Result
     let launch = |interval: &str| {
         Launch::with(&["--leader-elect=false", &format!("--revocation-interval={interval}")])
     };
-    Options { launch: launch("1h"), ..Options::paper(&["a", "b", "c", "flapper"]) }
+    Options { launch: launch("1h"), ..Options::hub_only(&["a", "b", "c", "flapper"]) }
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(&["a", "b", "c", "flapper"]).await?;
@@ -258,21 +258,21 @@ async fn later_departures_wait_for_the_next_round_and_survive_a_kill() -> Result
 
 #[tokio::test]
 async fn only_what_was_exposed_is_replaced() -> Result<()> {
-    Options::paper(&["core", "a", "b", "c"])
+    Options::hub_only(&["core", "a", "b", "c"])
         .run(async |sandbox| {
             sandbox.hub.all(CLUSTER).label("core", "tier", "core").await?;
             let discovery = |it: Value| json!({"security": {"discovery": it}, "topology": star()});
             let mesh = sandbox.mesh(discovery(json!({"readSecrets": false, "revokeOnLeave": false}))).await?;
-            mesh.calm(4).await?;
+            mesh.steady(4).await?;
             sandbox.leave("c").await?;
-            mesh.calm(3).await?;
+            mesh.steady(3).await?;
             assert_eq!(rounds(&mesh).await?, 0);
 
             // Without Secrets, an edge has only ever had the core's token.
             mesh.edit(discovery(json!({"revokeOnLeave": true}))).await?;
-            mesh.calm(3).await?;
+            mesh.steady(3).await?;
             sandbox.hub.all(CLUSTER).delete("b").await?;
-            mesh.calm(2).await?;
+            mesh.steady(2).await?;
             mesh.links(&["core", "a"]).await?;
             assert_ne!(mesh.accounts("core").await?, [FIRST]);
             assert_eq!(mesh.accounts("a").await?, [FIRST]);
@@ -280,10 +280,10 @@ async fn only_what_was_exposed_is_replaced() -> Result<()> {
             // With them, a lost link exposes every source. The one that nobody reads now just loses its identity.
             sandbox.move_to_set("c", "fleet").await?;
             mesh.edit(discovery(json!({"readSecrets": true}))).await?;
-            mesh.calm(3).await?;
+            mesh.steady(3).await?;
             let before = mesh.accounts("core").await?;
             mesh.edit(json!({"topology": {"links": [star()["links"][1]]}})).await?;
-            mesh.calm(3).await?;
+            mesh.steady(3).await?;
             mesh.reads("a", &["core"]).await?;
             assert_ne!(mesh.accounts("core").await?, before);
             assert_eq!(mesh.accounts("a").await?, [""; 0]);
@@ -294,7 +294,7 @@ async fn only_what_was_exposed_is_replaced() -> Result<()> {
 
 #[tokio::test]
 async fn a_source_that_mints_no_successor_stays_readable_and_pending() -> Result<()> {
-    Options::paper(ABC)
+    Options::hub_only(ABC)
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(ABC).await?;
@@ -315,7 +315,7 @@ async fn a_source_that_mints_no_successor_stays_readable_and_pending() -> Result
 
 #[tokio::test]
 async fn a_broken_member_holds_nobody_up_and_no_name_or_verdict_comes_too_soon() -> Result<()> {
-    Options::paper(&["a", "b", "c", "broken"])
+    Options::hub_only(&["a", "b", "c", "broken"])
         .run(async |sandbox| {
             sandbox.hub.within(ADDON, "broken").delete(mesh_api::ocm::msa::ADDON_NAME).await?;
             let mesh = sandbox.mesh(json!({})).await?;
@@ -342,13 +342,13 @@ async fn a_broken_member_holds_nobody_up_and_no_name_or_verdict_comes_too_soon()
 #[tokio::test]
 async fn a_role_that_the_hub_admin_widened_counts_as_reading_secrets() -> Result<()> {
     let rule = json!({"apiGroups": [""], "resources": ["*"], "verbs": ["list"]});
-    Options { values: json!({"readerRole": {"extraRules": [rule]}}), ..Options::paper(ABC) }
+    Options { values: json!({"readerRole": {"extraRules": [rule]}}), ..Options::hub_only(ABC) }
         .run(async |sandbox| {
             sandbox.hub.all(CLUSTER).label("a", "tier", "core").await?;
             let mesh = sandbox
                 .mesh(json!({"security": {"discovery": {"readSecrets": false}}, "topology": star()}))
                 .await?;
-            mesh.calm(3).await?;
+            mesh.steady(3).await?;
             sandbox.leave("c").await?;
             mesh.converged(&["a", "b"]).await?;
             assert_ne!(mesh.accounts("b").await?, [FIRST]);

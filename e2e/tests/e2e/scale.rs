@@ -23,7 +23,7 @@ fn writes_by_namespace(sandbox: &Sandbox, mark: usize) -> Result<BTreeMap<String
 async fn a_rotation_a_leave_and_a_join_cost_one_write_per_peer_and_move_no_secret() -> Result<()> {
     let names = fleet(26);
     let all: Vec<_> = names.iter().map(String::as_str).collect();
-    Options::paper(&all)
+    Options::hub_only(&all)
         .run(async |sandbox| {
             // Every token is staged before delivery starts, as in a burst.
             sandbox.kill(Controller::Manifestwork);
@@ -59,7 +59,7 @@ async fn a_rotation_a_leave_and_a_join_cost_one_write_per_peer_and_move_no_secre
 async fn a_work_full_of_the_largest_kubeconfigs_fits() -> Result<()> {
     let names = fleet(usize::from(SLOTS_PER_WORK) + 1);
     let all: Vec<_> = names.iter().map(String::as_str).collect();
-    Options::paper(&all)
+    Options::hub_only(&all)
         .run(async |sandbox| {
             let mut ca = String::new();
             while encode(&ca).len() < MAX_KUBECONFIG - 2800 {

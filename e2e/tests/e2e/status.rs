@@ -84,7 +84,7 @@ async fn three_clusters_broken_in_three_ways_show_three_reasons() -> Result<()> 
 
 #[tokio::test]
 async fn ready_waits_for_each_agent_and_each_controller() -> Result<()> {
-    Options::paper(ABC)
+    Options::hub_only(ABC)
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(ABC).await?;

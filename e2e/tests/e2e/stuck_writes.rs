@@ -88,7 +88,7 @@ async fn rotations_reach_the_healthy_while_writes_to_others_hang() -> Result<()>
     let all: Vec<_> = names.iter().map(String::as_str).collect();
     // The hub gives up on the webhook before we give up on the hub.
     let launch = Launch::with(&["--leader-elect=false", "--request-timeout=120s"]);
-    Options { launch, ..Options::paper(&all) }
+    Options { launch, ..Options::hub_only(&all) }
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(&all).await?;

@@ -4,7 +4,7 @@ use crate::prelude::*;
 
 #[tokio::test]
 async fn the_binding_is_the_gate_and_a_running_mesh_is_not_evicted() -> Result<()> {
-    Options::paper(ABC)
+    Options::hub_only(ABC)
         .run(async |sandbox| {
             sandbox.hub.add_namespace("early").await?;
             let older = sandbox.mesh_named("early", "prod", json!({})).await?;
@@ -29,7 +29,7 @@ async fn the_binding_is_the_gate_and_a_running_mesh_is_not_evicted() -> Result<(
 
 #[tokio::test]
 async fn a_set_that_clusters_can_label_themselves_into_needs_consent() -> Result<()> {
-    Options::paper(ABC)
+    Options::hub_only(ABC)
         .run(async |sandbox| {
             let selector =
                 json!({"selectorType": "LabelSelector", "labelSelector": {"matchLabels": {"env": "prod"}}});
@@ -55,7 +55,7 @@ async fn a_set_that_clusters_can_label_themselves_into_needs_consent() -> Result
 async fn meshes_never_share_an_identity_and_long_names_work() -> Result<()> {
     let long = "x".repeat(63);
     let clusters = ["a", long.as_str()];
-    Options::paper(&clusters)
+    Options::hub_only(&clusters)
         .run(async |sandbox| {
             let mut meshes = Vec::new();
             for (index, (namespace, name)) in
@@ -78,7 +78,7 @@ async fn meshes_never_share_an_identity_and_long_names_work() -> Result<()> {
 
 #[tokio::test]
 async fn what_a_cluster_writes_in_its_hub_namespace_affects_nobody_else() -> Result<()> {
-    Options::paper(&["a", "b", "c", "rogue"]).run(async |sandbox| {
+    Options::hub_only(&["a", "b", "c", "rogue"]).run(async |sandbox| {
         let mesh = sandbox.mesh(json!({})).await?;
         let all = ["a", "b", "c", "rogue"];
         mesh.converged(&all).await?;
@@ -111,7 +111,7 @@ async fn what_a_cluster_writes_in_its_hub_namespace_affects_nobody_else() -> Res
 /// The leak check that ends every test does the looking.
 #[tokio::test]
 async fn a_refusal_that_quotes_a_credential_is_not_repeated() -> Result<()> {
-    Options::paper(ABC).run(async |sandbox| {
+    Options::hub_only(ABC).run(async |sandbox| {
         let mesh = sandbox.mesh(json!({})).await?;
         mesh.converged(ABC).await?;
         let policy = json!({

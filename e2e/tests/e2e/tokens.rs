@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 #[tokio::test]
 async fn status_shows_the_real_expiry_and_turns_false_at_it() -> Result<()> {
-    Options::paper(ABC)
+    Options::hub_only(ABC)
         .run(async |sandbox| {
             sandbox.agents.change("a", |agent| agent.token_cap = Some(Duration::from_secs(86_400))).await;
             let mesh = sandbox.mesh(json!({})).await?;
@@ -38,7 +38,7 @@ async fn status_shows_the_real_expiry_and_turns_false_at_it() -> Result<()> {
 
 #[tokio::test]
 async fn a_token_that_is_rewritten_all_the_time_is_coalesced() -> Result<()> {
-    Options::paper(ABC)
+    Options::hub_only(ABC)
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(ABC).await?;
@@ -65,7 +65,7 @@ async fn a_token_that_is_rewritten_all_the_time_is_coalesced() -> Result<()> {
 
 #[tokio::test]
 async fn peers_keep_a_source_that_is_offline_or_has_lost_its_token() -> Result<()> {
-    Options::paper(ABC)
+    Options::hub_only(ABC)
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(ABC).await?;

@@ -9,7 +9,7 @@ pub fn star() -> Value {
 
 #[tokio::test]
 async fn links_are_one_way_add_up_and_change_only_the_works_concerned() -> Result<()> {
-    Options::paper(&["core", "a", "b", "c"]).run(async |sandbox| {
+    Options::hub_only(&["core", "a", "b", "c"]).run(async |sandbox| {
         let clusters = sandbox.hub.all(CLUSTER);
         clusters.label("core", "tier", "core").await?;
         let inward = json!({"links": [star()["links"][1]]});
@@ -29,7 +29,7 @@ async fn links_are_one_way_add_up_and_change_only_the_works_concerned() -> Resul
         mesh.edit(json!({"topology": topology})).await?;
         assert_has(&mesh.says("Ready", "EmptyLink").await?, "links[2], the readers");
         mesh.reads("core", ABC).await?;
-        mesh.calm(4).await?;
+        mesh.steady(4).await?;
 
         let mark = sandbox.audit.mark()?;
         clusters.label("a", "reads", "pair").await?;

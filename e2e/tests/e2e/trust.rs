@@ -142,7 +142,7 @@ async fn bad_material_and_another_root_are_held_back() -> Result<()> {
             // Accepting it needs no renewal by hand, and a root that nobody offers is pointed out.
             mesh.api().annotate("prod", labels::ACCEPT_ROOT, "0".repeat(64)).await?;
             mesh.says("Ready", "RootNotOffered").await?;
-            let fingerprint = sandbox.place.write("root.pem", &same_key.certificate)?;
+            let fingerprint = sandbox.dir.write("root.pem", &same_key.certificate)?;
             let sum =
                 mesh_e2e::tools::output(tokio::process::Command::new("sha256sum").arg(fingerprint)).await?;
             mesh.api().annotate("prod", labels::ACCEPT_ROOT, sum).await?;
@@ -204,7 +204,7 @@ async fn a_cluster_that_leaves_between_the_steps_is_left_with_nothing() -> Resul
 
 #[tokio::test]
 async fn ca_keys_are_never_shared_between_meshes_or_put_where_a_cluster_reads() -> Result<()> {
-    Options::paper(&["a"])
+    Options::hub_only(&["a"])
         .run(async |sandbox| {
             with_issuer(sandbox).await?;
             let mut spec = trusting();

@@ -7,7 +7,7 @@ const SUMMARIES: [&str; 5] = ["Ready", "IdentitiesReady", "AccessReady", "Secret
 
 /// rbac-controller would put the schema back.
 pub fn with_own_crd(clusters: &[&str]) -> Options {
-    Options { values: json!({"manageCRD": false, "logLevel": "trace"}), ..Options::paper(clusters) }
+    Options { values: json!({"manageCRD": false, "logLevel": "trace"}), ..Options::hub_only(clusters) }
 }
 
 async fn status_without_conditions(mesh: &Mesh<'_>) -> Result<Value> {

@@ -4,7 +4,7 @@ use super::{race::Race, report::Outcome};
 use crate::{
     kinds::{self, APPLIED_WORK},
     objects::{Objects, items, name},
-    standin::outline::Header,
+    standin::work_summary::Header,
 };
 use anyhow::Result;
 use kube::{

@@ -11,9 +11,8 @@ mod scrape;
 pub use rights::prepare;
 
 use super::{
-    Agents, Behaviour, World,
-    outline::{Header, Outline},
-    paper_work_agent,
+    Agents, Behaviour, World, hub_only_work_agent,
+    work_summary::{Header, WorkSummary},
 };
 use crate::{
     kinds::{APPLIED_WORK, WORK},
@@ -36,7 +35,7 @@ const SCRAPE_EVERY: Duration = Duration::from_millis(700);
 
 struct WorkAgent {
     world: Arc<World>,
-    works: Arc<Cache<Outline>>,
+    works: Arc<Cache<WorkSummary>>,
     spokes: Mutex<HashMap<String, Spoke>>,
     memory: Mutex<HashMap<ObjectKey, Memory>>,
 }
@@ -78,7 +77,7 @@ impl WorkAgent {
             let race = Race { to_lose: &behaviour.races_to_lose, lost: &cluster.races_lost };
             return self.sync(&self.connect(spoke).await?, &works, key, &behaviour, &race).await.map(Some);
         } else {
-            paper_work_agent::report(&works, &work, behaviour.refusal.as_deref()).await?;
+            hub_only_work_agent::report(&works, &work, behaviour.refusal.as_deref()).await?;
         }
         Ok(None)
     }

@@ -1,6 +1,6 @@
 //! The conditions that the agent puts on a work.
 
-use crate::standin::{now, outline::Header};
+use crate::standin::{now, work_summary::Header};
 use kube::api::ApiResource;
 use mesh_api::{
     ocm::{

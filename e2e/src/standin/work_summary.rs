@@ -27,7 +27,7 @@ pub struct RawWork {
 }
 
 #[derive(PartialEq)]
-pub struct Outline {
+pub struct WorkSummary {
     pub manifests: Vec<Header>,
     bytes: usize,
     /// Whether it was applied, once the agent has reported on this generation.
@@ -58,7 +58,7 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub(super) fn of(works: &[Arc<Entry<Outline>>]) -> Self {
+    pub(super) fn of(works: &[Arc<Entry<WorkSummary>>]) -> Self {
         let mut tally = Self::default();
         for work in works.iter().filter(|work| !work.meta.deleting).filter_map(|work| work.view.as_ref()) {
             tally.works += 1;
@@ -81,7 +81,7 @@ impl Header {
     }
 }
 
-impl View for Outline {
+impl View for WorkSummary {
     type Object = RawWork;
     const PAGE: u32 = 50;
 
@@ -101,7 +101,7 @@ impl View for Outline {
     }
 }
 
-impl Outline {
+impl WorkSummary {
     fn refusal(&self, name: &str) -> Option<&'static str> {
         let faults = [
             (self.manifests.is_empty(), "has no manifest"),
@@ -114,9 +114,9 @@ impl Outline {
     }
 }
 
-pub(super) fn watch(world: &Arc<World>, queue: &Arc<Queue<ObjectKey>>) -> Watch<Outline> {
+pub(super) fn watch(world: &Arc<World>, queue: &Arc<Queue<ObjectKey>>) -> Watch<WorkSummary> {
     let (world, queue) = (world.clone(), queue.clone());
-    Watch::new(Filter::default(), move |old: Option<&Entry<Outline>>, new| {
+    Watch::new(Filter::default(), move |old: Option<&Entry<WorkSummary>>, new| {
         let Some(key) = new.or(old).map(|work| &work.meta.key) else { return };
         if let Some(fault) = new.and_then(|work| work.view.as_ref()?.refusal(&key.name)) {
             world.refusals.lock().push(format!("ManifestWork {key} {fault}"));
@@ -129,7 +129,7 @@ pub(super) fn watch(world: &Arc<World>, queue: &Arc<Queue<ObjectKey>>) -> Watch<
     })
 }
 
-fn live_manifests(work: Option<&Entry<Outline>>) -> &[Header] {
+fn live_manifests(work: Option<&Entry<WorkSummary>>) -> &[Header] {
     work.filter(|work| !work.meta.deleting)
         .and_then(|work| work.view.as_ref())
         .map_or(&[], |it| &it.manifests)
@@ -142,7 +142,8 @@ mod tests {
 
     fn refusal(manifests: Value) -> Option<&'static str> {
         let spec = json!({"workload": {"manifests": manifests}});
-        Outline::of(RawWork { metadata: ObjectMeta::default(), spec, status: Value::Null }).refusal("work")
+        WorkSummary::of(RawWork { metadata: ObjectMeta::default(), spec, status: Value::Null })
+            .refusal("work")
     }
 
     #[test]

@@ -1,19 +1,19 @@
-//! The work agent of a paper cluster: it reports as the real one does, and applies nothing.
+//! The work agent of a hub-only cluster: it reports as the real one does, and applies nothing.
 
 use super::{
-    outline::Outline,
     work_agent::report::{self, Outcome},
+    work_summary::WorkSummary,
 };
 use crate::{kinds::resource, objects::Objects};
 use anyhow::Result;
 use mesh_api::ocm::work::WorkStatus;
 use mesh_model::object::Entry;
 
-pub async fn report(works: &Objects, work: &Entry<Outline>, refusal: Option<&str>) -> Result<()> {
-    let Some(outline) = work.view.as_ref().filter(|it| it.reported != Some(refusal.is_none())) else {
+pub async fn report(works: &Objects, work: &Entry<WorkSummary>, refusal: Option<&str>) -> Result<()> {
+    let Some(summary) = work.view.as_ref().filter(|it| it.reported != Some(refusal.is_none())) else {
         return Ok(());
     };
-    let outcomes: Vec<_> = (outline.manifests.iter())
+    let outcomes: Vec<_> = (summary.manifests.iter())
         .map(|header| Outcome {
             header: header.clone(),
             resource: Some(resource(&header.api_version, &header.kind)),
