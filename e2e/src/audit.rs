@@ -84,7 +84,7 @@ impl Audit {
         let (mut file, mut log) = (File::open(&self.0)?, Vec::new());
         file.seek(SeekFrom::Start(mark.try_into()?))?;
         file.read_to_end(&mut log)?;
-        Ok(log.split(|byte| *byte == b'\n').filter_map(|it| serde_json::from_slice(it).ok()).collect())
+        Ok(log.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect())
     }
 
     /// All writes but those to Leases.

@@ -88,8 +88,10 @@ impl Sandbox {
                 command
             }
         };
-        let extra =
-            launch.args.iter().filter(|it| controller == Controller::Msa || !it.starts_with("--revocation-"));
+        let extra = launch
+            .args
+            .iter()
+            .filter(|arg| controller == Controller::Msa || !arg.starts_with("--revocation-"));
         command.args(items(&container["args"]).iter().map(text)).args(extra).args([
             format!("--metrics-addr=127.0.0.1:{metrics_port}"),
             format!("--health-probe-addr=127.0.0.1:{health_port}"),
@@ -154,7 +156,9 @@ impl Sandbox {
         self.kill_all();
         let deployed = self.hub.within(DEPLOYMENT, NAMESPACE).names("").await?;
         let mut started = Vec::new();
-        for controller in Controller::ALL.into_iter().filter(|it| deployed.contains(&it.manager())) {
+        for controller in
+            Controller::ALL.into_iter().filter(|controller| deployed.contains(&controller.manager()))
+        {
             started.push(self.start(controller).await?);
         }
         for replica in started {
@@ -165,7 +169,11 @@ impl Sandbox {
 
     pub fn replica(&self, controller: Controller) -> Result<Arc<Replica>> {
         let replicas = self.replicas.lock();
-        replicas.iter().find(|it| it.controller == controller).cloned().context("it was not started")
+        replicas
+            .iter()
+            .find(|replica| replica.controller == controller)
+            .cloned()
+            .context("it was not started")
     }
 
     pub fn check_replicas_run(&self) -> Result<()> {

@@ -32,7 +32,11 @@ pub async fn add(server: &ApiServer, crd: &Value) -> Result<()> {
     until("a CRD established", async || {
         let live = server.all(CRD).get(name(crd)).await?;
         let conditions = items(&live["status"]["conditions"]);
-        ensure!(conditions.iter().any(|it| it["type"] == "Established" && it["status"] == "True"));
+        ensure!(
+            conditions
+                .iter()
+                .any(|condition| condition["type"] == "Established" && condition["status"] == "True")
+        );
         Ok(())
     })
     .await

@@ -65,7 +65,9 @@ impl Sandbox {
 
     /// Stops or starts the cluster's stand-ins, and tells the hub.
     pub async fn set_online(&self, cluster: &str, online: bool) -> Result<()> {
-        self.agents.change(cluster, |it| (it.token_agent, it.work_agent) = (online, online)).await;
+        self.agents
+            .change(cluster, |agents| (agents.token_agent, agents.work_agent) = (online, online))
+            .await;
         self.report_available(cluster, if online { "True" } else { "Unknown" }).await
     }
 

@@ -15,7 +15,9 @@ impl Sandbox {
         let mut places = Vec::new();
         for file in fs::read_dir(&self.dir.folder)? {
             let path = file?.path();
-            if path.extension().is_some_and(|it| it == "log") && is_ours(&path.to_string_lossy()) {
+            if path.extension().is_some_and(|extension| extension == "log")
+                && is_ours(&path.to_string_lossy())
+            {
                 places.push((
                     path.display().to_string(),
                     String::from_utf8_lossy(&fs::read(&path)?).into_owned(),
@@ -30,7 +32,7 @@ impl Sandbox {
         for mesh in &meshes {
             for kind in [SECRET, CONFIG_MAP] {
                 let objects = self.hub.within(kind, namespace(mesh)).list("").await?;
-                let tokens_only = objects.iter().filter(|it| it["type"] != "kubernetes.io/tls");
+                let tokens_only = objects.iter().filter(|object| object["type"] != "kubernetes.io/tls");
                 places.push((
                     "a mesh's namespace".into(),
                     serde_json::to_string(&tokens_only.collect::<Vec<_>>())?,
@@ -40,7 +42,8 @@ impl Sandbox {
         places.push(("a mesh".into(), serde_json::to_string(&meshes)?));
         places.push(("an event".into(), serde_json::to_string(&self.hub.all(EVENT).list("").await?)?));
 
-        let markers: Vec<String> = self.agents.credentials().iter().flat_map(|it| spellings(it)).collect();
+        let markers: Vec<String> =
+            self.agents.credentials().iter().flat_map(|credential| spellings(credential)).collect();
         for (place, content) in places {
             if markers.iter().any(|marker| content.contains(marker)) {
                 bail!("a credential is in {place}");

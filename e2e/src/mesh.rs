@@ -69,7 +69,7 @@ impl Mesh<'_> {
     /// One of the mesh's own conditions, if it is about the current generation.
     pub async fn condition(&self, type_: &str) -> Result<Condition> {
         let mesh = self.api().get(&self.key.name).await?;
-        let found = items(&mesh["status"]["conditions"]).iter().find(|it| it["type"] == type_);
+        let found = items(&mesh["status"]["conditions"]).iter().find(|condition| condition["type"] == type_);
         let condition: Condition = serde_json::from_value(found.context("no such condition")?.clone())?;
         ensure!(condition.observed_generation == mesh["metadata"]["generation"].as_i64(), "{type_} is stale");
         Ok(condition)
@@ -89,10 +89,11 @@ impl Mesh<'_> {
     pub async fn says_of(&self, cluster: &str, type_: &str, reason: &str) -> Result<String> {
         until(&format!("{type_} of {cluster} say {reason}"), async || {
             let status = self.status().await?;
-            let entry = status.cluster_status.iter().find(|it| &*it.cluster_name == cluster);
-            let found = entry.and_then(|entry| entry.conditions.iter().find(|it| it.type_ == type_));
-            ensure!(found.is_some_and(|it| it.reason == reason), "{found:?}");
-            Ok(found.map(|it| it.message.clone()).unwrap_or_default())
+            let entry = status.cluster_status.iter().find(|entry| &*entry.cluster_name == cluster);
+            let found =
+                entry.and_then(|entry| entry.conditions.iter().find(|condition| condition.type_ == type_));
+            ensure!(found.is_some_and(|condition| condition.reason == reason), "{found:?}");
+            Ok(found.map(|condition| condition.message.clone()).unwrap_or_default())
         })
         .await
     }
@@ -122,7 +123,11 @@ impl Mesh<'_> {
     /// Waits until `reader` has a secret for `id` that passes `check`.
     pub async fn delivered(&self, reader: &str, id: &str, check: impl Fn(&str) -> bool) -> Result<String> {
         until(&format!("the right secret for {id} on {reader}"), async || {
-            self.held_by(reader).await?.remove(id).filter(|it| check(it)).context("it has none, or another")
+            self.held_by(reader)
+                .await?
+                .remove(id)
+                .filter(|kubeconfig| check(kubeconfig))
+                .context("it has none, or another")
         })
         .await
     }
@@ -138,7 +143,7 @@ impl Mesh<'_> {
                 let secret = self.sandbox.hub.within(SECRET, source).get(&accounts[0]).await?;
                 let token = decode(&secret["data"]["token"])?;
                 ensure!(
-                    held.get(*source).is_some_and(|it| it.contains(&token)),
+                    held.get(*source).is_some_and(|kubeconfig| kubeconfig.contains(&token)),
                     "{source} is missing or old"
                 );
             }
@@ -150,7 +155,7 @@ impl Mesh<'_> {
     /// Waits until each of these reads exactly the others.
     pub async fn links(&self, members: &[&str]) -> Result<()> {
         for reader in members {
-            let others: Vec<_> = members.iter().copied().filter(|it| it != reader).collect();
+            let others: Vec<_> = members.iter().copied().filter(|member| member != reader).collect();
             self.reads(reader, &others).await?;
         }
         Ok(())
@@ -161,7 +166,8 @@ impl Mesh<'_> {
         until(&format!("{members} clusters ready, with no revocation pending"), async || {
             self.condition("Ready").await?;
             let status = self.status().await?;
-            let waiting = status.conditions.iter().find(|it| it.status != ConditionStatus::True);
+            let waiting =
+                status.conditions.iter().find(|condition| condition.status != ConditionStatus::True);
             ensure!(waiting.is_none(), "{waiting:?}");
             ensure!(status.cluster_status.len() == members, "a controller has other members");
             check!(status.ready_clusters == Some(format!("{members}/{members}")))
@@ -209,7 +215,8 @@ impl Mesh<'_> {
             for kind in [MSA, WORK, SECRET] {
                 for object in self.sandbox.hub.all(kind).list(&self.selector()).await? {
                     let cluster = object["metadata"]["labels"][labels::CLUSTER_NAME].as_str();
-                    let is_wanted = cluster.map_or(!clusters.is_empty(), |it| clusters.contains(&it));
+                    let is_wanted =
+                        cluster.map_or(!clusters.is_empty(), |cluster| clusters.contains(&cluster));
                     ensure!(is_wanted, "{} {}/{} is left", kind.name, namespace(&object), name(&object));
                 }
             }

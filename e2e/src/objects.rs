@@ -23,7 +23,8 @@ pub struct Objects {
 impl Objects {
     /// An empty namespace means all of them, or a cluster-scoped kind.
     pub fn new(client: Client, resource: ApiResource, namespace: &str) -> Self {
-        let path = DynamicObject::url_path(&resource, Some(namespace).filter(|it| !it.is_empty()));
+        let path =
+            DynamicObject::url_path(&resource, Some(namespace).filter(|namespace| !namespace.is_empty()));
         Self { client, resource, path }
     }
 

@@ -35,7 +35,8 @@ pub fn tool(name: &str) -> Result<PathBuf> {
 /// From the PATH, or else unpacked from Debian's package, which would start a server if installed.
 pub fn promtool() -> Result<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
-    if let Some(found) = env::split_paths(&path).map(|folder| folder.join("promtool")).find(|it| it.exists())
+    if let Some(found) =
+        env::split_paths(&path).map(|folder| folder.join("promtool")).find(|path| path.exists())
     {
         return Ok(found);
     }

@@ -10,7 +10,8 @@ use mesh_api::ocm::work::WorkStatus;
 use mesh_model::object::Entry;
 
 pub async fn report(works: &Objects, work: &Entry<WorkSummary>, refusal: Option<&str>) -> Result<()> {
-    let Some(summary) = work.view.as_ref().filter(|it| it.reported != Some(refusal.is_none())) else {
+    let Some(summary) = work.view.as_ref().filter(|summary| summary.reported != Some(refusal.is_none()))
+    else {
         return Ok(());
     };
     let outcomes: Vec<_> = (summary.manifests.iter())

@@ -126,13 +126,13 @@ fn params(spec: &Value) -> Result<CertificateParams> {
     {
         items(&spec["subject"][field])
             .iter()
-            .for_each(|it| params.distinguished_name.push(type_.clone(), text(it)));
+            .for_each(|value| params.distinguished_name.push(type_.clone(), text(value)));
     }
     for uri in items(&spec["uris"]) {
         params.subject_alt_names.push(SanType::URI(text(uri).try_into()?));
     }
     params.not_before = SystemTime::now().into();
     params.not_after =
-        params.not_before + parse_duration(text(&spec["duration"])).map_err(|it| anyhow!(it))?;
+        params.not_before + parse_duration(text(&spec["duration"])).map_err(|error| anyhow!(error))?;
     Ok(params)
 }

@@ -87,7 +87,7 @@ impl TokenAgent {
             // Deleting the ServiceAccount is what revokes a token. One in a former namespace stays.
             let on_spoke = spoke.within(SERVICE_ACCOUNT, &behaviour.namespace);
             for account in on_spoke.names(MSA_TOKEN).await? {
-                if !accounts.iter().any(|it| it.meta.key.name == account) {
+                if !accounts.iter().any(|wanted| wanted.meta.key.name == account) {
                     on_spoke.delete(&account).await?;
                 }
             }

@@ -62,8 +62,11 @@ impl Tally {
         let mut tally = Self::default();
         for work in works.iter().filter(|work| !work.meta.deleting).filter_map(|work| work.view.as_ref()) {
             tally.works += 1;
-            tally.remote_secrets +=
-                work.manifests.iter().filter(|it| it.name.starts_with("istio-remote-secret-")).count();
+            tally.remote_secrets += work
+                .manifests
+                .iter()
+                .filter(|header| header.name.starts_with("istio-remote-secret-"))
+                .count();
             tally.largest = tally.largest.max(work.bytes);
         }
         tally
@@ -88,15 +91,16 @@ impl View for WorkSummary {
     fn of(work: RawWork) -> Self {
         let manifests = items(&work.spec["workload"]["manifests"]);
         // As OCM counts: the JSON, a tag byte, and the length as a varint.
-        let sizes = manifests.iter().map(|it| serde_json::to_vec(it).unwrap_or_default().len());
+        let sizes = manifests.iter().map(|manifest| serde_json::to_vec(manifest).unwrap_or_default().len());
         let bytes = sizes.map(|size| size + 2 + size.max(1).ilog(128) as usize).sum();
-        let applied = (items(&work.status["conditions"]).iter()).find(|it| {
-            it["type"] == "Applied" && it["observedGeneration"].as_i64() == work.metadata.generation
+        let applied = (items(&work.status["conditions"]).iter()).find(|condition| {
+            condition["type"] == "Applied"
+                && condition["observedGeneration"].as_i64() == work.metadata.generation
         });
         Self {
             manifests: manifests.iter().map(Header::of).collect(),
             bytes,
-            reported: applied.map(|it| it["status"] == "True"),
+            reported: applied.map(|condition| condition["status"] == "True"),
         }
     }
 }
@@ -107,7 +111,7 @@ impl WorkSummary {
             (self.manifests.is_empty(), "has no manifest"),
             (self.bytes > MAX_WORK_BYTES, "is too large"),
             (self.manifests.iter().collect::<HashSet<_>>().len() < self.manifests.len(), "has a duplicate"),
-            (self.manifests.iter().any(|it| it.name.is_empty()), "has a manifest without a name"),
+            (self.manifests.iter().any(|header| header.name.is_empty()), "has a manifest without a name"),
             (name.len() > MAX_NAME, "has too long a name"),
         ];
         faults.into_iter().find_map(|(found, fault)| found.then_some(fault))
@@ -121,9 +125,9 @@ pub(super) fn watch(world: &Arc<World>, queue: &Arc<Queue<ObjectKey>>) -> Watch<
         if let Some(fault) = new.and_then(|work| work.view.as_ref()?.refusal(&key.name)) {
             world.refusals.lock().push(format!("ManifestWork {key} {fault}"));
         }
-        let withdrawn = live_manifests(old).iter().filter(|it| !live_manifests(new).contains(it));
+        let withdrawn = live_manifests(old).iter().filter(|header| !live_manifests(new).contains(header));
         let withdrawn =
-            withdrawn.map(|it| Withdrawal { cluster: key.namespace().into(), name: it.name.clone() });
+            withdrawn.map(|header| Withdrawal { cluster: key.namespace().into(), name: header.name.clone() });
         world.withdrawals.lock().extend(withdrawn);
         queue.wake(key.clone());
     })
@@ -132,7 +136,7 @@ pub(super) fn watch(world: &Arc<World>, queue: &Arc<Queue<ObjectKey>>) -> Watch<
 fn live_manifests(work: Option<&Entry<WorkSummary>>) -> &[Header] {
     work.filter(|work| !work.meta.deleting)
         .and_then(|work| work.view.as_ref())
-        .map_or(&[], |it| &it.manifests)
+        .map_or(&[], |summary| &summary.manifests)
 }
 
 #[cfg(test)]

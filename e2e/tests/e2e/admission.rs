@@ -6,9 +6,9 @@ use crate::prelude::*;
 async fn bad_specs_are_refused_with_the_cause() -> Result<()> {
     Options::default()
         .run(async |sandbox| {
-            let validity = |it: &str| json!({"security": {"discovery": {"tokenValidity": it}}});
-            let namespace = |it: &str| json!({"controlPlane": {"namespace": it}});
-            let requirement = |it: Value| json!({"clusterSelector": {"matchExpressions": [it]}});
+            let validity = |duration: &str| json!({"security": {"discovery": {"tokenValidity": duration}}});
+            let namespace = |name: &str| json!({"controlPlane": {"namespace": name}});
+            let requirement = |expression: Value| json!({"clusterSelector": {"matchExpressions": [expression]}});
             for (spec, cause) in [
                 (json!({"clusterSet": ""}), "must name a ManagedClusterSet"),
                 (validity("5m"), "from 10m to 8760h"),

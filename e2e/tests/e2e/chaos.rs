@@ -48,8 +48,8 @@ impl Chaos<'_> {
     fn wants(&self, reader: &String, source: &String) -> bool {
         let ends = [reader, source];
         reader != source
-            && ends.iter().all(|it| self.members.contains(*it))
-            && (!self.has_topology || ends.iter().any(|it| self.cores.contains(*it)))
+            && ends.iter().all(|end| self.members.contains(*end))
+            && (!self.has_topology || ends.iter().any(|end| self.cores.contains(*end)))
     }
 
     fn is_excused(&self, reader: &str, source: &str) -> bool {
@@ -133,7 +133,8 @@ impl Chaos<'_> {
             let claims = BASE64_URL_SAFE_NO_PAD.decode(kubeconfig.rsplit('.').nth(1).context("no token")?)?;
             let claims: Value = serde_json::from_slice(&claims)?;
             let account = text(&claims["sub"]).rsplit(':').next().context("no subject")?;
-            let is_its = |it: &Value| it["metadata"]["namespace"] == *source && name(it) == account;
+            let is_its =
+                |object: &Value| object["metadata"]["namespace"] == *source && name(object) == account;
             let is_dead = before.get(&source) == Some(&kubeconfig) && !accounts.iter().any(is_its);
             ensure!(is_excused || !is_dead, "{reader} holds a dead token for {source}");
             held.push(Held { reader: reader.clone(), source, account: account.into() });
@@ -270,7 +271,7 @@ async fn no_member_that_stays_loses_a_peer_that_stays() -> Result<()> {
                     result = chaos.converged() => result?,
                     result = chaos.keep_checking() => result?,
                 }
-                for held in seen.extract_if(.., |it| !chaos.wants(&it.reader, &it.source)) {
+                for held in seen.extract_if(.., |held| !chaos.wants(&held.reader, &held.source)) {
                     assert!(
                         !chaos.mesh.accounts(&held.source).await?.contains(&held.account),
                         "{held:?} is not revoked"
@@ -284,7 +285,7 @@ async fn no_member_that_stays_loses_a_peer_that_stays() -> Result<()> {
             println!("{checked_links} of {wanted_links} wanted links were checked through a whole burst");
             assert!(checked_links * 3 >= wanted_links, "most links were excused");
             assert!(!withdrawn(sandbox).is_empty(), "no link was ever broken");
-            assert!(chaos.mesh.status().await?.revocation.is_some_and(|it| it.rounds > 0));
+            assert!(chaos.mesh.status().await?.revocation.is_some_and(|record| record.rounds > 0));
             assert!(revoked > 0, "no token of a broken link was ever seen");
             Ok(())
         })

@@ -15,7 +15,10 @@ async fn render(set: &str) -> Result<String> {
 
 fn objects(yaml: &str) -> Result<BTreeMap<String, Value>> {
     let documents: Vec<Value> = serde_saphyr::from_multiple(yaml)?;
-    Ok(documents.into_iter().map(|it| (format!("{}/{}", text(&it["kind"]), name(&it)), it)).collect())
+    Ok(documents
+        .into_iter()
+        .map(|object| (format!("{}/{}", text(&object["kind"]), name(&object)), object))
+        .collect())
 }
 
 #[tokio::test]
@@ -54,12 +57,12 @@ async fn kustomize_is_current_and_gives_the_charts_objects() -> Result<()> {
     let folder = repository().join("deploy/kustomize");
     let rendered = render("logLevel=info").await?;
     let mut files = BTreeMap::<&str, String>::new();
-    for document in format!("\n{rendered}").split("\n---\n").filter(|it| it.contains("kind:")) {
+    for document in format!("\n{rendered}").split("\n---\n").filter(|text| text.contains("kind:")) {
         let object: Value = serde_saphyr::from_str(document)?;
         let component = Controller::ALL
             .map(Controller::name)
             .into_iter()
-            .find(|it| object["metadata"]["labels"][labels::COMPONENT] == *it);
+            .find(|component| object["metadata"]["labels"][labels::COMPONENT] == *component);
         let file = files
             .entry(component.unwrap_or("base"))
             .or_insert("# Generated from deploy/chart by `make generate`.\n".into());

@@ -9,7 +9,8 @@ use tokio::{
 
 /// The processes whose working directory is the sandbox's folder.
 fn running_in(folder: &str) -> Result<usize> {
-    let places = fs::read_dir("/proc")?.flatten().filter_map(|it| fs::read_link(it.path().join("cwd")).ok());
+    let places =
+        fs::read_dir("/proc")?.flatten().filter_map(|process| fs::read_link(process.path().join("cwd")).ok());
     Ok(places.filter(|place| place.to_string_lossy().starts_with(folder)).count())
 }
 

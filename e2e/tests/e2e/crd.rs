@@ -7,7 +7,7 @@ use mesh_api::crd::{SCHEMA_REVISION, SCHEMA_REVISION_ANNOTATION};
 async fn it_is_created_and_updated_but_never_downgraded() -> Result<()> {
     Options::hub_only(ABC).run(async |sandbox| {
         let (crds, crd) = (sandbox.hub.all(CRD), MESH.crd_name());
-        let crd_writes = |mark| anyhow::Ok(sandbox.audit.writes_since(mark)?.iter().filter(|it| it.object_ref.name == crd).count());
+        let crd_writes = |mark| anyhow::Ok(sandbox.audit.writes_since(mark)?.iter().filter(|write| write.object_ref.name == crd).count());
         let mesh = sandbox.mesh(json!({})).await?;
         mesh.converged(ABC).await?;
         assert_eq!(crd_writes(0)?, 0, "it matched what helm installed");
@@ -54,7 +54,7 @@ async fn a_gitops_hub_keeps_it_to_itself() -> Result<()> {
                     .audit
                     .since(0)?
                     .iter()
-                    .all(|it| it.object_ref.resource != "customresourcedefinitions")
+                    .all(|request| request.object_ref.resource != "customresourcedefinitions")
             );
             let role = sandbox.hub.all(CLUSTER_ROLE).get(&Controller::Rbac.manager()).await?;
             assert!(!role["rules"].to_string().contains("customresourcedefinitions"));

@@ -112,7 +112,7 @@ async fn the_grant_follows_the_addon_and_the_hub_admins_role() -> Result<()> {
             sandbox.enable_addon("a", "moved").await?;
             assert_has(&mesh.says_of("a", "RemoteSecretReady", "AddonMoved").await?, "moved");
             sandbox.agents.change("a", |agent| agent.namespace = "moved".into()).await;
-            let new = mesh.delivered("b", "a", |it| it != old).await?;
+            let new = mesh.delivered("b", "a", |secret| secret != old).await?;
             mesh.ready().await?;
             read_endpoints(&new, "a").await?;
             assert_has(&refusal(read_endpoints(&old, "a").await), "forbidden");

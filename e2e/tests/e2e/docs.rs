@@ -57,5 +57,5 @@ async fn every_flag_and_chart_value() -> Result<()> {
     }
     let schema: Value = fs::read_to_string(repository().join("deploy/chart/values.schema.json"))?.parse()?;
     let values = fields(&schema).into_iter().chain(fields(&schema["definitions"]["controller"]));
-    assert_names("configuration.md", values.filter(|it| it != "global"))
+    assert_names("configuration.md", values.filter(|value| value != "global"))
 }

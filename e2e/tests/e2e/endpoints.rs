@@ -53,7 +53,7 @@ async fn client_configs_and_annotations_shape_the_kubeconfig() -> Result<()> {
         assert_eq!(cluster_of(&first["007"]), annotated);
 
         let token = sandbox.rotate("annotated").await?;
-        assert_eq!(cluster_of(&mesh.delivered("reader", "007", |it| it.contains(&token)).await?), annotated);
+        assert_eq!(cluster_of(&mesh.delivered("reader", "007", |secret| secret.contains(&token)).await?), annotated);
         Ok(())
     })
     .await
@@ -120,7 +120,7 @@ async fn the_incumbent_keeps_a_url_or_an_id() -> Result<()> {
                 clusters.annotate(cluster, labels::API_SERVER, hub_only_url(other)).await?;
             }
             sandbox.start(Controller::Secret).await?;
-            mesh.delivered("reader", "a", |it| it.contains(&hub_only_url("b"))).await?;
+            mesh.delivered("reader", "a", |secret| secret.contains(&hub_only_url("b"))).await?;
             mesh.ready().await
         })
         .await

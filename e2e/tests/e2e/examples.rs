@@ -27,8 +27,11 @@ async fn each_applies_however_it_is_saved() -> Result<()> {
             sandbox.agents.start_issuer().await?;
             sandbox.agents.start_olm(sandbox.spoke("a")?).await?;
             let folder = repository().join("deploy/examples");
-            let mut files: Vec<_> =
-                fs::read_dir(&folder)?.flatten().map(|it| it.path()).filter(|it| it.is_file()).collect();
+            let mut files: Vec<_> = fs::read_dir(&folder)?
+                .flatten()
+                .map(|file| file.path())
+                .filter(|file| file.is_file())
+                .collect();
             files.sort_by_key(|file| (!file.ends_with("minimal.yaml"), file.clone()));
             assert!(files.len() >= 6);
             for file in files {

@@ -13,6 +13,7 @@ mod endpoints;
 mod examples;
 mod harmless;
 mod input;
+mod layers;
 mod leadership;
 mod lifecycle;
 mod lost_namespace;
@@ -54,8 +55,10 @@ mod prelude {
     /// The remote secrets that were ever withdrawn, as `reader<source`.
     pub fn withdrawn(sandbox: &Sandbox) -> Vec<String> {
         let all = sandbox.agents.withdrawals().into_iter();
-        all.filter_map(|it| Some(format!("{}<{}", it.cluster, it.name.strip_prefix("istio-remote-secret-")?)))
-            .collect()
+        all.filter_map(|gone| {
+            Some(format!("{}<{}", gone.cluster, gone.name.strip_prefix("istio-remote-secret-")?))
+        })
+        .collect()
     }
 
     pub async fn settle(sandbox: &Sandbox) -> Result<()> {

@@ -127,7 +127,13 @@ async fn nothing_is_pruned_while_a_watch_is_forbidden() -> Result<()> {
                 let replica = sandbox.start(controller).await?;
                 until("a second refusal", async || {
                     let requests = sandbox.audit.since(mark)?;
-                    check!(requests.iter().filter(|it| it.is_by(controller) && it.code() == 403).count() > 1)
+                    check!(
+                        requests
+                            .iter()
+                            .filter(|request| request.is_by(controller) && request.code() == 403)
+                            .count()
+                            > 1
+                    )
                 })
                 .await?;
                 assert!(replica.probe("/readyz").await.is_err());
@@ -185,11 +191,11 @@ async fn a_hub_that_answers_429_is_given_time() -> Result<()> {
             let pauses = until("throttled requests tried again", async || {
                 let requests = sandbox.audit.since(0)?;
                 let mut last = HashMap::new();
-                let pauses: Vec<_> = (requests.iter().filter(|it| it.code() == 429))
-                    .filter_map(|it| {
-                        Some(
-                            it.received.duration_since(last.insert((it.credential(), &it.uri), it.received)?),
-                        )
+                let pauses: Vec<_> = (requests.iter().filter(|request| request.code() == 429))
+                    .filter_map(|request| {
+                        Some(request.received.duration_since(
+                            last.insert((request.credential(), &request.uri), request.received)?,
+                        ))
                     })
                     // A watch is logged twice.
                     .filter(|pause| !pause.is_zero())
@@ -251,13 +257,21 @@ async fn a_missing_ocm_crd_is_said_once_and_waited_for() -> Result<()> {
             let replica = sandbox.start(Controller::Msa).await?;
             until("three attempts", async || {
                 let requests = sandbox.audit.since(mark)?;
-                check!(requests.iter().filter(|it| it.is_by(Controller::Msa) && it.code() == 404).count() > 2)
+                check!(
+                    requests
+                        .iter()
+                        .filter(|request| request.is_by(Controller::Msa) && request.code() == 404)
+                        .count()
+                        > 2
+                )
             })
             .await?;
             assert!(replica.probe("/readyz").await.is_err());
             let log = replica.log();
-            let [complaint] =
-                log.lines().filter(|it| it.contains("ERROR") || it.contains("WARN")).collect::<Vec<_>>()[..]
+            let [complaint] = log
+                .lines()
+                .filter(|line| line.contains("ERROR") || line.contains("WARN"))
+                .collect::<Vec<_>>()[..]
             else {
                 panic!("{log}")
             };

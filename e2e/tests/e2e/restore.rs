@@ -22,7 +22,7 @@ async fn a_hub_restored_without_status_keeps_the_successors() -> Result<()> {
             sandbox.roll_out().await?;
             mesh.converged(&["a", "b"]).await?;
             let mut writes = sandbox.audit.writes_since(mark)?;
-            writes.retain(|it| it.object_ref.namespace != "team");
+            writes.retain(|write| write.object_ref.namespace != "team");
             assert!(writes.is_empty(), "{writes:?}");
             Ok(())
         })

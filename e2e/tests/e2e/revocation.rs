@@ -101,7 +101,7 @@ async fn an_offline_source_keeps_its_place_and_gets_no_new_token_until_it_is_saf
             sandbox.leave("leaver").await?;
             pending_with(&mesh, "1 of 3 clusters still have an exposed identity: away (offline)").await?;
             assert_has(&mesh.says_of("away", "TokenIssued", "ClusterUnreachable").await?, "revocation");
-            mesh.delivered("b", "a", |it| it != old["a"]).await?;
+            mesh.delivered("b", "a", |secret| secret != old["a"]).await?;
 
             for round in 2..5 {
                 mesh.api().annotate("prod", labels::ROTATE_IDENTITIES, round.to_string()).await?;
@@ -261,7 +261,8 @@ async fn only_what_was_exposed_is_replaced() -> Result<()> {
     Options::hub_only(&["core", "a", "b", "c"])
         .run(async |sandbox| {
             sandbox.hub.all(CLUSTER).label("core", "tier", "core").await?;
-            let discovery = |it: Value| json!({"security": {"discovery": it}, "topology": star()});
+            let discovery =
+                |settings: Value| json!({"security": {"discovery": settings}, "topology": star()});
             let mesh = sandbox.mesh(discovery(json!({"readSecrets": false, "revokeOnLeave": false}))).await?;
             mesh.steady(4).await?;
             sandbox.leave("c").await?;

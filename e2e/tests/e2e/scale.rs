@@ -11,8 +11,11 @@ fn fleet(size: usize) -> Vec<String> {
 
 fn writes_by_namespace(sandbox: &Sandbox, mark: usize) -> Result<BTreeMap<String, usize>> {
     let mut counts = BTreeMap::new();
-    for write in
-        sandbox.audit.writes_since(mark)?.into_iter().filter(|it| it.object_ref.resource == "manifestworks")
+    for write in sandbox
+        .audit
+        .writes_since(mark)?
+        .into_iter()
+        .filter(|write| write.object_ref.resource == "manifestworks")
     {
         *counts.entry(write.object_ref.namespace).or_default() += 1;
     }

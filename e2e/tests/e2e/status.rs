@@ -15,8 +15,12 @@ async fn three_clusters_broken_in_three_ways_show_three_reasons() -> Result<()> 
                 sandbox.add_cluster(cluster, "fleet").await?;
             }
             mesh.converged(&all).await?;
-            let healthy =
-                mesh.status().await?.cluster_status.into_iter().find(|it| &*it.cluster_name == "healthy");
+            let healthy = mesh
+                .status()
+                .await?
+                .cluster_status
+                .into_iter()
+                .find(|entry| &*entry.cluster_name == "healthy");
 
             sandbox.hub.within(ADDON, "a").delete(ADDON_NAME).await?;
             sandbox.hub.all(CLUSTER).annotate("b", labels::API_SERVER, "http://b").await?;
@@ -74,7 +78,11 @@ async fn three_clusters_broken_in_three_ways_show_three_reasons() -> Result<()> 
             mesh.says("Ready", "InvalidAnnotation").await?;
             assert_eq!(mesh.condition("Ready").await?.last_transition_time, since);
             assert_eq!(
-                mesh.status().await?.cluster_status.into_iter().find(|it| &*it.cluster_name == "healthy"),
+                mesh.status()
+                    .await?
+                    .cluster_status
+                    .into_iter()
+                    .find(|entry| &*entry.cluster_name == "healthy"),
                 healthy
             );
             Ok(())

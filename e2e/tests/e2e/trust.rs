@@ -65,7 +65,7 @@ async fn each_cluster_gets_its_own_ca_until_it_leaves() -> Result<()> {
         let pem = parse_x509_pem(a.certificate.as_bytes())?.1;
         let x509 = pem.parse_x509()?;
         assert_eq!(x509.subject().to_string(), "CN=Istio CA, O=prod, OU=a");
-        let [from, until] = [x509.validity().not_before, x509.validity().not_after].map(|it| it.timestamp());
+        let [from, until] = [x509.validity().not_before, x509.validity().not_after].map(|time| time.timestamp());
         assert_eq!(until - from, 60 * 86_400);
         let series = r#"certificate_expiry_timestamp_seconds{mesh_namespace="team",mesh="prod",managed_cluster="a"}"#;
         assert_eq!(sandbox.replica(Controller::Secret)?.metric(series).await?, until as f64);

@@ -54,7 +54,7 @@ impl<'a> Meter<'a> {
 
     pub async fn so_far(&self) -> Result<Cost> {
         let mut requests = self.sandbox.audit.since(self.mark)?;
-        requests.retain(|it| it.verb != "watch" && it.object_ref.resource != "leases");
+        requests.retain(|request| request.verb != "watch" && request.object_ref.resource != "leases");
         Ok(Cost { began: self.began, requests, bytes_stored: stored(self.sandbox).await? - self.stored })
     }
 }
@@ -62,8 +62,9 @@ impl<'a> Meter<'a> {
 impl Cost {
     /// An empty `resource` means any.
     pub fn writes(&self, resource: &str) -> impl Iterator<Item = &Request> {
-        let is_wanted =
-            move |it: &&Request| it.is_write() && (resource.is_empty() || it.object_ref.resource == resource);
+        let is_wanted = move |request: &&Request| {
+            request.is_write() && (resource.is_empty() || request.object_ref.resource == resource)
+        };
         self.requests.iter().filter(is_wanted)
     }
 
@@ -73,7 +74,7 @@ impl Cost {
 
     /// In seconds. A controller gives up its Lease when the hub does not answer for ten.
     pub fn slowest_request(&self) -> f64 {
-        let waits = self.requests.iter().map(|it| it.time.duration_since(it.received));
+        let waits = self.requests.iter().map(|request| request.time.duration_since(request.received));
         waits.max().unwrap_or_default().as_secs_f64()
     }
 
@@ -98,7 +99,8 @@ impl Usage {
             ["status", "stat"].map(|file| fs::read_to_string(format!("/proc/{process_id}/{file}")));
         let status = status?;
         let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
-        let ticks: f64 = stat?.split(' ').skip(13).take(2).filter_map(|it| it.parse::<f64>().ok()).sum();
+        let ticks: f64 =
+            stat?.split(' ').skip(13).take(2).filter_map(|field| field.parse::<f64>().ok()).sum();
         Ok(Self {
             peak_mib: peak.context("no VmHWM")?.parse::<f64>()? / KIB,
             cpu_seconds: ticks / TICKS_PER_SECOND,
@@ -106,7 +108,10 @@ impl Usage {
     }
 
     pub fn of_controllers(sandbox: &Sandbox) -> Result<Vec<Self>> {
-        Controller::ALL.into_iter().map(|it| Self::of(sandbox.replica(it)?.process.lock().id())).collect()
+        Controller::ALL
+            .into_iter()
+            .map(|controller| Self::of(sandbox.replica(controller)?.process.lock().id()))
+            .collect()
     }
 }
 

@@ -38,7 +38,12 @@ async fn add_clusters(sandbox: &Sandbox, set: &str, count: usize, agents: Agents
     sandbox.bind("team", set).await?;
     let add = async |name: &String| {
         sandbox.add_cluster(name, set).await?;
-        sandbox.agents.change(name, |it| (it.work_agent, it.ca) = (agents.report_works, ca.clone())).await;
+        sandbox
+            .agents
+            .change(name, |behaviour| {
+                (behaviour.work_agent, behaviour.ca) = (agents.report_works, ca.clone())
+            })
+            .await;
         anyhow::Ok(())
     };
     stream::iter(&names).map(add).buffer_unordered(8).try_collect::<()>().await?;
@@ -113,11 +118,11 @@ async fn rotate(sandbox: &Sandbox, cluster: &str, readers: usize) -> Result<Cost
 fn memory(table: &Table, sandbox: &Sandbox, when: &str) -> Result<f64> {
     let usages = Usage::of_controllers(sandbox)?;
     let each = |part: fn(&Usage) -> f64| {
-        usages.iter().map(|it| format!("{:.1}", part(it))).collect::<Vec<_>>().join(", ")
+        usages.iter().map(|usage| format!("{:.1}", part(usage))).collect::<Vec<_>>().join(", ")
     };
-    table.note(&format!("peak MiB{when}: msa, rbac, secret, manifestwork"), each(|it| it.peak_mib));
-    table.note(&format!("CPU seconds{when}, in that order"), each(|it| it.cpu_seconds));
-    Ok(usages.iter().map(|it| it.peak_mib).sum())
+    table.note(&format!("peak MiB{when}: msa, rbac, secret, manifestwork"), each(|usage| usage.peak_mib));
+    table.note(&format!("CPU seconds{when}, in that order"), each(|usage| usage.cpu_seconds));
+    Ok(usages.iter().map(|usage| usage.peak_mib).sum())
 }
 
 /// Returns the sum of the peaks after each new process has made a pass.
@@ -128,7 +133,7 @@ async fn restart(sandbox: &Sandbox) -> Result<f64> {
         patiently("a pass", async || Ok(replica.metric("passes_total").await? > 0.0)).await?;
     }
     ensure!(meter.finish(QUIET).await?.writes("").count() == 0, "a restart caused writes");
-    Ok(Usage::of_controllers(sandbox)?.iter().map(|it| it.peak_mib).sum())
+    Ok(Usage::of_controllers(sandbox)?.iter().map(|usage| usage.peak_mib).sum())
 }
 
 async fn against_the_floor(
@@ -277,7 +282,9 @@ pub async fn many_meshes(table: &Table, sandbox: &Sandbox) -> Result<()> {
         let last = async || {
             let cost = meter.so_far().await?;
             cost.seconds_until(
-                cost.writes("manifestworks").filter(|it| it.object_ref.namespace.starts_with(set)).nth(8),
+                cost.writes("manifestworks")
+                    .filter(|write| write.object_ref.namespace.starts_with(set))
+                    .nth(8),
             )
         };
         patiently("the token sent", async || last().await.map(|_| true)).await?;
@@ -315,15 +322,18 @@ pub async fn star(table: &Table, sandbox: &Sandbox) -> Result<()> {
     for cluster in &clusters {
         sandbox
             .agents
-            .change(cluster, |it| (it.refusal, it.token_agent) = (Some("is forbidden".into()), false))
+            .change(cluster, |agents| {
+                (agents.refusal, agents.token_agent) = (Some("is forbidden".into()), false)
+            })
             .await;
         sandbox.hub.all(CLUSTER).annotate(cluster, labels::API_SERVER, "http://wrong").await?;
     }
     mesh.api().annotate(&mesh.key.name, labels::ROTATE_IDENTITIES, "now").await?;
     patiently("every condition failing", async || {
         let status = mesh.status().await?;
-        let failing =
-            |it: &&mesh_api::status::Condition| it.status == mesh_api::status::ConditionStatus::False;
+        let failing = |condition: &&mesh_api::status::Condition| {
+            condition.status == mesh_api::status::ConditionStatus::False
+        };
         Ok(status.cluster_status.iter().all(|cluster| cluster.conditions.iter().filter(failing).count() == 7))
     })
     .await?;
@@ -346,7 +356,12 @@ pub async fn revocation(table: &Table, sandbox: &Sandbox) -> Result<()> {
     sandbox.leave(&clusters[100]).await?;
     let deleted = async || {
         anyhow::Ok(
-            meter.so_far().await?.writes("managedserviceaccounts").filter(|it| it.verb == "delete").count(),
+            meter
+                .so_far()
+                .await?
+                .writes("managedserviceaccounts")
+                .filter(|write| write.verb == "delete")
+                .count(),
         )
     };
     patiently("the old identities deleted", async || Ok(deleted().await? == 101)).await?;

@@ -117,7 +117,7 @@ async fn apply(
     let live = match (strategy.type_, objects.find(name(manifest)).await?) {
         (Strategy::ReadOnly, _) => return Ok(()),
         (Strategy::ServerSideApply, _) => {
-            let force = strategy.server_side_apply.is_some_and(|it| it.force);
+            let force = strategy.server_side_apply.is_some_and(|options| options.force);
             objects.apply_as(&PatchParams { force, ..PatchParams::apply("work-agent") }, manifest).await?
         }
         (Strategy::CreateOnly, None) if !is_owned => race.create_orphan(objects, manifest, owner).await?,

@@ -27,7 +27,7 @@ impl Outcome {
         let Header { api_version, namespace, name, .. } = &self.header;
         ResourceId {
             group: api_version.split_once('/').map_or("", |(group, _)| group).into(),
-            resource: self.resource.as_ref().map(|it| it.plural.clone()).unwrap_or_default(),
+            resource: self.resource.as_ref().map(|resource| resource.plural.clone()).unwrap_or_default(),
             namespace: namespace.clone(),
             name: name.clone(),
         }
@@ -39,7 +39,7 @@ pub fn applied(status: &mut WorkStatus, outcomes: &[Outcome], generation: i64) {
     let before = std::mem::take(&mut status.resource_status.manifests);
     for (ordinal, outcome) in (0..).zip(outcomes) {
         let mut manifest =
-            before.iter().find(|it| it.resource_meta.id == outcome.id()).cloned().unwrap_or_default();
+            before.iter().find(|old| old.resource_meta.id == outcome.id()).cloned().unwrap_or_default();
         manifest.resource_meta = ResourceMeta {
             ordinal,
             version: outcome.header.api_version.rsplit('/').next().unwrap_or_default().into(),
@@ -75,7 +75,10 @@ pub fn presence(manifest: &mut ManifestStatus, exists: Result<bool, &str>) {
 
 pub fn available(status: &mut WorkStatus, generation: i64) {
     let states: Vec<_> = (status.resource_status.manifests.iter())
-        .map(|it| ForeignCondition::find(&it.conditions, "Available").map_or(Unknown, |it| it.status))
+        .map(|entry| {
+            ForeignCondition::find(&entry.conditions, "Available")
+                .map_or(Unknown, |available| available.status)
+        })
         .collect();
     let (state, reason) = if states.contains(&False) {
         (False, "ResourcesNotAvailable")
@@ -94,7 +97,7 @@ pub fn set<'a>(
     reason: &str,
     observed_generation: Option<i64>,
 ) -> &'a mut ForeignCondition {
-    let index = conditions.iter().position(|it| it.type_ == type_).unwrap_or_else(|| {
+    let index = conditions.iter().position(|condition| condition.type_ == type_).unwrap_or_else(|| {
         conditions.push(ForeignCondition {
             type_: type_.into(),
             last_transition_time: now(),

@@ -36,10 +36,10 @@ pub async fn all(spoke: &Spoke, spec: &WorkSpec, status: &mut WorkStatus, knows_
 fn feed_back(manifest: &mut ManifestStatus, config: &ManifestConfig, live: &Value) {
     let paths = config.feedback_rules.iter().flat_map(|rule| &rule.json_paths);
     manifest.status_feedback.values = paths
-        .filter_map(|it| {
-            let string = select(live, &it.path).as_str()?.into();
+        .filter_map(|path| {
+            let string = select(live, &path.path).as_str()?.into();
             Some(FeedbackValue {
-                name: it.name.clone(),
+                name: path.name.clone(),
                 field_value: FieldValue { type_: "String".into(), string },
             })
         })
@@ -50,9 +50,10 @@ fn feed_back(manifest: &mut ManifestStatus, config: &ManifestConfig, live: &Valu
 fn evaluate_condition_rules(manifest: &mut ManifestStatus, config: &ManifestConfig, live: &Value) {
     for rule in &config.condition_rules {
         let prefix =
-            rule.message_expression.split("startsWith('").nth(1).and_then(|it| it.split('\'').next());
+            rule.message_expression.split("startsWith('").nth(1).and_then(|rest| rest.split('\'').next());
         let keys = live["metadata"]["labels"].as_object().into_iter().flat_map(|labels| labels.keys());
-        let keys: Vec<_> = keys.filter(|key| prefix.is_some_and(|it| key.starts_with(it))).cloned().collect();
+        let keys: Vec<_> =
+            keys.filter(|key| prefix.is_some_and(|prefix| key.starts_with(prefix))).cloned().collect();
         let (conditions, reason) = (&mut manifest.conditions, "ConditionRuleEvaluated");
         report::set(conditions, &rule.condition, ConditionStatus::True, reason, None).message =
             keys.join(" ");
