@@ -66,8 +66,12 @@ fn collect(value: &Value, schema: &Value, path: &mut Vec<Step>, found: &mut Vec<
     if let (Some(fields), Some(known)) = (value.as_object(), schema["properties"].as_object()) {
         for (name, value) in fields {
             let Some(schema) = known.get(name) else {
-                let (parent, name, value) = (path.clone(), name.clone(), value.clone());
-                found.push(UnknownField { parent, name, value, applied_by: Vec::new() });
+                found.push(UnknownField {
+                    parent: path.clone(),
+                    name: name.clone(),
+                    value: value.clone(),
+                    applied_by: Vec::new(),
+                });
                 continue;
             };
             if value.is_object() || value.is_array() {

@@ -113,7 +113,8 @@ pub struct ResourceId {
 impl ResourceId {
     /// `namespace` is empty for a cluster-scoped kind.
     pub fn of<K: Kind>(namespace: &str, name: &str) -> Self {
-        let (group, resource) = (K::group(&()).into(), K::plural(&()).into());
+        let group = K::group(&()).into();
+        let resource = K::plural(&()).into();
         Self { group, resource, namespace: namespace.into(), name: name.into() }
     }
 }
@@ -274,8 +275,10 @@ impl WorkSpec {
             self.delete_option.propagation_policy = Propagation::SelectivelyOrphan;
             self.delete_option.selectively_orphans.get_or_insert_default().orphaning_rules.push(id.clone());
         }
-        let server_side_apply =
-            (strategy == Strategy::ServerSideApply).then_some(ServerSideApply { force: true });
+        let server_side_apply = match strategy {
+            Strategy::ServerSideApply => Some(ServerSideApply { force: true }),
+            _ => None,
+        };
         self.workload.manifests.push(manifest);
         self.manifest_configs.push_mut(ManifestConfig {
             resource_identifier: id,

@@ -53,7 +53,8 @@ pub fn plan(pass: &Pass, staged: &Entries<SecretData>, works: &mut Works, report
     if pass.mesh.spec.issuer().is_none() {
         return;
     }
-    let (mesh, namespace) = (&pass.mesh.key, &pass.mesh.spec.control_plane.namespace);
+    let mesh = &pass.mesh.key;
+    let namespace = &pass.mesh.spec.control_plane.namespace;
     let staged = staged::by_cluster(staged, Content::Cacerts);
     for member in pass.members() {
         if member.opts_out(labels::TRUST) {

@@ -86,7 +86,7 @@ fn grant_source(
     if applied.is_ok() {
         record.serial = successor(pass, source);
     }
-    // One that never had a grant has no Secret access to lose, and must not hold up a revocation.
+    // One that never had a grant has no Secret access to lose, and must not delay a revocation.
     if record.namespace.is_none() {
         record = without_grant(pass, snapshot, source);
     }

@@ -75,8 +75,11 @@ const ESSENTIAL: &[Readable] = &[
 ];
 
 pub fn rules(read_secrets: bool) -> Vec<PolicyRule> {
-    let secrets: Option<Readable> = read_secrets.then_some((&[""], &["secrets"]));
-    READABLE.iter().copied().chain(secrets).map(read_rule).collect()
+    let mut readable = READABLE.to_vec();
+    if read_secrets {
+        readable.push((&[""], &["secrets"]));
+    }
+    readable.into_iter().map(read_rule).collect()
 }
 
 /// Without Secrets, without the admin's extra rules, which may cover them, and no wider than before.

@@ -77,12 +77,14 @@ impl View for Work {
     const PAGE: u32 = 40;
 
     fn of(work: ManifestWork) -> Self {
-        let (spec, status) = (work.spec, work.status.unwrap_or_default());
+        let spec = work.spec;
+        let status = work.status.unwrap_or_default();
         let current = |type_| {
             ForeignCondition::find(&status.conditions, type_)
                 .filter(|condition| condition.observed_generation == work.metadata.generation)
         };
-        let (applied, available) = (current("Applied"), current("Available"));
+        let applied = current("Applied");
+        let available = current("Available");
         let reports = &status.resource_status.manifests;
         let progress = match (applied, available) {
             (None, _) => Progress::Unreported,
@@ -174,7 +176,8 @@ fn first_missing(spec: &WorkSpec, reports: &[ManifestStatus]) -> Option<Missing>
             return None;
         }
         let manifest = spec.workload.manifests.get(usize::try_from(report.resource_meta.ordinal).ok()?)?;
-        let (kind, name) = (manifest.kind()?, manifest.name()?);
+        let kind = manifest.kind()?;
+        let name = manifest.name()?;
         let object = match manifest.namespace() {
             Some(namespace) => format!("{kind:.63} {namespace:.63}/{name:.253}"),
             None => format!("{kind:.63} {name:.253}"),

@@ -17,7 +17,7 @@ impl Certificates {
             X509Certificate::from_der(block.contents()).ok()?;
             certificates.add(block.into_contents());
         }
-        (!certificates.is_empty()).then_some(certificates)
+        if certificates.is_empty() { None } else { Some(certificates) }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -76,7 +76,7 @@ mod tests {
             format!("{a}{key}{b}{a}"),
         ] {
             assert_eq!(
-                Certificates::from_pem(untidy.as_bytes()).map(|it| it.to_pem()),
+                Certificates::from_pem(untidy.as_bytes()).map(|read| read.to_pem()),
                 Some(clean.clone()),
                 "{untidy}"
             );

@@ -90,8 +90,9 @@ impl<'a> Shared<'a> {
         let Some(live) = self.live else {
             return Some(works.apply(self.work(&State::new(settings?))));
         };
-        let (Some(work), false) = (&live.view, live.meta.deleting) else {
-            return Some(works.keep(&self.key));
+        let work = match &live.view {
+            Some(work) if !live.meta.deleting => work,
+            _ => return Some(works.keep(&self.key)),
         };
         let next = match State::of(live) {
             Some(state) => Installation { state, work }.next(settings),

@@ -67,7 +67,9 @@ pub fn all<'a>(pass: &Pass<'a>, staged: &Entries<SecretData>) -> (Vec<Source<'a>
         .map(|member| (member, staged.get(&member.name).copied()))
         .collect();
     members.sort_by_key(|(_, secret)| secret.map(|secret| secret.meta.created));
-    let (mut ids, mut slots, mut awaited) = (HashSet::new(), HashSet::new(), HashSet::new());
+    let mut ids = HashSet::new();
+    let mut slots = HashSet::new();
+    let mut awaited = HashSet::new();
     let mut sources = Vec::new();
     for (member, secret) in members {
         let secret = match secret {

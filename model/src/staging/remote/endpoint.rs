@@ -53,7 +53,8 @@ impl Endpoint {
             return Err(invalid(labels::TLS_SERVER_NAME, "must be a host name, without scheme or port"));
         }
         let trust = annotated_trust(meta)?;
-        let (configs, annotated_url) = (&cluster.client_configs, meta.annotation(labels::API_SERVER));
+        let configs = &cluster.client_configs;
+        let annotated_url = meta.annotation(labels::API_SERVER);
         let (server, trust) = match annotated_url {
             Some(url) => annotated_server(url, configs, trust)?,
             None => first_usable_server(configs, trust)?,

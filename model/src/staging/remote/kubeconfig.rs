@@ -34,7 +34,9 @@ fn render(endpoint: &Endpoint, ca: Option<String>, token: &str) -> String {
     };
     let ca = optional("certificate-authority-data", ca.map(|pem| BASE64_STANDARD.encode(pem)).as_deref());
     let server_name = optional("tls-server-name", endpoint.server_name.as_deref());
-    let (id, server, token) = (quoted(&endpoint.id), quoted(&endpoint.server), quoted(token));
+    let id = quoted(&endpoint.id);
+    let server = quoted(&endpoint.server);
+    let token = quoted(token);
     format!(
         "\
 apiVersion: v1

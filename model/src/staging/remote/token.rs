@@ -60,7 +60,8 @@ impl<'a> Token<'a> {
         secret: Option<&'a TokenSecret>,
         now: Timestamp,
     ) -> Result<Self, Finding> {
-        let (key, status) = (&account.meta.key, account.view.as_deref());
+        let key = &account.meta.key;
+        let status = account.view.as_deref();
         let fix = format!("run `kubectl -n {} delete secret {}` for a new one", key.namespace(), key.name);
         let secret = match secret {
             Some(secret) if !secret.token.is_empty() => secret,

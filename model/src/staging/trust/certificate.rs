@@ -64,7 +64,8 @@ pub fn key(mesh: &MeshKey, cluster: &ClusterName) -> ObjectKey {
 }
 
 pub fn desired(mesh: &Mesh, cluster: &ClusterName, issuer: &IssuerRef) -> Desired<Requested> {
-    let (key, name) = (key(&mesh.key, cluster), &mesh.key.name);
+    let key = key(&mesh.key, cluster);
+    let name = &mesh.key.name;
     let mut labels = labels::ownership(Controller::Secret, &mesh.key, Some(cluster));
     labels.insert(labels::CONTENT.into(), ISSUED_CA.into());
     let spec = CertificateSpec {

@@ -27,7 +27,8 @@ impl Validity {
 
 /// `chain` starts with the CA itself. Of several roots that sign it, the longest-lived counts.
 pub fn verify(chain: &Certificates, roots: &Certificates) -> Result<Validity, &'static str> {
-    let (chain, roots) = (chain.parsed(), roots.parsed());
+    let chain = chain.parsed();
+    let roots = roots.parsed();
     let mut current = chain.first().ok_or("it has no certificate")?;
     may_sign(current, 0)?;
     let mut validity = Validity::of(current);
@@ -40,9 +41,10 @@ pub fn verify(chain: &Certificates, roots: &Certificates) -> Result<Validity, &'
             may_sign(root, if root == current { cas_below - 1 } else { cas_below })?;
             return Ok(validity.and(Validity::of(root)));
         }
-        let Some(issuer) = chain.iter().filter(|it| *it != current).find(signs) else { break };
+        let Some(issuer) = chain.iter().filter(|candidate| *candidate != current).find(signs) else { break };
         may_sign(issuer, cas_below)?;
-        (current, validity) = (issuer, validity.and(Validity::of(issuer)));
+        validity = validity.and(Validity::of(issuer));
+        current = issuer;
     }
     match current.verify_signature(None) {
         Err(X509Error::SignatureUnsupportedAlgorithm) => {
@@ -53,14 +55,19 @@ pub fn verify(chain: &Certificates, roots: &Certificates) -> Result<Validity, &'
 }
 
 fn may_sign(certificate: &X509Certificate, cas_below: usize) -> Result<(), &'static str> {
-    let constraints = certificate.basic_constraints().ok().flatten().map(|it| it.value);
-    let usage = certificate.key_usage().ok().flatten().map(|it| it.value);
-    let extended = certificate.extended_key_usage().ok().flatten().map(|it| it.value);
-    if !constraints.is_some_and(|it| it.ca) || usage.is_some_and(|it| !it.key_cert_sign()) {
+    let constraints = certificate.basic_constraints().ok().flatten().map(|extension| extension.value);
+    let usage = certificate.key_usage().ok().flatten().map(|extension| extension.value);
+    let extended = certificate.extended_key_usage().ok().flatten().map(|extension| extension.value);
+    let is_ca = constraints.is_some_and(|constraints| constraints.ca);
+    let signs_certificates = usage.is_none_or(|usage| usage.key_cert_sign());
+    let path_length = constraints.and_then(|constraints| constraints.path_len_constraint);
+    let allows_mutual_tls =
+        extended.is_none_or(|usage| usage.any || (usage.server_auth && usage.client_auth));
+    if !is_ca || !signs_certificates {
         Err("it is not a CA, or its issuer is not")
-    } else if constraints.and_then(|it| it.path_len_constraint).is_some_and(|it| (it as usize) < cas_below) {
+    } else if path_length.is_some_and(|limit| (limit as usize) < cas_below) {
         Err("its issuer's path length allows no CA below it")
-    } else if extended.is_some_and(|it| !(it.any || it.server_auth && it.client_auth)) {
+    } else if !allows_mutual_tls {
         Err("an extended key usage in its chain rules out mutual TLS")
     } else {
         Ok(())

@@ -69,8 +69,8 @@ impl<'a> Issuer<'a> {
         let mut delete = Vec::new();
         for secret in self.secrets.iter().filter(|secret| !secret.meta.deleting) {
             // Labels alone would not do, since a cluster can put them on a Secret in its own namespace.
-            let (key, cluster) =
-                (&secret.meta.key, secret.meta.label(labels::CLUSTER_NAME).unwrap_or_default());
+            let key = &secret.meta.key;
+            let cluster = secret.meta.label(labels::CLUSTER_NAME).unwrap_or_default();
             let is_ours = *key == certificate::key(&writes.owner.mesh, &cluster.into());
             let has_certificate =
                 certificates.get(key).is_some() || writes.apply.iter().any(|desired| desired.key == *key);

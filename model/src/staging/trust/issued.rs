@@ -47,7 +47,7 @@ impl Authority {
     fn read(data: &Data) -> Result<Self, &'static str> {
         if [CA_CHAIN, CA_KEY, CA_ROOT]
             .iter()
-            .any(|key| data.get(*key).is_some_and(|it| it.0.len() > MAX_CA_PART))
+            .any(|key| data.get(*key).is_some_and(|part| part.0.len() > MAX_CA_PART))
         {
             return Err("one of its keys has over 32,768 bytes");
         }
@@ -97,16 +97,16 @@ mod tests {
     }
 
     fn read(chain: &[&Ca], key: &Ca, root: &Ca) -> Result<Validity, &'static str> {
-        let chain = chain.iter().map(|it| it.pem()).collect();
+        let chain = chain.iter().map(|ca| ca.pem()).collect();
         let data = [(CA_CHAIN, chain), (CA_KEY, key.key().serialize_pem()), (CA_ROOT, root.pem())];
         Authority::read(&data.map(|(key, pem)| (key.into(), ByteString(pem.into()))).into())
-            .map(|it| it.validity)
+            .map(|authority| authority.validity)
     }
 
     #[test]
     fn a_three_level_chain_lasts_as_long_as_its_shortest_link() {
         let root = ca("root", None, |_| {});
-        let middle = ca("middle", Some(&root), |it| it.not_after = rcgen::date_time_ymd(2040, 1, 1));
+        let middle = ca("middle", Some(&root), |params| params.not_after = rcgen::date_time_ymd(2040, 1, 1));
         let ours = ca("ours", Some(&middle), |_| {});
         assert_eq!(read(&[&ours, &middle], &ours, &root).unwrap().until.to_string(), "2040-01-01T00:00:00Z");
         assert!(read(&[&ours, &middle, &root], &ours, &root).is_ok());
@@ -116,11 +116,12 @@ mod tests {
     #[test]
     fn material_that_istiod_or_its_workloads_would_refuse_is_refused() {
         let (root, namesake) = (ca("root", None, |_| {}), ca("root", None, |_| {}));
-        let short = ca("short", None, |it| it.is_ca = IsCa::Ca(BasicConstraints::Constrained(0)));
+        let short = ca("short", None, |params| params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0)));
         let (good, too_deep) = (ca("ours", Some(&root), |_| {}), ca("ours", Some(&short), |_| {}));
-        let leaf = ca("ours", Some(&root), |it| it.is_ca = IsCa::ExplicitNoCa);
-        let server =
-            ca("ours", Some(&root), |it| it.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth]);
+        let leaf = ca("ours", Some(&root), |params| params.is_ca = IsCa::ExplicitNoCa);
+        let server = ca("ours", Some(&root), |params| {
+            params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth]
+        });
         for (result, cause) in [
             (read(&[&good], &leaf, &root), "does not match"),
             (read(&[&good], &good, &namesake), "does not chain"),
