@@ -172,3 +172,6 @@ impl ClusterStatus {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -177,3 +177,6 @@ fn is_field_path(text: &str) -> bool {
         && matches!(names.next(), Some("metadata" | "spec" | "data" | "type" | "immutable"))
         && names.all(is_name)
 }
+
+#[cfg(test)]
+mod tests;

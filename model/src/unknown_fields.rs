@@ -124,3 +124,6 @@ impl UnknownField {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

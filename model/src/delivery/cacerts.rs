@@ -197,3 +197,6 @@ impl<'a> Cacerts<'a> {
             .annotation(STEP, step)
     }
 }
+
+#[cfg(test)]
+mod tests;

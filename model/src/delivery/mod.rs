@@ -70,3 +70,6 @@ fn withdraw(mesh: &MeshKey, memberships: &Memberships, works: &mut Works) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -136,3 +136,6 @@ fn successor(pass: &Pass, member: &Member) -> Option<Serial> {
 fn work_key(pass: &Pass, member: &Member) -> ObjectKey {
     ObjectKey::namespaced(&member.name, work::work_name(pass.mesh))
 }
+
+#[cfg(test)]
+mod tests;

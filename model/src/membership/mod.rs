@@ -151,3 +151,6 @@ fn check_size(mesh: &Mesh, selected: usize) -> Result<(), Finding> {
         ))),
     }
 }
+
+#[cfg(test)]
+mod tests;

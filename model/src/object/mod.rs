@@ -11,3 +11,6 @@ pub use changes::{Changes, Live, Obstacle, Unwritten, Writes, Written};
 pub use desired::{Desired, Managed, Owner};
 pub use entries::Entries;
 pub use entry::{Entry, Meta, View};
+
+#[cfg(test)]
+mod tests;

@@ -9,3 +9,6 @@ pub use gauge::{Gauge, Sample};
 pub use render::{conditions_while_unknown, render, samples_while_unknown, verdicts};
 pub use report::Report;
 pub use summary::{Readiness, summarize};
+
+#[cfg(test)]
+mod tests;

@@ -130,3 +130,6 @@ impl<'a> Shared<'a> {
             .shared()
     }
 }
+
+#[cfg(test)]
+mod tests;

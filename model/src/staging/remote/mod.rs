@@ -129,3 +129,6 @@ fn measure(source: &Source, report: &mut Report) {
         report.requeue_at(expiry);
     }
 }
+
+#[cfg(test)]
+mod tests;

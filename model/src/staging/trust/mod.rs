@@ -122,3 +122,6 @@ fn in_date<'a>(
     }
     Ok(authority)
 }
+
+#[cfg(test)]
+mod tests;

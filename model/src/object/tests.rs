@@ -1,0 +1,65 @@
+use super::*;
+use crate::{
+    fixture::entry,
+    staged::{SecretBody, SecretData},
+};
+use mesh_api::{
+    controllers::Controller,
+    labels,
+    names::{MeshKey, ObjectKey},
+};
+use serde_json::json;
+
+fn owner(mesh: &str) -> Owner {
+    Owner { controller: Controller::Secret, mesh: MeshKey::new("n", mesh) }
+}
+
+fn desired() -> Desired<SecretData> {
+    Desired::new(ObjectKey::namespaced("n", "s"), None, SecretBody::opaque(Default::default()))
+}
+
+/// An object with the labels of `mesh`.
+fn live(mesh: &str, managed: bool, labelled: bool) -> Entry<SecretData> {
+    let labels = labels::ownership(Controller::Secret, &owner(mesh).mesh, None);
+    let object = entry(json!({"metadata": {"namespace": "n", "name": "s", "labels": labels}}));
+    Entry { applied: Applied { managed, labelled, ..Applied::default() }, ..object }
+}
+
+#[test]
+fn only_our_own_objects_are_overwritten_or_pruned() {
+    for (case, live, overwritten, taken_if_shared, pruned) in [
+        ("ours", live("ours", true, true), true, true, 1),
+        ("another mesh's", live("other", true, true), false, true, 0),
+        ("labels edited", live("other", true, false), true, true, 0),
+        ("restored from a backup", live("ours", false, false), true, true, 0),
+        ("foreign", live("other", false, false), false, false, 0),
+    ] {
+        assert_eq!(desired().may_overwrite(&live, &owner("ours")), overwritten, "{case}");
+        assert_eq!(desired().shared().may_overwrite(&live, &owner("ours")), taken_if_shared, "{case}");
+        let live = Live::from(Entries::from_iter([live.into()]));
+        assert_eq!(Changes::new(owner("ours"), &live).prune().delete.len(), pruned, "{case}");
+    }
+}
+
+#[test]
+fn a_write_is_due_when_the_object_differs_and_is_not_terminating() {
+    for (is_same, deleting, last_obstacle, expected, applies) in [
+        (true, false, None, None, 0),
+        (false, false, None, Some(Obstacle::Pending), 1),
+        (false, false, Some(Obstacle::Foreign), Some(Obstacle::Foreign), 1),
+        (true, true, None, Some(Obstacle::Terminating), 0),
+        (false, true, None, Some(Obstacle::Terminating), 0),
+    ] {
+        let mut object = live("ours", true, true);
+        object.meta.deleting = deleting;
+        if is_same {
+            object.applied.fingerprint = Some(desired().fingerprint(&owner("ours")));
+        }
+        let mut live = Live::from(Entries::from_iter([object.into()]));
+        live.obstacles.extend(last_obstacle.map(|obstacle| (desired().key, obstacle)));
+        let mut changes = Changes::new(owner("ours"), &live);
+        assert_eq!(changes.apply(desired()).err().map(|unwritten| unwritten.obstacle), expected);
+        let writes = changes.prune();
+        assert_eq!((writes.apply.len(), writes.delete.len()), (applies, 0));
+    }
+}
