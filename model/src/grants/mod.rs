@@ -86,7 +86,7 @@ fn grant_source(
     if applied.is_ok() {
         record.serial = successor(pass, source);
     }
-    // One that never had a grant has no Secret access to lose, and must not hold up a revocation.
+    // One that never had a grant has no Secret access to lose, and must not delay a revocation.
     if record.namespace.is_none() {
         record = without_grant(pass, snapshot, source);
     }
@@ -136,3 +136,6 @@ fn successor(pass: &Pass, member: &Member) -> Option<Serial> {
 fn work_key(pass: &Pass, member: &Member) -> ObjectKey {
     ObjectKey::namespaced(&member.name, work::work_name(pass.mesh))
 }
+
+#[cfg(test)]
+mod tests;
