@@ -49,7 +49,7 @@ pub struct IdentityRecord {
     /// Exposed identities that have a successor and still exist, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub retiring: Vec<Serial>,
-    /// Identities of any cluster from this serial on were made after the oldest retiring one was exposed.
+    /// A serial. Any cluster's identity with this or a higher one was made after the oldest retiring one was exposed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub since: Option<Serial>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -45,6 +45,8 @@ pub enum RequestError {
     Refused { code: u16, refusal: Refusal },
     #[error("the API server did not answer in time")]
     Timeout,
+    #[error("{0}, and the last try was cut short")]
+    TimeoutAfterRefusal(Refusal),
     #[error("the API server cannot be reached: {0}")]
     Transport(String),
     #[error("the API server's answer cannot be decoded")]
@@ -62,14 +64,18 @@ impl RequestError {
     }
 
     pub fn refused(code: u16, message: &str, disclosure: Disclosure) -> Self {
-        Self::Refused { code, refusal: Refusal::new(message, disclosure).with_code(code) }
+        Self::Refused { code, refusal: Refusal::with_code(code, message, disclosure) }
     }
 
     /// Whether a write that failed so may have been made all the same.
     pub fn outcome_is_unknown(&self) -> bool {
         matches!(
             self,
-            Self::Timeout | Self::Transport(_) | Self::Malformed | Self::Refused { code: 500.., .. }
+            Self::Timeout
+                | Self::TimeoutAfterRefusal(_)
+                | Self::Transport(_)
+                | Self::Malformed
+                | Self::Refused { code: 500.., .. }
         )
     }
 }
@@ -151,7 +157,10 @@ impl Client {
         let mut last_error = RequestError::Timeout;
         loop {
             let Ok(response) = timeout_at(deadline, self.attempt(request.clone())).await else {
-                return Err(last_error);
+                return Err(match last_error {
+                    RequestError::Refused { refusal, .. } => RequestError::TimeoutAfterRefusal(refusal),
+                    other => other,
+                });
             };
             let response = response?;
             let code = response.status().as_u16();

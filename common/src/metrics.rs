@@ -105,7 +105,7 @@ impl Metrics {
             RequestError::Refused { code: 429, .. } => "throttled",
             RequestError::Refused { code: 500.., .. } => "server",
             RequestError::Refused { .. } => "refused",
-            RequestError::Timeout => "timeout",
+            RequestError::Timeout | RequestError::TimeoutAfterRefusal(_) => "timeout",
             _ => "transport",
         });
     }

@@ -126,9 +126,13 @@ impl Refusal {
         Self { cause: Cause::Other, text: text.into() }
     }
 
-    /// Adds the status code that it came with.
-    pub fn with_code(self, code: u16) -> Self {
-        Self { text: format!("{} (HTTP {code})", self.text), ..self }
+    /// For an answer of the API server's, or of a proxy in front of it.
+    pub fn with_code(code: u16, message: &str, disclosure: Disclosure) -> Self {
+        let refusal = match code {
+            429 => Self { cause: Cause::Overloaded, text: Cause::Overloaded.to_string() },
+            _ => Self::new(message, disclosure),
+        };
+        Self { text: format!("{refusal} (HTTP {code})"), ..refusal }
     }
 
     /// The reason to report when the hub refused one of our writes so.

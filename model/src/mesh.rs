@@ -12,7 +12,7 @@ use mesh_api::{
     status::{ClusterStatus, Condition, MeshStatus},
 };
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::collections::BTreeSet;
 
 #[derive(PartialEq)]
@@ -40,7 +40,8 @@ pub struct UndecodableMesh {
     /// `None` if not even this can be read.
     pub control_plane_namespace: Option<String>,
     pub members: BTreeSet<ClusterName>,
-    pub conditions: Vec<Condition>,
+    /// As they are stored, since a newer release may have written them.
+    conditions: Vec<Value>,
 }
 
 impl View for StoredMesh {
@@ -68,10 +69,27 @@ impl StoredMesh {
         }
     }
 
-    pub fn conditions(&self) -> &[Condition] {
+    /// Those that can be read.
+    pub fn conditions(&self) -> Vec<Condition> {
+        self.stored_conditions().iter().flat_map(Condition::deserialize).collect()
+    }
+
+    /// The stored list with these in place of those of their types, and all else in it as it is.
+    pub fn conditions_with(&self, new: &[Condition]) -> Vec<Value> {
+        let mut all = self.stored_conditions();
+        all.retain(|stored| new.iter().all(|condition| stored["type"] != *condition.type_));
+        all.extend(new.iter().map(|condition| json!(condition)));
+        all
+    }
+
+    fn stored_conditions(&self) -> Vec<Value> {
         match self {
-            Self::Decoded(mesh) => &mesh.status.conditions,
-            Self::Undecodable(mesh) => &mesh.conditions,
+            Self::Decoded(mesh) => {
+                let mut status = json!({"conditions": mesh.status.conditions});
+                mesh.unknown_fields.restore_all(&mut status);
+                items(&status["conditions"]).to_vec()
+            }
+            Self::Undecodable(mesh) => mesh.conditions.clone(),
         }
     }
 }
@@ -157,7 +175,6 @@ impl UndecodableMesh {
         let members = (items(&object["status"]["clusterStatus"]).iter())
             .filter(|cluster| !is_excluded(cluster))
             .filter_map(|cluster| cluster["clusterName"].as_str().map(ClusterName::from));
-        let conditions = items(&object["status"]["conditions"]).iter().map(Condition::deserialize);
         Self {
             cause: Reason::Undecodable.because(format!(
                 "the mesh cannot be decoded ({error:.300}); its clusters keep what they have and nothing is renewed; \
@@ -165,7 +182,7 @@ impl UndecodableMesh {
             )),
             control_plane_namespace,
             members: members.collect(),
-            conditions: conditions.flatten().collect(),
+            conditions: items(&object["status"]["conditions"]).to_vec(),
         }
     }
 }

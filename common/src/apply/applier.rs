@@ -5,7 +5,7 @@
 
 use super::{
     attempts::{Attempts, Cluster, Slow},
-    writer::{Outcome, WriteError, Writer},
+    writer::{Done, Outcome, WriteError, Writer},
 };
 use crate::{
     client::{MAX_IN_FLIGHT, Slot},
@@ -89,8 +89,12 @@ impl<V: Managed> Applier<V> {
 
     /// What a plan needs to know about the mesh's objects of this kind.
     pub fn live(&self, mesh: &MeshKey) -> Live<V> {
-        let obstacles = self.attempts.lock().get(mesh).map(Attempts::obstacles);
-        Live { objects: self.cache().of_mesh(mesh), obstacles: obstacles.unwrap_or_default() }
+        let mut live = Live::from(self.cache().of_mesh(mesh));
+        if let Some(attempts) = self.attempts.lock().get(mesh) {
+            live.obstacles = attempts.obstacles();
+            live.mutations.clone_from(&attempts.mutations);
+        }
+        live
     }
 
     /// Starts what can be started of the slow clusters' writes, and returns the others.
@@ -196,18 +200,21 @@ impl<V: Managed> Applier<V> {
     async fn write(self: Arc<Self>, owner: Owner, write: Write<V>) {
         let (kind, object, content) = (V::Object::kind(&()), write.key().clone(), write.content(&owner));
         let result = match write {
-            Write::Delete(entry) => {
-                self.writer.delete(&entry).await.map(|_| Outcome::Deleted).map_err(Into::into)
-            }
+            Write::Delete(entry) => self
+                .writer
+                .delete(&entry)
+                .await
+                .map(|_| Done { outcome: Outcome::Deleted, mutation: None })
+                .map_err(Into::into),
             Write::Apply(desired) => self.writer.apply(&owner, desired).await,
         };
         let mut all_attempts = self.attempts.lock();
         let attempts = all_attempts.entry(owner.mesh).or_default();
         match result {
-            Ok(outcome) => {
+            Ok(Done { outcome, mutation }) => {
                 tracing::info!(%kind, %object, outcome = <&str>::from(outcome), "applied");
                 self.metrics.applied(kind, outcome.into(), 1);
-                attempts.succeeded(&object);
+                attempts.succeeded(object, mutation);
             }
             Err(error) => {
                 match &error {

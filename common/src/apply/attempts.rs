@@ -5,12 +5,16 @@ use mesh_api::{
     digest::Digest,
     names::{ClusterName, ObjectKey},
 };
-use mesh_model::object::Obstacle;
+use mesh_model::object::{Mutation, Obstacle};
 use std::{
     collections::{HashMap, HashSet},
     time::Duration,
 };
 use tokio::time::Instant;
+
+/// How long a cluster counts as slow after its last write. The slots for slow clusters are few, and one that
+/// has recovered must not wait for them for ever.
+const SLOW_FOR: Duration = Duration::from_secs(60);
 
 /// The cluster that an object is for. The few objects that are for none count as one more cluster.
 pub type Cluster = Option<ClusterName>;
@@ -18,6 +22,7 @@ pub type Cluster = Option<ClusterName>;
 #[derive(Default)]
 pub struct Attempts {
     failures: HashMap<ObjectKey, Failure>,
+    pub mutations: HashMap<ObjectKey, Mutation>,
     /// The clusters whose last write was overdue.
     slow: HashMap<Cluster, Slow>,
 }
@@ -53,7 +58,10 @@ impl Attempts {
     }
 
     pub fn slow(&self, cluster: &Cluster) -> Option<Slow> {
-        self.slow.get(cluster).copied()
+        self.slow
+            .get(cluster)
+            .copied()
+            .filter(|slow| !matches!(slow, Slow::Idle(ended) if ended.elapsed() >= SLOW_FOR))
     }
 
     pub fn went_to_background(&mut self, cluster: &Cluster) {
@@ -68,8 +76,12 @@ impl Attempts {
         };
     }
 
-    pub fn succeeded(&mut self, key: &ObjectKey) {
-        self.failures.remove(key);
+    pub fn succeeded(&mut self, key: ObjectKey, mutation: Option<Mutation>) {
+        self.failures.remove(&key);
+        match mutation {
+            Some(mutation) => self.mutations.insert(key, mutation),
+            None => self.mutations.remove(&key),
+        };
     }
 
     pub fn failed(&mut self, key: ObjectKey, content: Digest, obstacle: Obstacle) {
@@ -117,6 +129,9 @@ mod tests {
         assert_eq!(attempts.slow(&cluster), Some(Slow::InFlight));
         attempts.returned(&cluster, OVERDUE_AFTER);
         assert_eq!(attempts.slow(&cluster), Some(Slow::Idle(Instant::now())));
+        tokio::time::advance(SLOW_FOR).await;
+        assert_eq!(attempts.slow(&cluster), None);
+        attempts.went_to_background(&cluster);
         attempts.returned(&cluster, OVERDUE_AFTER / 2);
         assert_eq!(attempts.slow(&cluster), None);
     }

@@ -7,7 +7,7 @@ use crate::{
 use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
 use mesh_model::{
     cause::{Disclosure, Refusal},
-    object::{Body, Desired, Entry, Managed, Obstacle, Owner},
+    object::{Body, Desired, Entry, Managed, Mutation, Obstacle, Owner},
 };
 use serde_json::Value;
 use std::sync::Arc;
@@ -49,6 +49,12 @@ impl From<WriteError> for Obstacle {
     }
 }
 
+pub struct Done {
+    pub outcome: Outcome,
+    /// Set if the server stored something else than it was sent.
+    pub mutation: Option<Mutation>,
+}
+
 pub struct Writer<V> {
     pub client: Client,
     /// It must come from [`Watch::applied_by`](crate::watch::Watch::applied_by).
@@ -56,7 +62,7 @@ pub struct Writer<V> {
 }
 
 impl<V: Managed> Writer<V> {
-    pub async fn apply(&self, owner: &Owner, mut desired: Desired<V>) -> Result<Outcome, WriteError> {
+    pub async fn apply(&self, owner: &Owner, mut desired: Desired<V>) -> Result<Done, WriteError> {
         let mut live = self.cache.get(&desired.key);
         // The cache is filtered by our labels, so a miss proves nothing.
         if live.is_none() || desired.body.needs_live_object() {
@@ -92,8 +98,13 @@ impl<V: Managed> Writer<V> {
             &Patch::Apply(desired.document(owner, uid)),
         );
         let answer = self.client.send(call, disclosure(is_secret)).await?;
-        self.cache.record_write(self.decode(&answer)?);
-        Ok(outcome)
+        let written = self.decode(&answer)?;
+        let (sent, stored) = (desired.fingerprint(owner), written.applied.fingerprint);
+        self.cache.record_write(written);
+        Ok(Done {
+            outcome,
+            mutation: if stored == Some(sent) { None } else { Some(Mutation { sent, stored }) },
+        })
     }
 
     /// Deletes exactly the version that was judged. Returns what is left, if a finalizer keeps it.

@@ -140,7 +140,7 @@ impl<R: Reconciler> Passes<R> {
         self.metrics.set_samples(key, samples_while_unknown(self.controller));
         let before = mesh.view.as_deref().map(StoredMesh::conditions).unwrap_or_default();
         let conditions =
-            conditions_while_unknown(self.controller, cause, mesh.meta.generation, before, Timestamp::now());
+            conditions_while_unknown(self.controller, cause, mesh.meta.generation, &before, Timestamp::now());
         match self.status.write_conditions(key, mesh, conditions).await {
             Ok(()) => Next::default(),
             Err(error) => self.status_failed(&error),

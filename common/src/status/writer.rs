@@ -71,14 +71,13 @@ impl StatusWriter {
         mesh: &Entry<StoredMesh>,
         conditions: Vec<Condition>,
     ) -> Result<(), RequestError> {
-        let before = mesh.view.as_deref().map(StoredMesh::conditions).unwrap_or_default();
+        let Some(stored) = &mesh.view else { return Ok(()) };
+        let before = stored.conditions();
         if conditions.iter().all(|condition| before.contains(condition)) {
             return Ok(());
         }
-        let others = before.iter().filter(|old| conditions.iter().all(|new| new.type_ != old.type_));
-        let all: Vec<_> = others.chain(&conditions).collect();
-        self.merge(key, mesh.version, json!({"conditions": all})).await?;
-        self.events.announce(key, &mesh.meta.uid, before, &conditions).await;
+        self.merge(key, mesh.version, json!({"conditions": stored.conditions_with(&conditions)})).await?;
+        self.events.announce(key, &mesh.meta.uid, &before, &conditions).await;
         Ok(())
     }
 

@@ -514,8 +514,8 @@ spec:
                           type: integer
                         since:
                           description: >-
-                            Identities of any cluster from this serial on were made after the oldest
-                            retiring one was exposed.
+                            A serial. Any cluster's identity with this or a higher one was made after the
+                            oldest retiring one was exposed.
                           format: int64
                           nullable: true
                           type: integer

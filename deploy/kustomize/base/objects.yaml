@@ -4,7 +4,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    mesh.open-cluster-management.io/schema-revision: "1"
+    mesh.open-cluster-management.io/schema-revision: "2"
   name: multiclustermeshes.mesh.open-cluster-management.io
 spec:
   group: mesh.open-cluster-management.io
@@ -65,6 +65,7 @@ spec:
                             maxLength: 63
                             pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
                             type: string
+                          maxItems: 500
                           type: array
                       required:
                       - key
@@ -90,11 +91,15 @@ spec:
                         self.all(key, size(key) <= 317 &&
                         key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                 type: object
+                x-kubernetes-validations:
+                - message: "the selectors may have at most 2000 label keys and values in all: give the clusters a common label, and select by that"
+                  rule: "(has(self.matchLabels) ? 2 * size(self.matchLabels) : 0) + (has(self.matchExpressions) ? self.matchExpressions.map(e, has(e.values) ? 1 + size(e.values) : 1).sum() : 0) <= 2000"
               clusterSet:
                 description: >-
                   The ManagedClusterSet whose clusters form the mesh. It must be bound to this
                   namespace.
                 maxLength: 253
+                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$
                 type: string
                 x-kubernetes-validations:
                 - message: clusterSet must name a ManagedClusterSet
@@ -285,6 +290,7 @@ spec:
                                       maxLength: 63
                                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
                                       type: string
+                                    maxItems: 500
                                     type: array
                                 required:
                                 - key
@@ -333,6 +339,7 @@ spec:
                                       maxLength: 63
                                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
                                       type: string
+                                    maxItems: 500
                                     type: array
                                 required:
                                 - key
@@ -367,6 +374,8 @@ spec:
                     x-kubernetes-validations:
                     - message: "links must not be empty: to let everyone read everyone, remove topology"
                       rule: size(self) > 0
+                    - message: "the selectors may have at most 2000 label keys and values in all: give the clusters a common label, and select by that"
+                      rule: "self.map(l, (has(l.readers.matchLabels) ? 2 * size(l.readers.matchLabels) : 0) + (has(l.readers.matchExpressions) ? l.readers.matchExpressions.map(e, has(e.values) ? 1 + size(e.values) : 1).sum() : 0) + (has(l.sources.matchLabels) ? 2 * size(l.sources.matchLabels) : 0) + (has(l.sources.matchExpressions) ? l.sources.matchExpressions.map(e, has(e.values) ? 1 + size(e.values) : 1).sum() : 0)).sum() <= 2000"
                 required:
                 - links
                 type: object
@@ -427,7 +436,7 @@ spec:
                       nullable: true
                       properties:
                         applied:
-                          description: And each of them has applied it.
+                          description: Each reachable reader has also applied that work.
                           type: boolean
                         serial:
                           description: Numbers a cluster's identities. The first is 0, and each later one is higher.
@@ -458,6 +467,11 @@ spec:
                           format: int64
                           nullable: true
                           type: integer
+                        terminating:
+                          description: >-
+                            The cluster has yet to remove the grant of an earlier membership, or of an
+                            earlier mesh of this name.
+                          type: boolean
                       type: object
                       x-kubernetes-map-type: atomic
                     identity:
@@ -485,6 +499,7 @@ spec:
                           description: The newest identity is exposed, and is replaced in the next round.
                           type: boolean
                         readerOf:
+                          description: The links in which the cluster is a reader, one bit for each.
                           format: int64
                           type: integer
                         retiring:
@@ -495,15 +510,18 @@ spec:
                             type: integer
                           type: array
                         serial:
-                          description: Its newest identity.
+                          description: The serial of the cluster's newest identity.
                           format: int64
                           type: integer
                         since:
-                          description: Identities from this serial on were made after the oldest of those was exposed.
+                          description: >-
+                            A serial. Any cluster's identity with this or a higher one was made after the
+                            oldest retiring one was exposed.
                           format: int64
                           nullable: true
                           type: integer
                         sourceOf:
+                          description: The links in which the cluster is a source, one bit for each.
                           format: int64
                           type: integer
                         uid:
@@ -519,12 +537,17 @@ spec:
                       description: secret-controller's record.
                       nullable: true
                       properties:
+                        duplicate:
+                          description: The cluster asked for a URL or an ID that another member had first.
+                          type: boolean
                         handover:
                           description: Present while the cluster has identities that are retiring.
                           nullable: true
                           properties:
                             moved:
-                              description: When its turn came, or the wait for its deleted identity began.
+                              description: >-
+                                When the cluster's turn to move to the successor came, or the wait for its
+                                deleted identity began.
                               format: date-time
                               nullable: true
                               type: string
@@ -624,7 +647,7 @@ spec:
                     description: Whether the present identities may ever have been able to read Secrets.
                     type: boolean
                   started:
-                    description: When the last one was.
+                    description: When the last round started.
                     format: date-time
                     nullable: true
                     type: string

@@ -70,7 +70,7 @@ async fn apply<V: Managed>(
     let mut changes = Changes::new(owner(mesh), &live);
     let _ = changes.apply(desired);
     match changes.prune().apply.pop() {
-        Some(due) => writer.apply(&owner(mesh), due).await,
+        Some(due) => writer.apply(&owner(mesh), due).await.map(|done| done.outcome),
         None => Ok(Outcome::Unchanged),
     }
 }

@@ -6,7 +6,7 @@ use crate::{
     ocm::account::{Account, AccountBody, addon_namespace, token_expired},
     pass::Pass,
     revocation::{
-        ledger::{Ledger, Timing},
+        ledger::{Ledger, MAX_ROUND_WAIT, Timing},
         progress::{self, Progress},
     },
     status::{Gauge, Report},
@@ -35,7 +35,7 @@ pub fn plan(pass: &Pass, snapshot: &Snapshot, timing: &Timing) -> (Writes<Accoun
     report.measure(Gauge::RevocationsPending, None, progress.pending);
     report.conditions.extend(progress.finding.map(|finding| (ConditionType::Revoked, finding)));
     report.requeue_at(ledger.next_round);
-    keep_evidence(pass, &ledger, &mut changes);
+    report.requeue_at(keep_evidence(pass, &ledger, &mut changes));
 
     for (member, record) in ledger.entries {
         let mut finding = Finding::from(Reason::NotRead);
@@ -61,22 +61,26 @@ pub fn sweep(mesh: &MeshKey, snapshot: &Snapshot) -> Writes<Account> {
 
 /// If the status is lost, a leaver's account is all that shows that it left. So that stays until every
 /// exposed identity has a successor on the hub. The leaver's grant does not wait for this.
-fn keep_evidence(pass: &Pass, ledger: &Ledger, changes: &mut Changes<Account>) {
+/// Returns when that wait ends by itself.
+fn keep_evidence(pass: &Pass, ledger: &Ledger, changes: &mut Changes<Account>) -> Option<Timestamp> {
     let live = changes.live();
     let lacks_successor = |(member, record): &(&Member, IdentityRecord)| {
-        let key = pass.account_key(member, record.serial);
-        // One that the hub refuses may never come.
-        let is_coming = live.objects.get(&key).is_none() && !live.obstacles.contains_key(&key);
-        member.is_source && !record.retiring.is_empty() && is_coming
+        let exists = live.objects.get(&pass.account_key(member, record.serial)).is_some();
+        member.is_source && !record.retiring.is_empty() && !exists
     };
+    // One that the hub refuses may never come.
+    let gives_up_at = ledger.revocation.started.map(|started| started + MAX_ROUND_WAIT);
+    let awaits_successors =
+        ledger.entries.iter().any(lacks_successor) && gives_up_at.is_some_and(|time| pass.now < time);
+    let round_is_owed = ledger.has_exposed() || awaits_successors;
     let has_ledger = pass.mesh.status.revocation.is_some();
-    let round_is_owed = ledger.has_exposed() || ledger.entries.iter().any(lacks_successor);
     for account in live.objects.iter() {
         let is_a_leavers = pass.membership.member(account.meta.key.namespace()).is_none();
         if !has_ledger || (is_a_leavers && round_is_owed) {
             let _ = changes.keep(&account.meta.key);
         }
     }
+    if awaits_successors { gives_up_at } else { None }
 }
 
 /// Only the recorded ledger is acted on, so that no crash leaves an identity that it does not know.

@@ -47,7 +47,7 @@ pub struct Applied {
     pub managed: bool,
     /// The labels that name its mesh are as we wrote them.
     pub labelled: bool,
-    pub(super) fingerprint: Option<Digest>,
+    pub fingerprint: Option<Digest>,
     pub immutable: Option<Digest>,
 }
 

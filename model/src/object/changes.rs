@@ -9,6 +9,7 @@ use crate::cause::Refusal;
 use kube::Resource;
 use mesh_api::{
     conditions::{Finding, Reason},
+    digest::Digest,
     names::ObjectKey,
 };
 use std::{
@@ -22,11 +23,19 @@ pub struct Live<V> {
     pub objects: Entries<V>,
     /// What stopped the last write of each object that is still waiting for one.
     pub obstacles: HashMap<ObjectKey, Obstacle>,
+    pub mutations: HashMap<ObjectKey, Mutation>,
+}
+
+/// The fingerprints of a write that admission changed. Writing it again would give the same result.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Mutation {
+    pub sent: Digest,
+    pub stored: Option<Digest>,
 }
 
 impl<V> From<Entries<V>> for Live<V> {
     fn from(objects: Entries<V>) -> Self {
-        Self { objects, obstacles: HashMap::new() }
+        Self { objects, obstacles: HashMap::new(), mutations: HashMap::new() }
     }
 }
 
@@ -113,7 +122,7 @@ impl<'a, V: Managed> Changes<'a, V> {
         let key = desired.key.clone();
         match self.live.objects.get(&key) {
             Some(live) if live.meta.deleting => self.keep(&key),
-            Some(live) if live.applied.fingerprint == Some(desired.fingerprint(&self.writes.owner)) => {
+            Some(live) if self.is_as_desired(live, &desired) => {
                 self.writes.unchanged += 1;
                 self.keep(&key)
             }
@@ -124,6 +133,11 @@ impl<'a, V: Managed> Changes<'a, V> {
                 Err(unwritten::<V>(key, obstacle))
             }
         }
+    }
+
+    fn is_as_desired(&self, live: &Entry<V>, desired: &Desired<V>) -> bool {
+        let (sent, stored) = (desired.fingerprint(&self.writes.owner), live.applied.fingerprint);
+        stored == Some(sent) || self.live.mutations.get(&desired.key) == Some(&Mutation { sent, stored })
     }
 
     /// Leaves the object as it is, if there is one.

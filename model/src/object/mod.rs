@@ -7,7 +7,7 @@ mod entries;
 mod entry;
 
 pub use applied::{Applied, Body};
-pub use changes::{Changes, Live, Obstacle, Unwritten, Writes, Written};
+pub use changes::{Changes, Live, Mutation, Obstacle, Unwritten, Writes, Written};
 pub use desired::{Desired, Managed, Owner};
 pub use entries::Entries;
 pub use entry::{Entry, Meta, View};

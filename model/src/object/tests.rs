@@ -63,3 +63,22 @@ fn a_write_is_due_when_the_object_differs_and_is_not_terminating() {
         assert_eq!((writes.apply.len(), writes.delete.len()), (applies, 0));
     }
 }
+
+#[test]
+fn a_write_that_admission_changed_is_not_made_again() {
+    let (sent, stored) =
+        (desired().fingerprint(&owner("ours")), Some(mesh_api::digest::Digest::of("mutated")));
+    for (case, now_stored, wanted, due) in [
+        ("as it came back", stored, desired(), 0),
+        ("edited since", None, desired(), 1),
+        ("something else is wanted", stored, desired().annotation("new", ""), 1),
+    ] {
+        let mut object = live("ours", true, true);
+        object.applied.fingerprint = now_stored;
+        let mut live = Live::from(Entries::from_iter([object.into()]));
+        live.mutations.insert(desired().key, Mutation { sent, stored });
+        let mut changes = Changes::new(owner("ours"), &live);
+        let _ = changes.apply(wanted);
+        assert_eq!(changes.prune().apply.len(), due, "{case}");
+    }
+}

@@ -8,13 +8,13 @@ use std::collections::BTreeSet;
 #[derive(Default)]
 pub struct Exposure<'a> {
     /// Every source's identity is exposed.
-    pub everything: bool,
-    /// Members whose token some cluster has, and may no longer have.
+    pub all_sources: bool,
+    /// Members whose token some cluster has, and is no longer allowed to have.
     pub members: BTreeSet<&'a str>,
-    /// One of the exposed tokens may open others, if it can read Secrets.
-    pub leads_further: bool,
+    /// Other tokens are stored on the source of an exposed one, or will be. If it can read Secrets, it opens those.
+    pub opens_other_tokens: bool,
     /// Something is exposed, if only the identity of a cluster that has left too.
-    pub any: bool,
+    pub is_any: bool,
 }
 
 /// One cluster of the recorded ledger.
@@ -31,8 +31,8 @@ impl<'a> Exposure<'a> {
         let mut exposure = Self::default();
         exposure.add_lost_links(pass);
         if may_have_missed_a_departure(pass, accounts) {
-            exposure.everything = true;
-            exposure.any = true;
+            exposure.all_sources = true;
+            exposure.is_any = true;
             let with_accounts =
                 pass.members().iter().filter(|member| !accounts.in_namespace(&member.name).is_empty());
             exposure.members.extend(with_accounts.map(|member| &*member.name));
@@ -47,12 +47,12 @@ impl<'a> Exposure<'a> {
             if !others().any(|reader| reader.has_lost(source)) {
                 continue;
             }
-            self.any = true;
+            self.is_any = true;
             self.members.insert(source.name);
             // Deleting its identity is enough, unless it is still read or has tokens of its own.
             let is_still_read = source.member.is_some_and(|member| member.is_source);
             let has_tokens = others().any(|other| source.links.reads(other.links));
-            self.leads_further |= is_still_read || has_tokens;
+            self.opens_other_tokens |= is_still_read || has_tokens;
         }
     }
 }

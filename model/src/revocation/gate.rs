@@ -60,10 +60,12 @@ impl<'a> Gate<'a> {
     /// Whether a leaver can still read the Secrets on this reader, and cannot have had this token before.
     fn would_expose(&self, source: Option<&IdentityRecord>, serial: Serial) -> bool {
         let Some(reader) = self.reader.filter(|reader| !reader.is_secured()) else { return false };
+        // Say that the reader has been offline since round 1. That round's leaver has the tokens that round 1
+        // retires, so sending those tells it nothing. A token that round 2 retires is new to it.
         let is_retiring = source.is_some_and(|source| source.retiring.contains(&serial));
-        // One that is retiring from a later round is still new to this reader's leaver.
-        let is_from_a_later_round = reader.identity.since.is_some_and(|since| since <= serial);
-        !is_retiring || is_from_a_later_round
+        let is_older_than_the_leavers_round = reader.identity.since.is_none_or(|since| serial < since);
+        let leaver_has_it_already = is_retiring && is_older_than_the_leavers_round;
+        !leaver_has_it_already
     }
 }
 

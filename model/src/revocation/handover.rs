@@ -74,17 +74,16 @@ impl Handover<'_> {
         let moved = records.handover().and_then(|handover| handover.moved);
         let mut record = HandoverRecord { to: records.identity.serial, secured: granted.is_ok(), moved };
         let mut timer = None;
-        match (self.user_grants(pass), pass.mesh.spec.security.discovery.read_secrets) {
-            (false, _) => {}
+        let user_grants = self.user_grants(pass);
+        if user_grants && !pass.mesh.spec.security.discovery.read_secrets {
             // The user's role is taken to be no wider than the mesh asks for.
-            (true, false) => record.secured = true,
-            (true, true) if self.member.is_source => {}
-            // There is no successor for the user to label. Its identity was deleted, which takes a moment.
-            (true, true) => {
-                record.moved = if self.member.is_offline() { None } else { moved.or(Some(pass.now)) };
-                timer = record.moved.map(|deleted| deleted + TOKEN_CACHE);
-                record.secured = timer.is_some_and(|dead_by| dead_by <= pass.now);
-            }
+            record.secured = true;
+        } else if user_grants && !self.member.is_source {
+            // There is no successor for the user to label. The identity is deleted, which takes a moment.
+            // Such a member never moves, so `moved` is free to say when that wait began.
+            record.moved = if self.member.is_offline() { None } else { moved.or(Some(pass.now)) };
+            timer = record.moved.map(|deleted| deleted + TOKEN_CACHE);
+            record.secured = timer.is_some_and(|dead_by| dead_by <= pass.now);
         }
         self.record.handover = Some(record);
         if let Some(successor) = &self.successor {

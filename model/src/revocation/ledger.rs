@@ -17,7 +17,7 @@ use mesh_api::{
 use std::time::Duration;
 
 /// A round that waits for one cluster holds up the next for no longer than this.
-const MAX_ROUND_WAIT: SignedDuration = SignedDuration::from_mins(10);
+pub const MAX_ROUND_WAIT: SignedDuration = SignedDuration::from_mins(10);
 
 #[derive(Clone, Copy)]
 pub struct Timing {
@@ -104,18 +104,18 @@ impl<'a> Ledger<'a> {
             }
             // A token that reads Secrets opens the tokens stored on its cluster, and so on through the
             // mesh. That goes on until the round starts, so it also takes in those who join meanwhile.
-            let can_spread = self.has_exposed() || found.leads_further;
-            found.everything |= can_spread && self.revocation.secrets_readable;
+            let can_spread = self.has_exposed() || found.opens_other_tokens;
+            found.all_sources |= can_spread && self.revocation.secrets_readable;
         } else {
             // Switching revocation off also calls off a round that has not started.
             self.entries.iter_mut().for_each(|(_, record)| record.exposed = false);
         }
-        self.revocation.first_name_spent |= is_requested || found.any || self.has_exposed();
+        self.revocation.first_name_spent |= is_requested || found.is_any || self.has_exposed();
 
         for (member, record) in &mut self.entries {
             let lost_a_reader = found.members.contains(&*member.name);
             if member.is_source {
-                record.exposed |= is_requested || found.everything || lost_a_reader;
+                record.exposed |= is_requested || found.all_sources || lost_a_reader;
             } else if lost_a_reader {
                 // Nobody needs a successor, so it waits for no round. But its name must not come back.
                 add_successor(record, pass.now);

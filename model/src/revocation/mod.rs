@@ -1,34 +1,41 @@
-//! Replaces the identities whose tokens a cluster has, and may no longer have.
+//! Replaces the identities whose tokens a cluster has, and is no longer allowed to have.
 //!
 //! A *source* is a cluster that other members, its *readers*, read. They use the token of one of its
-//! *identities*: a ManagedServiceAccount, numbered by a serial. A cluster that leaves keeps the tokens that it
-//! was sent, and only deleting an identity revokes them. So such an identity is *exposed*. A *round* gives
-//! every exposed identity a *successor*, and the old one is *retiring* until it is deleted.
+//! *identities*: a ManagedServiceAccount, numbered by a *serial* that comes from the clock. secret-controller
+//! *stages* that token in a Secret on the hub, and manifestwork-controller copies it into each reader's work.
 //!
-//! Three things must hold throughout. `simulation.rs` checks them.
+//! A cluster that leaves keeps the tokens that it was sent, and only deleting an identity revokes them. So
+//! such an identity is *exposed*. A token that can read Secrets also opens the tokens stored on its source,
+//! and then every source is exposed. A *round* gives each exposed identity a *successor*, and the old one is
+//! *retiring* until it is deleted.
 //!
-//! 1. A leaver never reads a successor's token. It could, since a token may read the Secrets on its source,
-//!    and those hold the source's own tokens for its peers.
+//! Say that `c` leaves `a` and `b`. It can still read the Secrets on `a`, among them `a`'s token for `b`. So
+//! both first take Secret access from their old identities. Only then is each sent the other's new token, and
+//! only when it has that is the old identity deleted. `simulation.rs` checks that in any order of events:
+//!
+//! 1. A leaver never reads a successor's token.
 //! 2. A reader that the hub can reach keeps a live token until the deadline.
-//! 3. Every round ends once the clusters answer.
+//! 3. Every round ends once the clusters answer and, where RBAC is the user's, the user does.
 //!
 //! No controller stores a phase. Each writes its own record of a cluster in the mesh's status, and
-//! [`Phase::of`](phase::Phase::of) derives an identity's phase from those records. A step is recorded before it
-//! is acted on, so a crash or a stale cache only delays a round.
+//! [`Phase::of`](phase::Phase::of) derives an identity's phase from those records. A successor is recorded before
+//! it is made or staged, and a source's identity leaves the records before it is deleted. So a crash or a stale
+//! cache only delays a round. Each row says what *ends* its phase:
 //!
-//! | Phase | Who acts | What it writes | The guard | If that controller is off |
+//! | Phase | Who ends it | By writing | The guard | If that controller is off |
 //! |---|---|---|---|---|
-//! | `Current` | msa, in [`exposure`] | `identity.exposed`, in the write that forgets the leaver | A reader has lost its link, or a user asks | There is no revocation |
-//! | `Exposed` | msa, in [`ledger`] | A new `identity.serial`; the old one joins `identity.retiring`. Then the successor's account | The last round is over, or has run for ten minutes | |
+//! | `Current` | msa, in [`exposure`] | `identity.exposed`, in the write that forgets the leaver. A round that is due starts in that write too | A reader has lost its link, or a user asks | There is no revocation |
+//! | `Exposed` | msa, in [`ledger`] | A new `identity.serial`; the old one joins `identity.retiring`. Then the successor's account | The interval has passed, and the last round is over or ten minutes old. A user's request waits for neither | |
 //! | `Securing` | rbac, in [`grants`](crate::grants) | A work that grants the successor and takes Secrets from the old identity. Then `grant.serial` | The cluster has applied that work | The user does it, and labels the successor `granted` |
 //! | | secret, in [`handover`] | `staged.handover.secured` | `grant.serial` is the successor's | There is no revocation |
-//! | `Queued` | secret, in [`handover`] | `staged.serial`. Then the successor's token in the staged Secret | *The barrier:* no reachable member is still `Securing`. Also, the batch before is done | |
-//! | `Delivering` | manifestwork, in [`gate`] | That token in each reader's work. Then `delivery.serial` | That reader is not `Securing`, and msa has recorded the link | The phase is skipped |
+//! | `Queued` | secret, in [`handover`] | `staged.serial`. Then the successor's token in the staged Secret | The source is reachable. *The barrier:* no reachable member is `Securing`. The batch before is done, or a minute old | |
+//! | `Delivering` | manifestwork, in [`gate`] | That token in each reader's work. Then `delivery.serial` | *The gate:* that reader is not `Securing`, has nothing left of an earlier membership, and msa has recorded its link | The phase is skipped |
 //! | `Applying` | msa, then manifestwork | `identity.deadline`, then `delivery.applied` | Every reachable reader has applied its work | Only the deadline ends the phase |
 //! | `Replaced`, `Unused` | msa, in [`ledger`] | The serial leaves `identity.retiring`. Then its account is deleted | For `Replaced`, the source is reachable | |
 //!
-//! An offline member is not waited for, neither at the barrier nor as a reader. The gate makes up for that:
-//! it sends no successor to such a member until that is secured too.
+//! An offline member holds up no other, neither at the barrier nor as a reader. The gate makes up for that: it
+//! sends such a member no successor until that is secured too. Its own identity stays until it is back. A
+//! member that nobody reads any more needs no successor, and its accounts are deleted at once.
 //!
 //! The records can be lost with the status. Then the accounts that exist show which identities there are,
 //! and a leaver's own account, which stays until the successors exist, shows that a round is owed.
