@@ -104,6 +104,8 @@ impl Cause {
 impl Refusal {
     pub fn new(message: &str, disclosure: Disclosure) -> Self {
         let cause = Cause::of(message);
+        // Whoever refuses an object can also quote another one.
+        let disclosure = if has_encoded_data(message) { Disclosure::Redacted } else { disclosure };
         let text = match (cause, disclosure) {
             (Cause::NoConditionRules | Cause::NoReadOnly | Cause::Overloaded, _) => cause.to_string(),
             (_, Disclosure::Full) => {
@@ -148,6 +150,12 @@ impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
     }
+}
+
+/// Whether it has a run of base64 as long as a line of PEM. Names are in lower case, and fields are shorter.
+fn has_encoded_data(message: &str) -> bool {
+    let mut runs = message.split(|letter: char| !letter.is_ascii_alphanumeric() && !"+/-_".contains(letter));
+    runs.any(|run| run.len() >= 64 && run.contains(|letter: char| letter.is_ascii_uppercase()))
 }
 
 /// The API server names the webhook or policy before it passes their message on, so the first name counts.

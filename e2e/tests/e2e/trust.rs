@@ -192,6 +192,7 @@ async fn a_cluster_that_leaves_between_the_steps_is_left_with_nothing() -> Resul
                 sandbox.agents.change("a", |agent| agent.work_agent = agent_has_reported).await;
 
                 sandbox.leave("a").await?;
+                sandbox.start(Controller::Manifestwork).await?;
                 settle(sandbox).await?;
                 sandbox.agents.change("a", |agent| agent.work_agent = true).await;
                 no_cacerts(sandbox, "a").await?;

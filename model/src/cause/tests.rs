@@ -85,3 +85,9 @@ fn what_is_shown_is_bounded_and_printable() {
     let message = ["a", "a", "b", "c", "d"].map(|name| format!("spec.{name}: Required value")).join(", ");
     assert_eq!(field_paths(&message), ["spec.a", "spec.b", "spec.c"]);
 }
+
+#[test]
+fn a_credential_is_not_shown_even_for_an_object_that_has_none() {
+    let message = format!("Namespace is invalid: {}", "eyJ0b2tlbiI6".repeat(6));
+    assert_eq!(Refusal::new(&message, Disclosure::Full).to_string(), "it is invalid");
+}
