@@ -27,6 +27,7 @@ pub const API_SERVER: &str = "mesh.open-cluster-management.io/api-server";
 pub const API_SERVER_CA: &str = "mesh.open-cluster-management.io/api-server-ca";
 pub const TLS_SERVER_NAME: &str = "mesh.open-cluster-management.io/tls-server-name";
 pub const CLUSTER_ID: &str = "mesh.open-cluster-management.io/cluster-id";
+pub const AGENT_IMAGE: &str = "mesh.open-cluster-management.io/agent-image";
 pub const RBAC: &str = "mesh.open-cluster-management.io/rbac";
 pub const TRUST: &str = "mesh.open-cluster-management.io/trust";
 pub const OPERATOR: &str = "mesh.open-cluster-management.io/operator";
@@ -45,6 +46,8 @@ pub const TRUST_LABELS: &str = "mesh.open-cluster-management.io/trust-labels";
 
 // Other people's.
 pub const CLUSTER_SET: &str = "cluster.open-cluster-management.io/clusterset";
+/// On the ManagedCluster that is the hub itself.
+pub const LOCAL_CLUSTER: &str = "local-cluster";
 pub const MSA_TOKEN: &str = "authentication.open-cluster-management.io/is-managed-serviceaccount";
 pub const ISTIO_MULTICLUSTER: &str = "istio/multiCluster";
 pub const ISTIO_CLUSTER: &str = "networking.istio.io/cluster";

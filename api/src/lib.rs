@@ -8,6 +8,7 @@ pub mod crd;
 pub mod digest;
 pub mod duration;
 pub mod labels;
+pub mod link;
 pub mod names;
 pub mod ocm;
 pub mod olm;

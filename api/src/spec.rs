@@ -107,6 +107,9 @@ pub struct Security {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Discovery {
+    /// Relayed puts a link agent between each istiod and its peers, so that no peer can read a Secret and no
+    /// rotation reaches istiod. Direct gives the tokens to istiod itself, for fleets that can run no agent.
+    pub mode: Mode,
     /// How long a token lasts, as a Go duration from 10m to 8760h. It is rotated at 80% of that.
     #[schemars(length(max = 32))]
     #[schemars(extend("x-kubernetes-validations" = [
@@ -117,15 +120,26 @@ pub struct Discovery {
         )).message("tokenValidity must be from 10m to 8760h")
     ]))]
     pub token_validity: GoDuration,
-    /// Whether peers may read Secrets. Stock istiod cannot finish syncing a peer without that.
+    /// In Direct mode, whether peers may read Secrets. Stock istiod cannot finish syncing a peer without that.
     pub read_secrets: bool,
     /// Whether to replace the identities whose tokens a cluster held, when it may no longer have them.
     pub revoke_on_leave: bool,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Mode {
+    Relayed,
+    Direct,
+}
+
 impl Default for Discovery {
     fn default() -> Self {
-        Self { token_validity: GoDuration::hours(360), read_secrets: true, revoke_on_leave: true }
+        Self {
+            mode: Mode::Relayed,
+            token_validity: GoDuration::hours(360),
+            read_secrets: true,
+            revoke_on_leave: true,
+        }
     }
 }
 

@@ -15,6 +15,7 @@
 
 pub mod accounts;
 pub mod cause;
+pub mod certificates;
 pub mod delivery;
 #[cfg(test)]
 mod fixture;

@@ -338,4 +338,6 @@ pub struct FieldValue {
     #[serde(rename = "type")]
     pub type_: String,
     pub string: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub integer: Option<i64>,
 }

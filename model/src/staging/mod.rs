@@ -1,6 +1,5 @@
 //! secret-controller's plan: each source's remote secret and each member's CA, staged for delivery.
 
-mod certificates;
 mod remote;
 mod trust;
 

@@ -40,7 +40,7 @@ fn feed_back(manifest: &mut ManifestStatus, config: &ManifestConfig, live: &Valu
             let string = select(live, &path.path).as_str()?.into();
             Some(FeedbackValue {
                 name: path.name.clone(),
-                field_value: FieldValue { type_: "String".into(), string },
+                field_value: FieldValue { type_: "String".into(), string, integer: None },
             })
         })
         .collect();

@@ -1,7 +1,7 @@
 //! Where peers find a cluster and what they call it. The cluster itself can write all of these inputs.
 
 use super::token::MAX_CA_INPUT;
-use crate::{membership::Member, object::Meta, staging::certificates::Certificates};
+use crate::{certificates::Certificates, membership::Member, object::Meta};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use mesh_api::{
     conditions::{Finding, Reason},

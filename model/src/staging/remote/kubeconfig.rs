@@ -7,7 +7,7 @@ use super::{
     endpoint::{Endpoint, ServerTrust, read_ca, too_large},
     token::Token,
 };
-use crate::staging::certificates::Certificates;
+use crate::certificates::Certificates;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use mesh_api::{conditions::Finding, staged::MAX_KUBECONFIG};
 

@@ -1,6 +1,6 @@
 //! Whether a CA's certificates lead to a root, by the rules that istiod and its workloads apply.
 
-use crate::staging::certificates::Certificates;
+use crate::certificates::Certificates;
 use jiff::Timestamp;
 use x509_parser::prelude::{X509Certificate, X509Error};
 

@@ -2,9 +2,9 @@
 
 use super::chain::{self, Validity};
 use crate::{
+    certificates::Certificates,
     object::{Managed, View},
     staged::{Data, SecretBody},
-    staging::certificates::Certificates,
 };
 use k8s_openapi::api::core::v1::Secret;
 use mesh_api::staged::{CA_CHAIN, CA_KEY, CA_ROOT, MAX_CA_PART};

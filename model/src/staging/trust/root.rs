@@ -8,10 +8,10 @@ use super::{
     issued::{Authority, Issued},
 };
 use crate::{
+    certificates::Certificates,
     object::Entry,
     pass::Pass,
     staged::SecretData,
-    staging::certificates::Certificates,
     status::{Gauge, Report},
 };
 use jiff::{SignedDuration, Timestamp};

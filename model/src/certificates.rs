@@ -20,6 +20,32 @@ impl Certificates {
         if certificates.is_empty() { None } else { Some(certificates) }
     }
 
+    /// The reverse of [`Self::to_der`]. `None` unless all of them parse.
+    pub fn from_der(mut bytes: &[u8]) -> Option<Self> {
+        let mut certificates = Self::default();
+        while !bytes.is_empty() {
+            let (rest, _) = X509Certificate::from_der(bytes).ok()?;
+            certificates.add(bytes[..bytes.len() - rest.len()].to_vec());
+            bytes = rest;
+        }
+        Some(certificates)
+    }
+
+    /// One after the other.
+    pub fn to_der(&self) -> Vec<u8> {
+        self.0.concat()
+    }
+
+    /// The DER of each.
+    pub fn each(&self) -> impl Iterator<Item = &[u8]> {
+        self.0.iter().map(Vec::as_slice)
+    }
+
+    /// The SHA-256 fingerprint of each.
+    pub fn fingerprints(&self) -> Vec<String> {
+        self.each().map(|der| hex::encode(Sha256::digest(der))).collect()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

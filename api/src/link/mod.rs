@@ -1,0 +1,56 @@
+//! What the hub and the link agent exchange. All of it is in the control-plane namespace of the reader.
+//!
+//! | Object | Written by | Holds |
+//! |---|---|---|
+//! | ConfigMap [`AGENT`] | The agent's work | [`Settings`] |
+//! | Secrets with the label `content: links` | One work each | A [`LinkGroup`] |
+//! | ConfigMap [`REPORT`] | The agent | A [`Report`], which the agent's work feeds back |
+//!
+//! An agent's image can be older or newer than the hub's, so readers ignore what they do not know.
+
+mod collections;
+mod group;
+mod report;
+
+pub use collections::{COLLECTIONS, Collection, NO_SUCH_NAME, Scope};
+pub use group::{Credential, Link, LinkGroup};
+pub use report::{Failure, LocalIstio, MAX_REPORT, Report, Slot};
+
+use crate::spec::Mode;
+use serde::{Deserialize, Serialize};
+
+/// The name of the agent's Deployment, Service, account, Role, Lease and settings.
+pub const AGENT: &str = "multicluster-mesh-link-agent";
+/// The name of the binary, and the value of the `component` label on all that is the agent's.
+pub const COMPONENT: &str = "link-agent";
+/// The relay's port, in the pod and on its Service.
+pub const PORT: u16 = 8443;
+pub const SETTINGS_KEY: &str = "settings";
+
+pub const REPORT: &str = "multicluster-mesh-link-report";
+pub const REPORT_KEY: &str = "report";
+
+/// The `content` label of a Secret that holds a [`LinkGroup`], and of its work.
+pub const LINKS: &str = "links";
+
+/// The name that istioctl gives to the remote secret of a cluster, and so does the hub in `Direct`.
+pub fn direct_secret_name(id: &str) -> String {
+    format!("istio-remote-secret-{id}")
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Settings {
+    /// As `namespace/name`. Links that were proved for another mesh are dropped.
+    pub mesh: String,
+    /// The name of the cluster that the agent runs on.
+    pub cluster: String,
+    /// `Direct` asks the agent to hand each link back. The hub then delivers a direct secret without Istio's
+    /// label, and the agent deletes its own remote secret and adds that label.
+    pub mode: Mode,
+    /// The hub's works still hold direct secrets. The work agent would write one back, so the link agent must
+    /// wait for it to go rather than delete it.
+    pub direct_secrets: bool,
+    /// How long a source stays after it is no longer listed, unless it is listed as having left.
+    pub restore_grace_seconds: u64,
+}

@@ -1,0 +1,81 @@
+//! What a link agent tells the hub. It changes only when a fact does, and names no token.
+
+use crate::serial::Serial;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// In bytes. A report on 500 links fits, even if each has another identity. The hub ignores a larger one.
+pub const MAX_REPORT: usize = 18 * 1024;
+
+/// Stands for a source, in far fewer bytes than its name.
+pub type Slot = u16;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Report {
+    /// The links whose last proved token is of this identity, and which the relay forwards with that token.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub using: BTreeMap<Serial, BTreeSet<Slot>>,
+    /// Of those, the ones that have no remote secret of the agent's yet, or no longer.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub without_secret: BTreeSet<Slot>,
+    /// The links that do not work as the hub describes them. One that is also in `using` keeps what last worked.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub failing: BTreeMap<Failure, BTreeSet<Slot>>,
+    /// The names of the first few Secrets that fail a link as `Duplicate`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub duplicates: BTreeMap<Slot, String>,
+    /// The first few sources that are on another network than this cluster, and have no east-west gateway.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub without_gateway: BTreeSet<Slot>,
+    /// `None` where no istiod is deployed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub istio: Option<LocalIstio>,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::IntoStaticStr,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Failure {
+    Dns,
+    Refused,
+    Timeout,
+    X509,
+    Unauthorized,
+    Forbidden,
+    /// Another Secret on the reader has the source's cluster ID.
+    Duplicate,
+    /// The answer was not that of an API server.
+    #[serde(other)]
+    Other,
+}
+
+/// What the cluster's Istio says of itself.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct LocalIstio {
+    pub version: String,
+    pub cluster_id: String,
+    /// Empty where it has none.
+    pub network: String,
+    pub trust_domain: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub trust_domain_aliases: Vec<String>,
+    /// The SHA-256 of each root that istiod publishes, in hex. Empty until it has published any.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub roots: Vec<String>,
+}
+
+impl LocalIstio {
+    /// The limit for each of its lists.
+    pub const MAX_ITEMS: usize = 8;
+    /// The limit for each of its texts, in bytes.
+    pub const MAX_TEXT: usize = 128;
+}
+
+impl Report {
+    /// The limit for `duplicates` and for `without_gateway`.
+    pub const MAX_NAMED: usize = 3;
+}
