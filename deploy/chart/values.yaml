@@ -7,6 +7,29 @@ image:
   # Names of Secrets in the release's namespace.
   pullSecrets: []
 
+# The link agent, which runs on each member of a Relayed mesh.
+agent:
+  # With its tag or digest. Every cluster must be able to pull it. Defaults to the image above, if its
+  # repository names a registry.
+  image: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets in the control-plane namespace of each cluster. They are not delivered.
+  pullSecrets: []
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+    limits: {memory: 256Mi}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  topologySpreadConstraints: []
+  priorityClassName: ""
+  # As in a container, such as HTTPS_PROXY and NO_PROXY.
+  env: []
+
+# How long an agent keeps a source that the hub no longer lists, and does not list as having left. A hub
+# that was just restored knows only the clusters that are back.
+restoreGrace: 1h
+
 logLevel: info
 logFormat: text
 

@@ -14,7 +14,9 @@ spec:
     namespace: istio-system
   security:
     discovery:
+      mode: Relayed
       tokenValidity: 360h
+      # Counts only with `mode: Direct`.
       readSecrets: true
       revokeOnLeave: true
     trust:

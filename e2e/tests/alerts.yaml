@@ -70,3 +70,30 @@ tests:
             exp_annotations:
               summary: The token for cluster stuck in mesh team/prod was not rotated.
               description: Its peers stop seeing changes there when it expires. Check the cluster's managed-serviceaccount agent.
+  - interval: 1m
+    input_series:
+      - series: multicluster_mesh_links_failing{mesh_namespace="team",mesh="prod",managed_cluster="stuck"}
+        values: 0 2+0x30
+      - series: multicluster_mesh_links_failing{mesh_namespace="team",mesh="prod",managed_cluster="fine"}
+        values: 1+0x8 0+0x22
+      - series: multicluster_mesh_agent_available{mesh_namespace="team",mesh="prod",managed_cluster="stuck"}
+        values: 1 0+0x30
+      - series: multicluster_mesh_agent_available{mesh_namespace="team",mesh="prod",managed_cluster="fine"}
+        values: 0+0x8 1+0x22
+    alert_rule_test:
+      - {eval_time: 8m, alertname: MulticlusterMeshLinkFailing}
+      - {eval_time: 8m, alertname: MulticlusterMeshAgentMissing}
+      - eval_time: 15m
+        alertname: MulticlusterMeshLinkFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, mesh_namespace: team, mesh: prod, managed_cluster: stuck}
+            exp_annotations:
+              summary: Cluster stuck in mesh team/prod has a failing link.
+              description: Run `kubectl -n team describe mcm prod` for the source and the cause.
+      - eval_time: 15m
+        alertname: MulticlusterMeshAgentMissing
+        exp_alerts:
+          - exp_labels: {severity: critical, mesh_namespace: team, mesh: prod, managed_cluster: stuck}
+            exp_annotations:
+              summary: No link agent runs on cluster stuck in mesh team/prod.
+              description: Its istiod sees no changes on its peers, and would lose their endpoints on a restart. Check the Deployment multicluster-mesh-link-agent there.

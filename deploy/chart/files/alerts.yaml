@@ -9,6 +9,22 @@ groups:
         annotations:
           summary: Mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }} is not ready.
           description: Run `kubectl -n {{ $labels.mesh_namespace }} describe mcm {{ $labels.mesh }}` for the cause.
+      - alert: MulticlusterMeshLinkFailing
+        expr: max by (mesh_namespace, mesh, managed_cluster) (multicluster_mesh_links_failing) > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Cluster {{ $labels.managed_cluster }} in mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }} has a failing link.
+          description: Run `kubectl -n {{ $labels.mesh_namespace }} describe mcm {{ $labels.mesh }}` for the source and the cause.
+      - alert: MulticlusterMeshAgentMissing
+        expr: max by (mesh_namespace, mesh, managed_cluster) (multicluster_mesh_agent_available) == 0
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: No link agent runs on cluster {{ $labels.managed_cluster }} in mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }}.
+          description: Its istiod sees no changes on its peers, and would lose their endpoints on a restart. Check the Deployment multicluster-mesh-link-agent there.
       # A token is rotated at 80% of its life, so one past 90% was missed, whatever its validity.
       - alert: MulticlusterMeshTokenNearExpiry
         expr: |

@@ -34,3 +34,28 @@ metadata:
 {{- end }}
 {{- join "," $enabled }}
 {{- end }}
+
+{{- define "mesh.image" -}}
+{{- $tag := .Values.image.tag | default .Chart.AppVersion }}
+{{- printf "%s:%v" .Values.image.repository (kindIs "string" $tag | ternary $tag (int64 $tag)) }}
+{{- end }}
+
+{{/* Empty unless it is given or names a registry: each cluster would pull a bare name from a public one. */}}
+{{- define "mesh.agentImage" -}}
+{{- if .Values.agent.image }}
+{{- .Values.agent.image }}
+{{- else if regexMatch "^(localhost|[^/]*[.:][^/]*)/" .Values.image.repository }}
+{{- include "mesh.image" . }}
+{{- end }}
+{{- end }}
+
+{{/* The agent's values in the shapes of a pod, without the empty ones. */}}
+{{- define "mesh.agentPod" -}}
+{{- $secrets := list }}
+{{- range .Values.agent.pullSecrets }}{{ $secrets = append $secrets (dict "name" .) }}{{ end }}
+{{- $pod := omit .Values.agent "image" "pullPolicy" "pullSecrets" }}
+{{- $_ := set $pod "imagePullSecrets" $secrets }}
+{{- $_ := set $pod "imagePullPolicy" .Values.agent.pullPolicy }}
+{{- range $key, $value := $pod }}{{ if not $value }}{{ $_ := unset $pod $key }}{{ end }}{{ end }}
+{{- toJson $pod }}
+{{- end }}

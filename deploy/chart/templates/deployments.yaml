@@ -38,8 +38,7 @@ spec:
       {{- end }}
       containers:
         - name: controller
-          {{- $tag := $.Values.image.tag | default $.Chart.AppVersion }}
-          image: {{ printf "%s:%v" $.Values.image.repository (kindIs "string" $tag | ternary $tag (int64 $tag)) | quote }}
+          image: {{ include "mesh.image" $ | quote }}
           imagePullPolicy: {{ $.Values.image.pullPolicy }}
           command: [/{{ $key }}-controller]
           args:
@@ -54,6 +53,13 @@ spec:
             {{- with $.Values.readerRole.existingClusterRole }}
             - {{ printf "--existing-cluster-role=%s" . | quote }}
             {{- end }}
+            {{- end }}
+            {{- if eq $key "manifestwork" }}
+            {{- with include "mesh.agentImage" $ }}
+            - {{ printf "--agent-image=%s" . | quote }}
+            {{- end }}
+            - {{ printf "--agent-pod=%s" (include "mesh.agentPod" $) | quote }}
+            - --restore-grace={{ $.Values.restoreGrace }}
             {{- end }}
             {{- range $controller.extraArgs }}
             - {{ quote . }}

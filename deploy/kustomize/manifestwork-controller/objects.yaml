@@ -136,6 +136,8 @@ spec:
             - --controllers=msa,rbac,secret,manifestwork
             - --log-level=info
             - --log-format=text
+            - "--agent-pod={\"imagePullPolicy\":\"IfNotPresent\",\"resources\":{\"limits\":{\"memory\":\"256Mi\"},\"requests\":{\"cpu\":\"10m\",\"memory\":\"32Mi\"}}}"
+            - --restore-grace=1h
           env:
             - name: POD_NAMESPACE
               valueFrom:
