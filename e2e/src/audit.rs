@@ -1,6 +1,6 @@
-//! The hub's own record of what the controllers asked of it.
+//! An API server's own record of what ServiceAccounts asked of it.
 
-use crate::{install::NAMESPACE, process::WorkDir};
+use crate::process::WorkDir;
 use anyhow::Result;
 use jiff::Timestamp;
 use mesh_api::controllers::Controller;
@@ -57,15 +57,16 @@ struct Status {
 }
 
 impl Audit {
-    /// Also returns the API server's flags.
-    pub fn new(dir: &WorkDir) -> Result<(Self, Vec<String>)> {
+    /// Records the requests of one group of users. Also returns the API server's flags.
+    pub fn new(dir: &WorkDir, server: &str, group: &str) -> Result<(Self, Vec<String>)> {
         let policy = json!({
             "apiVersion": "audit.k8s.io/v1",
             "kind": "Policy",
             "omitStages": ["RequestReceived"],
-            "rules": [{"level": "Metadata", "userGroups": [format!("system:serviceaccounts:{NAMESPACE}")]}],
+            "rules": [{"level": "Metadata", "userGroups": [group]}],
         });
-        let (policy, log) = (dir.write("audit-policy", policy.to_string())?, dir.write("audit", "")?);
+        let policy = dir.write(&format!("{server}/audit-policy"), policy.to_string())?;
+        let log = dir.write(&format!("{server}/audit"), "")?;
         let flags = vec![
             format!("--audit-policy-file={}", policy.display()),
             format!("--audit-log-path={}", log.display()),
@@ -102,6 +103,11 @@ impl Request {
 
     pub fn is_by(&self, controller: Controller) -> bool {
         self.user.username.ends_with(&controller.manager())
+    }
+
+    /// Its namespace and name.
+    pub fn service_account(&self) -> Option<(&str, &str)> {
+        self.user.username.strip_prefix("system:serviceaccount:")?.split_once(':')
     }
 
     /// Tells two replicas apart, since each has a token of its own.

@@ -2,18 +2,17 @@
 
 use crate::{
     Sandbox,
+    container::Container,
     install::NAMESPACE,
     kinds::DEPLOYMENT,
     objects::{http_get, items, metric, text},
     process::{Process, free_port},
-    server::kubeconfig,
-    tools::binary,
     until,
 };
 use anyhow::{Context, Result, bail};
 use mesh_api::controllers::Controller;
 use parking_lot::Mutex;
-use std::{env, process::Command, sync::Arc};
+use std::sync::Arc;
 
 pub struct Replica {
     pub controller: Controller,
@@ -78,16 +77,16 @@ impl Sandbox {
         let (metrics_port, health_port) = (free_port()?, free_port()?);
         let name = format!("{}-{metrics_port}", controller.name());
 
-        let mut command = match env::var("MESH_CONTAINER") {
-            Ok(container) => self.in_container(&container, &name, &token, hub_port, program)?,
-            Err(_) => {
-                let config = kubeconfig(hub_port, &self.hub.ca, &token);
-                let mut command = Command::new(binary(program.trim_start_matches('/'))?);
-                command.env_clear().env("POD_NAMESPACE", NAMESPACE);
-                command.env("KUBECONFIG", self.dir.write(&format!("{name}.kubeconfig"), config)?);
-                command
-            }
-        };
+        let mut command = Container {
+            name: &name,
+            program,
+            namespace: NAMESPACE,
+            env: vec![("POD_NAMESPACE".into(), NAMESPACE.into())],
+            api_server_port: hub_port,
+            api_server_ca: &self.hub.ca,
+            token: &token,
+        }
+        .command(&self.dir)?;
         let extra = launch
             .args
             .iter()
@@ -98,38 +97,6 @@ impl Sandbox {
         ]);
         let process = Mutex::new(self.dir.spawn(&name, &mut command)?);
         Ok(Replica { controller, process, metrics_port, health_port })
-    }
-
-    /// Inside a buildah working container, with the files and variables that a pod has.
-    fn in_container(
-        &self,
-        container: &str,
-        name: &str,
-        token: &str,
-        port: u16,
-        program: &str,
-    ) -> Result<Command> {
-        for (file, content) in [("token", token), ("ca.crt", &self.hub.ca), ("namespace", NAMESPACE)] {
-            self.dir.write(&format!("{name}/{file}"), content)?;
-        }
-        let mount = format!(
-            "{}:/var/run/secrets/kubernetes.io/serviceaccount:ro",
-            self.dir.folder.join(name).display()
-        );
-        let mut command = Command::new("buildah");
-        command.args([
-            "run",
-            "--network=host",
-            "--volume",
-            &mount,
-            "--env=KUBERNETES_SERVICE_HOST=127.0.0.1",
-        ]);
-        command.args([
-            format!("--env=KUBERNETES_SERVICE_PORT={port}"),
-            format!("--env=POD_NAMESPACE={NAMESPACE}"),
-        ]);
-        command.args([container, "--", program]);
-        Ok(command)
     }
 
     /// Starts the sandbox's own replica, after killing the one that it had.

@@ -40,6 +40,11 @@ impl Sandbox {
                 let slice = json!({"metadata": {"name": format!("on-{name}")}, "addressType": "IPv4", "endpoints": []});
                 spoke.within(ENDPOINT_SLICE, "default").apply(&slice).await?;
             }
+            // A spoke's agent dials this URL, so it must stay on this machine. The hub's certificate fails it.
+            None if !self.spokes.is_empty() => {
+                let url = format!("{}/hub-only/{name}", self.hub.url());
+                cluster["metadata"]["annotations"] = json!({labels::API_SERVER: url});
+            }
             None => cluster["spec"]["managedClusterClientConfigs"] = json!([{"url": hub_only_url(name)}]),
         }
         self.agents.add(name, spoke.cloned());

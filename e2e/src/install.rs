@@ -11,6 +11,7 @@ use tokio::process::Command;
 
 pub const NAMESPACE: &str = "multicluster-mesh-system";
 pub const RELEASE: &str = "multicluster-mesh";
+pub const AGENT_IMAGE: &str = "registry.test/multicluster-mesh:1";
 
 /// A helm that keeps its files in `home`.
 pub fn helm(home: &Path) -> Result<Command> {
@@ -23,8 +24,13 @@ pub fn helm(home: &Path) -> Result<Command> {
 }
 
 impl Sandbox {
-    /// `helm upgrade --install`. It starts and stops no process.
+    /// `helm upgrade --install`. It starts and stops no process. Unless `values` name an agent
+    /// image, which may be empty, it is [`AGENT_IMAGE`].
     pub async fn install(&self, values: &Value) -> Result<String> {
+        let mut values = values.clone();
+        if values["agent"]["image"].is_null() {
+            values["agent"]["image"] = AGENT_IMAGE.into();
+        }
         let values = self.dir.write("values.json", values.to_string())?;
         let mut helm = self.helm()?;
         helm.args(["upgrade", "--install", "--create-namespace", "--reset-values", RELEASE]).arg(chart());

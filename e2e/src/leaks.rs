@@ -1,17 +1,21 @@
-//! Looks for every credential that a stand-in made, wherever we must never write one.
+//! Looks for every credential that a stand-in or a relay made, wherever we must never write one.
 
 use crate::{
     Sandbox,
     kinds::{CONFIG_MAP, EVENT, MESH, SECRET},
-    objects::{encode, namespace},
+    objects::{encode, name, namespace},
+    standin::kubelet::Kubelet,
 };
 use anyhow::{Result, bail};
-use mesh_api::controllers::Controller;
+use mesh_api::{controllers::Controller, link};
 use std::fs;
 
 impl Sandbox {
     pub async fn check_no_leaks(&self) -> Result<()> {
-        let is_ours = |log: &str| Controller::ALL.iter().any(|controller| log.contains(controller.name()));
+        let is_ours = |log: &str| {
+            log.contains(link::AGENT)
+                || Controller::ALL.iter().any(|controller| log.contains(controller.name()))
+        };
         let mut places = Vec::new();
         for file in fs::read_dir(&self.dir.folder)? {
             let path = file?.path();
@@ -42,8 +46,13 @@ impl Sandbox {
         places.push(("a mesh".into(), serde_json::to_string(&meshes)?));
         places.push(("an event".into(), serde_json::to_string(&self.hub.all(EVENT).list("").await?)?));
 
-        let markers: Vec<String> =
-            self.agents.credentials().iter().flat_map(|credential| spellings(credential)).collect();
+        let mut credentials = self.agents.credentials();
+        for kubelet in &self.kubelets {
+            credentials.extend(kubelet.relay_tokens().await?);
+            places.extend(places_on_spoke(kubelet).await?);
+        }
+
+        let markers: Vec<String> = credentials.iter().flat_map(|credential| spellings(credential)).collect();
         for (place, content) in places {
             if markers.iter().any(|marker| content.contains(marker)) {
                 bail!("a credential is in {place}");
@@ -51,6 +60,21 @@ impl Sandbox {
         }
         Ok(())
     }
+}
+
+async fn places_on_spoke(kubelet: &Kubelet) -> Result<Vec<(String, String)>> {
+    let mut places = Vec::new();
+    for pod in kubelet.pods().iter().filter(|pod| pod.is_ready()) {
+        places.push(("an agent's metrics".into(), pod.metrics().await?));
+    }
+    // The report is one of the ConfigMaps.
+    for kind in [CONFIG_MAP, EVENT] {
+        for object in kubelet.spoke.all(kind).list("").await? {
+            let place = format!("{} {} on {}", kind.name, name(&object), kubelet.spoke.name);
+            places.push((place, object.to_string()));
+        }
+    }
+    Ok(places)
 }
 
 /// Its end as it is, and in base64 at each of the three alignments.

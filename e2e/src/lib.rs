@@ -1,10 +1,11 @@
 //! A fleet of real processes on loopback, for the tests, the demo and the benchmark.
 //!
 //! A [`Sandbox`] has one etcd, a kube-apiserver for the hub and for each spoke, the chart installed
-//! by helm, and the four binaries running as their Deployments say. Other people's agents are
+//! by helm, and our binaries running as their Deployments say. Other people's agents are
 //! replaced by the [`standin`]s.
 
 pub mod audit;
+mod container;
 pub mod controller;
 pub mod crds;
 pub mod etcd;
@@ -12,6 +13,7 @@ pub mod fleet;
 pub mod install;
 pub mod kinds;
 pub mod leaks;
+pub mod links;
 pub mod mesh;
 pub mod objects;
 pub mod pki;

@@ -3,16 +3,19 @@
 use crate::{
     Sandbox, check,
     install::NAMESPACE,
-    kinds::{ENDPOINT_SLICE, MESH, MSA, SECRET, WORK},
+    kinds::{CONFIG_MAP, ENDPOINT_SLICE, MESH, MSA, SECRET, WORK},
+    links::{group_in, kubeconfig_of},
     objects::{Objects, code, decode, items, name, namespace, text},
     pki::Pair,
     server::connect,
+    standin::istiod::Istiod,
     until,
 };
 use anyhow::{Context, Result, ensure};
 use mesh_api::{
-    labels,
+    labels, link,
     names::MeshKey,
+    spec::Mode,
     status::{Condition, ConditionStatus, MeshStatus},
 };
 use serde_json::{Value, json};
@@ -34,6 +37,10 @@ impl Sandbox {
     /// It binds nothing.
     pub async fn mesh_named(&self, namespace: &str, name: &str, mut spec: Value) -> Result<Mesh<'_>> {
         spec["clusterSet"] = spec["clusterSet"].as_str().unwrap_or("fleet").into();
+        // Relayed is left to the CRD's default.
+        if self.mode == Mode::Direct && spec["security"]["discovery"]["mode"].is_null() {
+            spec["security"]["discovery"]["mode"] = json!(Mode::Direct);
+        }
         self.hub.within(MESH, namespace).create(&json!({"metadata": {"name": name}, "spec": spec})).await?;
         self.existing_mesh(namespace, name).await
     }
@@ -107,17 +114,68 @@ impl Mesh<'_> {
         .await
     }
 
-    /// The remote secrets that a cluster has, by ID: on a spoke itself, and otherwise in its works.
+    /// The sandbox's, once the mesh is gone.
+    pub async fn mode(&self) -> Result<Mode> {
+        let Some(mut mesh) = self.api().find(&self.key.name).await? else { return Ok(self.sandbox.mode) };
+        Ok(serde_json::from_value(mesh["spec"]["security"]["discovery"]["mode"].take())?)
+    }
+
+    /// The `content` label of the works that carry tokens to a reader.
+    pub async fn token_content(&self) -> Result<&'static str> {
+        Ok(match self.mode().await? {
+            Mode::Relayed => link::LINKS,
+            Mode::Direct => "peers",
+        })
+    }
+
+    /// The name of the first of those works.
+    pub async fn first_token_work(&self) -> Result<String> {
+        Ok(self.key.name_for(&format!("{}-0", self.token_content().await?)))
+    }
+
+    /// A kubeconfig for each source whose token the cluster was sent, by ID. It names the source itself, in
+    /// either mode.
     pub async fn held_by(&self, cluster: &str) -> Result<BTreeMap<String, String>> {
-        let secrets = match self.sandbox.spoke(cluster) {
-            Ok(spoke) => spoke.within(SECRET, &self.control_plane).list("istio/multiCluster=true").await?,
-            Err(_) => (self.works(cluster, "peers").await?.iter())
-                .filter(|work| work["metadata"]["deletionTimestamp"].is_null())
-                .flat_map(|work| items(&work["spec"]["workload"]["manifests"]).to_vec())
-                .collect(),
-        };
+        if self.mode().await? == Mode::Direct {
+            return self.remote_secrets(cluster).await;
+        }
+        let selector = format!("{}={}", labels::CONTENT, link::LINKS);
+        let secrets = self.secrets_of(cluster, &selector, link::LINKS).await?;
+        let links = secrets.iter().flat_map(|secret| group_in(secret).links.into_values());
+        links
+            .filter_map(|link| link.credential)
+            .map(|credential| Ok((credential.id.clone(), kubeconfig_of(&credential)?)))
+            .collect()
+    }
+
+    /// The kubeconfigs that the cluster's istiod sees, by ID. In `Relayed` they name the relay, and only a
+    /// spoke has any.
+    pub async fn remote_secrets(&self, cluster: &str) -> Result<BTreeMap<String, String>> {
+        let secrets = self.secrets_of(cluster, "istio/multiCluster=true", "peers").await?;
         let data = secrets.iter().filter_map(|secret| secret["data"].as_object()).flatten();
         data.map(|(id, kubeconfig)| Ok((id.clone(), decode(kubeconfig)?))).collect()
+    }
+
+    /// Those with these labels on a spoke itself, and otherwise those in its works with this content.
+    async fn secrets_of(&self, cluster: &str, selector: &str, content: &str) -> Result<Vec<Value>> {
+        match self.sandbox.spoke(cluster) {
+            Ok(spoke) => spoke.within(SECRET, &self.control_plane).list(selector).await,
+            Err(_) => Ok((self.works(cluster, content).await?.iter())
+                .filter(|work| work["metadata"]["deletionTimestamp"].is_null())
+                .flat_map(|work| items(&work["spec"]["workload"]["manifests"]).to_vec())
+                .collect()),
+        }
+    }
+
+    /// What the link agent on a spoke reports now.
+    pub async fn report_of(&self, spoke: &str) -> Result<link::Report> {
+        let config_maps = self.sandbox.spoke(spoke)?.within(CONFIG_MAP, &self.control_plane);
+        Ok(serde_json::from_str(text(&config_maps.get(link::REPORT).await?["data"][link::REPORT_KEY]))?)
+    }
+
+    /// Starts a stand-in istiod in this mesh's namespace on a spoke.
+    pub async fn istiod(&self, spoke: &str) -> Result<Istiod> {
+        Istiod::start(self.sandbox.spoke(spoke)?, &self.control_plane).await
     }
 
     /// Waits until `reader` has a secret for `id` that passes `check`.

@@ -5,24 +5,32 @@ use crate::{
     controller::{Launch, Replica},
     crds,
     etcd::Etcd,
+    install::NAMESPACE,
     kinds::MESH,
     process::{Process, WorkDir, free_port},
     server::{ApiServer, kubeconfig},
-    standin::{Agents, work_agent},
+    standin::{Agents, kubelet::Kubelet, work_agent},
 };
 use anyhow::{Context, Result, ensure};
 use futures::future::{try_join, try_join_all};
+use mesh_api::spec::Mode;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use std::{env, path::PathBuf, process::Command, sync::Arc};
 
+#[derive(Clone)]
 pub struct Options {
     /// Clusters with an API server of their own.
     pub spokes: Vec<String>,
     /// Clusters that exist on the hub only. Their stand-ins answer, and apply nothing.
     pub hub_only: Vec<String>,
+    /// The mode of each mesh that names none. A spoke's agent cannot reach a hub-only source, so such a
+    /// link works only in `Direct`.
+    pub mode: Mode,
     pub values: Value,
     pub launch: Launch,
+    /// For the link agents, after their Deployment's own.
+    pub agent_args: Vec<String>,
     /// Like a production hub, etcd waits for the disk. No garbage collector runs.
     pub for_benchmark: bool,
     /// The test takes rights away itself.
@@ -34,9 +42,11 @@ impl Default for Options {
         Self {
             spokes: Vec::new(),
             hub_only: Vec::new(),
+            mode: Mode::Relayed,
             values: json!({"logLevel": "trace"}),
             // A killed leader's successor would have to wait out the lease.
             launch: Launch::with(&["--leader-elect=false", "--revocation-interval=0s"]),
+            agent_args: vec!["--probe-interval=2s".into(), "--log-level=trace".into()],
             for_benchmark: false,
             expects_forbidden: false,
         }
@@ -54,6 +64,19 @@ impl Options {
 
     pub fn and_hub_only(self, names: &[&str]) -> Self {
         Self { hub_only: names.iter().map(|name| (*name).to_owned()).collect(), ..self }
+    }
+
+    pub fn direct(self) -> Self {
+        Self { mode: Mode::Direct, ..self }
+    }
+
+    /// Runs `test` twice, in a sandbox for each mode.
+    pub async fn run_in_both_modes(self, test: impl AsyncFn(&Sandbox) -> Result<()>) -> Result<()> {
+        for mode in [Mode::Relayed, Mode::Direct] {
+            println!("in {mode:?}");
+            Self { mode, ..self.clone() }.run(&test).await.with_context(|| format!("in {mode:?}"))?;
+        }
+        Ok(())
     }
 
     /// Runs `test` in a new sandbox whose clusters are all in the set `fleet`.
@@ -75,6 +98,8 @@ impl Options {
 pub struct Sandbox {
     pub(crate) replicas: Mutex<Vec<Arc<Replica>>>,
     real_agents: Vec<Process>,
+    pub(crate) kubelets: Vec<Arc<Kubelet>>,
+    pub mode: Mode,
     pub launch_as: Mutex<Launch>,
     pub agents: Agents,
     pub audit: Audit,
@@ -88,25 +113,32 @@ impl Sandbox {
     pub async fn new(options: &Options) -> Result<Self> {
         let dir = Arc::new(WorkDir::new()?);
         let etcd = Etcd::start(&dir, options.for_benchmark).await?;
-        let (audit, audit_flags) = Audit::new(&dir)?;
+        let (audit, audit_flags) = Audit::new(&dir, "hub", &format!("system:serviceaccounts:{NAMESPACE}"))?;
         let hub = async {
             let hub = ApiServer::start(&dir, &etcd, "hub", &audit_flags).await?;
             crds::install(&hub, &crds::OCM_HUB).await?;
             anyhow::Ok(Arc::new(hub))
         };
         let spokes = options.spokes.iter().map(async |name| {
-            let spoke = ApiServer::start(&dir, &etcd, name, &[]).await?;
+            let (audit, audit_flags) = Audit::new(&dir, name, "system:serviceaccounts")?;
+            let spoke = ApiServer::start(&dir, &etcd, name, &audit_flags).await?;
             work_agent::prepare(&spoke).await?;
-            anyhow::Ok(Arc::new(spoke))
+            anyhow::Ok((Arc::new(spoke), audit))
         });
         let (hub, spokes) = try_join(hub, try_join_all(spokes)).await?;
+        let agents = Agents::start(&hub);
+        let kubelets: Vec<_> = (spokes.into_iter())
+            .map(|(spoke, audit)| agents.start_kubelet(&dir, &spoke, audit, &options.agent_args))
+            .collect();
         let mut sandbox = Self {
+            spokes: kubelets.iter().map(|kubelet| kubelet.spoke.clone()).collect(),
+            kubelets,
+            mode: options.mode,
             real_agents: Vec::new(),
             replicas: Mutex::default(),
             launch_as: Mutex::new(options.launch.clone()),
-            agents: Agents::start(&hub),
+            agents,
             audit,
-            spokes,
             hub,
             etcd,
             dir,
@@ -128,6 +160,11 @@ impl Sandbox {
 
     pub fn spoke(&self, name: &str) -> Result<&Arc<ApiServer>> {
         self.spokes.iter().find(|spoke| spoke.name == name).with_context(|| format!("{name} is no spoke"))
+    }
+
+    pub fn kubelet(&self, spoke: &str) -> Result<&Arc<Kubelet>> {
+        let found = self.kubelets.iter().find(|kubelet| kubelet.spoke.name == spoke);
+        found.with_context(|| format!("{spoke} is no spoke"))
     }
 
     /// Replaces the spoke's stand-in with OCM's work agent, if `MESH_WORK_AGENT` names a build of it.
@@ -169,6 +206,15 @@ impl Sandbox {
             options.expects_forbidden || forbidden.is_none(),
             "a controller lacks a right: {forbidden:?}"
         );
+        for kubelet in &self.kubelets {
+            let (crashes, forbidden) = (kubelet.crashes().await?, kubelet.forbidden_requests().await?);
+            let spoke = &kubelet.spoke.name;
+            ensure!(crashes.is_empty(), "an agent on {spoke} crashed: {}", crashes[0]);
+            ensure!(
+                options.expects_forbidden || forbidden.is_empty(),
+                "an agent on {spoke} lacks a right: {forbidden:?}"
+            );
+        }
         self.check_no_leaks().await
     }
 
@@ -176,6 +222,11 @@ impl Sandbox {
         let replicas = self.replicas.lock().clone();
         for replica in replicas {
             eprintln!("--- {}\n{}", replica.controller.name(), replica.process.lock().log_tail(12));
+        }
+        for kubelet in &self.kubelets {
+            for pod in kubelet.pods() {
+                eprintln!("--- {} on {}\n{}", pod.name, kubelet.spoke.name, pod.process.lock().log_tail(8));
+            }
         }
         for mesh in self.hub.all(MESH).list("").await.unwrap_or_default() {
             eprintln!("--- mesh {}\n{:.6000}", mesh["metadata"]["name"], mesh["status"].to_string());

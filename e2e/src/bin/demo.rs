@@ -1,14 +1,20 @@
-//! `make demo` and `make sandbox`: a hub, three spokes and the four controllers on this machine.
+//! `make demo` and `make sandbox`: a hub with the controllers, and three spokes with their link agents.
 
 use anyhow::{Result, ensure};
 use clap::Parser;
+use futures::future::try_join_all;
 use mesh_e2e::{
     Options, Sandbox,
     controller::Launch,
+    kinds::SECRET,
     mesh::{Mesh, read_endpoints, unauthorized},
+    objects::{Objects, code},
+    server::connect,
+    standin::istiod::Gap,
     tools::repository,
+    until,
 };
-use std::time::Instant;
+use std::{collections::BTreeMap, time::Instant};
 
 const SPOKES: [&str; 3] = ["east", "north", "west"];
 
@@ -33,9 +39,10 @@ async fn main() -> Result<()> {
     let began = Instant::now();
     let step = |text: &str| println!("\n[{:>3}s] {text}", began.elapsed().as_secs());
     step(
-        "Starting etcd, a hub and three spokes, and installing the chart. OCM's agents and cert-manager are stand-ins.",
+        "Starting etcd, a hub and three spokes, and installing the chart. \
+         OCM's agents, the kubelets, istiod and cert-manager are stand-ins.",
     );
-    let options = Options { launch: Launch::default(), ..Options::spokes(&SPOKES) };
+    let options = Options { launch: Launch::default(), agent_args: Vec::new(), ..Options::spokes(&SPOKES) };
     options
         .run(async |sandbox| {
             for spoke in &cli.no_work_agent {
@@ -61,8 +68,17 @@ async fn main() -> Result<()> {
 async fn show(sandbox: &Sandbox, mesh: &Mesh<'_>, step: impl Fn(&str)) -> Result<()> {
     mesh.converged(&SPOKES).await?;
     print!("\n{}", sandbox.hub.kubectl(&["get", "mcm", "-A"]).await?);
-    step("Listing each peer's EndpointSlices with the secret found on the spoke");
+    step("Listing each peer's EndpointSlices through the relay, with the remote secret found on the spoke");
     who_reads_whom(mesh, &SPOKES).await?;
+    let istiod = mesh.istiod("north").await?;
+    istiod.synced(&["east", "west"]).await?;
+    println!("\n  An istiod on north is synced with east and west");
+
+    step("Trying to read Secrets with the tokens that west was sent");
+    for (source, kubeconfig) in mesh.held_by("west").await? {
+        cannot_read_secrets(&kubeconfig).await?;
+        println!("  {source} answers 403 Forbidden");
+    }
 
     step("Signing a workload certificate with each spoke's CA, and verifying it with the next one's root");
     for (signer, verifier) in SPOKES.iter().zip(SPOKES.iter().cycle().skip(1)) {
@@ -73,9 +89,13 @@ async fn show(sandbox: &Sandbox, mesh: &Mesh<'_>, step: impl Fn(&str)) -> Result
     }
 
     step("Rotating the token of east");
+    let before = all_remote_secrets(mesh).await?;
     sandbox.rotate("east").await?;
     mesh.converged(&SPOKES).await?;
     who_reads_whom(mesh, &SPOKES).await?;
+    ensure!(all_remote_secrets(mesh).await? == before, "a remote secret changed");
+    ensure!(istiod.gaps().is_empty(), "istiod had gaps: {:?}", istiod.gaps());
+    println!("\n  No remote secret changed by a byte, so istiod rebuilt no peer");
 
     step("Taking west out of the set");
     let remaining = &SPOKES[..2];
@@ -84,8 +104,10 @@ async fn show(sandbox: &Sandbox, mesh: &Mesh<'_>, step: impl Fn(&str)) -> Result
     mesh.converged(remaining).await?;
     mesh.leaves_nothing_but_for(remaining).await?;
     who_reads_whom(mesh, remaining).await?;
+    istiod.synced(&["east"]).await?;
+    ensure!(istiod.gaps() == [Gap::Lost("west".into())], "istiod had gaps: {:?}", istiod.gaps());
 
-    step("Trying the copies that west kept of its old secrets");
+    step("Trying the copies that west kept of its old tokens");
     for (source, copy) in &copies {
         unauthorized(copy, source).await?;
         println!("  {source} answers 401 Unauthorized");
@@ -93,23 +115,41 @@ async fn show(sandbox: &Sandbox, mesh: &Mesh<'_>, step: impl Fn(&str)) -> Result
     Ok(())
 }
 
+async fn cannot_read_secrets(kubeconfig: &str) -> Result<()> {
+    let secrets = Objects::new(connect(kubeconfig).await?, SECRET.resource(), "istio-system");
+    for error in [secrets.get("cacerts").await.err(), secrets.list("").await.err()] {
+        ensure!(error.as_ref().and_then(code) == Some(403), "a peer's token was not forbidden: {error:?}");
+    }
+    Ok(())
+}
+
+async fn all_remote_secrets(mesh: &Mesh<'_>) -> Result<Vec<BTreeMap<String, String>>> {
+    try_join_all(SPOKES.map(|spoke| mesh.remote_secrets(spoke))).await
+}
+
 /// Fails unless exactly the members can read each other.
 async fn who_reads_whom(mesh: &Mesh<'_>, members: &[&str]) -> Result<()> {
     println!("\n  {:<8}{}", "", SPOKES.map(|source| format!("{:<24}", format!("reads {source}"))).concat());
     for reader in SPOKES {
         print!("  {reader:<8}");
-        let held = mesh.held_by(reader).await?;
+        let is_link =
+            |source: &&str| reader != *source && members.contains(&reader) && members.contains(source);
+        let held = until(&format!("the right remote secrets on {reader}"), async || {
+            let held = mesh.remote_secrets(reader).await?;
+            ensure!(held.keys().eq(SPOKES.into_iter().filter(is_link)), "it has {:?}", held.keys());
+            Ok(held)
+        })
+        .await?;
         for source in SPOKES {
             let cell = match held.get(source) {
                 Some(secret) => {
-                    read_endpoints(secret, source).await?;
+                    // The replica that answers may not be the one that reported.
+                    until("the relay answer", async || read_endpoints(secret, source).await).await?;
                     format!("yes (secret {:.6})", mesh_api::digest::Digest::of(secret).short())
                 }
                 None => if reader == source { "-" } else { "no secret" }.into(),
             };
             print!("{cell:<24}");
-            let is_link = reader != source && members.contains(&reader) && members.contains(&source);
-            ensure!(held.contains_key(source) == is_link, "{reader} has the wrong secrets");
         }
         println!();
     }

@@ -1,30 +1,49 @@
 //! The work agent of a hub-only cluster: it reports as the real one does, and applies nothing.
 
 use super::{
-    work_agent::report::{self, Outcome},
+    Behaviour,
+    hub_only_link_agent::HubOnlyLinkAgent,
+    work_agent::{
+        report::{self, Outcome},
+        scrape,
+    },
     work_summary::WorkSummary,
 };
 use crate::{kinds::resource, objects::Objects};
 use anyhow::Result;
-use mesh_api::ocm::work::WorkStatus;
+use mesh_api::ocm::work::{ManifestConfig, WorkStatus};
 use mesh_model::object::Entry;
+use parking_lot::Mutex;
 
-pub async fn report(works: &Objects, work: &Entry<WorkSummary>, refusal: Option<&str>) -> Result<()> {
-    let Some(summary) = work.view.as_ref().filter(|summary| summary.reported != Some(refusal.is_none()))
-    else {
-        return Ok(());
-    };
+pub async fn report(
+    works: &Objects,
+    work: &Entry<WorkSummary>,
+    behaviour: &Behaviour,
+    link_agent: &Mutex<HubOnlyLinkAgent>,
+) -> Result<()> {
+    let Some(summary) = &work.view else { return Ok(()) };
+    let is_applied = behaviour.refusal.is_none();
     let outcomes: Vec<_> = (summary.manifests.iter())
         .map(|header| Outcome {
             header: header.clone(),
             resource: Some(resource(&header.api_version, &header.kind)),
-            error: refusal.map(Into::into),
+            error: behaviour.refusal.clone(),
         })
         .collect();
     let mut status = WorkStatus::default();
     report::applied(&mut status, &outcomes, work.meta.generation);
-    for manifest in &mut status.resource_status.manifests {
-        report::presence(manifest, Ok(refusal.is_none()));
+    let configs: Vec<ManifestConfig> = serde_json::from_value(summary.agent_configs.clone().into())?;
+    let mut feedback = Vec::new();
+    for (manifest, outcome) in status.resource_status.manifests.iter_mut().zip(&outcomes) {
+        report::presence(manifest, Ok(is_applied));
+        let config = configs.iter().find(|config| config.resource_identifier == outcome.id());
+        if let Some(config) = config {
+            scrape::feed_back(manifest, config, &link_agent.lock().object(&outcome.header, behaviour));
+            feedback.extend(manifest.status_feedback.values.iter().cloned());
+        }
+    }
+    if summary.reported == Some(is_applied) && summary.agent_feedback == feedback {
+        return Ok(());
     }
     report::available(&mut status, work.meta.generation);
     works.patch_status(&work.meta.key.name, serde_json::to_value(status)?).await.map(drop)

@@ -1,7 +1,10 @@
 //! Stand-ins for other people's agents. They keep the real ones' awkward habits, and are only quicker.
 
+mod hub_only_link_agent;
 mod hub_only_work_agent;
 mod issuer;
+pub mod istiod;
+pub mod kubelet;
 mod olm;
 mod token_agent;
 pub mod work_agent;
@@ -10,13 +13,14 @@ mod work_summary;
 use crate::{fleet::ADDON_NAMESPACE, pki::Pair, server::ApiServer};
 use anyhow::Result;
 use futures::{StreamExt, TryFutureExt, stream};
+use hub_only_link_agent::HubOnlyLinkAgent;
 use mesh_api::names::ObjectKey;
 use mesh_common::{
     client::Client,
     queue::{Next, Queue},
     watch::{Cache, Filter, Watch},
 };
-use mesh_model::object::View;
+use mesh_model::object::{Entry, View};
 use parking_lot::Mutex;
 use std::{
     collections::{BTreeMap, HashMap},
@@ -48,6 +52,10 @@ pub struct Behaviour {
     pub resyncs: u32,
     /// The error with which a hub-only cluster refuses every manifest.
     pub refusal: Option<String>,
+    /// The text that a hub-only cluster sends in place of its link agent's report.
+    pub link_report: Option<String>,
+    /// False for a hub-only cluster on which no replica of the link agent runs.
+    pub link_agent_available: bool,
     /// How often the garbage collector deletes the orphaned `CreateOnly` object of each name, just
     /// after the work agent has created it.
     pub races_to_lose: HashMap<String, u32>,
@@ -66,6 +74,17 @@ struct Cluster {
     /// Read for the length of a pass, so that a change returns only when no older pass is left.
     behaviour: RwLock<Behaviour>,
     races_lost: Mutex<HashMap<String, u32>>,
+    /// By namespace. A spoke runs the real ones instead.
+    link_agents: Mutex<HashMap<String, Arc<Mutex<HubOnlyLinkAgent>>>>,
+}
+
+impl Cluster {
+    /// The one in the namespace that this work delivers to.
+    fn link_agent(&self, work: &Entry<WorkSummary>) -> Arc<Mutex<HubOnlyLinkAgent>> {
+        let manifest = work.view.as_ref().and_then(|summary| summary.manifests.last());
+        let namespace = manifest.map(|header| header.namespace.clone()).unwrap_or_default();
+        self.link_agents.lock().entry(namespace).or_default().clone()
+    }
 }
 
 /// What the stand-ins share.
@@ -131,14 +150,22 @@ impl Agents {
             rotations: 0,
             resyncs: 0,
             refusal: None,
+            link_report: None,
+            link_agent_available: true,
             races_to_lose: HashMap::new(),
             applies_after_status_write: false,
             knows_condition_rules: true,
             has_rotation_timer: true,
             mints_after_move: true,
         };
-        let cluster =
-            || Arc::new(Cluster { spoke, behaviour: RwLock::new(behaviour), races_lost: Mutex::default() });
+        let cluster = || {
+            Arc::new(Cluster {
+                spoke,
+                behaviour: RwLock::new(behaviour),
+                races_lost: Mutex::default(),
+                link_agents: Mutex::default(),
+            })
+        };
         self.world.clusters.lock().entry(name.into()).or_insert_with(cluster);
     }
 
@@ -160,7 +187,7 @@ impl Agents {
         self.world.refusals.lock().clone()
     }
 
-    /// Every manifest that has left a work so far, and was so deleted on its cluster.
+    /// Every manifest and link that has left a work so far, and was so deleted on its cluster.
     pub fn withdrawals(&self) -> Vec<Withdrawal> {
         self.world.withdrawals.lock().clone()
     }

@@ -1,9 +1,18 @@
 //! Watches every ManifestWork, in place of OCM's webhook and as a witness of what is withdrawn.
 
 use super::World;
-use crate::objects::{items, name, namespace, text};
+use crate::{
+    links::group_in,
+    objects::{items, name, namespace, text},
+};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use mesh_api::{names::ObjectKey, ocm::work::ManifestWork};
+use mesh_api::{
+    labels,
+    link::{self, Slot},
+    names::ObjectKey,
+    ocm::work::{FeedbackValue, ManifestWork},
+    serial::Serial,
+};
 use mesh_common::{
     queue::Queue,
     watch::{Filter, Watch},
@@ -32,6 +41,19 @@ pub struct WorkSummary {
     bytes: usize,
     /// Whether it was applied, once the agent has reported on this generation.
     pub reported: Option<bool>,
+    /// `None` unless it is a work of links.
+    pub links: Option<Vec<LinkSummary>>,
+    /// Empty unless it is a link agent's work, and so is the next.
+    pub agent_configs: Vec<Value>,
+    pub agent_feedback: Vec<FeedbackValue>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct LinkSummary {
+    pub source: String,
+    pub slot: Slot,
+    /// `None` for a source that is listed without a credential.
+    pub serial: Option<Serial>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -45,13 +67,17 @@ pub struct Header {
 #[derive(Clone, Debug)]
 pub struct Withdrawal {
     pub cluster: String,
+    /// The name of the manifest that went, or that lost a link.
     pub name: String,
+    /// For a link or a remote secret, whom it led to.
+    pub source: Option<String>,
 }
 
 /// The works on the hub that are not being deleted.
 #[derive(Default)]
 pub struct Tally {
     pub works: usize,
+    /// A link with a credential counts as one.
     pub remote_secrets: usize,
     /// In bytes, as OCM counts them.
     pub largest: usize,
@@ -62,18 +88,30 @@ impl Tally {
         let mut tally = Self::default();
         for work in works.iter().filter(|work| !work.meta.deleting).filter_map(|work| work.view.as_ref()) {
             tally.works += 1;
-            tally.remote_secrets += work
-                .manifests
-                .iter()
-                .filter(|header| header.name.starts_with("istio-remote-secret-"))
-                .count();
+            tally.remote_secrets +=
+                work.manifests.iter().filter(|header| header.remote_secret_id().is_some()).count();
+            tally.remote_secrets += work.links.iter().flatten().filter(|link| link.serial.is_some()).count();
             tally.largest = tally.largest.max(work.bytes);
         }
         tally
     }
 }
 
+impl LinkSummary {
+    fn all_in(secret: &Value) -> impl Iterator<Item = Self> {
+        group_in(secret).links.into_iter().map(|(source, link)| Self {
+            source: source.to_string(),
+            slot: link.slot,
+            serial: link.credential.map(|credential| credential.serial),
+        })
+    }
+}
+
 impl Header {
+    fn remote_secret_id(&self) -> Option<&str> {
+        self.name.strip_prefix("istio-remote-secret-")
+    }
+
     pub fn of(manifest: &Value) -> Self {
         Self {
             api_version: text(&manifest["apiVersion"]).into(),
@@ -97,11 +135,29 @@ impl View for WorkSummary {
             condition["type"] == "Applied"
                 && condition["observedGeneration"].as_i64() == work.metadata.generation
         });
-        Self {
+        let mut summary = Self {
             manifests: manifests.iter().map(Header::of).collect(),
             bytes,
             reported: applied.map(|condition| condition["status"] == "True"),
+            links: None,
+            agent_configs: Vec::new(),
+            agent_feedback: Vec::new(),
+        };
+        let content = work.metadata.labels.as_ref().and_then(|all| all.get(labels::CONTENT));
+        match content.map(String::as_str) {
+            Some(link::LINKS) => {
+                summary.links = Some(manifests.iter().flat_map(LinkSummary::all_in).collect())
+            }
+            Some("agent") => {
+                summary.agent_configs = items(&work.spec["manifestConfigs"]).to_vec();
+                summary.agent_feedback = (items(&work.status["resourceStatus"]["manifests"]).iter())
+                    .flat_map(|manifest| items(&manifest["statusFeedback"]["values"]))
+                    .filter_map(|value| FeedbackValue::deserialize(value).ok())
+                    .collect();
+            }
+            _ => {}
         }
+        summary
     }
 }
 
@@ -125,18 +181,36 @@ pub(super) fn watch(world: &Arc<World>, queue: &Arc<Queue<ObjectKey>>) -> Watch<
         if let Some(fault) = new.and_then(|work| work.view.as_ref()?.refusal(&key.name)) {
             world.refusals.lock().push(format!("ManifestWork {key} {fault}"));
         }
-        let withdrawn = live_manifests(old).iter().filter(|header| !live_manifests(new).contains(header));
-        let withdrawn =
-            withdrawn.map(|header| Withdrawal { cluster: key.namespace().into(), name: header.name.clone() });
-        world.withdrawals.lock().extend(withdrawn);
+        if let Some(old) = live(old) {
+            world.withdrawals.lock().extend(withdrawals(key.namespace(), old, live(new)));
+        }
         queue.wake(key.clone());
     })
 }
 
-fn live_manifests(work: Option<&Entry<WorkSummary>>) -> &[Header] {
-    work.filter(|work| !work.meta.deleting)
-        .and_then(|work| work.view.as_ref())
-        .map_or(&[], |summary| &summary.manifests)
+fn live(work: Option<&Entry<WorkSummary>>) -> Option<&WorkSummary> {
+    work.filter(|work| !work.meta.deleting)?.view.as_deref()
+}
+
+fn withdrawals(cluster: &str, old: &WorkSummary, new: Option<&WorkSummary>) -> Vec<Withdrawal> {
+    let withdrawal = |header: &Header, source: Option<&str>| Withdrawal {
+        cluster: cluster.into(),
+        name: header.name.clone(),
+        source: source.map(Into::into),
+    };
+    let mut withdrawals = Vec::new();
+    for header in &old.manifests {
+        if !new.is_some_and(|new| new.manifests.contains(header)) {
+            withdrawals.push(withdrawal(header, header.remote_secret_id()));
+        }
+    }
+    let listed = new.and_then(|new| new.links.as_deref()).unwrap_or_default();
+    for link in old.links.iter().flatten() {
+        if listed.iter().all(|kept| kept.source != link.source) {
+            withdrawals.extend(old.manifests.first().map(|secret| withdrawal(secret, Some(&link.source))));
+        }
+    }
+    withdrawals
 }
 
 #[cfg(test)]

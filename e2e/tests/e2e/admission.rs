@@ -43,7 +43,7 @@ async fn bad_specs_are_refused_with_the_cause() -> Result<()> {
             assert_eq!(spec["controlPlane"]["namespace"], "istio-system");
             assert_eq!(
                 spec["security"],
-                json!({"discovery": {"tokenValidity": "360h", "readSecrets": true, "revokeOnLeave": true}, "trust": {}})
+                json!({"discovery": {"mode": "Relayed", "tokenValidity": "360h", "readSecrets": true, "revokeOnLeave": true}, "trust": {}})
             );
             assert!(spec["operator"].is_null());
             mesh.edit(json!({"operator": {}})).await?;

@@ -234,7 +234,7 @@ impl Chaos<'_> {
 async fn no_member_that_stays_loses_a_peer_that_stays() -> Result<()> {
     let all: Vec<_> = (0..CLUSTERS).map(|n| format!("c{n}")).collect();
     Options { hub_only: all.clone(), ..Options::default() }
-        .run(async |sandbox| {
+        .run_in_both_modes(async |sandbox| {
             let seed = setting("MESH_CHAOS_SEED", 1);
             println!("seed {seed}");
             sandbox.hub.all(CLUSTER).label(&all[0], "tier", "core").await?;
@@ -249,7 +249,7 @@ async fn no_member_that_stays_loses_a_peer_that_stays() -> Result<()> {
                 broken: BTreeSet::new(),
                 behind: BTreeSet::new(),
                 judged_withdrawals: 0,
-                all,
+                all: all.clone(),
             };
             chaos.converged().await?;
             let (mut seen, mut revoked) = (BTreeSet::new(), 0);

@@ -27,6 +27,8 @@ async fn values_are_checked_and_reach_their_objects() -> Result<()> {
         ("replicas=2", "replicas"),
         ("controllers.secrets.enabled=false", "secrets"),
         ("controllers.msa.replica=2", "replica"),
+        ("agent.replicas=3", "replicas"),
+        ("restoreGrace=soon", "restoreGrace"),
         ("logLevel=loud", "logLevel"),
         ("readerRole.existingClusterRole=x,readerRole.extraRules[0].verbs[0]=get", "not both"),
     ] {
@@ -49,6 +51,41 @@ async fn values_are_checked_and_reach_their_objects() -> Result<()> {
     assert_eq!(pod["nodeSelector"], json!({"zone": "a"}));
     assert_eq!(pod["containers"][0]["image"], "multicluster-mesh:20261231");
     assert_eq!(items(&pod["containers"][0]["args"]).last().unwrap(), "--x=a: b");
+    Ok(())
+}
+
+/// The value of one of manifestwork-controller's flags.
+async fn delivery_flag(set: &str, flag: &str) -> Result<Option<String>> {
+    let deployment = &objects(&render(set).await?)?["Deployment/multicluster-mesh-manifestwork-controller"];
+    let args = items(&deployment["spec"]["template"]["spec"]["containers"][0]["args"]);
+    Ok(args.iter().find_map(|arg| text(arg).strip_prefix(&format!("--{flag}="))).map(Into::into))
+}
+
+#[tokio::test]
+async fn the_agent_gets_its_values_and_never_an_image_from_a_default_registry() -> Result<()> {
+    for (set, image) in [
+        ("image.repository=mesh", None),
+        ("image.repository=mesh.v2", None),
+        ("image.repository=team/mesh", None),
+        ("image.repository=registry.test/mesh", Some("registry.test/mesh:7")),
+        ("image.repository=registry:5000/team/mesh", Some("registry:5000/team/mesh:7")),
+        ("image.repository=localhost/mesh", Some("localhost/mesh:7")),
+        ("image.repository=registry.test/mesh,agent.image=mirror:1", Some("mirror:1")),
+    ] {
+        let flag = delivery_flag(&format!("image.tag=7,{set}"), "agent-image").await?;
+        assert_eq!(flag.as_deref(), image, "{set}");
+    }
+    let set = "agent.pullSecrets[0]=pull,agent.nodeSelector.zone=a,agent.env[0].name=NO_PROXY,\
+               agent.env[0].value=.svc,restoreGrace=2h";
+    let pod = json!({
+        "imagePullSecrets": [{"name": "pull"}],
+        "imagePullPolicy": "IfNotPresent",
+        "resources": {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "256Mi"}},
+        "nodeSelector": {"zone": "a"},
+        "env": [{"name": "NO_PROXY", "value": ".svc"}],
+    });
+    assert_eq!(delivery_flag(set, "agent-pod").await?.context("no flag")?.parse::<Value>()?, pod);
+    assert_eq!(delivery_flag(set, "restore-grace").await?.as_deref(), Some("2h"));
     Ok(())
 }
 
@@ -135,6 +172,10 @@ async fn pods_are_restricted_and_upgrade_and_uninstall_touch_nothing_delivered()
             let log = sandbox.replica(Controller::Msa)?.log();
             assert_eq!(log.lines().next().unwrap().parse::<Value>()?["message"], "started");
             assert!(ours().await? == before);
+
+            let needs_image = "Relayed meshes need";
+            assert!(!sandbox.install(&json!({})).await?.contains(needs_image));
+            assert_has(&sandbox.install(&json!({"agent": {"image": ""}})).await?, needs_image);
 
             sandbox.kill_all();
             sandbox.uninstall().await?;

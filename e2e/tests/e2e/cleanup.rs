@@ -26,7 +26,8 @@ async fn nothing_is_left_when_it_is_killed() -> Result<()> {
             break fs::canonicalize(folder)?.to_string_lossy().into_owned();
         }
     };
-    assert_eq!(running_in(&folder)?, 13, "etcd, four API servers with their controller managers, and ours");
+    let everything = "etcd, four API servers with their controller managers, four controllers and six agents";
+    until(everything, async || check!(running_in(&folder)? == 19)).await?;
     sandbox.kill().await?;
     until("all of it gone", async || check!(running_in(&folder)? == 0 && !Path::new(&folder).exists())).await
 }

@@ -1,4 +1,4 @@
-//! The main job, on real spokes.
+//! The main job in `Direct`, on real spokes.
 
 use crate::prelude::*;
 use mesh_e2e::server::kubectl;
@@ -9,6 +9,7 @@ const SPOKES: &[&str] = &["no", "1e3"];
 #[tokio::test]
 async fn kubectl_reads_a_peer_with_the_delivered_secret_and_cannot_write() -> Result<()> {
     Options::spokes(SPOKES)
+        .direct()
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             sandbox
@@ -68,7 +69,7 @@ async fn kubectl_reads_a_peer_with_the_delivered_secret_and_cannot_write() -> Re
 
 #[tokio::test]
 async fn a_fleet_moves_over_from_istioctl() -> Result<()> {
-    Options::spokes(&["a"]).and_hub_only(&["b"]).run(async |sandbox| {
+    Options::spokes(&["a"]).and_hub_only(&["b"]).direct().run(async |sandbox| {
         let spoke = sandbox.spoke("a")?;
         spoke.add_namespace("istio-system").await?;
         spoke.all(NAMESPACE).label("istio-system", labels::ISTIO_NETWORK, "theirs").await?;
@@ -102,6 +103,7 @@ async fn a_fleet_moves_over_from_istioctl() -> Result<()> {
 async fn the_grant_follows_the_addon_and_the_hub_admins_role() -> Result<()> {
     Options::spokes(&["a"])
         .and_hub_only(&["b"])
+        .direct()
         .run(async |sandbox| {
             let spoke = sandbox.spoke("a")?;
             let mesh = sandbox.mesh(json!({})).await?;

@@ -50,6 +50,7 @@ async fn without_msa_controller_the_user_supplies_accounts() -> Result<()> {
 #[tokio::test]
 async fn without_secret_controller_the_user_stages_secrets() -> Result<()> {
     without("secret")
+        .direct()
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.says("Ready", "RemoteSecretMissing").await?;

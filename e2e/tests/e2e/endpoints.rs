@@ -18,7 +18,7 @@ async fn set_configs(sandbox: &Sandbox, cluster: &str, configs: Value) -> Result
 
 #[tokio::test]
 async fn client_configs_and_annotations_shape_the_kubeconfig() -> Result<()> {
-    Options::hub_only(&["reader", "proxied", "several", "annotated", "public"]).run(async |sandbox| {
+    Options::hub_only(&["reader", "proxied", "several", "annotated", "public"]).direct().run(async |sandbox| {
         let [own, proxy] = [Pair::root("own")?.certificate, Pair::root("proxy")?.certificate];
         let untidy = |pem: &str| format!("# a bundle\r\n{}", pem.replace('\n', "\r\n").trim_end());
         let url = "https://proxy.example.com/k8s/clusters/c-1";

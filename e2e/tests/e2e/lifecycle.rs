@@ -5,7 +5,7 @@ use crate::prelude::*;
 #[tokio::test]
 async fn every_change_of_membership_converges() -> Result<()> {
     Options::hub_only(ABC)
-        .run(async |sandbox| {
+        .run_in_both_modes(async |sandbox| {
             sandbox.add_set("other").await?;
             sandbox.bind("team", "other").await?;
             let other = sandbox.mesh_named("team", "other", json!({"clusterSet": "other"})).await?;
@@ -68,7 +68,7 @@ async fn two_meshes_on_one_set_do_not_disturb_each_other() -> Result<()> {
 
 #[tokio::test]
 async fn edited_and_deleted_objects_are_repaired_and_foreign_labels_stay() -> Result<()> {
-    Options::hub_only(ABC).run(async |sandbox| {
+    Options::hub_only(ABC).run_in_both_modes(async |sandbox| {
         let mesh = sandbox.mesh(json!({})).await?;
         mesh.converged(ABC).await?;
         let stray = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "stray", "namespace": "x"}});
@@ -78,7 +78,7 @@ async fn edited_and_deleted_objects_are_repaired_and_foreign_labels_stay() -> Re
             (MSA, "a", mesh.accounts("a").await?.remove(0), "spec", json!({"spec": {"rotation": {"validity": "11m"}}})),
             (SECRET, OUR_NAMESPACE, name(&staged).into(), "data", json!({"data": {"a": encode("edited")}})),
             (WORK, "a", mesh.key.name_for("rbac"), "spec", work_edit.clone()),
-            (WORK, "a", mesh.key.name_for("peers-0"), "spec", work_edit),
+            (WORK, "a", mesh.first_token_work().await?, "spec", work_edit),
             (WORK, "a", mesh.key.name_for("namespace"), "spec", json!({"spec": {"deleteOption": {"propagationPolicy": "Foreground"}}})),
         ];
         for (kind, namespace, name, field, edit) in cases {

@@ -8,7 +8,7 @@ const NUDGE: &str = "mesh.open-cluster-management.io/nudge";
 async fn a_lost_namespace_is_named_and_applied_again() -> Result<()> {
     let test = async |sandbox: &Sandbox| {
         let set_work_agent = async |runs| sandbox.agents.change("a", |agent| agent.work_agent = runs).await;
-        // A hub-only cluster gives no feedback, which trust and the operator need.
+        // The second cluster is only there to be a peer.
         for feature in [labels::TRUST, labels::OPERATOR] {
             sandbox.hub.all(CLUSTER).label("b", feature, "disabled").await?;
         }
@@ -44,5 +44,5 @@ async fn a_lost_namespace_is_named_and_applied_again() -> Result<()> {
         assert_ne!(last["metadata"]["labels"][NUDGE], first["metadata"]["labels"][NUDGE]);
         Ok(())
     };
-    Options::spokes(&["a"]).and_hub_only(&["b"]).run(test).await
+    Options::spokes(&["a", "b"]).run(test).await
 }

@@ -38,7 +38,7 @@ mod undecodable;
 
 mod prelude {
     pub use anyhow::{Context, Result, ensure};
-    pub use mesh_api::{controllers::Controller, labels};
+    pub use mesh_api::{controllers::Controller, labels, link, spec::Mode};
     pub use mesh_e2e::{
         Options, Sandbox, check,
         controller::Launch,
@@ -52,13 +52,10 @@ mod prelude {
 
     pub const ABC: &[&str] = &["a", "b", "c"];
 
-    /// The remote secrets that were ever withdrawn, as `reader<source`.
+    /// The links and remote secrets that were ever withdrawn, as `reader<source`.
     pub fn withdrawn(sandbox: &Sandbox) -> Vec<String> {
         let all = sandbox.agents.withdrawals().into_iter();
-        all.filter_map(|gone| {
-            Some(format!("{}<{}", gone.cluster, gone.name.strip_prefix("istio-remote-secret-")?))
-        })
-        .collect()
+        all.filter_map(|gone| Some(format!("{}<{}", gone.cluster, gone.source?))).collect()
     }
 
     pub async fn settle(sandbox: &Sandbox) -> Result<()> {

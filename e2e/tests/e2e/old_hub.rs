@@ -7,7 +7,7 @@ use mesh_e2e::crds;
 async fn all_but_the_operator_works_on_ocm_0_16() -> Result<()> {
     let test = async |sandbox: &Sandbox| {
         crds::downgrade_works(&sandbox.hub).await?;
-        // A hub-only cluster gives no feedback, which trust and the operator need.
+        // The second cluster is only there to be a peer.
         for feature in [labels::TRUST, labels::OPERATOR] {
             sandbox.hub.all(CLUSTER).label("b", feature, "disabled").await?;
         }
@@ -21,5 +21,5 @@ async fn all_but_the_operator_works_on_ocm_0_16() -> Result<()> {
         mesh.says_of("a", "PeersDelivered", "Delivered").await?;
         mesh.says_of("a", "TrustDelivered", "Delivered").await.map(drop)
     };
-    Options::spokes(&["a"]).and_hub_only(&["b"]).run(test).await
+    Options::spokes(&["a", "b"]).run(test).await
 }

@@ -9,7 +9,7 @@ const ABCD: &[&str] = &["a", "b", "c", "d"];
 #[tokio::test]
 async fn losing_every_staged_secret_withdraws_nothing() -> Result<()> {
     Options::hub_only(ABCD)
-        .run(async |sandbox| {
+        .run_in_both_modes(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(ABCD).await?;
             sandbox.kill(Controller::Secret);
@@ -41,7 +41,7 @@ async fn a_cluster_leaves_and_rejoins_while_offline() -> Result<()> {
             sandbox.set_online("c", false).await?;
             sandbox.leave("c").await?;
             mesh.converged(&["a", "b"]).await?;
-            assert!(mesh.works("c", "peers").await?[0]["metadata"]["deletionTimestamp"].is_string());
+            assert!(mesh.works("c", link::LINKS).await?[0]["metadata"]["deletionTimestamp"].is_string());
 
             sandbox.move_to_set("c", "fleet").await?;
             mesh.says_of("c", "PeersDelivered", "Terminating").await?;
@@ -293,7 +293,7 @@ async fn a_work_nested_too_deeply_to_parse_is_repaired_like_any_other() -> Resul
             let nested = format!("{}1{}", r#"{"x":"#.repeat(200), "}".repeat(200));
             let patch =
                 format!(r#"[{{"op":"add","path":"/spec/workload/manifests/0/deep","value":{nested}}}]"#);
-            let work = mesh.key.name_for("peers-0");
+            let work = mesh.first_token_work().await?;
             for is_seen_in_a_list in [false, true] {
                 if is_seen_in_a_list {
                     sandbox.kill(Controller::Manifestwork);

@@ -162,6 +162,7 @@ async fn shows_the_path_of_an_invalid_field(sandbox: &Sandbox, mesh: &Mesh<'_>) 
 #[tokio::test]
 async fn a_refusal_shows_as_much_of_its_cause_as_is_safe() -> Result<()> {
     Options::hub_only(ABCD)
+        .direct()
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(ABCD).await?;

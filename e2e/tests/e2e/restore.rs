@@ -92,6 +92,7 @@ async fn a_mesh_replaced_unseen_revokes_what_it_no_longer_allows() -> Result<()>
 #[tokio::test]
 async fn an_offline_cluster_that_a_replaced_mesh_no_longer_reads_gets_no_successor() -> Result<()> {
     Options::hub_only(&["a", "away", "leaver"])
+        .direct()
         .run(async |sandbox| {
             sandbox.hub.all(CLUSTER).label("a", "tier", "core").await?;
             let mesh = sandbox.mesh(json!({})).await?;
@@ -167,6 +168,7 @@ async fn recreate_beside_an_offline_cluster(addon: Addon) -> Result<()> {
 #[tokio::test]
 async fn a_cluster_that_rejoins_while_offline_gets_no_token_beside_its_old_grant() -> Result<()> {
     Options::hub_only(&["a", "b", "away"])
+        .direct()
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(&["a", "b", "away"]).await?;

@@ -2,6 +2,7 @@
 
 use crate::{prelude::*, topology::star};
 use jiff::Timestamp;
+use mesh_api::staged::SLOTS_PER_WORK;
 use mesh_e2e::{mesh::unauthorized, objects::Objects, server::connect};
 use std::collections::BTreeMap;
 
@@ -47,6 +48,7 @@ async fn watch_over(mesh: &Mesh<'_>, copies: &BTreeMap<String, String>, looks: &
 async fn the_leaver_never_sees_a_successor_and_members_never_lose_each_other() -> Result<()> {
     Options::spokes(&["a", "b"])
         .and_hub_only(&["c"])
+        .direct()
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(ABC).await?;
@@ -93,7 +95,7 @@ async fn the_leaver_never_sees_a_successor_and_members_never_lose_each_other() -
 #[tokio::test]
 async fn an_offline_source_keeps_its_place_and_gets_no_new_token_until_it_is_safe() -> Result<()> {
     Options::hub_only(&["a", "b", "away", "leaver"])
-        .run(async |sandbox| {
+        .run_in_both_modes(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(&["a", "b", "away", "leaver"]).await?;
             let old = mesh.held_by("away").await?;
@@ -110,7 +112,9 @@ async fn an_offline_source_keeps_its_place_and_gets_no_new_token_until_it_is_saf
             }
             until("no pile of identities", async || check!(mesh.accounts("away").await?.len() == 2)).await?;
             assert_eq!(mesh.accounts("away").await?[0], FIRST);
-            assert!(mesh.held_by("away").await?["a"] == old["a"]);
+            // Only in Direct could the leaver read a successor there, with the token that it kept.
+            let is_held_back = sandbox.mode == Mode::Direct;
+            mesh.delivered("away", "a", |secret| (secret == old["a"]) == is_held_back).await?;
 
             sandbox.set_online("away", true).await?;
             mesh.converged(&["a", "b", "away"]).await?;
@@ -175,18 +179,21 @@ async fn backdate_deadlines(mesh: &Mesh<'_>) -> Result<()> {
 }
 
 #[tokio::test]
-async fn sources_move_a_few_at_a_time_and_a_stuck_reader_has_until_the_deadline() -> Result<()> {
-    let sources = ["a", "b", "c", "d", "e", "f"];
+async fn sources_move_a_work_at_a_time_and_a_stuck_reader_has_until_the_deadline() -> Result<()> {
+    let batch = usize::from(SLOTS_PER_WORK);
+    let names: Vec<_> = (0..batch + 2).map(|number| format!("c{number:02}")).collect();
+    let sources: Vec<_> = names.iter().map(String::as_str).collect();
     let launch = |deadline: &str| {
         Launch::with(&["--leader-elect=false", &format!("--revocation-deadline={deadline}")])
     };
     Options { launch: launch("1h"), ..Options::hub_only(&[&sources[..], &["stuck"]].concat()) }
+        .direct()
         .run(async |sandbox| {
             let readable = json!({"matchExpressions": [{"key": "unread", "operator": "DoesNotExist"}]});
             sandbox.hub.all(CLUSTER).label("stuck", "unread", "").await?;
             let mesh =
                 sandbox.mesh(json!({"topology": {"links": [{"readers": {}, "sources": readable}]}})).await?;
-            mesh.steady(7).await?;
+            mesh.steady(sources.len() + 1).await?;
             let old = mesh.held_by("stuck").await?;
             sandbox.agents.change("stuck", |agent| agent.work_agent = false).await;
 
@@ -196,15 +203,15 @@ async fn sources_move_a_few_at_a_time_and_a_stuck_reader_has_until_the_deadline(
             until("the first batch", async || check!(!move_times(&mesh).await?.is_empty())).await?;
             let secret = sandbox.start(Controller::Secret).await?;
             until("a whole pass", async || secret.metric("passes_total").await).await?;
-            // A fifth source moves only when the first four have had their minute.
-            for five in move_times(&mesh).await?.windows(5) {
-                assert!(five[4].duration_since(five[0]).as_secs() >= 60, "{five:?}");
+            // The next work's sources move only when the first work's have had their minute.
+            for times in move_times(&mesh).await?.windows(batch + 1) {
+                assert!(times[batch].duration_since(times[0]).as_secs() >= 60, "{times:?}");
             }
 
             sandbox.start(Controller::Manifestwork).await?.ready().await?;
             pending_with(&mesh, "waiting for its readers until").await?;
             settle(sandbox).await?;
-            for source in sources {
+            for source in &sources {
                 assert_eq!(mesh.accounts(source).await?[0], FIRST);
             }
 
@@ -259,6 +266,7 @@ async fn later_departures_wait_for_the_next_round_and_survive_a_kill() -> Result
 #[tokio::test]
 async fn only_what_was_exposed_is_replaced() -> Result<()> {
     Options::hub_only(&["core", "a", "b", "c"])
+        .direct()
         .run(async |sandbox| {
             sandbox.hub.all(CLUSTER).label("core", "tier", "core").await?;
             let discovery =
@@ -317,7 +325,7 @@ async fn a_source_that_mints_no_successor_stays_readable_and_pending() -> Result
 #[tokio::test]
 async fn a_broken_member_holds_nobody_up_and_no_name_or_verdict_comes_too_soon() -> Result<()> {
     Options::hub_only(&["a", "b", "c", "broken"])
-        .run(async |sandbox| {
+        .run_in_both_modes(async |sandbox| {
             sandbox.hub.within(ADDON, "broken").delete(mesh_api::ocm::msa::ADDON_NAME).await?;
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.links(&["a", "b", "c", "broken"]).await?;

@@ -35,8 +35,8 @@ async fn a_rotation_a_leave_and_a_join_cost_one_write_per_peer_and_move_no_secre
             sandbox.start(Controller::Manifestwork).await?;
             mesh.ready().await?;
             assert!(
-                writes_by_namespace(sandbox, 0)?.values().all(|count| *count == 5),
-                "rbac, namespace, three of peers"
+                writes_by_namespace(sandbox, 0)?.values().all(|count| *count == 6),
+                "rbac, namespace, agent, three of links"
             );
 
             let (first, peers) = (all[0], &all[1..]);
@@ -63,6 +63,7 @@ async fn a_work_full_of_the_largest_kubeconfigs_fits() -> Result<()> {
     let names = fleet(usize::from(SLOTS_PER_WORK) + 1);
     let all: Vec<_> = names.iter().map(String::as_str).collect();
     Options::hub_only(&all)
+        .direct()
         .run(async |sandbox| {
             let mut ca = String::new();
             while encode(&ca).len() < MAX_KUBECONFIG - 2800 {

@@ -93,7 +93,7 @@ async fn what_a_cluster_writes_in_its_hub_namespace_affects_nobody_else() -> Res
         let account = mesh.accounts("rogue").await?.remove(0);
         secrets.label(&account, labels::CLUSTER_NAME, "a").await?;
         sandbox.hub.within(MSA, "rogue").patch_status(&account, json!({"tokenSecretRef": {"name": name(&forged)}})).await?;
-        let (works, work) = (sandbox.hub.within(WORK, "rogue"), mesh.key.name_for("peers-0"));
+        let (works, work) = (sandbox.hub.within(WORK, "rogue"), mesh.first_token_work().await?);
         works.patch(&work, json!({"metadata": {"labels": {labels::CLUSTER_NAME: "b", labels::MESH_NAME: "other"}}})).await?;
 
         until("its work relabelled", async || check!(works.get(&work).await?["metadata"]["labels"][labels::CLUSTER_NAME] == "rogue")).await?;
@@ -116,15 +116,15 @@ async fn a_refusal_that_quotes_a_credential_is_not_repeated() -> Result<()> {
         mesh.converged(ABC).await?;
         let policy = json!({
             "matchConstraints": {"resourceRules": [{"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": ["manifestworks"]}]},
-            "validations": [{"expression": "request.namespace != 'b'", "messageExpression": "string(object.spec.workload.manifests[0].data.a)"}],
+            "validations": [{"expression": "request.namespace != 'b'", "messageExpression": "string(object.spec.workload.manifests[0].data['a.token'])"}],
         });
         let binding = json!({"policyName": "quote", "validationActions": ["Deny"]});
         for (kind, spec) in [("ValidatingAdmissionPolicy", policy), ("ValidatingAdmissionPolicyBinding", binding)] {
             let object = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": "quote"}, "spec": spec});
             sandbox.hub.apply(&object).await?;
         }
-        let quoted = text(&mesh.staged("a", "remote-secret").await?["data"]["a"]).to_owned();
-        let (works, work) = (sandbox.hub.within(WORK, "b"), mesh.key.name_for("peers-0"));
+        let quoted = encode(sandbox.token("a").await?);
+        let (works, work) = (sandbox.hub.within(WORK, "b"), mesh.first_token_work().await?);
         until("the policy quoting", async || {
             check!(works.annotate(&work, "probe", "x").await.is_err_and(|error| error.to_string().contains(&quoted)))
         })

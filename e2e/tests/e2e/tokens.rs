@@ -66,7 +66,7 @@ async fn a_token_that_is_rewritten_all_the_time_is_coalesced() -> Result<()> {
 #[tokio::test]
 async fn peers_keep_a_source_that_is_offline_or_has_lost_its_token() -> Result<()> {
     Options::hub_only(ABC)
-        .run(async |sandbox| {
+        .run_in_both_modes(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(ABC).await?;
             let before = mesh.held_by("c").await?;

@@ -9,7 +9,7 @@ pub fn star() -> Value {
 
 #[tokio::test]
 async fn links_are_one_way_add_up_and_change_only_the_works_concerned() -> Result<()> {
-    Options::hub_only(&["core", "a", "b", "c"]).run(async |sandbox| {
+    Options::hub_only(&["core", "a", "b", "c"]).run_in_both_modes(async |sandbox| {
         let clusters = sandbox.hub.all(CLUSTER);
         clusters.label("core", "tier", "core").await?;
         let inward = json!({"links": [star()["links"][1]]});

@@ -60,7 +60,7 @@ impl Scenario {
 async fn hub() -> Result<Sandbox> {
     // A restarted controller would have to wait out the lease.
     let launch = Launch::with(&["--leader-elect=false"]);
-    let options = Options { for_benchmark: true, values: json!({}), launch, ..Options::default() };
+    let options = Options { for_benchmark: true, values: json!({}), launch, ..Options::default().direct() };
     let sandbox = Sandbox::new(&options).await?;
     // The API server delays each create by two seconds while its CRD is under five seconds old.
     sleep(Duration::from_secs(6)).await;

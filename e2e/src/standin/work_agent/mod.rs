@@ -6,12 +6,12 @@ mod memory;
 mod race;
 pub(super) mod report;
 mod rights;
-mod scrape;
+pub(super) mod scrape;
 
 pub use rights::prepare;
 
 use super::{
-    Agents, Behaviour, World, hub_only_work_agent,
+    Agents, Behaviour, Cluster, World, hub_only_work_agent,
     work_summary::{Header, WorkSummary},
 };
 use crate::{
@@ -23,7 +23,8 @@ use anyhow::{Context, Result};
 use apply::Spoke;
 use memory::{Memory, Occasion};
 use mesh_api::{names::ObjectKey, ocm::work::ManifestWork};
-use mesh_common::watch::Cache;
+use mesh_common::{queue::Queue, watch::Cache};
+use mesh_model::object::Entry;
 use parking_lot::Mutex;
 use race::Race;
 use serde_json::{Value, json};
@@ -36,14 +37,20 @@ const SCRAPE_EVERY: Duration = Duration::from_millis(700);
 struct WorkAgent {
     world: Arc<World>,
     works: Arc<Cache<WorkSummary>>,
+    queue: Arc<Queue<ObjectKey>>,
     spokes: Mutex<HashMap<String, Spoke>>,
     memory: Mutex<HashMap<ObjectKey, Memory>>,
 }
 
 pub(super) fn start(agents: &Agents) {
     let (spokes, memory) = Default::default();
-    let agent =
-        Arc::new(WorkAgent { world: agents.world.clone(), works: agents.works.clone(), spokes, memory });
+    let agent = Arc::new(WorkAgent {
+        world: agents.world.clone(),
+        works: agents.works.clone(),
+        queue: agents.work_queue.clone(),
+        spokes,
+        memory,
+    });
     agents.serve(&agents.work_queue, move |key| {
         let agent = agent.clone();
         async move { agent.pass(&key).await }
@@ -70,6 +77,7 @@ impl WorkAgent {
             {
                 return Ok(Some(SCRAPE_EVERY));
             }
+            self.pass_links_on(&cluster, &work);
             set_finalizers(Value::Null).await?;
         } else if !work.meta.has_finalizers {
             set_finalizers(json!([FINALIZER])).await?;
@@ -77,9 +85,28 @@ impl WorkAgent {
             let race = Race { to_lose: &behaviour.races_to_lose, lost: &cluster.races_lost };
             return self.sync(&self.connect(spoke).await?, &works, key, &behaviour, &race).await.map(Some);
         } else {
-            hub_only_work_agent::report(&works, &work, behaviour.refusal.as_deref()).await?;
+            if behaviour.refusal.is_none() {
+                self.pass_links_on(&cluster, &work);
+            }
+            hub_only_work_agent::report(&works, &work, &behaviour, &cluster.link_agent(&work)).await?;
         }
         Ok(None)
+    }
+
+    /// Gives the links in a work to the stand-in link agent, whose own work may then have news.
+    fn pass_links_on(&self, cluster: &Cluster, work: &Entry<WorkSummary>) {
+        let key = &work.meta.key;
+        let Some(links) = work.view.as_ref().and_then(|summary| summary.links.as_ref()) else { return };
+        if work.meta.deleting {
+            cluster.link_agent(work).lock().remove(&key.name);
+        } else {
+            cluster.link_agent(work).lock().apply(&key.name, links);
+        }
+        for other in self.works.in_namespace(key.namespace()) {
+            if other.view.as_ref().is_some_and(|summary| !summary.agent_configs.is_empty()) {
+                self.queue.wake(other.meta.key.clone());
+            }
+        }
     }
 
     async fn connect(&self, server: &ApiServer) -> Result<Spoke> {

@@ -33,15 +33,20 @@ pub async fn all(spoke: &Spoke, spec: &WorkSpec, status: &mut WorkStatus, knows_
     }
 }
 
-fn feed_back(manifest: &mut ManifestStatus, config: &ManifestConfig, live: &Value) {
+pub fn feed_back(manifest: &mut ManifestStatus, config: &ManifestConfig, live: &Value) {
     let paths = config.feedback_rules.iter().flat_map(|rule| &rule.json_paths);
     manifest.status_feedback.values = paths
         .filter_map(|path| {
-            let string = select(live, &path.path).as_str()?.into();
-            Some(FeedbackValue {
-                name: path.name.clone(),
-                field_value: FieldValue { type_: "String".into(), string, integer: None },
-            })
+            let field_value = match select(live, &path.path) {
+                Value::String(string) => {
+                    FieldValue { type_: "String".into(), string: string.clone(), integer: None }
+                }
+                Value::Number(number) => {
+                    FieldValue { type_: "Integer".into(), string: String::new(), integer: number.as_i64() }
+                }
+                _ => return None,
+            };
+            Some(FeedbackValue { name: path.name.clone(), field_value })
         })
         .collect();
 }

@@ -1,0 +1,56 @@
+//! The link agent of a hub-only cluster: every link that it is given works.
+
+use super::{
+    Behaviour,
+    work_summary::{Header, LinkSummary},
+};
+use mesh_api::link::{self, Report};
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
+
+#[derive(Default)]
+pub struct HubOnlyLinkAgent {
+    /// What was last applied, by the name of its work.
+    groups: BTreeMap<String, Vec<LinkSummary>>,
+}
+
+impl HubOnlyLinkAgent {
+    /// A source that is listed without a credential keeps the identity that it had.
+    pub fn apply(&mut self, work: &str, links: &[LinkSummary]) {
+        let mut links = links.to_vec();
+        for link in links.iter_mut().filter(|link| link.serial.is_none()) {
+            let known = self.groups.values().flatten().find(|known| known.source == link.source);
+            link.serial = known.and_then(|known| known.serial);
+        }
+        self.groups.insert(work.into(), links);
+    }
+
+    pub fn remove(&mut self, work: &str) {
+        self.groups.remove(work);
+    }
+
+    /// As much of one of the agent's objects as a work can feed back.
+    pub fn object(&self, header: &Header, behaviour: &Behaviour) -> Value {
+        match (header.kind.as_str(), header.name.as_str()) {
+            ("Deployment", link::AGENT) if behaviour.link_agent_available => {
+                json!({"status": {"availableReplicas": 2}})
+            }
+            ("ConfigMap", link::REPORT) => {
+                let report =
+                    behaviour.link_report.clone().unwrap_or_else(|| json!(self.report()).to_string());
+                json!({"data": {link::REPORT_KEY: report}})
+            }
+            _ => Value::Null,
+        }
+    }
+
+    fn report(&self) -> Report {
+        let mut report = Report::default();
+        for link in self.groups.values().flatten() {
+            if let Some(serial) = link.serial {
+                report.using.entry(serial).or_default().insert(link.slot);
+            }
+        }
+        report
+    }
+}

@@ -1,0 +1,46 @@
+//! HTTP/2 to the server that a kubeconfig names. kube's own client speaks only HTTP/1.1.
+
+use anyhow::{Context, Result, ensure};
+use http::{Request, Response, header};
+use hyper::body::Incoming;
+use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::{
+    client::legacy::{Client, connect::HttpConnector},
+    rt::TokioExecutor,
+};
+use kube::{Config, client::ConfigExt, config::Kubeconfig};
+use serde_json::Value;
+
+pub struct Connection {
+    client: Client<HttpsConnector<HttpConnector>, String>,
+    server: String,
+    token: String,
+}
+
+impl Connection {
+    pub async fn new(kubeconfig: &str) -> Result<Self> {
+        let config =
+            Config::from_custom_kubeconfig(Kubeconfig::from_yaml(kubeconfig)?, &Default::default()).await?;
+        let mut connector =
+            HttpsConnectorBuilder::new().with_tls_config(config.rustls_client_config()?).https_only();
+        if let Some(name) = config.tls_server_name.clone() {
+            connector = connector.with_server_name_resolver(FixedServerNameResolver::new(name.try_into()?));
+        }
+        let document: Value = serde_saphyr::from_str(kubeconfig)?;
+        Ok(Self {
+            client: Client::builder(TokioExecutor::new()).build(connector.enable_http2().build()),
+            server: config.cluster_url.to_string().trim_end_matches('/').into(),
+            token: document["users"][0]["user"]["token"].as_str().context("no token")?.into(),
+        })
+    }
+
+    pub async fn get(&self, path_and_query: &str, accept: &str) -> Result<Response<Incoming>> {
+        let request = Request::get(format!("{}{path_and_query}", self.server))
+            .header(header::AUTHORIZATION, format!("Bearer {}", self.token))
+            .header(header::USER_AGENT, "pilot-discovery/stand-in")
+            .header(header::ACCEPT, accept)
+            .body(String::new())?;
+        ensure!(request.uri().host() == Some("127.0.0.1"), "{} is not in the sandbox", self.server);
+        Ok(self.client.request(request).await?)
+    }
+}
