@@ -16,6 +16,7 @@ pub enum ConditionType {
     RemoteSecretReady,
     CertificateIssued,
     PeersDelivered,
+    LinksHealthy,
     TrustDelivered,
     OperatorInstalled,
 }
@@ -28,6 +29,7 @@ pub enum Reason {
     Granted,
     Staged,
     Delivered,
+    Linked,
     Installed,
     UsingExisting,
     Revoked,
@@ -39,12 +41,15 @@ pub enum Reason {
     RootNotOffered,
     EmptyLink,
     SettingIgnored,
+    IstioMismatch,
+    GatewayMissing,
 
     // On its way.
     Pending,
     RemoteSecretMissing,
     CertificateMissing,
     RevocationPending,
+    AgentUnavailable,
 
     // The mesh.
     InvalidClusterSet,
@@ -60,6 +65,7 @@ pub enum Reason {
     NameConflict,
     InvalidClusterName,
     ClusterUnreachable,
+    HubIsSource,
 
     // Its identity.
     AddonMissing,
@@ -80,6 +86,15 @@ pub enum Reason {
     DuplicateEndpoint,
     DuplicateClusterID,
     InvalidStagedSecret,
+
+    // Its links, and its Istio.
+    AgentImageMissing,
+    InvalidReport,
+    LinkFailing,
+    SourceUnreachable,
+    RootMismatch,
+    TrustDomainMismatch,
+    ClusterIDConflict,
 
     // Its CA.
     CertManagerMissing,
@@ -122,10 +137,14 @@ impl Reason {
     pub fn severity(self) -> Severity {
         use Reason::*;
         match self {
-            Ready | Issued | Granted | Staged | Delivered | Installed | UsingExisting | Revoked | NotRead
-            | Disabled => Severity::Ok,
-            RootExpiring | RootNotOffered | EmptyLink | SettingIgnored => Severity::Warning,
-            Pending | RemoteSecretMissing | CertificateMissing | RevocationPending => Severity::Waiting,
+            Ready | Issued | Granted | Staged | Delivered | Linked | Installed | UsingExisting | Revoked
+            | NotRead | Disabled => Severity::Ok,
+            RootExpiring | RootNotOffered | EmptyLink | SettingIgnored | IstioMismatch | GatewayMissing => {
+                Severity::Warning
+            }
+            Pending | RemoteSecretMissing | CertificateMissing | RevocationPending | AgentUnavailable => {
+                Severity::Waiting
+            }
             _ => Severity::Fault,
         }
     }

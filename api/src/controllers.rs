@@ -57,7 +57,7 @@ impl Controller {
             Self::Msa => &[TokenIssued],
             Self::Rbac => &[AccessGranted],
             Self::Secret => &[RemoteSecretReady, CertificateIssued],
-            Self::Manifestwork => &[PeersDelivered, TrustDelivered, OperatorInstalled],
+            Self::Manifestwork => &[PeersDelivered, LinksHealthy, TrustDelivered, OperatorInstalled],
         }
     }
 }

@@ -19,6 +19,11 @@ impl Digest {
         Self(short)
     }
 
+    /// A digest of both, in any order. It lets a whole be digested from parts that were digested before.
+    pub fn and(self, other: Self) -> Self {
+        Self(u128::from_be_bytes(self.0).wrapping_add(u128::from_be_bytes(other.0)).to_be_bytes())
+    }
+
     /// Sixteen hex digits, for names and label values.
     pub fn short(&self) -> String {
         hex::encode(&self.0[..8])

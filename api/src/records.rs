@@ -3,7 +3,7 @@
 //! No managed cluster can write there, so it is where trusted state lives. Each record has one
 //! writer and is atomic, which keeps `managedFields` small.
 
-use crate::serial::Serial;
+use crate::{names::ClusterName, serial::Serial, spec::Mode};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -54,6 +54,14 @@ pub struct IdentityRecord {
     pub since: Option<Serial>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deadline: Option<Deadline>,
+    /// When the other clusters stop waiting for this one to take Secret access from its retiring identities.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub secure_by: Option<Timestamp>,
+    /// When the cluster stops waiting for the last of its readers to move to the link agent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub direct_until: Option<Timestamp>,
 }
 
 /// When the identities before a serial go, whether or not all readers have applied it.
@@ -82,6 +90,9 @@ pub struct RevocationRecord {
     pub secrets_readable: bool,
     /// An identity has been exposed, so no cluster that joins gets the first name.
     pub first_name_spent: bool,
+    /// No present identity dates from a time when the mesh was Direct.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub relayed: bool,
 }
 
 /// rbac-controller's record.
@@ -100,6 +111,39 @@ pub struct GrantRecord {
     /// The cluster has yet to remove the grant of an earlier membership, or of an earlier mesh of this name.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub terminating: bool,
+    /// Which role the identity has. Absent for Direct.
+    #[serde(default, skip_serializing_if = "Access::is_direct")]
+    pub access: Access,
+    /// When the cluster had applied the change from the Direct role to the Relayed one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub narrowed: Option<Timestamp>,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::EnumString,
+)]
+pub enum Access {
+    #[default]
+    Direct,
+    Narrowing,
+    Relayed,
+    Widening,
+}
+
+impl Access {
+    pub fn is_direct(&self) -> bool {
+        *self == Self::Direct
+    }
 }
 
 /// secret-controller's record.
@@ -138,8 +182,19 @@ pub struct HandoverRecord {
 #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 pub struct DeliveryRecord {
     pub serial: Serial,
-    /// Each reachable reader has also applied that work.
+    /// Each reachable reader has also applied that work, and its link agent, if it has one, uses that identity.
     pub applied: bool,
+}
+
+/// manifestwork-controller's record of the mode in which it delivers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+pub struct DiscoveryRecord {
+    pub mode: Mode,
+    /// In Relayed, the readers that still have direct secrets, in order. No reader is ever added.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub direct_readers: Vec<ClusterName>,
 }
 
 /// The root that every cluster is given. secret-controller's record.

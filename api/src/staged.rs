@@ -6,6 +6,9 @@ use crate::labels;
 pub const SLOT: &str = "mesh.open-cluster-management.io/slot";
 pub const NOT_BEFORE: &str = "mesh.open-cluster-management.io/not-before";
 pub const NOT_AFTER: &str = "mesh.open-cluster-management.io/not-after";
+/// For the link agent: more URLs to try after the kubeconfig's, with spaces between them, and their CAs in PEM.
+pub const OTHER_URLS: &str = "mesh.open-cluster-management.io/other-urls";
+pub const OTHER_CAS: &str = "mesh.open-cluster-management.io/other-cas";
 
 /// Twelve kubeconfigs of this size, in base64, fit in the 512,000 bytes that OCM allows a work.
 pub const MAX_KUBECONFIG: usize = 30 * 1024;

@@ -28,6 +28,8 @@ pub struct MeshStatus {
     pub root: Option<RootRecord>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revocation: Option<RevocationRecord>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub discovery: Option<DiscoveryRecord>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -123,7 +125,10 @@ impl MeshStatus {
             Controller::Msa => self.revocation.clone_from(&source.revocation),
             Controller::Rbac => {}
             Controller::Secret => self.root.clone_from(&source.root),
-            Controller::Manifestwork => self.ready_clusters.clone_from(&source.ready_clusters),
+            Controller::Manifestwork => {
+                self.ready_clusters.clone_from(&source.ready_clusters);
+                self.discovery.clone_from(&source.discovery);
+            }
         }
         let new_clusters: Vec<_> = (source.cluster_status.iter())
             .filter(|cluster| self.cluster(&cluster.cluster_name).is_none())
@@ -146,6 +151,7 @@ impl MeshStatus {
             ready_clusters: None,
             root: self.root.clone(),
             revocation: self.revocation.clone(),
+            discovery: self.discovery.clone(),
             cluster_status: (self.cluster_status.iter())
                 .map(|cluster| ClusterStatus { conditions: Vec::new(), ..cluster.clone() })
                 .collect(),

@@ -13,7 +13,7 @@ use mesh_common::{
     watch::{Cache, Filter, Watch},
 };
 use mesh_model::{
-    delivery::{self, OPERATOR_WORK, Snapshot, WorkContent},
+    delivery::{self, AgentSettings, OPERATOR_WORK, Snapshot, WorkContent},
     membership::{Member, Memberships},
     ocm::work::Work,
     pass::Pass,
@@ -25,10 +25,11 @@ use std::sync::Arc;
 pub struct Delivery {
     works: Arc<Applier<Work>>,
     staged: Arc<Cache<SecretData>>,
+    agent: AgentSettings,
 }
 
 impl Delivery {
-    pub fn watch(runtime: &mut Runtime) -> Self {
+    pub fn watch(runtime: &mut Runtime, agent: AgentSettings) -> Self {
         let (queue, wake_its_mesh) = (runtime.queue(), runtime.wake_labelled());
         let ours = Filter::labels(labels::made_by(Controller::Manifestwork));
         let works = Watch::applied_by(Controller::Manifestwork, ours, move |old, new| {
@@ -39,7 +40,7 @@ impl Delivery {
             }
         });
         let staged = Filter::labels(staged::selector()).within(runtime.namespace());
-        Self { works: runtime.applier_for(works), staged: runtime.watch_labelled(staged) }
+        Self { works: runtime.applier_for(works), staged: runtime.watch_labelled(staged), agent }
     }
 
     fn snapshot(&self, mesh: &MeshKey, members: &[Member]) -> Snapshot {
@@ -54,7 +55,8 @@ impl Delivery {
 
 impl Reconciler for Delivery {
     fn plan(&self, pass: &Pass) -> (Vec<Batch>, Report) {
-        let (writes, report) = delivery::plan(pass, &self.snapshot(&pass.mesh.key, pass.members()));
+        let (writes, report) =
+            delivery::plan(pass, &self.snapshot(&pass.mesh.key, pass.members()), &self.agent);
         (vec![self.works.schedule(writes)], report)
     }
 

@@ -11,7 +11,7 @@
 //! | [`staging`] | secret | Remote secrets and CAs |
 //! | [`delivery`] | manifestwork | The works that carry those, the operator, and `Ready` |
 //!
-//! All four share [`membership`], and each has a part in [`revocation`].
+//! All four share [`membership`], and each has a part in [`revocation`] and in [`mode_change`].
 
 pub mod accounts;
 pub mod cause;
@@ -21,8 +21,10 @@ pub mod delivery;
 mod fixture;
 pub mod fleet;
 pub mod grants;
+mod kubeconfig;
 pub mod membership;
 pub mod mesh;
+pub mod mode_change;
 pub mod object;
 pub mod ocm;
 pub mod pass;

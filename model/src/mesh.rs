@@ -8,7 +8,7 @@ use mesh_api::{
     conditions::{Finding, Reason},
     controllers::{Controller, Enabled},
     names::{ClusterName, MeshKey},
-    spec::{ControlPlane, MeshSpec, MultiClusterMesh},
+    spec::{ControlPlane, MeshSpec, Mode, MultiClusterMesh},
     status::{ClusterStatus, Condition, MeshStatus},
 };
 use serde::Deserialize;
@@ -108,6 +108,11 @@ impl Mesh {
             status,
             unknown_fields,
         }
+    }
+
+    /// Without manifestwork-controller, nobody would deliver a link agent.
+    pub fn mode(&self, enabled: &Enabled) -> Mode {
+        if enabled.has(Controller::Manifestwork) { self.spec.security.discovery.mode } else { Mode::Direct }
     }
 
     /// How many controllers last treated the cluster as a member of this mesh.

@@ -10,9 +10,11 @@ use jiff::Timestamp;
 use mesh_api::{
     conditions::{Finding, Reason},
     controllers::Controller,
+    labels,
     names::{MeshKey, ObjectKey},
     records::{DeliveryRecord, GrantRecord, IdentityRecord, StagedRecord},
     serial::Serial,
+    spec::Mode,
     status::ClusterStatus,
 };
 
@@ -54,6 +56,15 @@ impl<'a> Pass<'a> {
 
     pub fn is_enabled(&self, controller: Controller) -> bool {
         self.memberships.enabled.has(controller)
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.mesh.mode(self.memberships.enabled)
+    }
+
+    /// Whether the rights on this member are the user's to give, and so not ours to know.
+    pub fn user_grants(&self, member: &Member) -> bool {
+        !self.is_enabled(Controller::Rbac) || member.opts_out(labels::RBAC)
     }
 
     pub fn changes<'l, V: Managed>(&self, controller: Controller, live: &'l Live<V>) -> Changes<'l, V> {

@@ -1,27 +1,40 @@
 //! Reads and writes the Secrets whose format is in [`mesh_api::staged`].
 
-use crate::object::{Body, Entries, Entry, Managed, View};
+use crate::{
+    kubeconfig,
+    object::{Body, Entries, Entry, Managed, View},
+};
 use jiff::Timestamp;
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use mesh_api::{
     digest::Digest,
     labels,
+    link::Credential,
     names::{ClusterName, is_dns_label},
     serial::{SERIAL, Serial},
     staged::{Content, MAX_KUBECONFIG, NOT_AFTER, NOT_BEFORE, SLOT},
 };
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::OnceLock};
 
 pub type Data = BTreeMap<String, ByteString>;
 
 /// A Secret's data. It has no `Debug`, so that it cannot end up in a log.
-#[derive(PartialEq)]
-pub struct SecretData(pub Data);
+pub struct SecretData {
+    pub data: Data,
+    /// Parsed when it is first needed, and then once for all passes.
+    credential: OnceLock<Result<Credential, &'static str>>,
+}
+
+impl PartialEq for SecretData {
+    fn eq(&self, other: &Self) -> bool {
+        self.data == other.data
+    }
+}
 
 impl SecretData {
     pub fn get(&self, key: &str) -> Option<&[u8]> {
-        self.0.get(key).map(|value| value.0.as_slice())
+        self.data.get(key).map(|value| value.0.as_slice())
     }
 }
 
@@ -30,7 +43,7 @@ impl View for SecretData {
     const PAGE: u32 = 100;
 
     fn of(secret: Secret) -> Self {
-        Self(secret.data.unwrap_or_default())
+        Self { data: secret.data.unwrap_or_default(), credential: OnceLock::new() }
     }
 }
 
@@ -111,7 +124,7 @@ pub struct RemoteSecret<'a> {
 
 impl<'a> RemoteSecret<'a> {
     pub fn read(secret: &'a Entry<SecretData>) -> Result<Self, &'static str> {
-        let data = &secret.view.as_ref().ok_or("it cannot be decoded")?.0;
+        let data = &secret.view.as_ref().ok_or("it cannot be decoded")?.data;
         // istiod takes every key for a cluster, so one that someone added must not be passed on.
         let entry = match secret.meta.annotation(labels::CLUSTER_ID) {
             Some(id) => data.get_key_value(id),
@@ -127,4 +140,16 @@ impl<'a> RemoteSecret<'a> {
         }
         Ok(Self { id, kubeconfig })
     }
+}
+
+/// What a link agent is sent of a staged remote secret.
+pub fn credential(secret: &Entry<SecretData>) -> Result<&Credential, &'static str> {
+    let RemoteSecret { id, kubeconfig } = RemoteSecret::read(secret)?;
+    let read = || {
+        let mut credential = kubeconfig::credential(&kubeconfig.0, id, serial(secret))?;
+        kubeconfig::add_fallbacks(&mut credential, &secret.meta);
+        Ok(credential)
+    };
+    let view = secret.view.as_ref().ok_or("it cannot be decoded")?;
+    view.credential.get_or_init(read).as_ref().map_err(|rule| *rule)
 }

@@ -1,6 +1,7 @@
 //! The parts of OCM's kinds that we use. Unknown fields are ignored, and missing ones have defaults.
 
 pub mod cluster;
+mod manifest;
 pub mod msa;
 pub mod work;
 

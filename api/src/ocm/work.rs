@@ -5,12 +5,12 @@
 //! from the manifest's own type, in [`WorkSpec::add`].
 
 use super::ForeignCondition;
-use crate::{digest::Digest, names::Kind};
+pub use super::manifest::{DataPart, Manifest};
+use crate::names::Kind;
 use kube::{CustomResource, ResourceExt, core::ObjectMeta};
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::{Value, json};
-use std::sync::Arc;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 #[derive(CustomResource, Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "work.open-cluster-management.io", version = "v1", kind = "ManifestWork")]
@@ -29,76 +29,6 @@ pub struct Workload {
         "type": "object", "x-kubernetes-embedded-resource": true, "x-kubernetes-preserve-unknown-fields": true
     }), with = "Vec<String>")]
     pub manifests: Vec<Manifest>,
-}
-
-/// An object of any kind. Cheap to clone and to compare, since a remote secret goes to every peer.
-#[derive(Clone)]
-pub struct Manifest {
-    object: Arc<Value>,
-    digest: Digest,
-}
-
-impl Manifest {
-    pub fn of(object: &impl Serialize) -> Self {
-        Self::from(serde_json::to_value(object).unwrap_or_default())
-    }
-
-    /// Stands for the manifest with this digest that the live work has. It must be replaced before a write.
-    pub fn placeholder(digest: Digest) -> Self {
-        Self { object: Arc::new(Value::Null), digest }
-    }
-
-    pub fn is_placeholder(&self) -> bool {
-        self.object.is_null()
-    }
-
-    pub fn kind(&self) -> Option<&str> {
-        self.object["kind"].as_str()
-    }
-
-    pub fn namespace(&self) -> Option<&str> {
-        self.object["metadata"]["namespace"].as_str()
-    }
-
-    pub fn object(&self) -> &Value {
-        &self.object
-    }
-
-    pub fn digest(&self) -> Digest {
-        self.digest
-    }
-
-    pub fn name(&self) -> Option<&str> {
-        self.object["metadata"]["name"].as_str()
-    }
-
-    pub fn label(&self, key: &str) -> Option<&str> {
-        self.object["metadata"]["labels"][key].as_str()
-    }
-}
-
-impl From<Value> for Manifest {
-    fn from(object: Value) -> Self {
-        Self { digest: Digest::of(&object), object: Arc::new(object) }
-    }
-}
-
-impl std::fmt::Debug for Manifest {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Manifest").field("name", &self.name()).finish_non_exhaustive()
-    }
-}
-
-impl Serialize for Manifest {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.object.serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Manifest {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Value::deserialize(deserializer).map(Self::from)
-    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

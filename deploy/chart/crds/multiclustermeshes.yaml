@@ -180,6 +180,7 @@ spec:
               security:
                 default:
                   discovery:
+                    mode: Relayed
                     readSecrets: true
                     revokeOnLeave: true
                     tokenValidity: 360h
@@ -188,16 +189,26 @@ spec:
                 properties:
                   discovery:
                     default:
+                      mode: Relayed
                       readSecrets: true
                       revokeOnLeave: true
                       tokenValidity: 360h
                     description: The identity with which peers read a cluster.
                     properties:
+                      mode:
+                        default: Relayed
+                        description: |-
+                          Relayed puts a link agent between each istiod and its peers, so that no peer can read a Secret and no
+                          rotation reaches istiod. Direct gives the tokens to istiod itself, for fleets that can run no agent.
+                        enum:
+                        - Relayed
+                        - Direct
+                        type: string
                       readSecrets:
                         default: true
                         description: >-
-                          Whether peers may read Secrets. Stock istiod cannot finish syncing a peer
-                          without that.
+                          In Direct mode, whether peers may read Secrets. Stock istiod cannot finish
+                          syncing a peer without that.
                         type: boolean
                       revokeOnLeave:
                         default: true
@@ -435,7 +446,9 @@ spec:
                       nullable: true
                       properties:
                         applied:
-                          description: Each reachable reader has also applied that work.
+                          description: >-
+                            Each reachable reader has also applied that work, and its link agent, if it has
+                            one, uses that identity.
                           type: boolean
                         serial:
                           description: Numbers a cluster's identities. The first is 0, and each later one is higher.
@@ -450,6 +463,14 @@ spec:
                       description: rbac-controller's record.
                       nullable: true
                       properties:
+                        access:
+                          description: Which role the identity has. Absent for Direct.
+                          enum:
+                          - Direct
+                          - Narrowing
+                          - Relayed
+                          - Widening
+                          type: string
                         custom:
                           description: >-
                             A hub admin chose or widened the role, so it may cover Secrets whatever the
@@ -457,6 +478,11 @@ spec:
                           type: boolean
                         namespace:
                           description: The namespace of the ServiceAccount that is granted.
+                          nullable: true
+                          type: string
+                        narrowed:
+                          description: When the cluster had applied the change from the Direct role to the Relayed one.
+                          format: date-time
                           nullable: true
                           type: string
                         serial:
@@ -494,6 +520,13 @@ spec:
                           - at
                           - before
                           type: object
+                        directUntil:
+                          description: >-
+                            When the cluster stops waiting for the last of its readers to move to the link
+                            agent.
+                          format: date-time
+                          nullable: true
+                          type: string
                         exposed:
                           description: The newest identity is exposed, and is replaced in the next round.
                           type: boolean
@@ -508,6 +541,13 @@ spec:
                             format: int64
                             type: integer
                           type: array
+                        secureBy:
+                          description: >-
+                            When the other clusters stop waiting for this one to take Secret access from
+                            its retiring identities.
+                          format: date-time
+                          nullable: true
+                          type: string
                         serial:
                           description: The serial of the cluster's newest identity.
                           format: int64
@@ -623,6 +663,27 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              discovery:
+                description: manifestwork-controller's record of the mode in which it delivers.
+                nullable: true
+                properties:
+                  directReaders:
+                    description: >-
+                      In Relayed, the readers that still have direct secrets, in order. No reader is
+                      ever added.
+                    items:
+                      description: The name of a ManagedCluster, and so of its namespace on the hub.
+                      type: string
+                    type: array
+                  mode:
+                    enum:
+                    - Relayed
+                    - Direct
+                    type: string
+                required:
+                - mode
+                type: object
+                x-kubernetes-map-type: atomic
               readyClusters:
                 description: Ready and total clusters, as in 2/3.
                 nullable: true
@@ -633,6 +694,9 @@ spec:
                 properties:
                   firstNameSpent:
                     description: An identity has been exposed, so no cluster that joins gets the first name.
+                    type: boolean
+                  relayed:
+                    description: No present identity dates from a time when the mesh was Direct.
                     type: boolean
                   request:
                     description: A digest of the rotate-identities annotation that was last acted on.

@@ -38,7 +38,7 @@ pub fn plan(pass: &Pass, snapshot: &Snapshot, timing: &Timing) -> (Writes<Accoun
     report.requeue_at(keep_evidence(pass, &ledger, &mut changes));
 
     for (member, record) in ledger.entries {
-        let mut finding = Finding::from(Reason::NotRead);
+        let mut finding = member.not_read();
         if member.is_source {
             let account = want_accounts(pass, member, &record, &mut changes);
             let expiry =

@@ -6,11 +6,13 @@
 use super::{
     claim::{self, Found},
     content::WorkContent,
-    works::Works,
 };
 use crate::{
     object::{Desired, Entries, Entry, Written},
-    ocm::work::{Observed, Progress, Work, check_applied},
+    ocm::{
+        work::{Observed, Progress, Work, check_applied},
+        works::Works,
+    },
     pass::Pass,
     staged::{self, Data, SecretData},
     status::Report,
@@ -95,7 +97,7 @@ fn material(staged: Option<&Entry<SecretData>>) -> Result<Data, Finding> {
         staged.ok_or(Reason::CertificateMissing.because("it has no staged CA, and keeps what it has"))?;
     let part = |key: &str| {
         let value =
-            staged.view.as_ref()?.0.get(key).filter(|value| (1..=MAX_CA_PART).contains(&value.0.len()))?;
+            staged.view.as_ref()?.data.get(key).filter(|value| (1..=MAX_CA_PART).contains(&value.0.len()))?;
         Some((key.to_owned(), value.clone()))
     };
     [CA_CHAIN, CA_KEY, CA_ROOT].into_iter().map(part).collect::<Option<_>>().ok_or_else(|| {

@@ -12,7 +12,10 @@ use mesh_api::{labels, names::ClusterName, ocm::work::WorkSpec};
 #[strum(serialize_all = "kebab-case")]
 pub enum WorkContent {
     Namespace,
+    /// Direct secrets.
     Peers,
+    Links,
+    Agent,
     Cacerts,
     Operator,
 }

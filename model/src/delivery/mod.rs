@@ -1,29 +1,28 @@
 //! manifestwork-controller's plan: the works that carry what is staged to each member, and the mesh's `Ready`.
 
+mod agent;
 mod cacerts;
 mod claim;
 mod content;
 mod namespace;
-mod nudge;
 mod operator;
 mod peers;
 mod ready;
-mod works;
 
+pub use agent::{AgentSettings, PodSettings};
 pub use content::WorkContent;
 pub use operator::WORK_NAME as OPERATOR_WORK;
 
 use crate::{
     membership::Memberships,
     object::{Entries, Live, Writes},
-    ocm::work::Work,
+    ocm::{work::Work, works::Works},
     pass::Pass,
     staged::SecretData,
     status::Report,
 };
 use jiff::Timestamp;
-use mesh_api::names::MeshKey;
-use works::Works;
+use mesh_api::{controllers::Controller, names::MeshKey};
 
 pub struct Snapshot {
     /// The mesh's works, and the operator's work on each member, whichever mesh has that.
@@ -31,11 +30,11 @@ pub struct Snapshot {
     pub staged: Entries<SecretData>,
 }
 
-pub fn plan(pass: &Pass, snapshot: &Snapshot) -> (Writes<Work>, Report) {
+pub fn plan(pass: &Pass, snapshot: &Snapshot, agent: &AgentSettings) -> (Writes<Work>, Report) {
     let mut report = Report::new(pass.now);
-    let mut works = Works::new(&pass.mesh.key, &snapshot.works, pass.now);
+    let mut works = Works::new(Controller::Manifestwork, &pass.mesh.key, &snapshot.works, pass.now);
     // The namespace is among the first, or the agent's first try at each Secret would fail.
-    peers::plan(pass, &snapshot.staged, &snapshot.works, &mut works, &mut report);
+    peers::plan(pass, &snapshot.staged, &snapshot.works, agent, &mut works, &mut report);
     cacerts::plan(pass, &snapshot.staged, &mut works, &mut report);
     operator::plan(pass, &mut works, &mut report);
     withdraw(&pass.mesh.key, pass.memberships, &mut works);
@@ -53,7 +52,7 @@ pub fn plan(pass: &Pass, snapshot: &Snapshot) -> (Writes<Work>, Report) {
 
 /// For a mesh that is gone.
 pub fn sweep(mesh: &MeshKey, memberships: &Memberships, snapshot: &Snapshot, now: Timestamp) -> Writes<Work> {
-    let mut works = Works::new(mesh, &snapshot.works, now);
+    let mut works = Works::new(Controller::Manifestwork, mesh, &snapshot.works, now);
     withdraw(mesh, memberships, &mut works);
     works.prune()
 }

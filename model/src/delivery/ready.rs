@@ -29,7 +29,12 @@ pub fn derive(pass: &Pass, report: &mut Report) {
     let warning = summaries.map(Finding::from).find(|summary| {
         summary.is_warning() && !matches!(summary.reason, Reason::EmptyLink | Reason::SettingIgnored)
     });
-    let readiness = summarize(pass.membership, clusters, report.warning.as_ref().or(warning.as_ref()));
+    let readiness = summarize(
+        pass.membership,
+        clusters,
+        report.problem.as_ref(),
+        report.warning.as_ref().or(warning.as_ref()),
+    );
 
     report.measure(Gauge::Ready, None, readiness.finding.is_ok());
     report.measure(Gauge::Clusters, None, readiness.total);

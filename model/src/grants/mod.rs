@@ -4,13 +4,16 @@ mod reader_role;
 mod work;
 
 pub use reader_role::{ExtraRules, RoleSettings, parse_rules};
+pub use work::role_ref;
 
 use crate::{
     membership::Member,
+    mode_change,
     object::{Changes, Entries, Live, Owner, Writes},
     ocm::{
         account::{Account, addon_namespace},
         work::Work,
+        works::Works,
     },
     pass::Pass,
     status::Report,
@@ -21,8 +24,9 @@ use mesh_api::{
     labels,
     names::{MeshKey, ObjectKey, is_dns_label},
     ocm::msa::Addon,
-    records::GrantRecord,
+    records::{Access, GrantRecord},
     serial::Serial,
+    spec::Mode,
 };
 use work::Grant;
 
@@ -34,19 +38,21 @@ pub struct Snapshot {
 
 pub fn plan(pass: &Pass, snapshot: &Snapshot, role: &RoleSettings) -> (Writes<Work>, Report) {
     let mut report = Report::new(pass.now);
-    let mut changes = pass.changes(Controller::Rbac, &snapshot.works);
+    let mut works = Works::new(Controller::Rbac, &pass.mesh.key, &snapshot.works, pass.now);
     for member in pass.members() {
         let (finding, record) = if member.opts_out(labels::RBAC) {
             (Reason::Disabled.into(), GrantRecord::default())
         } else if member.is_source {
-            grant_source(pass, snapshot, role, member, &mut changes)
+            grant_source(pass, snapshot, role, member, &mut works)
         } else {
-            (Reason::NotRead.into(), without_grant(pass, snapshot, member))
+            (member.not_read(), without_grant(pass, snapshot, role, member))
         };
+        report.requeue_at(pass.identity(member).and_then(|identity| identity.direct_until));
         report.set(&member.name, ConditionType::AccessGranted, finding);
         report.records_of(&member.name).grant = Some(record);
     }
-    (changes.prune(), report)
+    report.requeue_at(works.next_nudge);
+    (works.prune(), report)
 }
 
 /// For a mesh that is gone.
@@ -60,40 +66,64 @@ fn grant_source(
     snapshot: &Snapshot,
     role: &RoleSettings,
     source: &Member,
-    changes: &mut Changes<Work>,
+    works: &mut Works,
 ) -> (Finding, GrantRecord) {
     let key = work_key(pass, source);
+    let live = snapshot.works.objects.get(&key);
     let mut record = pass.grant(source).cloned().unwrap_or_default();
+    let before = match record.namespace {
+        Some(_) => Some(record.access),
+        None => live.map(|work| work::access_of(work)),
+    };
+    record.access = mode_change::next_access(pass, source, before);
+
     let reported = reported_namespace(snapshot, source);
     // While the add-on is away, the grant stays in its last namespace and still follows the mesh.
     let namespace = reported.clone().or_else(|cause| record.namespace.clone().ok_or(cause));
-
-    let applied = match namespace.and_then(|namespace| grant(pass, snapshot, source, namespace)) {
-        Ok(grant) => {
-            if record.namespace.as_ref() != Some(&grant.namespace) {
-                record.namespace = Some(grant.namespace.clone());
-                record.serial = None;
-            }
-            record.custom = role.is_custom();
-            work::check(&changes.apply(grant.work(pass.mesh, &source.name, role)), role)
+    let grant = namespace.and_then(|namespace| grant(pass, snapshot, role, source, record.access, namespace));
+    if let Ok(grant) = &grant {
+        if record.namespace.as_ref() != Some(&grant.namespace) {
+            record.namespace = Some(grant.namespace.clone());
+            record.serial = None;
         }
+        record.custom = role.is_custom();
+    }
+    // The other controllers take a Relayed role to open nothing, so they learn of a wider one first.
+    let is_unrecorded = record.access == Access::Widening && before != Some(Access::Widening);
+    let applied = match grant {
+        Ok(grant) if !is_unrecorded => work::check(&works.apply(grant.work(&source.name)), role),
         // A grant whose inputs are missing stays as it is.
-        Err(cause) => {
-            let _ = changes.keep(&key);
-            Err(cause)
+        other => {
+            let _ = works.keep(&key);
+            other.and(Err(Reason::Pending.because("recording its new role")))
         }
     };
     if applied.is_ok() {
-        record.serial = successor(pass, source);
+        note_applied(pass, source, &mut record);
     }
-    // One that never had a grant has no Secret access to lose, and must not delay a revocation.
+    // One that never had a grant has no Secret access to lose, and must not hold up a revocation.
     if record.namespace.is_none() {
-        record = without_grant(pass, snapshot, source);
+        record = without_grant(pass, snapshot, role, source);
     }
-    record.terminating = snapshot.works.objects.get(&key).is_some_and(|work| work.meta.deleting);
+    record.terminating = live.is_some_and(|work| work.meta.deleting);
 
     let finding = reported.and(applied).err().unwrap_or(Reason::Granted.into());
     (source.unless_offline(finding), record)
+}
+
+fn note_applied(pass: &Pass, source: &Member, record: &mut GrantRecord) {
+    record.serial = successor(pass, source);
+    match record.access {
+        Access::Narrowing => {
+            record.access = Access::Relayed;
+            record.narrowed = Some(pass.now);
+        }
+        Access::Widening => {
+            record.access = Access::Direct;
+            record.narrowed = None;
+        }
+        Access::Direct | Access::Relayed => {}
+    }
 }
 
 /// The cluster reports this itself, and it is only ever used on that cluster.
@@ -107,13 +137,24 @@ fn reported_namespace(snapshot: &Snapshot, source: &Member) -> Result<String, Fi
     }
 }
 
-fn grant(pass: &Pass, snapshot: &Snapshot, source: &Member, namespace: String) -> Result<Grant, Finding> {
+fn grant<'a>(
+    pass: &Pass<'a>,
+    snapshot: &Snapshot,
+    settings: &'a RoleSettings,
+    source: &Member,
+    access: Access,
+    namespace: String,
+) -> Result<Grant<'a>, Finding> {
     let identity = pass.identity(source);
     let name = |serial| {
         pass.account(&snapshot.accounts, source, serial).map(|account| account.meta.key.name.clone())
     };
     let retiring = identity.iter().flat_map(|identity| &identity.retiring);
     Ok(Grant {
+        mesh: pass.mesh,
+        mode: pass.mode(),
+        settings,
+        access,
         namespace,
         account: name(identity.map(|identity| identity.serial))?,
         retiring: retiring.filter_map(|serial| name(Some(*serial)).ok()).collect(),
@@ -121,10 +162,15 @@ fn grant(pass: &Pass, snapshot: &Snapshot, source: &Member, namespace: String) -
 }
 
 /// The record of a member that is to have no grant. Its work lasts until the cluster has removed the grant.
-fn without_grant(pass: &Pass, snapshot: &Snapshot, member: &Member) -> GrantRecord {
+fn without_grant(pass: &Pass, snapshot: &Snapshot, role: &RoleSettings, member: &Member) -> GrantRecord {
     match snapshot.works.objects.get(&work_key(pass, member)) {
-        Some(_) => GrantRecord::default(),
-        None => GrantRecord { serial: successor(pass, member), ..GrantRecord::default() },
+        Some(work) => {
+            GrantRecord { access: work::access_of(work), custom: role.is_custom(), ..GrantRecord::default() }
+        }
+        None => {
+            let access = if pass.mode() == Mode::Relayed { Access::Relayed } else { Access::Direct };
+            GrantRecord { serial: successor(pass, member), access, ..GrantRecord::default() }
+        }
     }
 }
 

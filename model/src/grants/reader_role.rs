@@ -1,9 +1,8 @@
-//! What a peer may read: the read rules of Istio's own reader role.
-//!
-//! Istio's role also has write verbs, for primary-remote meshes and for service export. A
-//! multi-primary mesh uses none of them.
+//! What a peer may read. In `Relayed` that is what istiod asks for, and no Secret. In `Direct` it is the read
+//! rules of Istio's own reader role, whose write verbs are for primary-remote meshes and for service export.
 
 use k8s_openapi::api::rbac::v1::PolicyRule;
+use mesh_api::link::{COLLECTIONS, Collection, NO_SUCH_NAME, Scope};
 
 /// A hub admin's choices. They are flags, so that a mesh's author cannot widen the role.
 #[derive(Clone, Default)]
@@ -74,7 +73,7 @@ const ESSENTIAL: &[Readable] = &[
     (&["networking.istio.io"], &["workloadentries"]),
 ];
 
-pub fn rules(read_secrets: bool) -> Vec<PolicyRule> {
+pub fn direct_rules(read_secrets: bool) -> Vec<PolicyRule> {
     let mut readable = READABLE.to_vec();
     if read_secrets {
         readable.push((&[""], &["secrets"]));
@@ -86,7 +85,33 @@ pub fn rules(read_secrets: bool) -> Vec<PolicyRule> {
 pub fn retiring_rules(settings: &RoleSettings) -> Vec<PolicyRule> {
     match settings.existing_cluster_role {
         Some(_) => ESSENTIAL.iter().copied().map(read_rule).collect(),
-        None => rules(false),
+        None => direct_rules(false),
+    }
+}
+
+/// Those that hold across the cluster.
+pub fn relayed_rules() -> Vec<PolicyRule> {
+    let whole = COLLECTIONS.iter().filter(|collection| collection.scope == Scope::Everything);
+    whole.map(list_rule).chain(empty_list_rules()).collect()
+}
+
+/// They allow the lists that the relay narrows to a name that nothing has.
+pub fn empty_list_rules() -> impl Iterator<Item = PolicyRule> {
+    (COLLECTIONS.iter().filter(|collection| collection.scope != Scope::Everything)).map(|collection| {
+        PolicyRule { resource_names: Some(vec![NO_SUCH_NAME.into()]), ..list_rule(collection) }
+    })
+}
+
+pub fn control_plane_rules() -> Vec<PolicyRule> {
+    COLLECTIONS.iter().filter(|collection| collection.scope == Scope::ControlPlane).map(list_rule).collect()
+}
+
+fn list_rule(collection: &Collection) -> PolicyRule {
+    PolicyRule {
+        api_groups: Some(vec![collection.group.into()]),
+        resources: Some(vec![collection.resource.into()]),
+        verbs: vec!["list".into(), "watch".into()],
+        ..PolicyRule::default()
     }
 }
 

@@ -3,11 +3,11 @@
 use super::reader_role::{self, RoleSettings};
 use crate::{
     mesh::Mesh,
-    object::{Desired, Written},
+    object::{Desired, Entry, Written},
     ocm::work::{Presence, Work, WorkBody, check_applied, waiting_for_agent},
 };
 use k8s_openapi::{
-    api::rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule, RoleRef, Subject},
+    api::rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, RoleRef, Subject},
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use mesh_api::{
@@ -16,9 +16,18 @@ use mesh_api::{
     labels,
     names::ClusterName,
     ocm::work::{Manifest, WorkSpec},
+    records::Access,
+    spec::Mode,
 };
 
-pub struct Grant {
+/// On the work, where it outlives a lost status. Absent for `Direct`.
+const ACCESS: &str = "mesh.open-cluster-management.io/access";
+
+pub struct Grant<'a> {
+    pub mesh: &'a Mesh,
+    pub mode: Mode,
+    pub settings: &'a RoleSettings,
+    pub access: Access,
     /// Where the add-on creates its ServiceAccounts.
     pub namespace: String,
     pub account: String,
@@ -30,60 +39,113 @@ pub fn work_name(mesh: &Mesh) -> String {
     mesh.key.name_for("rbac")
 }
 
-impl Grant {
-    pub fn work(&self, mesh: &Mesh, cluster: &ClusterName, settings: &RoleSettings) -> Desired<Work> {
-        // Neither part of a mesh's key can hold a colon, so these names are unique.
-        let own_role = format!("multicluster-mesh:{}:{}", mesh.key.namespace, mesh.key.name);
+pub fn access_of(work: &Entry<Work>) -> Access {
+    work.meta.annotation(ACCESS).and_then(|access| access.parse().ok()).unwrap_or_default()
+}
+
+impl Grant<'_> {
+    pub fn work(&self, cluster: &ClusterName) -> Desired<Work> {
         let mut spec = WorkSpec::default();
-        let mut manifests = Vec::new();
-        // First, since the agent applies in order and the old account must never be without rights.
-        if !self.retiring.is_empty() {
-            let name = format!("{own_role}:retiring");
-            manifests.push(role(mesh, &name, reader_role::retiring_rules(settings)));
-            manifests.push(self.binding(mesh, &name, &name, &self.retiring));
+        if let Some(existing) = &self.settings.existing_cluster_role {
+            // A binding to a missing role applies without complaint, so the role is looked for.
+            spec.look_at::<ClusterRole>("", existing);
         }
-        match &settings.existing_cluster_role {
-            Some(existing) => {
-                // A binding to a missing role applies without complaint, so the role is looked for.
-                spec.look_at::<ClusterRole>("", existing);
-                // The agent cannot change a roleRef, so another role means another binding.
-                let name = format!("{own_role}:role:{existing}");
-                manifests.push(self.binding(mesh, &name, existing, [&self.account]));
-            }
-            None => {
-                let mut rules = reader_role::rules(mesh.spec.security.discovery.read_secrets);
-                rules.extend(settings.extra_rules.0.iter().cloned());
-                manifests.push(role(mesh, &own_role, rules));
-                manifests.push(self.binding(mesh, &own_role, &own_role, [&self.account]));
-            }
+        // The agent applies in order, and no account must be without rights in between.
+        let manifests = [self.in_control_plane(), self.for_retiring(), self.for_newest()];
+        spec.workload.manifests.extend(manifests.into_iter().flatten());
+        let work = Desired::on(cluster, work_name(self.mesh), WorkBody { spec });
+        match self.access {
+            Access::Direct => work,
+            access => work.annotation(ACCESS, access),
         }
-        spec.workload.manifests.extend(manifests);
-        Desired::on(cluster, work_name(mesh), WorkBody { spec })
+    }
+
+    fn is_narrow(&self) -> bool {
+        matches!(self.access, Access::Narrowing | Access::Relayed)
+    }
+
+    /// Neither part of a mesh's key can hold a colon, so this name is unique.
+    fn name(&self) -> String {
+        format!("multicluster-mesh:{}:{}", self.mesh.key.namespace, self.mesh.key.name)
+    }
+
+    fn for_newest(&self) -> Vec<Manifest> {
+        let name = self.name();
+        if let Some(existing) = &self.settings.existing_cluster_role {
+            // The agent cannot change a roleRef, so another role means another binding.
+            return vec![self.binding(&format!("{name}:role:{existing}"), existing, [&self.account])];
+        }
+        let mut rules = match self.is_narrow() {
+            true => reader_role::relayed_rules(),
+            false => self
+                .for_the_relay_too(reader_role::direct_rules(self.mesh.spec.security.discovery.read_secrets)),
+        };
+        rules.extend(self.settings.extra_rules.0.iter().cloned());
+        vec![role(self.mesh, &name, rules), self.binding(&name, &name, [&self.account])]
+    }
+
+    fn for_retiring(&self) -> Vec<Manifest> {
+        if self.retiring.is_empty() {
+            return Vec::new();
+        }
+        let name = format!("{}:retiring", self.name());
+        let rules = match self.is_narrow() {
+            true => reader_role::relayed_rules(),
+            false => self.for_the_relay_too(reader_role::retiring_rules(self.settings)),
+        };
+        vec![role(self.mesh, &name, rules), self.binding(&name, &name, &self.retiring)]
+    }
+
+    /// While the mode changes, some readers come through their link agent.
+    fn for_the_relay_too(&self, mut rules: Vec<PolicyRule>) -> Vec<PolicyRule> {
+        if self.mode == Mode::Relayed || self.access == Access::Widening {
+            rules.extend(reader_role::empty_list_rules());
+        }
+        rules
+    }
+
+    /// istiod reads its peer's mesh configuration there.
+    fn in_control_plane(&self) -> Vec<Manifest> {
+        let has_own_role = self.settings.existing_cluster_role.is_none();
+        let accounts: Vec<_> = self.retiring.iter().chain(has_own_role.then_some(&self.account)).collect();
+        if !self.is_narrow() || accounts.is_empty() {
+            return Vec::new();
+        }
+        let name = self.name();
+        let namespace = Some(self.mesh.spec.control_plane.namespace.clone());
+        let metadata = ObjectMeta { namespace, ..metadata(self.mesh, &name) };
+        let role = Role { metadata: metadata.clone(), rules: Some(reader_role::control_plane_rules()) };
+        let binding =
+            RoleBinding { metadata, role_ref: role_ref("Role", &name), subjects: self.subjects(accounts) };
+        vec![Manifest::of(&role), Manifest::of(&binding)]
     }
 
     fn binding<'a>(
         &self,
-        mesh: &Mesh,
         name: &str,
         role: &str,
         accounts: impl IntoIterator<Item = &'a String>,
     ) -> Manifest {
+        Manifest::of(&ClusterRoleBinding {
+            metadata: metadata(self.mesh, name),
+            role_ref: role_ref("ClusterRole", role),
+            subjects: self.subjects(accounts),
+        })
+    }
+
+    fn subjects<'a>(&self, accounts: impl IntoIterator<Item = &'a String>) -> Option<Vec<Subject>> {
         let subjects = accounts.into_iter().map(|account| Subject {
             kind: "ServiceAccount".into(),
             namespace: Some(self.namespace.clone()),
             name: account.clone(),
             api_group: None,
         });
-        Manifest::of(&ClusterRoleBinding {
-            metadata: metadata(mesh, name),
-            role_ref: RoleRef {
-                api_group: "rbac.authorization.k8s.io".into(),
-                kind: "ClusterRole".into(),
-                name: role.into(),
-            },
-            subjects: Some(subjects.collect()),
-        })
+        Some(subjects.collect())
     }
+}
+
+pub fn role_ref(kind: &str, name: &str) -> RoleRef {
+    RoleRef { api_group: "rbac.authorization.k8s.io".into(), kind: kind.into(), name: name.into() }
 }
 
 fn role(mesh: &Mesh, name: &str, rules: Vec<PolicyRule>) -> Manifest {

@@ -18,6 +18,8 @@ pub struct Member {
     pub links: Links,
     /// Whether it needs an identity. Under a topology, only those that somebody reads do.
     pub is_source: bool,
+    /// Why it is no source, although the mesh asks for that.
+    pub refusal: Option<Finding>,
 }
 
 impl Member {
@@ -31,6 +33,16 @@ impl Member {
 
     pub fn is_offline(&self) -> bool {
         self.cluster.view.as_ref().is_some_and(|cluster| cluster.offline)
+    }
+
+    /// Whether it is the hub itself.
+    pub fn is_hub(&self) -> bool {
+        self.meta().label(labels::LOCAL_CLUSTER) == Some("true")
+    }
+
+    /// What to say of the identity, the grant and the remote secret that it does not have, being no source.
+    pub fn not_read(&self) -> Finding {
+        self.refusal.clone().unwrap_or(Reason::NotRead.into())
     }
 
     /// Whether the cluster's label leaves this part to someone else.

@@ -14,6 +14,7 @@ use mesh_api::{
     conditions::{Finding, Reason},
     controllers::Enabled,
     names::{ClusterName, MeshKey, is_dns_label},
+    spec::Mode,
 };
 use std::{cell::OnceCell, cmp::Reverse};
 
@@ -106,6 +107,7 @@ impl<'a> Memberships<'a> {
                     membership.members.push(Member {
                         name,
                         cluster: cluster.clone(),
+                        refusal: None,
                         links,
                         is_source: true,
                     });
@@ -113,6 +115,13 @@ impl<'a> Memberships<'a> {
             }
         }
         let empty_link = topology.and_then(|topology| links::connect(topology, &mut membership.members));
+        if mesh.mode(self.enabled) == Mode::Direct && mesh.spec.security.discovery.read_secrets {
+            membership
+                .members
+                .iter_mut()
+                .filter(|member| member.is_source && member.is_hub())
+                .for_each(refuse_hub);
+        }
         membership.warning = empty_link.or_else(|| self.ignored_setting(mesh, &membership.members));
         membership
     }
@@ -135,6 +144,15 @@ impl<'a> Memberships<'a> {
             .or_else(|| settings::ignored_on_set(&self.fleet.set(&mesh.spec.cluster_set)?.meta))
             .or_else(|| members.iter().find_map(|member| settings::ignored_on_cluster(member.meta())))
     }
+}
+
+fn refuse_hub(member: &mut Member) {
+    member.is_source = false;
+    member.links.source_of = 0;
+    member.refusal = Some(Reason::HubIsSource.because(
+        "it is the hub, so its peers could read every token and CA key there, and they are not sent its secret; use \
+         mode Relayed, or take it out of the mesh or of the topology's sources",
+    ));
 }
 
 fn check_size(mesh: &Mesh, selected: usize) -> Result<(), Finding> {

@@ -16,7 +16,13 @@ struct Settings {
 
 const CLUSTER: Settings = Settings {
     labels: &[labels::RBAC, labels::TRUST, labels::OPERATOR],
-    annotations: &[labels::API_SERVER, labels::API_SERVER_CA, labels::TLS_SERVER_NAME, labels::CLUSTER_ID],
+    annotations: &[
+        labels::API_SERVER,
+        labels::API_SERVER_CA,
+        labels::TLS_SERVER_NAME,
+        labels::CLUSTER_ID,
+        labels::AGENT_IMAGE,
+    ],
 };
 const MESH: Settings =
     Settings { labels: &[], annotations: &[labels::ACCEPT_ROOT, labels::ROTATE_IDENTITIES] };

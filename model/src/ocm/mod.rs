@@ -2,4 +2,7 @@
 
 pub mod account;
 pub mod cluster;
+pub mod links_summary;
+pub mod nudge;
 pub mod work;
+pub mod works;

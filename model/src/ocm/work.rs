@@ -1,6 +1,7 @@
 //! ManifestWorks as they are cached: digests and what the agent reported, but no manifest. The hub
 //! holds N² bytes of them, and a controller must not.
 
+use super::links_summary::LinksSummary;
 use crate::{
     cause::{Disclosure, Refusal},
     object::{Body, Managed, View, Written},
@@ -10,9 +11,10 @@ use mesh_api::{
     conditions::{Finding, Reason},
     digest::Digest,
     labels::{self, Labels},
+    link::MAX_REPORT,
     ocm::{
         ForeignCondition,
-        work::{Manifest, ManifestStatus, ManifestWork, ResourceId, Strategy, WorkSpec},
+        work::{FieldValue, Manifest, ManifestStatus, ManifestWork, ResourceId, Strategy, WorkSpec},
     },
     status::ConditionStatus,
 };
@@ -23,6 +25,8 @@ pub struct Work {
     pub progress: Progress,
     /// The manifests that are labelled with a cluster, in order.
     pub remote_secrets: Vec<RemoteSecretRef>,
+    /// What its Secret of links holds, if it has one.
+    pub links: Option<Box<LinksSummary>>,
     /// What the agent sees of the manifests that have a rule. Empty while its report is about an
     /// older generation.
     pub observed: Vec<Observed>,
@@ -104,7 +108,13 @@ impl View for Work {
             }
         }
         let remote_secrets = spec.workload.manifests.iter().filter_map(RemoteSecretRef::of).collect();
-        Self { progress, remote_secrets, observed, holds_credentials: has_secret(&spec) }
+        Self {
+            progress,
+            remote_secrets,
+            links: spec.workload.manifests.first().and_then(LinksSummary::of).map(Box::new),
+            observed,
+            holds_credentials: has_secret(&spec),
+        }
     }
 }
 
@@ -186,6 +196,11 @@ fn first_missing(spec: &WorkSpec, reports: &[ManifestStatus]) -> Option<Missing>
     })
 }
 
+/// Cut just past the largest value that we ask for, so that a larger one is refused without being kept.
+fn bounded(feedback: &str) -> String {
+    feedback[..feedback.ceil_char_boundary(MAX_REPORT + 1)].into()
+}
+
 impl RemoteSecretRef {
     fn of(manifest: &Manifest) -> Option<Self> {
         Some(Self { source: Digest::of(manifest.label(labels::CLUSTER_NAME)?), manifest: manifest.digest() })
@@ -224,12 +239,14 @@ impl Observed {
             && observed.is_present()
         {
             for value in &report.status_feedback.values {
-                observed.values.insert(value.name.clone(), value.field_value.string.clone());
+                let FieldValue { string, integer, .. } = &value.field_value;
+                let text = integer.map_or_else(|| bounded(string), |integer| integer.to_string());
+                observed.values.insert(value.name.clone(), text);
             }
             for rule in
                 report.conditions.iter().filter(|condition| condition.reason == "ConditionRuleEvaluated")
             {
-                observed.values.insert(rule.type_.clone(), rule.message.clone());
+                observed.values.insert(rule.type_.clone(), bounded(&rule.message));
             }
         }
         observed

@@ -70,34 +70,32 @@ impl<'a> Gate<'a> {
 }
 
 /// How far one reader has come with a source's staged Secret.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Receipt {
     /// Its work does not have the secret yet.
     Unsent,
     /// The reader itself is in the way, and must not keep the deadline from starting.
     Blocked,
     Sent,
+    /// Its istiod or its link agent uses the secret.
     Applied,
 }
 
 /// From `Delivering` to `Applying` and on. `staged` is the identity whose token is in the staged Secret.
+/// `receipts` are those of the readers that are waited for.
 pub fn progress(
     pass: &Pass,
     source: &Member,
     staged: Serial,
-    receipt: impl Fn(&Member) -> Receipt,
+    receipts: impl Iterator<Item = Receipt>,
 ) -> Option<DeliveryRecord> {
     let oldest = *pass.identity(source)?.retiring.first()?;
     if staged <= oldest {
         return None;
     }
-    let mut applied = true;
-    for reader in pass.members().iter().filter(|reader| reader.reads(source) && !reader.is_offline()) {
-        match receipt(reader) {
-            Receipt::Unsent => return None,
-            Receipt::Blocked | Receipt::Sent => applied = false,
-            Receipt::Applied => {}
-        }
+    match receipts.min().unwrap_or(Receipt::Applied) {
+        Receipt::Unsent => None,
+        Receipt::Blocked | Receipt::Sent => Some(DeliveryRecord { serial: staged, applied: false }),
+        Receipt::Applied => Some(DeliveryRecord { serial: staged, applied: true }),
     }
-    Some(DeliveryRecord { serial: staged, applied })
 }

@@ -1,17 +1,19 @@
 //! secret-controller's part: the *handover*, in which a source's staged Secret moves to its successor.
 
-use super::phase::{Phase, Records};
-use crate::{membership::Member, object::Meta, pass::Pass};
+use super::phase::{Phase, Records, is_waited_for};
+use crate::{membership::Member, mode_change, object::Meta, pass::Pass};
 use jiff::{SignedDuration, Timestamp};
 use mesh_api::{
     conditions::{Finding, Reason},
-    controllers::Controller,
     labels,
     records::{HandoverRecord, StagedRecord},
+    spec::Mode,
+    staged::SLOTS_PER_WORK,
 };
+use std::collections::BTreeMap;
 
-/// Sources move this many at a time, since each new token makes every reader's istiod rebuild that peer.
-const BATCH_SIZE: usize = 4;
+/// How long the successors of one work wait for each other, so that the work is written once.
+pub const GATHER: SignedDuration = SignedDuration::from_secs(10);
 /// How long one batch may hold up the next, when some reader is slow to apply it.
 const BATCH_PATIENCE: SignedDuration = SignedDuration::from_secs(60);
 /// An API server accepts a token for up to ten seconds after its ServiceAccount has gone.
@@ -40,27 +42,64 @@ pub fn plan(pass: &Pass, handovers: &mut [Handover]) -> Vec<Timestamp> {
     for handover in handovers.iter_mut() {
         timers.extend(handover.secure(pass));
     }
-    let reachable = || handovers.iter().filter(|handover| !handover.member.is_offline());
-    // The barrier. A leaver could read the successors' tokens on such a member.
-    let unsecured = reachable().find(|handover| !handover.is_secured(pass)).map(|handover| handover.member);
-    // A batch is done when its old identities are gone, since its records go with them.
-    let last_move = reachable().filter_map(|handover| handover.record.handover?.moved).max();
-    let batch_ends = last_move.map(|moved| moved + BATCH_PATIENCE).filter(|end| pass.now < *end);
-    timers.extend(batch_ends);
+    let awaited = || handovers.iter().filter(|handover| is_waited_for(pass, handover.member));
+    timers.extend(awaited().filter_map(|handover| pass.identity(handover.member)?.secure_by));
 
-    let mut queue: Vec<_> = handovers.iter_mut().filter(|handover| handover.is_ready_to_move()).collect();
-    if let Some(unsecured) = unsecured {
+    // The barrier. A leaver could read the successors' tokens on such a member.
+    if let Some(unsecured) =
+        awaited().find(|handover| !handover.is_secured(pass)).map(|handover| handover.member)
+    {
         let message = format!(
             "its new token waits until {} has taken Secret access from its exposed identity",
             unsecured.name
         );
-        queue.iter_mut().for_each(|handover| handover.waits_for = Some(Reason::Pending.because(&message)));
-    } else if batch_ends.is_none() {
-        // The longest exposed come first. Then by slot, so that a batch shares one work of each reader.
-        queue.sort_by_key(|handover| (handover.record.serial, handover.record.slot));
-        queue.into_iter().take(BATCH_SIZE).for_each(|handover| handover.move_to_successor(pass.now));
+        for handover in handovers.iter_mut().filter(|handover| handover.is_ready_to_move()) {
+            handover.waits_for = Some(Reason::Pending.because(&message));
+        }
+        return timers;
     }
+    // A batch is done when its old identities are gone, since its records go with them.
+    let last_move = awaited().filter_map(|handover| handover.record.handover?.moved).max();
+    let batch_ends = last_move.map(|moved| moved + BATCH_PATIENCE).filter(|end| pass.now < *end);
+    let started = pass.mesh.status.revocation.as_ref().and_then(|revocation| revocation.started);
+    let gathering_ends = started.map(|started| started + GATHER).filter(|end| pass.now < *end);
+    timers.extend(batch_ends.into_iter().chain(gathering_ends));
+
+    // Each new direct secret makes an istiod rebuild that peer. Behind the link agent, istiod sees no change.
+    let is_paced = mode_change::direct_readers(pass).is_none_or(|readers| !readers.is_empty());
+    let allowed = match (is_paced, batch_ends) {
+        (false, _) => usize::MAX,
+        (true, None) => 1,
+        (true, Some(_)) => 0,
+    };
+    let batches = batches(handovers, gathering_ends.is_some());
+    batches.into_iter().take(allowed).flatten().for_each(|handover| handover.move_to_successor(pass.now));
     timers
+}
+
+/// The sources that can move, by the work that carries them. The longest exposed come first.
+fn batches<'h, 'a>(handovers: &'h mut [Handover<'a>], is_gathering: bool) -> Vec<Vec<&'h mut Handover<'a>>> {
+    let mut by_work = BTreeMap::<u16, Vec<&mut Handover>>::new();
+    for handover in
+        handovers.iter_mut().filter(|handover| handover.successor.is_some() && !handover.member.is_offline())
+    {
+        by_work.entry(handover.record.slot / SLOTS_PER_WORK).or_default().push(handover);
+    }
+    let mut batches = Vec::new();
+    for mut batch in by_work.into_values() {
+        // A source that needs a person is not about to be ready.
+        let is_coming =
+            |handover: &&mut Handover| handover.waits_for.as_ref().is_some_and(|cause| !cause.is_fault());
+        if is_gathering && batch.iter().any(is_coming) {
+            continue;
+        }
+        batch.retain(|handover| handover.is_ready_to_move());
+        if !batch.is_empty() {
+            batches.push(batch);
+        }
+    }
+    batches.sort_by_key(|batch| batch.iter().map(|handover| handover.record.serial).min());
+    batches
 }
 
 impl Handover<'_> {
@@ -74,8 +113,13 @@ impl Handover<'_> {
         let moved = records.handover().and_then(|handover| handover.moved);
         let mut record = HandoverRecord { to: records.identity.serial, secured: granted.is_ok(), moved };
         let mut timer = None;
-        let user_grants = self.user_grants(pass);
-        if user_grants && !pass.mesh.spec.security.discovery.read_secrets {
+        let user_grants = pass.user_grants(self.member);
+        if records.has_relayed_rights {
+            record.secured = true;
+        } else if user_grants
+            && pass.mode() == Mode::Direct
+            && !pass.mesh.spec.security.discovery.read_secrets
+        {
             // The user's role is taken to be no wider than the mesh asks for.
             record.secured = true;
         } else if user_grants && !self.member.is_source {
@@ -110,13 +154,9 @@ impl Handover<'_> {
         }
     }
 
-    fn user_grants(&self, pass: &Pass) -> bool {
-        !pass.is_enabled(Controller::Rbac) || self.member.opts_out(labels::RBAC)
-    }
-
     /// Whether the successor has its rights, and the retiring identities have lost Secrets.
     fn check_granted(&self, pass: &Pass, records: &Records) -> Result<(), Finding> {
-        if !self.user_grants(pass) {
+        if !pass.user_grants(self.member) {
             return match pass.grant(self.member).and_then(|grant| grant.serial) {
                 Some(granted) if granted == records.identity.serial => Ok(()),
                 _ => Err(Reason::Pending.because("waiting for its new identity's grant")),

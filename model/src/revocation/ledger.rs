@@ -4,15 +4,22 @@
 
 use super::{
     exposure::{self, Exposure},
-    phase::{Phase, Records},
+    phase::{Phase, Records, is_waited_for},
 };
-use crate::{membership::Member, object::Entries, ocm::account::Account, pass::Pass};
+use crate::{
+    membership::Member,
+    mode_change::{Moved, has_moved},
+    object::Entries,
+    ocm::account::Account,
+    pass::Pass,
+};
 use jiff::{SignedDuration, Timestamp};
 use mesh_api::{
     controllers::Controller,
     labels,
-    records::{Deadline, IdentityRecord, RevocationRecord},
+    records::{Access, Deadline, GrantRecord, IdentityRecord, RevocationRecord},
     serial::{SERIAL, Serial},
+    spec::Mode,
 };
 use std::time::Duration;
 
@@ -40,6 +47,9 @@ impl<'a> Ledger<'a> {
     /// `accounts` is all that the mesh has on the hub. They matter where the status was lost.
     pub fn next(pass: &Pass<'a>, timing: &Timing, accounts: &Entries<Account>) -> Self {
         let mut ledger = Self::as_recorded(pass, accounts);
+        for (member, record) in &mut ledger.entries {
+            record.direct_until = direct_until(pass, member, record, timing);
+        }
         let is_requested = ledger.take_request(pass);
         // Without secret-controller, nobody would move to a successor.
         if !pass.is_enabled(Controller::Secret) {
@@ -52,9 +62,12 @@ impl<'a> Ledger<'a> {
             }
         }
         ledger.mark_exposed(pass, accounts, is_requested);
+        let leaves_direct = ledger.mark_direct_identities(pass);
         if ledger.has_exposed() {
-            match ledger.earliest_next_round(timing) {
-                Some(due) if pass.now < due && !is_requested => ledger.next_round = Some(due),
+            match ledger.earliest_next_round(pass, timing) {
+                Some(due) if pass.now < due && !is_requested && !leaves_direct => {
+                    ledger.next_round = Some(due)
+                }
                 _ => ledger.start_round(pass),
             }
         }
@@ -77,7 +90,9 @@ impl<'a> Ledger<'a> {
                 IdentityRecord { uid: exposure::short_uid(member).into(), links: member.links, ..record },
             )
         });
-        let mut revocation = pass.mesh.status.revocation.clone().unwrap_or_default();
+        let first =
+            || RevocationRecord { relayed: pass.mode() == Mode::Relayed, ..RevocationRecord::default() };
+        let mut revocation = pass.mesh.status.revocation.clone().unwrap_or_else(first);
         revocation.secrets_readable |= tokens_read_secrets(pass);
         Self { entries: entries.collect(), revocation, next_round: None }
     }
@@ -104,7 +119,12 @@ impl<'a> Ledger<'a> {
             }
             // A token that reads Secrets opens the tokens stored on its cluster, and so on through the
             // mesh. That goes on until the round starts, so it also takes in those who join meanwhile.
-            let can_spread = self.has_exposed() || found.opens_other_tokens;
+            // The role can also have been widened just as the last round started without knowing that.
+            let was_readable =
+                pass.mesh.status.revocation.as_ref().is_none_or(|recorded| recorded.secrets_readable);
+            let widened_in_a_round =
+                !was_readable && self.entries.iter().any(|(_, record)| !record.retiring.is_empty());
+            let can_spread = self.has_exposed() || found.opens_other_tokens || widened_in_a_round;
             found.all_sources |= can_spread && self.revocation.secrets_readable;
         } else {
             // Switching revocation off also calls off a round that has not started.
@@ -125,12 +145,40 @@ impl<'a> Ledger<'a> {
         }
     }
 
+    /// Once a mesh has left `Direct`, exposes the identities that could read Secrets. Returns whether it did.
+    fn mark_direct_identities(&mut self, pass: &Pass) -> bool {
+        let is_ours = |member: &Member| member.is_source && !pass.user_grants(member);
+        let grants =
+            || pass.members().iter().filter(|member| is_ours(member)).map(|source| pass.grant(source));
+        let is_wide = |grant: &GrantRecord| matches!(grant.access, Access::Direct | Access::Widening);
+        if pass.mode() == Mode::Direct || grants().flatten().any(is_wide) {
+            self.revocation.relayed = false;
+            return false;
+        }
+        // A round does not wait for an offline reader, and an upgrade must not cut its links.
+        let has_offline_straggler =
+            pass.members().iter().any(|reader| reader.is_offline() && !has_moved(pass, reader));
+        if self.revocation.relayed || has_offline_straggler || grants().any(|grant| grant.is_none()) {
+            return false;
+        }
+        self.revocation.relayed = true;
+        if !self.revocation.secrets_readable {
+            return false;
+        }
+        for (_, record) in self.entries.iter_mut().filter(|(member, _)| is_ours(member)) {
+            record.exposed = true;
+            self.revocation.first_name_spent = true;
+        }
+        true
+    }
+
     /// `None` before the first round.
-    fn earliest_next_round(&self, timing: &Timing) -> Option<Timestamp> {
+    fn earliest_next_round(&self, pass: &Pass, timing: &Timing) -> Option<Timestamp> {
         let started = self.revocation.started?;
         let after_interval = after(started, timing.revocation_interval);
-        let is_running = (self.entries.iter())
-            .any(|(member, record)| member.is_source && !member.is_offline() && !record.retiring.is_empty());
+        let is_running = (self.entries.iter()).any(|(member, record)| {
+            member.is_source && is_waited_for(pass, member) && !record.retiring.is_empty()
+        });
         Some(if is_running { after_interval.max(started + MAX_ROUND_WAIT) } else { after_interval })
     }
 
@@ -153,6 +201,10 @@ fn retire(member: &Member, records: &Records, next: &mut IdentityRecord, timing:
         Phase::Replaced => member.is_offline(),
         _ => true,
     });
+    next.secure_by = match records.is_secured() {
+        true => None,
+        false => next.secure_by.or(Some(after(now, timing.revocation_deadline))),
+    };
     let Some(&oldest) = next.retiring.first() else {
         next.since = None;
         next.deadline = None;
@@ -186,10 +238,27 @@ fn first_record(pass: &Pass, mut existing: Vec<Serial>) -> IdentityRecord {
     IdentityRecord { serial, retiring: existing, since, ..IdentityRecord::default() }
 }
 
-/// A role that a hub admin chose or widened may cover Secrets, whatever the mesh says.
+/// A source waits one revocation deadline for its last readers to move to the link agent.
+fn direct_until(pass: &Pass, source: &Member, record: &IdentityRecord, timing: &Timing) -> Option<Timestamp> {
+    let is_direct = pass.grant(source).is_some_and(|grant| grant.access.is_direct());
+    if !is_direct || Moved::of_readers(pass, source) != Moved::Most {
+        return None;
+    }
+    record.direct_until.or(Some(after(pass.now, timing.revocation_deadline)))
+}
+
+/// Whether some member's identity may be able to read Secrets.
 fn tokens_read_secrets(pass: &Pass) -> bool {
-    let mut grants = pass.mesh.status.cluster_status.iter().flat_map(|status| &status.grant);
-    pass.mesh.spec.security.discovery.read_secrets || grants.any(|grant| grant.custom)
+    let asks_for_secrets = pass.mesh.spec.security.discovery.read_secrets;
+    let may_read = |member: &Member| match (pass.grant(member), pass.mode()) {
+        // A role that a hub admin chose or widened may cover Secrets, whatever the mesh says.
+        (Some(grant), _) if grant.custom => true,
+        (_, Mode::Direct) => asks_for_secrets,
+        (_, Mode::Relayed) if pass.user_grants(member) => true,
+        (Some(grant), Mode::Relayed) => asks_for_secrets && grant.access != Access::Relayed,
+        (None, Mode::Relayed) => false,
+    };
+    pass.members().iter().any(may_read)
 }
 
 /// The serials of a member's accounts, going by their labels.

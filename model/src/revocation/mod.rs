@@ -28,12 +28,17 @@
 //! | `Exposed` | msa, in [`ledger`] | A new `identity.serial`; the old one joins `identity.retiring`. Then the successor's account | The interval has passed, and the last round is over or ten minutes old. A user's request waits for neither | |
 //! | `Securing` | rbac, in [`grants`](crate::grants) | A work that grants the successor and takes Secrets from the old identity. Then `grant.serial` | The cluster has applied that work | The user does it, and labels the successor `granted` |
 //! | | secret, in [`handover`] | `staged.handover.secured` | `grant.serial` is the successor's | There is no revocation |
-//! | `Queued` | secret, in [`handover`] | `staged.serial`. Then the successor's token in the staged Secret | The source is reachable. *The barrier:* no reachable member is `Securing`. The batch before is done, or a minute old | |
+//! | `Queued` | secret, in [`handover`] | `staged.serial`. Then the successor's token in the staged Secret | The source is reachable. *The barrier:* no reachable member is `Securing`. The other sources of its work are ready, or the round is ten seconds old. While there are direct secrets, the work before is done or a minute old | |
 //! | `Delivering` | manifestwork, in [`gate`] | That token in each reader's work. Then `delivery.serial` | *The gate:* that reader is not `Securing`, has nothing left of an earlier membership, and msa has recorded its link | The phase is skipped |
-//! | `Applying` | msa, then manifestwork | `identity.deadline`, then `delivery.applied` | Every reachable reader has applied its work | Only the deadline ends the phase |
+//! | `Applying` | msa, then manifestwork | `identity.deadline`, then `delivery.applied` | Every reachable reader has applied its work, and its link agent reports the successor in use | Only the deadline ends the phase |
 //! | `Replaced`, `Unused` | msa, in [`ledger`] | The serial leaves `identity.retiring`. Then its account is deleted | For `Replaced`, the source is reachable | |
 //!
-//! An offline member holds up no other, neither at the barrier nor as a reader. The gate makes up for that: it
+//! In `Relayed` a token opens no other token, so no member is ever `Securing`, there is no barrier, and only
+//! what the leaver read is exposed. That does not hold where the rights are not ours to know: with a changed
+//! role, with the user's RBAC, or during a [change of mode](crate::mode_change).
+//!
+//! An offline member holds up no other, neither at the barrier nor as a reader. Nor does one that is still
+//! `Securing` at `identity.secureBy`, one deadline after the round began. The gate makes up for that: it
 //! sends such a member no successor until that is secured too. Its own identity stays until it is back. A
 //! member that nobody reads any more needs no successor, and its accounts are deleted at once.
 //!

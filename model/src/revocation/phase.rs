@@ -1,6 +1,6 @@
 //! Where one identity stands. The table in [the parent module](super) says what moves it on.
 
-use crate::{membership::Member, pass::Pass};
+use crate::{membership::Member, mode_change::has_relayed_rights, pass::Pass};
 use jiff::Timestamp;
 use mesh_api::{
     controllers::Controller,
@@ -32,6 +32,8 @@ pub enum Phase {
 #[derive(Clone, Copy)]
 pub struct Records<'a> {
     pub is_source: bool,
+    /// None of its identities can read a Secret, so there is nothing to secure.
+    pub has_relayed_rights: bool,
     pub identity: &'a IdentityRecord,
     pub staged: Option<&'a StagedRecord>,
     pub delivery: Option<DeliveryRecord>,
@@ -48,7 +50,13 @@ impl<'a> Records<'a> {
                 .and_then(|staged| staged.serial)
                 .map(|serial| DeliveryRecord { serial, applied: false }),
         };
-        Some(Self { is_source: member.is_source, identity: pass.identity(member)?, staged, delivery })
+        Some(Self {
+            is_source: member.is_source,
+            has_relayed_rights: has_relayed_rights(pass, member),
+            identity: pass.identity(member)?,
+            staged,
+            delivery,
+        })
     }
 
     /// secret-controller's record, once that has seen the newest identity.
@@ -58,7 +66,9 @@ impl<'a> Records<'a> {
 
     /// Whether none of the member's retiring identities can read its Secrets.
     pub fn is_secured(&self) -> bool {
-        self.identity.retiring.is_empty() || self.handover().is_some_and(|handover| handover.secured)
+        self.has_relayed_rights
+            || self.identity.retiring.is_empty()
+            || self.handover().is_some_and(|handover| handover.secured)
     }
 
     /// The newest identity whose token may have left the hub.
@@ -75,6 +85,15 @@ impl<'a> Records<'a> {
             (true, Some(staged)) => staged < serial,
         }
     }
+}
+
+/// Whether the other members wait for this one. They do not for one that is offline, or that is still
+/// `Securing` at its deadline.
+pub fn is_waited_for(pass: &Pass, member: &Member) -> bool {
+    let is_overdue = |records: Records| {
+        !records.is_secured() && records.identity.secure_by.is_some_and(|time| time <= pass.now)
+    };
+    !member.is_offline() && !Records::of(pass, member).is_some_and(is_overdue)
 }
 
 impl Phase {

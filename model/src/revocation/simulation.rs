@@ -1,5 +1,5 @@
 //! Runs the four real plans and the clusters' agents in a random order, with stale caches, departures,
-//! offline clusters, a lost status and crashes. `MESH_SIMULATION_SEEDS=1000` runs more of it.
+//! offline clusters, changes of mode, a lost status and crashes. `MESH_SIMULATION_SEEDS=1000` runs more of it.
 //!
 //! Each cluster is taken to keep every token that it was ever sent, and once it has left, to read every
 //! Secret that those tokens open.
@@ -14,6 +14,7 @@ use mesh_api::{
     conditions::{ConditionType, Reason},
     controllers::Controller,
     labels,
+    spec::Mode,
     status::MeshStatus,
 };
 use serde_json::json;
@@ -34,6 +35,8 @@ enum Violation {
     LeaverReadsSuccessor,
     ReaderHoldsDeadToken,
     RoundNeverEnds,
+    ReaderLosesLink,
+    RelayedTokenReadsSecrets,
 }
 
 /// Falsifies a record in each status that is written, which takes away the guard that relies on it.
@@ -60,6 +63,8 @@ struct Simulation {
     were_offline: BTreeSet<&'static str>,
     /// Clusters that were no members at some time in this episode.
     were_out: BTreeSet<&'static str>,
+    /// The sources that each reader had when the episode began.
+    links: BTreeMap<&'static str, Vec<String>>,
     episode_began: Timestamp,
     /// How many times a reader's token was checked while a round was running.
     checks_in_rounds: usize,
@@ -74,6 +79,7 @@ impl Simulation {
             fixture.label(CLUSTERS[0], "tier", "core");
             fixture.patch_mesh(json!({"spec": {"topology": {"links": links}}}));
         }
+        fixture.set_mode(if random.bool() { Mode::Relayed } else { Mode::Direct });
         fixture.converge();
         let mut simulation = Self {
             episode_began: fixture.now(),
@@ -85,6 +91,7 @@ impl Simulation {
             known: CLUSTERS.map(|cluster| (cluster, BTreeSet::new())).into(),
             were_offline: BTreeSet::new(),
             were_out: BTreeSet::new(),
+            links: BTreeMap::new(),
             checks_in_rounds: 0,
         };
         (0..4).for_each(|process| simulation.restart(process));
@@ -95,8 +102,15 @@ impl Simulation {
         self.episode_began = self.fixture.now();
         self.were_offline.clear();
         self.were_out = CLUSTERS.into_iter().filter(|cluster| !self.members.contains(cluster)).collect();
+        self.links = CLUSTERS
+            .map(|reader| (reader, self.fixture.spokes[reader].tokens_in_use().into_keys().collect()))
+            .into();
         self.check()?;
-        self.change_membership();
+        if self.random.u8(..3) == 0 {
+            self.change_mode()
+        } else {
+            self.change_membership()
+        }
         for _ in 0..STEPS_PER_EPISODE {
             let before = self.fixture.hub.version;
             self.step();
@@ -109,7 +123,7 @@ impl Simulation {
 
     fn step(&mut self) {
         let (process, cluster) = (self.random.usize(..4), self.any_cluster());
-        match self.random.u32(..200) {
+        match self.random.u32(..230) {
             0 | 1 => self.disturb(),
             2 | 3 => self.restart(process),
             4..=9 => self.fixture.advance(self.random.i64(1..30)),
@@ -122,13 +136,15 @@ impl Simulation {
                     self.fixture.spokes.get_mut(cluster).unwrap().sync_work(&work, &mut self.fixture.hub);
                 }
             }
+            120..=134 => self.fixture.run_link_agent(cluster),
+            135..=149 => self.fixture.feed_report_back(cluster),
             _ => self.act(process),
         }
     }
 
     fn disturb(&mut self) {
         let cluster = self.any_cluster();
-        match self.random.u8(..8) {
+        match self.random.u8(..10) {
             0 | 1 => self.change_membership(),
             2 | 3 => {
                 self.were_offline.insert(cluster);
@@ -138,12 +154,26 @@ impl Simulation {
             // Its agents hang, and the hub still takes it for reachable.
             5 => self.fixture.spoke(cluster).is_paused = true,
             6 => self.fixture.patch_mesh(json!({"status": null})),
+            7 => self.change_mode(),
+            // An agent that has proved a link is not stopped, since the link may depend on it.
+            8 => {
+                let agent = &mut self.fixture.spoke(cluster).link_agent;
+                agent.cannot_start = agent.proved.is_empty();
+            }
             _ if self.random.bool() => self.fixture.advance(3600),
             _ => {
                 let request = json!({labels::ROTATE_IDENTITIES: self.random.u32(..).to_string()});
                 self.fixture.patch_mesh(json!({"metadata": {"annotations": request}}));
             }
         }
+    }
+
+    fn change_mode(&mut self) {
+        self.fixture.set_mode(if self.is_relayed() { Mode::Direct } else { Mode::Relayed });
+    }
+
+    fn is_relayed(&self) -> bool {
+        self.fixture.mesh().spec.security.discovery.mode == Mode::Relayed
     }
 
     fn change_membership(&mut self) {
@@ -206,7 +236,10 @@ impl Simulation {
 
     /// Brings every cluster back, and gives everyone turns until the round is over.
     fn recover(&mut self) -> Result<(), Violation> {
-        CLUSTERS.into_iter().for_each(|cluster| self.fixture.set_online(cluster, true));
+        for cluster in CLUSTERS {
+            self.fixture.set_online(cluster, true);
+            self.fixture.spoke(cluster).link_agent.cannot_start = false;
+        }
         for _ in 0..100 {
             let before = self.fixture.hub.version;
             for process in 0..4 {
@@ -222,7 +255,7 @@ impl Simulation {
                 self.check()?;
             }
             if self.fixture.hub.version == before && self.is_at_rest() {
-                return self.check_leavers_are_locked_out();
+                return self.check_leavers_are_locked_out().and(self.check_secrets_are_closed());
             }
             // Far less in all than the deadline, so that no round ends merely by running out of time.
             self.fixture.advance(10);
@@ -255,7 +288,12 @@ impl Simulation {
     /// A cluster reads its works on the hub. A leaver also reads wherever its tokens open Secrets.
     fn learn(&mut self, cluster: &'static str) {
         let (known, fixture) = (self.known.get_mut(cluster).unwrap(), &self.fixture);
-        for key in fixture.hub.keys("ManifestWork", cluster).iter().filter(|key| key.name.contains("peers")) {
+        for key in fixture
+            .hub
+            .keys("ManifestWork", cluster)
+            .iter()
+            .filter(|key| key.name.contains("peers") || key.name.contains("links"))
+        {
             let work = fixture.hub.get("ManifestWork", key).unwrap();
             known.extend(Token::all_in(
                 work["spec"]["workload"]["manifests"].as_array().map_or(&[], Vec::as_slice),
@@ -297,12 +335,16 @@ impl Simulation {
         let is_waited_for = !self.were_offline.contains(reader)
             && !self.were_out.contains(reader)
             && self.fixture.now() < self.episode_began + deadline;
-        for token in self.fixture.spokes[reader].tokens() {
-            if !is_waited_for || self.were_out.contains(token.cluster.as_str()) {
+        let in_use = self.fixture.spokes[reader].tokens_in_use();
+        for source in &self.links[reader] {
+            if !is_waited_for || self.were_out.contains(source.as_str()) {
                 continue;
             }
+            let Some(token) = in_use.get(source) else {
+                return self.violation(Violation::ReaderLosesLink, format!("{reader} to {source}"));
+            };
             self.checks_in_rounds += usize::from(self.fixture.hub.accounts.len() > self.members.len());
-            if !self.fixture.spokes[&token.cluster].allows(&token, "endpointslices") {
+            if !self.fixture.spokes[&token.cluster].allows(token, "endpointslices") {
                 return self.violation(Violation::ReaderHoldsDeadToken, format!("{reader} has {token:?}"));
             }
         }
@@ -319,6 +361,16 @@ impl Simulation {
             }
         }
         Ok(())
+    }
+
+    fn check_secrets_are_closed(&self) -> Result<(), Violation> {
+        let mut tokens = self.known.values().flatten();
+        match tokens.find(|token| self.fixture.spokes[&token.cluster].allows(token, "secrets")) {
+            Some(token) if self.is_relayed() => {
+                self.violation(Violation::RelayedTokenReadsSecrets, format!("{token:?}"))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn violation(&self, violation: Violation, detail: String) -> Result<(), Violation> {

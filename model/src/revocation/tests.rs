@@ -10,6 +10,7 @@ use mesh_api::{
     names::ObjectKey,
     records::IdentityRecord,
     serial::Serial,
+    spec::Mode,
 };
 use serde_json::{Value, from_value, json};
 
@@ -27,7 +28,10 @@ fn identity<'a>(fixture: &'a Fixture, cluster: &str) -> &'a IdentityRecord {
 fn phase(fixture: &Fixture, cluster: &str) -> Phase {
     let status = fixture.status_of(cluster);
     let (identity, staged) = (identity(fixture, cluster), status.staged.as_ref());
-    Phase::of_oldest(&Records { is_source: true, identity, staged, delivery: status.delivery }, fixture.now())
+    Phase::of_oldest(
+        &Records { is_source: true, has_relayed_rights: false, identity, staged, delivery: status.delivery },
+        fixture.now(),
+    )
 }
 
 fn rounds(fixture: &Fixture) -> i64 {
@@ -73,6 +77,7 @@ fn the_phase_follows_from_the_records() {
         let identity = from_value(identity).unwrap();
         let records = Records {
             is_source: true,
+            has_relayed_rights: false,
             identity: &identity,
             staged: Some(&staged),
             delivery: from_value(delivery).unwrap(),
@@ -169,8 +174,8 @@ fn a_second_departure_waits_for_the_interval_and_survives_a_lost_status() {
 }
 
 #[test]
-fn sources_move_four_at_a_time_and_a_stuck_reader_has_until_the_deadline() {
-    let sources = ["a", "b", "c", "d", "e", "f"];
+fn direct_sources_move_one_work_at_a_time_and_a_stuck_reader_has_until_the_deadline() {
+    let sources = ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l", "m", "n"];
     let mut fixture = Fixture::new(&[&sources[..], &["stuck"]].concat());
     fixture.label("stuck", "unread", "");
     let readable = json!({"matchExpressions": [{"key": "unread", "operator": "DoesNotExist"}]});
@@ -184,10 +189,10 @@ fn sources_move_four_at_a_time_and_a_stuck_reader_has_until_the_deadline() {
         fixture.converge();
         sources.iter().filter(|source| phase(&fixture, source) == wanted).count()
     };
-    assert_eq!(count_after(0, Phase::Applying), 4);
-    assert_eq!(count_after(60, Phase::Applying), 6);
-    assert_eq!(count_after(3000, Phase::Applying), 6);
-    assert_eq!(count_after(600, Phase::Current), 6);
+    assert_eq!(count_after(0, Phase::Applying), 12);
+    assert_eq!(count_after(60, Phase::Applying), 14);
+    assert_eq!(count_after(3000, Phase::Applying), 14);
+    assert_eq!(count_after(600, Phase::Current), 14);
 }
 
 #[test]
@@ -255,4 +260,56 @@ fn no_token_goes_over_a_link_that_msa_controller_has_not_recorded() {
     assert_eq!(fixture.spoke("new").tokens(), []);
     fixture.converge();
     assert_eq!(fixture.spoke("new").tokens().len(), 2);
+}
+
+#[test]
+fn a_relayed_round_has_no_barrier_and_replaces_only_what_the_leaver_read() {
+    let mut fixture = Fixture::in_mode(Mode::Relayed, &["core", "a", "b", "leaver"]);
+    fixture.label("core", "tier", "core");
+    fixture.patch_mesh(json!({"spec": {"topology": star()}}));
+    fixture.converge();
+    let old = fixture.spoke("a").tokens_in_use();
+    fixture.spoke("b").is_paused = true;
+    fixture.leave("leaver");
+    fixture.converge();
+    assert_eq!(replaced(&fixture), ["core"]);
+    assert_ne!(fixture.spoke("a").tokens_in_use(), old, "b holds nobody up");
+    assert!(fixture.spoke("core").accepts(&old["core"]), "b still needs it");
+
+    // Applying the work is not enough. The link agent has to say that it uses the successor.
+    fixture.spoke("b").is_paused = false;
+    fixture.spoke("b").link_agent.cannot_start = true;
+    fixture.converge();
+    assert_eq!(phase(&fixture, "core"), Phase::Applying);
+    fixture.spoke("b").link_agent.cannot_start = false;
+    fixture.converge();
+    assert!(!fixture.spoke("core").accepts(&old["core"]));
+}
+
+#[test]
+fn no_member_keeps_the_others_exposed_past_the_deadline() {
+    for mode in [Mode::Direct, Mode::Relayed] {
+        for has_own_rbac in [true, false] {
+            let mut fixture = Fixture::in_mode(mode, &["a", "b", "stuck", "leaver"]);
+            fixture.converge();
+            let (old, held_by_stuck) =
+                (fixture.spoke("leaver").tokens_in_use(), fixture.spoke("stuck").tokens());
+            match has_own_rbac {
+                true => fixture.label("stuck", labels::RBAC, "disabled"),
+                false => fixture.spoke("stuck").is_paused = true,
+            }
+            fixture.leave("leaver");
+            for seconds in [0, 10, 3000, 620] {
+                assert!(fixture.spoke("a").accepts(&old["a"]), "{mode:?} {has_own_rbac} too soon");
+                fixture.advance(seconds);
+                fixture.converge();
+            }
+            assert!(
+                !fixture.spoke("a").accepts(&old["a"]) && !fixture.spoke("b").accepts(&old["b"]),
+                "{mode:?} {has_own_rbac}"
+            );
+            assert!(fixture.says(ConditionType::Revoked).message.contains("1 of 3"));
+            assert!(fixture.spoke("stuck").tokens().iter().all(|token| held_by_stuck.contains(token)));
+        }
+    }
 }

@@ -47,8 +47,9 @@ pub fn plan(pass: &Pass, snapshot: &Snapshot, throttle: &mut Throttle) -> (Stagi
     trust::plan(pass, answers, &snapshot.namespace, &mut staged, &mut report);
 
     let certificates = certificates.prune();
-    let issued = issuer
-        .clean_up(&certificates, &snapshot.certificates.objects, |secret| trust::is_superseded(pass, secret));
+    let issued = issuer.clean_up(&certificates, &snapshot.certificates.objects, |secret| {
+        trust::is_superseded(pass, secret) || trust::was_readable(pass, secret)
+    });
     (StagingWrites { staged: staged.prune(), certificates, issued }, report)
 }
 

@@ -24,6 +24,10 @@ pub enum Gauge {
     RevocationRounds,
     /// Clusters that still have an exposed identity.
     RevocationsPending,
+    /// Links of a reader that its link agent reports as failing.
+    LinksFailing,
+    /// Whether a replica of the cluster's link agent is available.
+    AgentAvailable,
 }
 
 #[derive(Debug)]

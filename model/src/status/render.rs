@@ -79,7 +79,8 @@ fn mesh_conditions(controller: Controller, pass: &Pass, report: &Report) -> Vec<
             controller.cluster_conditions().iter().filter_map(|type_| report.finding(name, *type_));
         (name, findings.cloned().collect())
     });
-    let summary = summarize(pass.membership, findings, report.warning.as_ref()).finding;
+    let summary =
+        summarize(pass.membership, findings, report.problem.as_ref(), report.warning.as_ref()).finding;
     let mut conditions = Vec::new();
     for type_ in controller.mesh_conditions() {
         let finding =

@@ -15,6 +15,8 @@ pub struct Report {
     pub conditions: BTreeMap<ConditionType, Finding>,
     /// The controller's other fields for the mesh as a whole.
     pub records: MeshStatus,
+    /// What is wrong with the mesh, and cannot be laid to any one cluster.
+    pub problem: Option<Finding>,
     /// Something to say even when all is well.
     pub warning: Option<Finding>,
     pub samples: Vec<Sample>,
@@ -35,6 +37,7 @@ impl Report {
             clusters: BTreeMap::new(),
             conditions: BTreeMap::new(),
             records: MeshStatus::default(),
+            problem: None,
             warning: None,
             samples: Vec::new(),
             requeue: None,

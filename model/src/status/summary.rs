@@ -18,11 +18,17 @@ pub struct Readiness {
 pub fn summarize<'a>(
     membership: &'a Membership,
     clusters: impl Iterator<Item = (&'a ClusterName, Vec<Finding>)>,
+    problem: Option<&Finding>,
     warning: Option<&Finding>,
 ) -> Readiness {
     let total = membership.members.len() + membership.excluded.len();
     let mut failing = Vec::new();
+    let mut cluster_warning = None;
     for (name, findings) in clusters {
+        if let Some(warning) = findings.iter().find(|finding| finding.is_warning()) {
+            cluster_warning
+                .get_or_insert_with(|| warning.reason.because(format!("{name}: {}", warning.message)));
+        }
         if let Some(worst) = Finding::worst(findings.into_iter().filter(|finding| !finding.is_ok())) {
             failing.push((name, worst));
         }
@@ -32,7 +38,8 @@ pub fn summarize<'a>(
 
     let finding = (membership.problem.clone())
         .or_else(|| describe_failures(failing, total))
-        .or_else(|| warning.or(membership.warning.as_ref()).cloned())
+        .or_else(|| problem.or(warning).or(membership.warning.as_ref()).cloned())
+        .or(cluster_warning)
         .unwrap_or_else(|| Reason::Ready.because(format!("{total} of {total} clusters ready")));
     Readiness { finding, ready, total }
 }

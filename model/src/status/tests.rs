@@ -54,7 +54,7 @@ fn a_summary_names_faults_first_and_each_reason_once() {
     let excluded = reasons.map(|(name, reason)| (name.into(), reason.into())).into();
     let mut membership = Membership { excluded, ..Membership::default() };
     let summary = |membership: &Membership| {
-        summarize(membership, std::iter::empty(), Some(&RootExpiring.into())).finding
+        summarize(membership, std::iter::empty(), None, Some(&RootExpiring.into())).finding
     };
     let text = "4 of 4 clusters not ready. b (TokenExpired). d (OlmMissing). c (TokenExpired)";
     assert_eq!(summary(&membership), TokenExpired.because(text));

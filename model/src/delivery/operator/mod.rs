@@ -11,12 +11,15 @@ mod state;
 mod steps;
 mod survey;
 
-use super::{content::WorkContent, works::Works};
+use super::content::WorkContent;
 use crate::{
     membership::{Memberships, opts_out},
     mesh::{Mesh, StoredMesh},
     object::{Desired, Entry, Written},
-    ocm::work::{Work, check_applied},
+    ocm::{
+        work::{Work, check_applied},
+        works::Works,
+    },
     pass::Pass,
     status::Report,
 };

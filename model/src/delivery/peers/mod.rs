@@ -1,89 +1,105 @@
-//! Each member's namespace and remote secrets, and its `PeersDelivered`.
+//! How each member gets to its sources: its namespace, its direct secrets or its link agent and links, and the
+//! conditions `PeersDelivered` and `LinksHealthy`.
 
-mod shards;
+mod direct;
+mod health;
+mod links;
+mod local_istio;
+mod reader;
 mod source;
 
-use super::{namespace, works::Works};
+use super::{
+    agent::{self, AgentSettings},
+    namespace,
+};
 use crate::{
-    membership::Member,
-    object::{Entries, Live, Obstacle},
-    ocm::work::{Progress, Work, check_applied},
+    mode_change::ReaderPhase,
+    object::{Entries, Live},
+    ocm::{
+        work::{Work, check_applied},
+        works::Works,
+    },
     pass::Pass,
-    revocation::gate::{self, Gate, Receipt},
+    revocation::{gate, phase::is_waited_for},
     staged::SecretData,
     status::Report,
 };
-use mesh_api::conditions::{ConditionType, Finding, Reason};
-use source::{Deliverable, Source};
+use health::Health;
+use mesh_api::{
+    conditions::{ConditionType, Finding, Reason},
+    records::DiscoveryRecord,
+    spec::Mode,
+};
+use reader::Reader;
+use source::Source;
 
 pub fn plan(
     pass: &Pass,
     staged: &Entries<SecretData>,
     live: &Live<Work>,
+    settings: &AgentSettings,
     works: &mut Works,
     report: &mut Report,
 ) {
-    let (sources, burst_ends) = source::all(pass, staged);
-    report.requeue_at(burst_ends);
-    for member in pass.members() {
-        let gate = Gate::of(pass, member, works_are_terminating(pass, member, live));
-        let shards =
-            shards::plan(&pass.mesh.key, member, &gate, &sources, live.objects.in_namespace(&member.name));
+    let (sources, gathering_ends) = source::all(pass, staged);
+    gathering_ends.into_iter().for_each(|time| report.requeue_at(time));
+    let readers: Vec<_> =
+        pass.members().iter().map(|member| Reader::new(pass, member, live, settings)).collect();
+    let health = Health::of(pass, &readers, &sources);
+    report.problem = health.problem();
 
-        let mut problems = Vec::new();
-        for work in [namespace::work(pass.mesh, member)].into_iter().chain(shards.works) {
-            problems.extend(check_applied(&works.apply(work)).err());
+    for reader in &readers {
+        let member = reader.member;
+        // The namespace goes first, or the work agent's first try at everything else would fail.
+        let mut problems =
+            Vec::from_iter(check_applied(&works.apply(namespace::work(pass.mesh, member))).err());
+        problems.extend(reader.deliver_direct_secrets(&sources, works));
+        if reader.wants_agent(&sources) {
+            let deployed = agent::deliver(pass, member, settings, reader.has_direct_works(), works);
+            problems.extend(reader.deliver_links(&sources, settings, works, report));
+            report.set(&member.name, ConditionType::LinksHealthy, health.finding(reader, deployed));
+            health.measure(reader, report);
+        } else if reader.phase != ReaderPhase::Direct {
+            problems.push(Reason::Pending.because("waiting for its link agent to be removed"));
         }
-        problems.extend(shards.withheld.map(|cause| Reason::Pending.because(cause)));
         if let Ok(index) = sources.binary_search_by(|source| source.member.name.cmp(&member.name)) {
             problems.extend(check_own_secret(&sources[index], pass).err());
         }
         let finding = Finding::worst(problems).unwrap_or(Reason::Delivered.into());
         report.set(&member.name, ConditionType::PeersDelivered, member.unless_offline(finding));
     }
-    for source in &sources {
+    record_progress(pass, &readers, &sources, report);
+}
+
+/// What the other controllers need to know for a revocation, and for a change of mode.
+fn record_progress(pass: &Pass, readers: &[Reader], sources: &[Source], report: &mut Report) {
+    let awaited: Vec<_> = readers.iter().filter(|reader| is_waited_for(pass, reader.member)).collect();
+    for reader in &awaited {
+        report.requeue_at(pass.identity(reader.member).and_then(|identity| identity.secure_by));
+    }
+    for source in sources {
         let Ok(secret) = &source.secret else { continue };
         report.requeue_at(secret.not_after);
-        let receipt = |reader: &Member| receipt(pass, source, secret, reader, live);
+        let its_readers = awaited.iter().filter(|reader| reader.member.reads(source.member));
+        let receipts = its_readers.map(|reader| reader.receipt(source, secret));
         report.records_of(&source.member.name).delivery =
-            gate::progress(pass, source.member, secret.serial, receipt);
+            gate::progress(pass, source.member, secret.serial, receipts);
     }
+    let moving = readers.iter().filter(|reader| reader.phase == ReaderPhase::Moving);
+    let direct_readers = moving.map(|reader| reader.member.name.clone()).collect();
+    report.records.discovery = Some(DiscoveryRecord { mode: pass.mode(), direct_readers });
 }
 
 /// A missing or expired secret counts against its source, not against the healthy clusters that read it.
 fn check_own_secret(source: &Source, pass: &Pass) -> Result<(), Finding> {
-    match source.secret.as_ref().map_err(Finding::clone)?.not_after {
+    let secret = source.secret.as_ref().map_err(Finding::clone)?;
+    if pass.mode() == Mode::Relayed {
+        secret.link()?;
+    }
+    match secret.not_after {
         Some(expiry) if expiry <= pass.now => {
             Err(Reason::TokenExpired.because(format!("the token that its peers hold expired at {expiry}")))
         }
         _ => Ok(()),
-    }
-}
-
-/// The namespace's work goes only with the membership, and shows that before rbac-controller has said so.
-fn works_are_terminating(pass: &Pass, member: &Member, live: &Live<Work>) -> bool {
-    live.objects.get(&namespace::work_key(pass.mesh, member)).is_some_and(|work| work.meta.deleting)
-}
-
-fn receipt(
-    pass: &Pass,
-    source: &Source,
-    secret: &Deliverable,
-    reader: &Member,
-    live: &Live<Work>,
-) -> Receipt {
-    let key = shards::work_key(&pass.mesh.key, reader, secret.group);
-    let entry = live.objects.get(&key);
-    if entry.is_some_and(|entry| entry.meta.deleting) || live.obstacles.get(&key) == Some(&Obstacle::Foreign)
-    {
-        return Receipt::Blocked;
-    }
-    match entry.and_then(|entry| entry.view.as_ref()) {
-        Some(work) if work.remote_secrets.contains(&source.reference(secret)) => match work.progress {
-            Progress::Applied => Receipt::Applied,
-            _ => Receipt::Sent,
-        },
-        _ if Gate::of(pass, reader, works_are_terminating(pass, reader, live)).is_shut() => Receipt::Blocked,
-        _ => Receipt::Unsent,
     }
 }

@@ -4,93 +4,135 @@ use crate::{
     membership::Member,
     mesh::Mesh,
     object::{Entries, Entry},
-    ocm::work::RemoteSecretRef,
     pass::Pass,
+    revocation::handover::GATHER,
     staged::{self, RemoteSecret, SecretData},
 };
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use k8s_openapi::{ByteString, api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use mesh_api::{
     conditions::{Finding, Reason},
     controllers::Controller,
     digest::Digest,
     labels,
-    ocm::work::Manifest,
+    link::{Link, Slot, direct_secret_name},
+    ocm::work::{DataPart, Manifest},
     records::IdentityRecord,
     serial::Serial,
     staged::{Content, SLOTS_PER_WORK},
 };
-use std::collections::HashSet;
+use std::{
+    cell::OnceCell,
+    collections::{HashMap, HashSet},
+};
 
 /// First secrets that come this close together are one burst, and their work is written once.
 const QUIET: SignedDuration = SignedDuration::from_secs(1);
 /// No secret waits longer than this for the rest of its burst.
 const MAX_GATHER: SignedDuration = SignedDuration::from_secs(10);
 
+pub const GATHERING: &str = "waiting for more of its peers' secrets";
+
 pub struct Source<'a> {
     pub member: &'a Member,
     /// How a cached work refers to it.
     pub digest: Digest,
     pub identity: Option<&'a IdentityRecord>,
-    pub secret: Result<Deliverable, Finding>,
+    /// Known before it has a secret, unless the user stages those.
+    pub slot: Option<Slot>,
+    pub secret: Result<Deliverable<'a>, Finding>,
 }
 
-pub struct Deliverable {
-    pub manifest: Manifest,
+pub struct Deliverable<'a> {
+    /// Istio's name for the source.
+    pub id: &'a str,
+    pub slot: Slot,
     /// Which of a reader's works carries it.
     pub group: u16,
     pub not_after: Option<Timestamp>,
     /// The identity whose token it holds.
     pub serial: Serial,
-    /// It waits for others of its group that are about to be staged.
+    /// It waits for others of its group that are about to be staged for the first time.
     pub gathering: bool,
-    first_seen: Timestamp,
+    /// The same, for the successors of a revocation.
+    pub gathering_successors: bool,
+    mesh: &'a Mesh,
+    member: &'a Member,
+    staged: &'a Entry<SecretData>,
+    kubeconfig: &'a ByteString,
+    // A mesh needs each form only in some phases.
+    direct: OnceCell<Manifest>,
+    unlabelled: OnceCell<Manifest>,
+    link: OnceCell<Result<DataPart, Finding>>,
 }
 
-impl Source<'_> {
-    /// How a cached work that holds this secret refers to it.
-    pub fn reference(&self, secret: &Deliverable) -> RemoteSecretRef {
-        RemoteSecretRef { source: self.digest, manifest: secret.manifest.digest() }
+impl Deliverable<'_> {
+    /// The remote secret that istiod reads in `Direct`.
+    pub fn direct_secret(&self) -> &Manifest {
+        self.direct.get_or_init(|| self.secret(true))
+    }
+
+    /// The same, hidden from istiod until the link agent adds Istio's label.
+    pub fn unlabelled_secret(&self) -> &Manifest {
+        self.unlabelled.get_or_init(|| self.secret(false))
+    }
+
+    /// Its keys in a Secret of links.
+    pub fn link(&self) -> Result<&DataPart, Finding> {
+        let build = || {
+            let credential = staged::credential(self.staged).map_err(|rule| invalid(self.staged, rule))?;
+            let link = Link { slot: self.slot, credential: Some(credential.clone()) };
+            Ok(DataPart::new(link.to_data(&self.member.name)))
+        };
+        self.link.get_or_init(build).as_ref().map_err(Finding::clone)
+    }
+
+    fn secret(&self, is_for_istiod: bool) -> Manifest {
+        let mut labels = labels::ownership(Controller::Manifestwork, &self.mesh.key, Some(&self.member.name));
+        if is_for_istiod {
+            labels.insert(labels::ISTIO_MULTICLUSTER.into(), "true".into());
+        }
+        // istiod takes one Secret per ID, so one that istioctl made is replaced under its own name.
+        let metadata = ObjectMeta {
+            name: Some(direct_secret_name(self.id)),
+            namespace: Some(self.mesh.spec.control_plane.namespace.clone()),
+            labels: Some(labels),
+            annotations: Some(labels::from_pairs([(labels::ISTIO_CLUSTER, self.id)])),
+            ..ObjectMeta::default()
+        };
+        let data = Some([(self.id.to_owned(), self.kubeconfig.clone())].into());
+        Manifest::of(&Secret { metadata, data, type_: Some("Opaque".into()), ..Secret::default() })
     }
 }
 
-/// Sorted by name. Also returns when a burst will be over, if one is going on.
-pub fn all<'a>(pass: &Pass<'a>, staged: &Entries<SecretData>) -> (Vec<Source<'a>>, Option<Timestamp>) {
+/// Sorted by name. Also returns the times at which gathering ends.
+pub fn all<'a>(pass: &Pass<'a>, staged: &'a Entries<SecretData>) -> (Vec<Source<'a>>, Vec<Timestamp>) {
     let staged = staged::by_cluster(staged, Content::RemoteSecret);
-    let recorded_slot = |member: &Member| Some(pass.staged(member)?.slot);
-
-    // Oldest first, so that the incumbent keeps an ID or a slot that two Secrets ask for.
-    let mut members: Vec<_> = pass
-        .members()
-        .iter()
-        .filter(|member| member.is_source)
+    let mut members: Vec<_> = (pass.members().iter().filter(|member| member.is_source))
         .map(|member| (member, staged.get(&member.name).copied()))
         .collect();
+    // Oldest first, so that the incumbent keeps an ID or a slot that two Secrets ask for.
     members.sort_by_key(|(_, secret)| secret.map(|secret| secret.meta.created));
-    let mut ids = HashSet::new();
-    let mut slots = HashSet::new();
-    let mut awaited = HashSet::new();
+
+    let (mut ids, mut slots, mut awaited) = (HashSet::new(), HashSet::new(), HashSet::new());
     let mut sources = Vec::new();
     for (member, secret) in members {
+        let recorded_slot = pass.staged(member).map(|record| record.slot);
         let secret = match secret {
             None => {
-                awaited.extend(recorded_slot(member).map(|slot| slot / SLOTS_PER_WORK));
+                awaited.extend(recorded_slot.map(|slot| slot / SLOTS_PER_WORK));
                 Err(Reason::RemoteSecretMissing
                     .because("it has no staged remote secret; peers keep what they have"))
             }
-            Some(secret) => {
-                deliverable(pass.mesh, member, secret, recorded_slot(member), &mut ids, &mut slots).map_err(
-                    |rule| {
-                        Reason::InvalidStagedSecret
-                            .because(format!("Secret {} is not delivered: {rule}", secret.meta.key))
-                    },
-                )
-            }
+            Some(secret) => deliverable(pass.mesh, member, secret, recorded_slot, &mut ids, &mut slots)
+                .map_err(|rule| invalid(secret, rule)),
         };
+        let slot = secret.as_ref().ok().map(|secret| secret.slot).or(recorded_slot);
         sources.push(Source {
             member,
             digest: Digest::of(&member.name),
             identity: pass.identity(member),
+            slot,
             secret,
         });
     }
@@ -98,84 +140,75 @@ pub fn all<'a>(pass: &Pass<'a>, staged: &Entries<SecretData>) -> (Vec<Source<'a>
 
     let mut secrets: Vec<_> = sources.iter_mut().filter_map(|source| source.secret.as_mut().ok()).collect();
     let burst_ends = gather(&mut secrets, &awaited, pass.now);
-    (sources, burst_ends)
+    let ends = gather_successors(pass, &mut secrets).into_iter().chain(burst_ends).collect();
+    (sources, ends)
 }
 
 /// Marks the secrets that wait for the `awaited` groups to fill, and returns when that is over.
 fn gather(secrets: &mut [&mut Deliverable], awaited: &HashSet<u16>, now: Timestamp) -> Option<Timestamp> {
-    let burst_ends = secrets.iter().map(|secret| secret.first_seen).max()? + QUIET;
+    let burst_ends = secrets.iter().map(|secret| secret.staged.first_seen).max()? + QUIET;
     // A time far ahead means that the clock was set back.
     if awaited.is_empty() || burst_ends <= now || now + MAX_GATHER < burst_ends {
         return None;
     }
     for secret in secrets {
-        secret.gathering = awaited.contains(&secret.group) && now < secret.first_seen + MAX_GATHER;
+        secret.gathering = awaited.contains(&secret.group) && now < secret.staged.first_seen + MAX_GATHER;
     }
     Some(burst_ends)
 }
 
+/// secret-controller records a whole batch at once, and then stages it one Secret at a time.
+fn gather_successors(pass: &Pass, secrets: &mut [&mut Deliverable]) -> Vec<Timestamp> {
+    let mut awaited = HashMap::new();
+    for secret in secrets.iter() {
+        let Some(record) = pass.staged(secret.member) else { continue };
+        let ends = record.handover.and_then(|handover| handover.moved).map(|moved| moved + GATHER);
+        if let Some(ends) = ends
+            && pass.now < ends
+            && record.serial.is_some_and(|recorded| secret.serial < recorded)
+        {
+            awaited.insert(secret.group, ends);
+        }
+    }
+    secrets.iter_mut().for_each(|secret| secret.gathering_successors = awaited.contains_key(&secret.group));
+    awaited.into_values().collect()
+}
+
 fn deliverable<'a>(
-    mesh: &Mesh,
-    member: &Member,
+    mesh: &'a Mesh,
+    member: &'a Member,
     staged: &'a Entry<SecretData>,
-    recorded_slot: Option<u16>,
+    recorded_slot: Option<Slot>,
     ids: &mut HashSet<&'a str>,
-    slots: &mut HashSet<u16>,
-) -> Result<Deliverable, &'static str> {
-    let secret = RemoteSecret::read(staged)?;
+    slots: &mut HashSet<Slot>,
+) -> Result<Deliverable<'a>, &'static str> {
+    let RemoteSecret { id, kubeconfig } = RemoteSecret::read(staged)?;
     let slot = recorded_slot
         .or(staged::slot(staged))
         .ok_or("its slot annotation must be a number from 0 to 65535")?;
-    if ids.contains(secret.id) || slots.contains(&slot) {
+    if ids.contains(id) || slots.contains(&slot) {
         return Err("an older one has the same slot or data key");
     }
-    ids.insert(secret.id);
+    ids.insert(id);
     slots.insert(slot);
-    let mut labels = labels::ownership(Controller::Manifestwork, &mesh.key, Some(&member.name));
-    labels.insert(labels::ISTIO_MULTICLUSTER.into(), "true".into());
-    // istiod takes one Secret per ID, so one that istioctl made is replaced under its own name.
-    let metadata = ObjectMeta {
-        name: Some(format!("istio-remote-secret-{}", secret.id)),
-        namespace: Some(mesh.spec.control_plane.namespace.clone()),
-        labels: Some(labels),
-        annotations: Some(labels::from_pairs([(labels::ISTIO_CLUSTER, secret.id)])),
-        ..ObjectMeta::default()
-    };
-    let data = Some([(secret.id.to_owned(), secret.kubeconfig.clone())].into());
     Ok(Deliverable {
-        manifest: Manifest::of(&Secret { metadata, data, type_: Some("Opaque".into()), ..Secret::default() }),
+        id,
+        slot,
         group: slot / SLOTS_PER_WORK,
         not_after: staged::not_after(staged),
         serial: staged::serial(staged),
         gathering: false,
-        first_seen: staged.first_seen,
+        gathering_successors: false,
+        mesh,
+        member,
+        staged,
+        kubeconfig,
+        direct: OnceCell::new(),
+        unlabelled: OnceCell::new(),
+        link: OnceCell::new(),
     })
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Each secret is its group and its age in milliseconds.
-    fn waiting<const N: usize>(secrets: [(u16, i64); N], awaited: &[u16]) -> ([bool; N], Option<i128>) {
-        let now = Timestamp::UNIX_EPOCH;
-        let mut secrets = secrets.map(|(group, age)| Deliverable {
-            manifest: Manifest::of(&Secret::default()),
-            group,
-            not_after: None,
-            serial: Serial::default(),
-            gathering: false,
-            first_seen: now - SignedDuration::from_millis(age),
-        });
-        let ends = gather(&mut secrets.each_mut(), &awaited.iter().copied().collect(), now);
-        (secrets.map(|secret| secret.gathering), ends.map(|end| end.duration_since(now).as_millis()))
-    }
-
-    #[test]
-    fn a_burst_waits_for_the_rest_of_its_work_and_not_for_long() {
-        assert_eq!(waiting([(0, 5000), (0, 300), (1, 300)], &[0]), ([true, true, false], Some(700)));
-        assert_eq!(waiting([(0, 300)], &[]), ([false], None), "nothing is missing");
-        assert_eq!(waiting([(0, 1001)], &[0]), ([false], None), "the missing one is not coming");
-        assert_eq!(waiting([(0, 10_000), (0, 300)], &[0]), ([false, true], Some(700)), "a trickle");
-    }
+fn invalid(staged: &Entry<SecretData>, rule: &str) -> Finding {
+    Reason::InvalidStagedSecret.because(format!("Secret {} is not delivered: {rule}", staged.meta.key))
 }

@@ -8,6 +8,7 @@ use mesh_api::{
     labels,
     names::is_dns_label,
     ocm::cluster::ClientConfig,
+    spec::Mode,
     staged::MAX_KUBECONFIG,
 };
 use url::{Host, Url};
@@ -22,7 +23,11 @@ pub struct Endpoint {
     pub address: String,
     /// How many URLs the ManagedCluster offered, where no annotation chose one.
     pub offered_urls: usize,
+    /// The usable ones after the first. Only a link agent can tell that the first is stale.
+    pub fallbacks: Vec<(String, Certificates)>,
 }
+
+const MAX_FALLBACKS: usize = 3;
 
 #[derive(Clone)]
 pub enum ServerTrust {
@@ -59,7 +64,10 @@ impl Endpoint {
             Some(url) => annotated_server(url, configs, trust)?,
             None => first_usable_server(configs, trust)?,
         };
+        let fallbacks =
+            if annotated_url.is_some() { Vec::new() } else { fallbacks(configs, &server, &trust) };
         Ok(Self {
+            fallbacks,
             id: id.into(),
             // A proxy may tell clusters apart by server name alone.
             address: [server.url.as_str()].into_iter().chain(server_name).collect::<Vec<_>>().join(" "),
@@ -71,9 +79,14 @@ impl Endpoint {
     }
 
     /// Says which URL is in use, where there was a choice.
-    pub fn describe_choice(&self) -> String {
+    pub fn describe_choice(&self, mode: Mode) -> String {
         match self.offered_urls {
             0 | 1 => String::new(),
+            _ if mode == Mode::Relayed && !self.fallbacks.is_empty() => format!(
+                "each peer uses the first of its {} usable URLs that works, starting with {:.200}",
+                self.fallbacks.len() + 1,
+                self.server
+            ),
             count => format!(
                 "peers use {:.200}, the first usable of its {count} URLs; annotation {} chooses another",
                 self.server,
@@ -124,6 +137,18 @@ fn first_usable_server(
     });
     let first = attempts.next().unwrap_or_else(|| Err(unusable("is not set")));
     first.or_else(|cause| attempts.find_map(Result::ok).ok_or(cause))
+}
+
+fn fallbacks(configs: &[ClientConfig], first: &Server, trust: &ServerTrust) -> Vec<(String, Certificates)> {
+    let usable = configs.iter().filter_map(|config| {
+        let server = Server::for_peers(&config.url).ok().filter(|server| server.url != first.url)?;
+        let ca = match trust {
+            ServerTrust::Agent(_) => ca_bundle(config).ok()?,
+            ServerTrust::Only(_) | ServerTrust::System => Certificates::default(),
+        };
+        Some((server.text, ca))
+    });
+    usable.take(MAX_FALLBACKS).collect()
 }
 
 fn invalid(annotation: &str, rule: &str) -> Finding {

@@ -73,6 +73,7 @@ mod tests {
             trust: ServerTrust::System,
             address: String::new(),
             offered_urls: 1,
+            fallbacks: Vec::new(),
         };
         let expected = r#"apiVersion: v1
 clusters:

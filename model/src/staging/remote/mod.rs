@@ -15,7 +15,7 @@ pub use token::TokenSecret;
 
 use crate::{
     membership::Member,
-    object::{Body, Changes},
+    object::Changes,
     pass::Pass,
     revocation::handover::{self, Handover},
     staged::{self, SecretData},
@@ -61,7 +61,7 @@ pub fn plan(
 
     for (source, Handover { mut record, waits_for, .. }) in sources.iter().zip(handovers) {
         let member = source.member;
-        let mut finding = Finding::from(Reason::NotRead);
+        let mut finding = member.not_read();
         if member.is_source {
             let staged = match admit(pass, source, record.slot, throttle, report) {
                 Ok(secret) => {
@@ -76,7 +76,11 @@ pub fn plan(
             finding = match Finding::worst(staged.err().into_iter().chain(waits_for)) {
                 Some(cause) => member.unless_offline(cause),
                 None => Reason::Staged.because(
-                    source.endpoint.iter().map(|endpoint| endpoint.describe_choice()).collect::<String>(),
+                    source
+                        .endpoint
+                        .iter()
+                        .map(|endpoint| endpoint.describe_choice(pass.mode()))
+                        .collect::<String>(),
                 ),
             };
             measure(source, report);
@@ -95,7 +99,7 @@ fn admit(
     report: &mut Report,
 ) -> Result<RemoteSecret, Finding> {
     let secret = source.remote_secret(slot)?;
-    if let Err(due) = throttle.admit(&source.member.name, secret.desired.body.digest(), pass.now) {
+    if let Err(due) = throttle.admit(&source.member.name, secret.content, pass.now) {
         report.requeue_at(due);
         return Err(Reason::Pending.because("its secret changes very often, so changes are sent together"));
     }

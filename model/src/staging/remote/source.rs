@@ -6,8 +6,9 @@ use super::{
     token::{Token, TokenSecret},
 };
 use crate::{
+    certificates::Certificates,
     membership::Member,
-    object::{Desired, Entries, Entry},
+    object::{Body, Desired, Entries, Entry},
     ocm::account::Account,
     pass::Pass,
     revocation::handover::Successor,
@@ -16,11 +17,13 @@ use crate::{
 use k8s_openapi::ByteString;
 use mesh_api::{
     conditions::{Finding, Reason},
+    digest::Digest,
     labels,
     names::ObjectKey,
     records::StagedRecord,
     serial::{SERIAL, Serial},
-    staged::{Content, NOT_AFTER, NOT_BEFORE, SLOT},
+    spec::Mode,
+    staged::{Content, MAX_KUBECONFIG, NOT_AFTER, NOT_BEFORE, OTHER_CAS, OTHER_URLS, SLOT},
 };
 
 /// On a staged Secret: the endpoint that it holds, so that the incumbent of a URL is known.
@@ -48,6 +51,8 @@ pub struct Source<'a> {
 
 pub struct RemoteSecret {
     pub desired: Desired<SecretData>,
+    /// Of all that is sent on to the readers.
+    pub content: Digest,
     /// The namespace of the token's ServiceAccount.
     pub token_namespace: Option<String>,
 }
@@ -106,6 +111,8 @@ impl<'a> Source<'a> {
             return Err(Reason::Pending.because("recording its slot"));
         }
         let body = SecretBody::opaque([(endpoint.id.clone(), ByteString(kubeconfig.into_bytes()))].into());
+        let fallbacks = self.fallback_annotations(endpoint);
+        let content = Digest::of(&(body.digest(), &fallbacks));
         let mut desired = Desired::new(self.key.clone(), Some(&self.member.name), body)
             .label(labels::CONTENT, Content::RemoteSecret)
             .label(labels::ISTIO_MULTICLUSTER, "true")
@@ -119,7 +126,21 @@ impl<'a> Source<'a> {
                 desired = desired.annotation(key, time);
             }
         }
-        Ok(RemoteSecret { desired, token_namespace: token.namespace })
+        for (key, value) in fallbacks {
+            desired = desired.annotation(key, value);
+        }
+        Ok(RemoteSecret { desired, content, token_namespace: token.namespace })
+    }
+
+    fn fallback_annotations(&self, endpoint: &Endpoint) -> Vec<(&'static str, String)> {
+        let mut cas = Certificates::default();
+        endpoint.fallbacks.iter().for_each(|(_, ca)| cas.merge(ca));
+        let (urls, cas): (Vec<_>, _) =
+            (endpoint.fallbacks.iter().map(|(url, _)| url.as_str()).collect(), cas.to_pem());
+        if self.pass.mode() == Mode::Direct || urls.is_empty() || cas.len() > MAX_KUBECONFIG {
+            return Vec::new();
+        }
+        vec![(OTHER_URLS, urls.join(" ")), (OTHER_CAS, cas)]
     }
 
     fn kubeconfig(&self, serial: Option<Serial>) -> Result<(&Endpoint, Token<'a>, String), Finding> {

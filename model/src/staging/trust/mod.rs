@@ -77,6 +77,13 @@ pub fn plan(
     }
 }
 
+/// Whether a CA dates from when its cluster's peers could read Secrets there.
+pub fn was_readable(pass: &Pass, secret: &Entry<Issued>) -> bool {
+    let member = secret.meta.label(labels::CLUSTER_NAME).and_then(|cluster| pass.membership.member(cluster));
+    let narrowed = member.and_then(|member| pass.grant(member)?.narrowed);
+    narrowed.is_some_and(|narrowed| secret.meta.created.as_second() < narrowed.as_second())
+}
+
 fn cacerts(
     key: ObjectKey,
     member: &Member,

@@ -1,9 +1,9 @@
-//! Splits a reader's remote secrets over works.
+//! Splits a reader's direct secrets over works.
 //!
 //! Dropping a manifest from a work deletes its Secret, and istiod then drops that peer at once. So a
 //! source that is still a member stays where it is whenever we have nothing newer to send.
 
-use super::source::{Deliverable, Source};
+use super::source::{Deliverable, GATHERING, Source};
 use crate::{
     delivery::content::WorkContent,
     membership::Member,
@@ -42,13 +42,24 @@ fn prefix(mesh: &MeshKey) -> String {
     mesh.name_for("peers-")
 }
 
+/// What a reader is to have of one source.
+pub enum Wanted<'a> {
+    Nothing,
+    /// Only what its work has already.
+    Unchanged,
+    Secret(&'a Manifest),
+    /// This secret, but only if the reader has an earlier one.
+    Update(&'a Manifest),
+}
+
 /// `live` is the reader's works.
-pub fn plan(
+pub fn plan<'s>(
     mesh: &MeshKey,
     reader: &Member,
     gate: &Gate,
-    sources: &[Source],
+    sources: &'s [Source],
     live: &[Arc<Entry<Work>>],
+    wanted: impl Fn(&'s Source, &'s Deliverable) -> Wanted<'s>,
 ) -> Shards {
     let prefix = prefix(mesh);
     let delivered = delivered_by_source(&prefix, live);
@@ -57,12 +68,18 @@ pub fn plan(
     for source in sources.iter().filter(|source| reader.reads(source.member)) {
         let delivered = delivered.get(&source.digest);
         if let Ok(secret) = &source.secret {
-            match may_send(gate, source, secret, delivered) {
-                Ok(()) => {
-                    groups.entry(secret.group).or_default().push(secret.manifest.clone());
-                    continue;
+            match (wanted(source, secret), delivered) {
+                (Wanted::Nothing, _) | (Wanted::Update(_), None) => continue,
+                (Wanted::Unchanged, _) => {}
+                (Wanted::Secret(manifest) | Wanted::Update(manifest), _) => {
+                    match may_send(gate, source, secret, manifest, delivered) {
+                        Ok(()) => {
+                            groups.entry(secret.group).or_default().push(manifest.clone());
+                            continue;
+                        }
+                        Err(cause) => withheld = withheld.or(Some(cause)),
+                    }
                 }
-                Err(cause) => withheld = withheld.or(Some(cause)),
             }
         }
         if let Some(delivered) = delivered {
@@ -79,11 +96,13 @@ fn may_send(
     gate: &Gate,
     source: &Source,
     secret: &Deliverable,
+    manifest: &Manifest,
     delivered: Option<&Delivered>,
 ) -> Result<(), &'static str> {
     match delivered {
-        Some(delivered) if delivered.secret == source.reference(secret) => Ok(()),
-        None if secret.gathering => Err("waiting for more of its peers' secrets"),
+        Some(delivered) if delivered.secret.manifest == manifest.digest() => Ok(()),
+        None if secret.gathering => Err(GATHERING),
+        Some(_) if secret.gathering_successors => Err(GATHERING),
         _ => gate.admits(source.identity, secret.serial),
     }
 }

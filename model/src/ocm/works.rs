@@ -1,4 +1,4 @@
-//! The works that manifestwork-controller wants for one mesh.
+//! The works that a controller wants for one mesh.
 
 use super::nudge;
 use crate::{
@@ -22,8 +22,8 @@ pub struct Works<'a> {
 }
 
 impl<'a> Works<'a> {
-    pub fn new(mesh: &MeshKey, live: &'a Live<Work>, now: Timestamp) -> Self {
-        let owner = Owner { controller: Controller::Manifestwork, mesh: mesh.clone() };
+    pub fn new(controller: Controller, mesh: &MeshKey, live: &'a Live<Work>, now: Timestamp) -> Self {
+        let owner = Owner { controller, mesh: mesh.clone() };
         Self {
             changes: Changes::new(owner, live),
             namespace_work: mesh.name_for("namespace"),

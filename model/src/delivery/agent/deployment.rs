@@ -1,0 +1,165 @@
+//! The link agent's Deployment.
+
+use k8s_openapi::{
+    api::{
+        apps::v1::{Deployment, DeploymentSpec, DeploymentStrategy, RollingUpdateDeployment},
+        core::v1::{
+            Affinity, Capabilities, Container, ContainerPort, EnvVar, EnvVarSource, HTTPGetAction,
+            LocalObjectReference, ObjectFieldSelector, PodAffinityTerm, PodAntiAffinity, PodSecurityContext,
+            PodSpec, PodTemplateSpec, Probe, ResourceRequirements, SeccompProfile, SecurityContext,
+            Toleration, TopologySpreadConstraint, WeightedPodAffinityTerm,
+        },
+    },
+    apimachinery::pkg::{
+        apis::meta::v1::{LabelSelector, ObjectMeta},
+        util::intstr::IntOrString,
+    },
+};
+use mesh_api::{
+    labels::{self, Labels},
+    link::{AGENT, COMPONENT, PORT},
+};
+use serde::Deserialize;
+
+/// The parts of the pod that a hub admin may set. Each is as in a pod or a container.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct PodSettings {
+    image_pull_secrets: Option<Vec<LocalObjectReference>>,
+    image_pull_policy: Option<String>,
+    resources: Option<ResourceRequirements>,
+    node_selector: Option<Labels>,
+    tolerations: Option<Vec<Toleration>>,
+    affinity: Option<Affinity>,
+    topology_spread_constraints: Option<Vec<TopologySpreadConstraint>>,
+    priority_class_name: Option<String>,
+    env: Vec<EnvVar>,
+}
+
+impl PodSettings {
+    /// For a flag.
+    pub fn parse(json: &str) -> Result<Self, String> {
+        serde_json::from_str(json).map_err(|error| error.to_string())
+    }
+}
+
+pub fn pod_labels() -> Labels {
+    labels::from_pairs([("app.kubernetes.io/name", labels::PRODUCT), (labels::COMPONENT, COMPONENT)])
+}
+
+pub fn pod_selector() -> LabelSelector {
+    LabelSelector { match_labels: Some(pod_labels()), match_expressions: None }
+}
+
+pub fn build(metadata: ObjectMeta, image: &str, settings: &PodSettings) -> Deployment {
+    // istiod depends on the agent, so the agent must not depend on a sidecar or on ztunnel.
+    let mut labels = pod_labels();
+    labels.extend(labels::from_pairs([
+        ("sidecar.istio.io/inject", "false"),
+        ("istio.io/dataplane-mode", "none"),
+    ]));
+    // An istiod that starts while no replica runs has no remote endpoints, so a new pod comes before an old one goes.
+    let rolling_update = RollingUpdateDeployment {
+        max_surge: Some(IntOrString::Int(1)),
+        max_unavailable: Some(IntOrString::Int(0)),
+    };
+    let spec = DeploymentSpec {
+        replicas: Some(2),
+        selector: pod_selector(),
+        strategy: Some(DeploymentStrategy {
+            type_: Some("RollingUpdate".into()),
+            rolling_update: Some(rolling_update),
+        }),
+        template: PodTemplateSpec {
+            metadata: Some(ObjectMeta { labels: Some(labels), ..ObjectMeta::default() }),
+            spec: Some(pod(image, settings.clone())),
+        },
+        ..DeploymentSpec::default()
+    };
+    Deployment { metadata, spec: Some(spec), status: None }
+}
+
+fn pod(image: &str, settings: PodSettings) -> PodSpec {
+    let container = container(image, &settings);
+    let mut affinity = settings.affinity.unwrap_or_default();
+    affinity.pod_anti_affinity.get_or_insert_with(prefer_different_nodes);
+    PodSpec {
+        service_account_name: Some(AGENT.into()),
+        enable_service_links: Some(false),
+        // No user ID is set, so that OpenShift can assign one. The image's own is not root.
+        security_context: Some(PodSecurityContext {
+            run_as_non_root: Some(true),
+            seccomp_profile: Some(SeccompProfile { type_: "RuntimeDefault".into(), localhost_profile: None }),
+            ..PodSecurityContext::default()
+        }),
+        containers: vec![container],
+        affinity: Some(affinity),
+        image_pull_secrets: settings.image_pull_secrets,
+        node_selector: settings.node_selector,
+        tolerations: settings.tolerations,
+        topology_spread_constraints: settings.topology_spread_constraints,
+        priority_class_name: settings.priority_class_name,
+        ..PodSpec::default()
+    }
+}
+
+fn container(image: &str, settings: &PodSettings) -> Container {
+    let port = |name: &str, number: u16| ContainerPort {
+        name: Some(name.into()),
+        container_port: number.into(),
+        protocol: Some("TCP".into()),
+        ..ContainerPort::default()
+    };
+    let own_env =
+        [from_field("POD_NAME", "metadata.name"), from_field("POD_NAMESPACE", "metadata.namespace")];
+    Container {
+        name: COMPONENT.into(),
+        image: Some(image.into()),
+        image_pull_policy: settings.image_pull_policy.clone(),
+        command: Some(vec![format!("/{COMPONENT}")]),
+        args: Some(vec![format!("--listen=:{PORT}")]),
+        env: Some(own_env.into_iter().chain(settings.env.clone()).collect()),
+        ports: Some(vec![port("https", PORT), port("metrics", 8080), port("health", 8081)]),
+        liveness_probe: Some(Probe { failure_threshold: Some(6), ..probe("/healthz") }),
+        readiness_probe: Some(Probe { period_seconds: Some(2), ..probe("/readyz") }),
+        resources: settings.resources.clone(),
+        security_context: Some(SecurityContext {
+            allow_privilege_escalation: Some(false),
+            read_only_root_filesystem: Some(true),
+            capabilities: Some(Capabilities { drop: Some(vec!["ALL".into()]), add: None }),
+            ..SecurityContext::default()
+        }),
+        ..Container::default()
+    }
+}
+
+fn from_field(name: &str, path: &str) -> EnvVar {
+    let field_ref = Some(ObjectFieldSelector { field_path: path.into(), api_version: None });
+    EnvVar {
+        name: name.into(),
+        value: None,
+        value_from: Some(EnvVarSource { field_ref, ..EnvVarSource::default() }),
+    }
+}
+
+fn probe(path: &str) -> Probe {
+    let port = IntOrString::String("health".into());
+    let http_get = HTTPGetAction { path: Some(path.into()), port, ..HTTPGetAction::default() };
+    Probe { http_get: Some(http_get), timeout_seconds: Some(5), ..Probe::default() }
+}
+
+/// Only preferred, since a cluster may have one node.
+fn prefer_different_nodes() -> PodAntiAffinity {
+    let term = PodAffinityTerm {
+        label_selector: Some(pod_selector()),
+        topology_key: "kubernetes.io/hostname".into(),
+        ..PodAffinityTerm::default()
+    };
+    PodAntiAffinity {
+        preferred_during_scheduling_ignored_during_execution: Some(vec![WeightedPodAffinityTerm {
+            weight: 100,
+            pod_affinity_term: term,
+        }]),
+        required_during_scheduling_ignored_during_execution: None,
+    }
+}

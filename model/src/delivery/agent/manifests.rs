@@ -1,0 +1,105 @@
+//! What the link agent's work holds.
+
+use super::{
+    deployment::{self, PodSettings, pod_labels, pod_selector},
+    state::{AVAILABLE_REPLICAS, REPORT},
+};
+use crate::{grants::role_ref, mesh::Mesh};
+use k8s_openapi::{
+    api::{
+        core::v1::{ConfigMap, Service, ServiceAccount, ServicePort, ServiceSpec},
+        policy::v1::{PodDisruptionBudget, PodDisruptionBudgetSpec},
+        rbac::v1::{PolicyRule, Role, RoleBinding, Subject},
+    },
+    apimachinery::pkg::{apis::meta::v1::ObjectMeta, util::intstr::IntOrString},
+};
+use mesh_api::{
+    labels,
+    link::{self, AGENT, PORT, Settings},
+    ocm::work::{Ownership, Strategy, WorkSpec},
+};
+
+pub fn spec(mesh: &Mesh, settings: &Settings, image: &str, pod: &PodSettings) -> WorkSpec {
+    let namespace = &mesh.spec.control_plane.namespace;
+    let mut all_labels = pod_labels();
+    all_labels.insert(labels::MANAGED_BY.into(), labels::PRODUCT.into());
+    let metadata = || ObjectMeta {
+        name: Some(AGENT.into()),
+        namespace: Some(namespace.clone()),
+        labels: Some(all_labels.clone()),
+        ..ObjectMeta::default()
+    };
+    let subject = Subject {
+        kind: "ServiceAccount".into(),
+        namespace: Some(namespace.clone()),
+        name: AGENT.into(),
+        api_group: None,
+    };
+    let binding = RoleBinding {
+        metadata: metadata(),
+        role_ref: role_ref("Role", AGENT),
+        subjects: Some(vec![subject]),
+    };
+    let data = [(link::SETTINGS_KEY.to_owned(), serde_json::to_string(settings).unwrap_or_default())];
+
+    // Server-side apply leaves alone what the cluster adds, such as a Service's address or a pull secret.
+    let (apply, owned) = (Strategy::ServerSideApply, Ownership::Owned);
+    let mut spec = WorkSpec::default();
+    spec.add(&ServiceAccount { metadata: metadata(), ..ServiceAccount::default() }, apply, owned);
+    spec.add(&Role { metadata: metadata(), rules: Some(rules(namespace)) }, apply, owned);
+    spec.add(&binding, apply, owned);
+    spec.add(
+        &ConfigMap { metadata: metadata(), data: Some(data.into()), ..ConfigMap::default() },
+        apply,
+        owned,
+    );
+    spec.add(&service(metadata()), apply, owned);
+    spec.add(&disruption_budget(metadata()), apply, owned);
+    spec.add(&deployment::build(metadata(), image, pod), apply, owned)
+        .feed_back(AVAILABLE_REPLICAS, ".status.availableReplicas");
+    spec.look_at::<ConfigMap>(namespace, link::REPORT)
+        .feed_back(REPORT, &format!(".data.{}", link::REPORT_KEY));
+    spec
+}
+
+fn rules(namespace: &str) -> Vec<PolicyRule> {
+    let strings = |list: &[&str]| list.iter().map(|item| (*item).to_owned()).collect();
+    let rule = |group: &str, resource: &str, name: Option<&str>, verbs: &[&str]| PolicyRule {
+        api_groups: Some(vec![group.into()]),
+        resources: Some(vec![resource.into()]),
+        resource_names: name.map(|name| vec![name.into()]),
+        verbs: strings(verbs),
+        ..PolicyRule::default()
+    };
+    vec![
+        rule("", "secrets", None, &["get", "list", "watch", "create", "update", "patch", "delete"]),
+        rule("", "configmaps", None, &["get", "list", "watch", "create"]),
+        rule("", "configmaps", Some(link::REPORT), &["update", "patch", "delete"]),
+        rule("", "namespaces", Some(namespace), &["get"]),
+        rule("apps", "deployments", None, &["list", "watch"]),
+        rule("coordination.k8s.io", "leases", Some(AGENT), &["get", "create", "update"]),
+    ]
+}
+
+fn service(metadata: ObjectMeta) -> Service {
+    let port = ServicePort {
+        name: Some("https".into()),
+        port: PORT.into(),
+        protocol: Some("TCP".into()),
+        ..ServicePort::default()
+    };
+    let spec =
+        ServiceSpec { selector: Some(pod_labels()), ports: Some(vec![port]), ..ServiceSpec::default() };
+    Service { metadata, spec: Some(spec), status: None }
+}
+
+fn disruption_budget(metadata: ObjectMeta) -> PodDisruptionBudget {
+    let spec = PodDisruptionBudgetSpec {
+        max_unavailable: Some(IntOrString::Int(1)),
+        selector: Some(pod_selector()),
+        // An agent that cannot start must not keep a node from being drained.
+        unhealthy_pod_eviction_policy: Some("AlwaysAllow".into()),
+        min_available: None,
+    };
+    PodDisruptionBudget { metadata, spec: Some(spec), status: None }
+}

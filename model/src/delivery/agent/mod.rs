@@ -1,0 +1,94 @@
+//! The link agent, as the hub delivers it and hears from it.
+
+mod deployment;
+mod manifests;
+mod state;
+
+pub use deployment::PodSettings;
+pub use state::{AgentReport, AgentState};
+
+use super::content::WorkContent;
+use crate::{
+    membership::Member,
+    mesh::Mesh,
+    ocm::{work::check_applied, works::Works},
+    pass::Pass,
+};
+use jiff::SignedDuration;
+use mesh_api::{
+    conditions::{Finding, Reason},
+    labels,
+    link::Settings,
+    names::ObjectKey,
+};
+use std::time::Duration;
+
+/// A hub admin's choices for every link agent.
+#[derive(Clone, Default)]
+pub struct AgentSettings {
+    pub image: Option<String>,
+    pub pod: PodSettings,
+    /// How long an agent keeps a source that the hub no longer lists, and has not said to have left.
+    pub restore_grace: Duration,
+}
+
+impl AgentSettings {
+    /// The cluster can write that annotation itself, and it is only ever used on that cluster.
+    pub fn image_for<'a>(&'a self, member: &'a Member) -> Result<&'a str, Finding> {
+        match member.meta().annotation(labels::AGENT_IMAGE) {
+            Some(mirror) if is_image(mirror) => Ok(mirror),
+            Some(_) => Err(Reason::InvalidAnnotation.because(format!(
+                "annotation {} must be an image, such as registry.example.com/multicluster-mesh:0.1.0",
+                labels::AGENT_IMAGE
+            ))),
+            None => self.image.as_deref().ok_or_else(|| {
+                Reason::AgentImageMissing.because(
+                    "the hub has no image for the link agent; set the chart's agent.image to one that the clusters \
+                     can pull, or spec.security.discovery.mode to Direct",
+                )
+            }),
+        }
+    }
+
+    pub fn grace(&self) -> SignedDuration {
+        self.restore_grace.try_into().unwrap_or(SignedDuration::MAX)
+    }
+
+    /// For a flag.
+    pub fn parse_image(text: &str) -> Result<String, &'static str> {
+        match is_image(text.trim()) {
+            true => Ok(text.trim().into()),
+            false => Err("write an image, such as registry.example.com/multicluster-mesh:0.1.0"),
+        }
+    }
+}
+
+fn is_image(text: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._-/:@".contains(&byte);
+    (1..=512).contains(&text.len()) && text.bytes().all(is_allowed) && !text.contains("//")
+}
+
+pub fn work_key(mesh: &Mesh, member: &Member) -> ObjectKey {
+    ObjectKey::namespaced(&member.name, mesh.key.name_for("agent"))
+}
+
+/// Returns whether the work is applied. Without an image, an agent that is there stays as it is.
+pub fn deliver(
+    pass: &Pass,
+    member: &Member,
+    settings: &AgentSettings,
+    direct_secrets: bool,
+    works: &mut Works,
+) -> Result<(), Finding> {
+    let key = work_key(pass.mesh, member);
+    let image = settings.image_for(member).inspect_err(|_| drop(works.keep(&key)))?;
+    let for_agent = Settings {
+        mesh: pass.mesh.key.to_string(),
+        cluster: member.name.to_string(),
+        mode: pass.mode(),
+        direct_secrets,
+        restore_grace_seconds: settings.restore_grace.as_secs(),
+    };
+    let spec = manifests::spec(pass.mesh, &for_agent, image, &settings.pod);
+    check_applied(&works.apply(WorkContent::Agent.work(&member.name, key.name, spec)))
+}

@@ -1,0 +1,206 @@
+//! Splits a reader's links over works, each with one Secret for its link agent.
+//!
+//! The agent keeps the last token that worked, so a source that we have nothing to send for is only listed. It
+//! drops a source at once only if that is listed as having left.
+
+use super::source::{GATHERING, Source};
+use crate::{
+    delivery::content::WorkContent,
+    membership::Member,
+    object::{Desired, Entry},
+    ocm::{
+        links_summary::{LinksSummary, Listed},
+        work::Work,
+    },
+    pass::Pass,
+    revocation::gate::Gate,
+};
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use mesh_api::{
+    conditions::ConditionType,
+    labels,
+    link::{LINKS, Link, LinkGroup},
+    names::{ClusterName, MeshKey, ObjectKey},
+    ocm::work::{DataPart, Manifest, WorkSpec},
+    staged::SLOTS_PER_WORK,
+};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+/// A source that has just joined has its token in a moment. Listing it before would cost each reader a write.
+const LIST_AFTER: SignedDuration = SignedDuration::from_secs(30);
+
+#[derive(Default)]
+pub struct LinkWorks {
+    pub write: Vec<Desired<Work>>,
+    /// These have nothing to gain from a write now.
+    pub keep: Vec<ObjectKey>,
+    /// Why a token that exists is not being sent yet.
+    pub withheld: Option<&'static str>,
+    /// The times at which the answer changes by itself.
+    pub timers: Vec<Timestamp>,
+}
+
+/// One work, as it is to be.
+#[derive(Default)]
+struct Group<'a> {
+    live: Option<&'a LinksSummary>,
+    parts: Vec<DataPart>,
+    /// It has something that the reader should get.
+    has_news: bool,
+    /// Some source in it has no token to send.
+    is_incomplete: bool,
+    /// More news is about to come.
+    is_gathering: bool,
+}
+
+pub fn work_key(mesh: &MeshKey, reader: &Member, group: u16) -> ObjectKey {
+    ObjectKey::namespaced(&reader.name, format!("{}{group}", prefix(mesh)))
+}
+
+fn prefix(mesh: &MeshKey) -> String {
+    mesh.name_for("links-")
+}
+
+/// `live` is the reader's works. After `grace` the agent drops an unlisted source anyway.
+pub fn plan(
+    pass: &Pass,
+    reader: &Member,
+    gate: &Gate,
+    sources: &[Source],
+    live: &[Arc<Entry<Work>>],
+    grace: SignedDuration,
+) -> LinkWorks {
+    let prefix = prefix(&pass.mesh.key);
+    let mut works = LinkWorks::default();
+    let mut groups = live_groups(&prefix, live);
+    let listed: HashMap<&str, Listed> = groups
+        .values()
+        .filter_map(|group| group.live)
+        .flat_map(LinksSummary::listed)
+        .map(|link| (link.source, link))
+        .collect();
+    for source in sources.iter().filter(|source| reader.reads(source.member)) {
+        let listed = listed.get(&*source.member.name);
+        if let Some(slot) = source.slot.or(listed.map(|link| link.slot)) {
+            let group = groups.entry(slot / SLOTS_PER_WORK).or_default();
+            if !group.add_token(gate, source, listed, &mut works) {
+                group.add_listing(pass, source, slot, listed, &mut works);
+            }
+        }
+    }
+
+    for (number, group) in groups {
+        let key = ObjectKey::namespaced(&reader.name, format!("{prefix}{number}"));
+        let left = group.departures(pass, reader);
+        let has_new_departure =
+            left.keys().any(|source| group.live.is_none_or(|live| !live.left.contains_key(source)));
+        let can_wait = group.is_gathering || (group.is_incomplete && !group.has_news);
+        let forget_at = left.values().max().and_then(|last| last.checked_add(grace).ok());
+        if group.parts.is_empty() {
+            if !has_new_departure && forget_at.is_none_or(|time| time <= pass.now) {
+                continue;
+            }
+            works.timers.extend(forget_at);
+        }
+        if group.is_gathering {
+            works.withheld.get_or_insert(GATHERING);
+        }
+        if has_new_departure || !can_wait {
+            works.write.push(work(pass, reader, key.name, number, group.parts, left));
+        } else if group.live.is_some() {
+            works.keep.push(key);
+        }
+    }
+    works
+}
+
+fn live_groups<'a>(prefix: &str, live: &'a [Arc<Entry<Work>>]) -> BTreeMap<u16, Group<'a>> {
+    let groups = live.iter().filter(|entry| !entry.meta.deleting).filter_map(|entry| {
+        let number = entry.meta.key.name.strip_prefix(prefix)?.parse().ok()?;
+        Some((number, Group { live: entry.view.as_ref()?.links.as_deref(), ..Group::default() }))
+    });
+    groups.collect()
+}
+
+impl Group<'_> {
+    /// Returns whether the source has a token that this reader may be sent.
+    fn add_token(
+        &mut self,
+        gate: &Gate,
+        source: &Source,
+        listed: Option<&Listed>,
+        works: &mut LinkWorks,
+    ) -> bool {
+        let Ok(secret) = &source.secret else { return false };
+        let Ok(part) = secret.link() else { return false };
+        if listed.is_none_or(|link| link.digest != part.digest()) {
+            if let Err(cause) = gate.admits(source.identity, secret.serial) {
+                works.withheld.get_or_insert(cause);
+                return false;
+            }
+            self.has_news = true;
+            self.is_gathering |= secret.gathering_successors || (secret.gathering && listed.is_none());
+        }
+        self.parts.push(part.clone());
+        true
+    }
+
+    fn add_listing(
+        &mut self,
+        pass: &Pass,
+        source: &Source,
+        slot: u16,
+        listed: Option<&Listed>,
+        works: &mut LinkWorks,
+    ) {
+        self.is_incomplete = true;
+        self.parts.push(DataPart::new(Link { slot, credential: None }.to_data(&source.member.name)));
+        let status = pass.mesh.status.cluster(&source.member.name);
+        let condition = status.and_then(|status| status.condition(ConditionType::PeersDelivered));
+        match condition.map(|condition| condition.last_transition_time + LIST_AFTER) {
+            _ if listed.is_some() => {}
+            Some(due) if due <= pass.now => self.has_news = true,
+            due => works.timers.extend(due),
+        }
+    }
+
+    /// The newest of those that the live work has or lists as having left, and that the reader does not read.
+    fn departures(&self, pass: &Pass, reader: &Member) -> BTreeMap<ClusterName, Timestamp> {
+        let Some(live) = self.live else { return BTreeMap::new() };
+        let is_gone = |name: &str| pass.membership.member(name).is_none_or(|source| !reader.reads(source));
+        let now = Timestamp::from_second(pass.now.as_second()).unwrap_or(pass.now);
+        let new = live.listed().filter(|link| is_gone(link.source)).map(|link| (link.source.into(), now));
+        let earlier = live
+            .left
+            .iter()
+            .filter(|(source, _)| is_gone(source))
+            .map(|(source, time)| (source.clone(), *time));
+        let mut all: Vec<(ClusterName, Timestamp)> = new.chain(earlier).collect();
+        all.sort_by_key(|(_, time)| Reverse(*time));
+        all.into_iter().take(SLOTS_PER_WORK.into()).collect()
+    }
+}
+
+fn work(
+    pass: &Pass,
+    reader: &Member,
+    name: String,
+    group: u16,
+    mut parts: Vec<DataPart>,
+    left: BTreeMap<ClusterName, Timestamp>,
+) -> Desired<Work> {
+    let metadata = ObjectMeta {
+        name: Some(format!("multicluster-mesh-links-{group}")),
+        namespace: Some(pass.mesh.spec.control_plane.namespace.clone()),
+        labels: Some(labels::from_pairs([(labels::MANAGED_BY, labels::PRODUCT), (labels::CONTENT, LINKS)])),
+        ..ObjectMeta::default()
+    };
+    parts.push(DataPart::new(LinkGroup { links: BTreeMap::new(), left }.to_data()));
+    let secret = Manifest::of(&Secret { metadata, type_: Some("Opaque".into()), ..Secret::default() });
+    WorkContent::Links.work(&reader.name, name, WorkSpec::owning(vec![secret.with_data(parts)]))
+}

@@ -1,0 +1,223 @@
+//! One member as a reader: what it is sent in its phase, and how far it has come with each source.
+
+use super::{
+    direct::{self, Wanted},
+    links,
+    source::{Deliverable, Source},
+};
+use crate::{
+    delivery::{
+        agent::{self, AgentSettings, AgentState},
+        content::WorkContent,
+        namespace,
+    },
+    membership::Member,
+    mode_change::{AgentWork, ReaderPhase, ReaderWorks},
+    object::{Entry, Live, Obstacle},
+    ocm::{
+        work::{Progress, Work, check_applied},
+        works::Works,
+    },
+    pass::Pass,
+    revocation::gate::{Gate, Receipt},
+    status::Report,
+};
+use mesh_api::{
+    conditions::{Finding, Reason},
+    names::ObjectKey,
+    records::Access,
+};
+use std::sync::Arc;
+
+pub struct Reader<'a> {
+    pub member: &'a Member,
+    pub phase: ReaderPhase,
+    pub agent: AgentState,
+    pass: &'a Pass<'a>,
+    live: &'a Live<Work>,
+    gate: Gate<'a>,
+    /// It has an agent's work, or can be sent one.
+    gets_agent: bool,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(
+        pass: &'a Pass<'a>,
+        member: &'a Member,
+        live: &'a Live<Work>,
+        settings: &AgentSettings,
+    ) -> Self {
+        let agent = live.objects.get(&agent::work_key(pass.mesh, member));
+        let works = ReaderWorks {
+            has_direct_secrets: direct_works(live, member).any(|work| !work.meta.deleting),
+            agent: match agent {
+                None => AgentWork::Absent,
+                Some(work) if work.meta.deleting => AgentWork::Terminating,
+                Some(_) => AgentWork::Live,
+            },
+        };
+        // The namespace's work goes only with the membership, and shows that before rbac-controller has said so.
+        let namespace = live.objects.get(&namespace::work_key(pass.mesh, member));
+        Self {
+            member,
+            phase: ReaderPhase::of(pass, member, &works),
+            agent: AgentState::of(agent.map(AsRef::as_ref)),
+            pass,
+            live,
+            gate: Gate::of(pass, member, namespace.is_some_and(|work| work.meta.deleting)),
+            gets_agent: works.agent == AgentWork::Live || settings.image_for(member).is_ok(),
+        }
+    }
+
+    /// Whether it is to have a link agent now. On the way back, that is until the agent has handed every link over.
+    pub fn wants_agent(&self, sources: &[Source]) -> bool {
+        match (self.phase, &self.agent) {
+            (ReaderPhase::Direct | ReaderPhase::Returned, _) => false,
+            (ReaderPhase::Moving | ReaderPhase::Relayed, _)
+            | (ReaderPhase::Returning, AgentState::Unknown) => true,
+            (ReaderPhase::Returning, AgentState::Running(report)) => {
+                let mut slots = sources
+                    .iter()
+                    .filter(|source| self.member.reads(source.member))
+                    .filter_map(|source| source.slot);
+                slots.any(|slot| report.has_remote_secret(slot))
+            }
+            (ReaderPhase::Returning, AgentState::Unavailable | AgentState::InvalidReport) => false,
+        }
+    }
+
+    /// Whether the hub holds direct secrets for it, which its work agent would write back.
+    pub fn has_direct_works(&self) -> bool {
+        direct_works(self.live, self.member).next().is_some()
+    }
+
+    /// Returns what is not applied yet.
+    pub fn deliver_direct_secrets(&self, sources: &[Source], works: &mut Works) -> Vec<Finding> {
+        if self.phase == ReaderPhase::Relayed {
+            return Vec::new();
+        }
+        let shards = direct::plan(
+            &self.pass.mesh.key,
+            self.member,
+            &self.gate,
+            sources,
+            self.works(),
+            |source, secret| self.direct_secret(source, secret),
+        );
+        let mut problems: Vec<_> =
+            shards.works.into_iter().filter_map(|work| check_applied(&works.apply(work)).err()).collect();
+        problems.extend(shards.withheld.map(|cause| Reason::Pending.because(cause)));
+        problems
+    }
+
+    fn direct_secret<'s>(&self, source: &Source, secret: &'s Deliverable) -> Wanted<'s> {
+        let access = self.pass.grant(source.member).map_or(Access::Direct, |grant| grant.access);
+        // istiod cannot finish syncing a peer that still has the Relayed role.
+        let is_ready_for_istiod = access.is_direct() || source.member.is_offline();
+        match self.phase {
+            ReaderPhase::Direct => Wanted::Secret(secret.direct_secret()),
+            ReaderPhase::Moving if self.agent.has_proved(secret.slot, secret.serial) => Wanted::Nothing,
+            ReaderPhase::Moving => Wanted::Update(secret.direct_secret()),
+            ReaderPhase::Relayed => Wanted::Nothing,
+            ReaderPhase::Returning if !is_ready_for_istiod => Wanted::Unchanged,
+            ReaderPhase::Returning | ReaderPhase::Returned => Wanted::Secret(secret.unlabelled_secret()),
+        }
+    }
+
+    /// Returns what is not applied yet. A cluster that gets no agent gets no tokens for one.
+    pub fn deliver_links(
+        &self,
+        sources: &[Source],
+        settings: &AgentSettings,
+        works: &mut Works,
+        report: &mut Report,
+    ) -> Vec<Finding> {
+        if !self.gets_agent {
+            return Vec::new();
+        }
+        let plan = links::plan(self.pass, self.member, &self.gate, sources, self.works(), settings.grace());
+        plan.timers.into_iter().for_each(|time| report.requeue_at(time));
+        let mut written: Vec<_> = plan.keep.iter().map(|key| works.keep(key)).collect();
+        written.extend(plan.write.into_iter().map(|work| works.apply(work)));
+        let mut problems: Vec<_> = written.iter().filter_map(|work| check_applied(work).err()).collect();
+        problems.extend(plan.withheld.map(|cause| Reason::Pending.because(cause)));
+        problems
+    }
+
+    /// How far it has come with the source's staged token, in every form in which it may be using an older one.
+    pub fn receipt(&self, source: &Source, secret: &Deliverable) -> Receipt {
+        match self.phase {
+            ReaderPhase::Direct | ReaderPhase::Returned => self.direct_receipt(source, secret),
+            ReaderPhase::Relayed => self.link_receipt(source, secret),
+            ReaderPhase::Moving if self.has_direct_secret(source) => self.direct_receipt(source, secret),
+            ReaderPhase::Moving => self.link_receipt(source, secret),
+            ReaderPhase::Returning if self.has_direct_secret(source) => {
+                self.direct_receipt(source, secret).min(self.link_receipt(source, secret))
+            }
+            ReaderPhase::Returning => self.link_receipt(source, secret),
+        }
+    }
+
+    fn has_direct_secret(&self, source: &Source) -> bool {
+        let mut secrets = direct_works(self.live, self.member)
+            .filter_map(|work| work.view.as_ref())
+            .flat_map(|work| &work.remote_secrets);
+        secrets.any(|secret| secret.source == source.digest)
+    }
+
+    fn direct_receipt(&self, source: &Source, secret: &Deliverable) -> Receipt {
+        let digest = match self.phase {
+            ReaderPhase::Returning | ReaderPhase::Returned => secret.unlabelled_secret().digest(),
+            _ => secret.direct_secret().digest(),
+        };
+        self.receipt_from(&direct::work_key(&self.pass.mesh.key, self.member, secret.group), |work| {
+            let has_it = work
+                .remote_secrets
+                .iter()
+                .any(|sent| sent.source == source.digest && sent.manifest == digest);
+            has_it.then_some(work.progress == Progress::Applied)
+        })
+    }
+
+    fn link_receipt(&self, source: &Source, secret: &Deliverable) -> Receipt {
+        if !self.gets_agent {
+            return Receipt::Applied;
+        }
+        let Ok(link) = secret.link() else { return Receipt::Unsent };
+        self.receipt_from(&links::work_key(&self.pass.mesh.key, self.member, secret.group), |work| {
+            let mut listed = work.links.as_ref()?.listed();
+            let has_it =
+                listed.any(|sent| sent.digest == link.digest() && sent.source == &*source.member.name);
+            has_it.then(|| self.agent.uses(secret.slot, secret.serial))
+        })
+    }
+
+    /// `is_in_use` answers `None` for a work that does not have the token.
+    fn receipt_from(&self, key: &ObjectKey, is_in_use: impl Fn(&Work) -> Option<bool>) -> Receipt {
+        let entry = self.live.objects.get(key);
+        let is_refused = matches!(self.live.obstacles.get(key), Some(Obstacle::Foreign));
+        if is_refused || entry.is_some_and(|entry| entry.meta.deleting) {
+            return Receipt::Blocked;
+        }
+        match entry.and_then(|entry| entry.view.as_deref()).and_then(is_in_use) {
+            Some(true) => Receipt::Applied,
+            Some(false) => Receipt::Sent,
+            None if self.gate.is_shut() => Receipt::Blocked,
+            None => Receipt::Unsent,
+        }
+    }
+
+    fn works(&self) -> &'a [Arc<Entry<Work>>] {
+        self.live.objects.in_namespace(&self.member.name)
+    }
+}
+
+fn direct_works<'a>(
+    live: &'a Live<Work>,
+    reader: &Member,
+) -> impl Iterator<Item = &'a Arc<Entry<Work>>> + use<'a> {
+    live.objects
+        .in_namespace(&reader.name)
+        .iter()
+        .filter(|work| WorkContent::of(work) == Some(WorkContent::Peers))
+}
