@@ -85,7 +85,7 @@ fn ready_needs_a_current_word_from_each_controller() {
             "2/2",
         ),
         (
-            |fixture| fixture.patch_mesh(json!({"spec": {"security": {}}})),
+            |fixture| fixture.patch_mesh(json!({"spec": {"controlPlane": {}}})),
             Reason::Pending,
             "for msa-controller",
             "0/2",

@@ -125,7 +125,7 @@ impl<'a> Ledger<'a> {
             let widened_in_a_round =
                 !was_readable && self.entries.iter().any(|(_, record)| !record.retiring.is_empty());
             let can_spread = self.has_exposed() || found.opens_other_tokens || widened_in_a_round;
-            found.all_sources |= can_spread && self.revocation.secrets_readable;
+            found.all_sources |= can_spread && (self.revocation.secrets_readable || rights_are_unknown(pass));
         } else {
             // Switching revocation off also calls off a round that has not started.
             self.entries.iter_mut().for_each(|(_, record)| record.exposed = false);
@@ -245,6 +245,11 @@ fn direct_until(pass: &Pass, source: &Member, record: &IdentityRecord, timing: &
         return None;
     }
     record.direct_until.or(Some(after(pass.now, timing.revocation_deadline)))
+}
+
+/// Just after the status was lost, a Relayed mesh may still have sources with the Direct role.
+fn rights_are_unknown(pass: &Pass) -> bool {
+    pass.mode() == Mode::Relayed && pass.members().iter().any(|member| pass.grant(member).is_none())
 }
 
 /// Whether some member's identity may be able to read Secrets.

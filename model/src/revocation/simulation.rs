@@ -1,5 +1,5 @@
 //! Runs the four real plans and the clusters' agents in a random order, with stale caches, departures,
-//! offline clusters, changes of mode, a lost status and crashes. `MESH_SIMULATION_SEEDS=1000` runs more of it.
+//! offline clusters, changes of mode, a lost status and crashes. `MESH_SIMULATION_SEEDS=0..1000` runs more of it.
 //!
 //! Each cluster is taken to keep every token that it was ever sent, and once it has left, to read every
 //! Secret that those tokens open.
@@ -68,6 +68,8 @@ struct Simulation {
     episode_began: Timestamp,
     /// How many times a reader's token was checked while a round was running.
     checks_in_rounds: usize,
+    /// What has happened, to be printed with a violation.
+    history: Vec<String>,
 }
 
 impl Simulation {
@@ -93,6 +95,7 @@ impl Simulation {
             were_out: BTreeSet::new(),
             links: BTreeMap::new(),
             checks_in_rounds: 0,
+            history: Vec::new(),
         };
         (0..4).for_each(|process| simulation.restart(process));
         simulation
@@ -274,7 +277,22 @@ impl Simulation {
             && self.fixture.hub.accounts.len() == self.members.len()
     }
 
+    fn note_state(&mut self) {
+        let clusters = CLUSTERS.map(|cluster| {
+            let accounts = self.fixture.hub.keys("ManagedServiceAccount", cluster).len();
+            let (is_member, is_paused) =
+                (self.members.contains(cluster), self.fixture.spokes[cluster].is_paused);
+            format!("{cluster}: member {is_member}, paused {is_paused}, {accounts} accounts")
+        });
+        let state =
+            format!("relayed {} {clusters:?} {}", self.is_relayed(), json!(self.fixture.status().records()));
+        if self.history.last() != Some(&state) {
+            self.history.push(state);
+        }
+    }
+
     fn check(&mut self) -> Result<(), Violation> {
+        self.note_state();
         for cluster in CLUSTERS {
             self.learn(cluster);
             match self.members.contains(cluster) {
@@ -374,6 +392,7 @@ impl Simulation {
     }
 
     fn violation(&self, violation: Violation, detail: String) -> Result<(), Violation> {
+        println!("{}", self.history.join("\n"));
         println!("at {}: {violation:?}: {detail}", self.fixture.now());
         Err(violation)
     }
@@ -398,8 +417,9 @@ fn first_violation(sabotage: Sabotage) -> Option<Violation> {
 
 #[test]
 fn leavers_learn_no_successor_readers_keep_a_live_token_and_every_round_ends() {
-    let seeds = std::env::var("MESH_SIMULATION_SEEDS").map_or(12, |seeds| seeds.parse().unwrap());
-    let checks = simulate(0..seeds, |_| {}).unwrap();
+    let setting = std::env::var("MESH_SIMULATION_SEEDS").unwrap_or("0..12".into());
+    let (first, end) = setting.split_once("..").expect("write a range, such as 0..100");
+    let checks = simulate(first.parse().unwrap()..end.parse().unwrap(), |_| {}).unwrap();
     assert!(checks > 1000, "only {checks} tokens were checked during rounds");
 }
 

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     delivery::{
-        agent::{self, AgentSettings, AgentState},
+        agent::{self, AgentReport, AgentSettings, AgentState},
         content::WorkContent,
         namespace,
     },
@@ -76,14 +76,18 @@ impl<'a> Reader<'a> {
             (ReaderPhase::Moving | ReaderPhase::Relayed, _)
             | (ReaderPhase::Returning, AgentState::Unknown) => true,
             (ReaderPhase::Returning, AgentState::Running(report)) => {
-                let mut slots = sources
-                    .iter()
-                    .filter(|source| self.member.reads(source.member))
-                    .filter_map(|source| source.slot);
-                slots.any(|slot| report.has_remote_secret(slot))
+                let mut its_sources = sources.iter().filter(|source| self.member.reads(source.member));
+                its_sources.any(|source| self.depends_on_agent(source, report))
             }
             (ReaderPhase::Returning, AgentState::Unavailable | AgentState::InvalidReport) => false,
         }
+    }
+
+    /// A report can be older than the agent's remote secret, so the direct secret has to be there too.
+    fn depends_on_agent(&self, source: &Source, report: &AgentReport) -> bool {
+        let lacks_direct_secret = |secret| self.direct_receipt(source, secret) != Receipt::Applied;
+        source.slot.is_some_and(|slot| report.has_remote_secret(slot))
+            || source.secret.as_ref().is_ok_and(lacks_direct_secret)
     }
 
     /// Whether the hub holds direct secrets for it, which its work agent would write back.
