@@ -14,6 +14,7 @@
 //! All four share [`membership`], and each has a part in [`revocation`].
 
 pub mod accounts;
+pub mod agent;
 pub mod cause;
 pub mod certificates;
 pub mod delivery;

@@ -1,8 +1,9 @@
 //! The flags that every controller takes.
 
-use clap::{ArgAction, ValueEnum};
-use mesh_api::{controllers::Controller, duration::parse_duration};
-use std::{ops::RangeInclusive, time::Duration};
+use crate::process::{Address, LogFormat, parse_address, seconds};
+use clap::ArgAction;
+use mesh_api::controllers::Controller;
+use std::time::Duration;
 
 #[derive(Debug, clap::Args)]
 pub struct Flags {
@@ -46,38 +47,9 @@ pub struct Flags {
     pub log_format: LogFormat,
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
-pub enum LogFormat {
-    Text,
-    Json,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Address {
-    Nowhere,
-    EveryInterface(u16),
-    Host(String),
-}
-
-fn parse_address(text: &str) -> Result<Address, &'static str> {
-    match text.rsplit_once(':').map(|(host, port)| (host, port.parse())) {
-        Some(("", Ok(port))) => Ok(Address::EveryInterface(port)),
-        Some((_, Ok(_))) => Ok(Address::Host(text.into())),
-        None if text == "0" => Ok(Address::Nowhere),
-        _ => Err("write host:port, :port, or 0 for nowhere"),
-    }
-}
-
 fn parse_controller(text: &str) -> Result<Controller, String> {
     let names = Controller::ALL.map(|controller| controller.to_string());
     text.trim().parse().map_err(|_| format!("the controllers are {}", names.join(", ")))
-}
-
-fn seconds(range: RangeInclusive<u64>) -> impl Fn(&str) -> Result<Duration, String> + Clone {
-    move |text| match parse_duration(text)?.as_secs() {
-        seconds if range.contains(&seconds) => Ok(Duration::from_secs(seconds)),
-        _ => Err(format!("it must be from {}s to {}s", range.start(), range.end())),
-    }
 }
 
 #[cfg(test)]

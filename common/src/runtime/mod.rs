@@ -2,8 +2,6 @@
 
 mod flags;
 mod fleet;
-mod leader;
-mod logging;
 mod passes;
 mod probes;
 mod setup;
@@ -12,18 +10,17 @@ pub use flags::Flags;
 pub use passes::Reconciler;
 pub use setup::Runtime;
 
-use crate::status::StatusWriter;
+use crate::{
+    process::{self, Election, StopSignals},
+    status::StatusWriter,
+};
 use anyhow::{bail, ensure};
 use fleet::FleetCaches;
 use futures::future::{join, join_all};
-use leader::Election;
 use mesh_api::controllers::{Controller, Enabled};
 use passes::Passes;
 use std::time::Duration;
-use tokio::{
-    signal::unix::{SignalKind, signal},
-    time::timeout,
-};
+use tokio::time::timeout;
 
 /// How long a stopping process waits for its writes to be answered.
 const DRAIN: Duration = Duration::from_secs(10);
@@ -34,7 +31,7 @@ pub fn run<R: Reconciler>(
     flags: Flags,
     build: impl FnOnce(&mut Runtime) -> R,
 ) -> anyhow::Result<()> {
-    logging::init(controller.name(), &flags);
+    process::init_logging(controller.name(), flags.log_level, flags.log_format);
     ensure!(
         flags.controllers.contains(&controller),
         "--controllers must include this one, {}",
@@ -49,7 +46,7 @@ pub fn run<R: Reconciler>(
 }
 
 async fn serve(mut runtime: Runtime, reconciler: impl Reconciler) -> anyhow::Result<()> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut signals = StopSignals::listen()?;
     let enabled = Enabled(runtime.flags.controllers.clone());
     let fleet = FleetCaches::watch(&mut runtime, enabled.clone());
     let Runtime { controller, flags, client, metrics, queue, probes, mut tasks, leader_tasks } = runtime;
@@ -70,7 +67,10 @@ async fn serve(mut runtime: Runtime, reconciler: impl Reconciler) -> anyhow::Res
         metrics.leading();
         join(passes.run(&queue, &probes), join_all(leader_tasks)).await
     };
-    let mut election = flags.leader_elect.then(|| Election::new(client.clone(), controller, &flags));
+    let host = std::env::var("HOSTNAME").unwrap_or_else(|_| controller.name().into());
+    let mut election = flags.leader_elect.then(|| {
+        Election::new(client.clone(), &flags.namespace, &controller.manager(), &host, flags.lease_duration)
+    });
     let lead = async {
         let Some(election) = &mut election else { return drop(work.await) };
         election.acquire().await;
@@ -84,11 +84,7 @@ async fn serve(mut runtime: Runtime, reconciler: impl Reconciler) -> anyhow::Res
         }
     };
     let stop = async {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-        tracing::info!("stopping");
+        signals.received().await;
         timeout(DRAIN, client.drain()).await.is_ok()
     };
     let drained = tokio::select! {

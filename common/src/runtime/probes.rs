@@ -2,23 +2,18 @@
 //!
 //! They are served by the one thread that does all the work, so a blocked process answers nothing.
 
-use super::flags::{Address, Flags};
+use super::flags::Flags;
 use crate::{
     metrics::Metrics,
+    process::Pages,
     queue::Queue,
     watch::{AnyCache, CacheState},
 };
-use anyhow::Context;
-use axum::{Router, http::StatusCode, routing::get};
+use http::StatusCode;
 use mesh_api::names::MeshKey;
 use parking_lot::Mutex;
-use std::{
-    collections::HashMap,
-    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
-    sync::Arc,
-    time::Duration,
-};
-use tokio::{net::TcpListener, sync::watch, task::JoinSet, time::Instant};
+use std::{collections::HashMap, sync::Arc, time::Duration};
+use tokio::{sync::watch, task::JoinSet, time::Instant};
 
 /// Every call has a deadline and every pass a time budget, so a pass this old waits for nothing real.
 const STUCK_AFTER: Duration = Duration::from_secs(600);
@@ -99,30 +94,13 @@ pub async fn serve(
     tasks: &mut JoinSet<()>,
 ) -> anyhow::Result<()> {
     let (live, ready, scraped, metrics) = (probes.clone(), probes.clone(), probes.clone(), metrics.clone());
-    let health = Router::new()
-        .route("/healthz", get(async move || live.healthz()))
-        .route("/readyz", get(async move || ready.readyz()));
-    let content_type = [("content-type", "application/openmetrics-text; version=1.0.0; charset=utf-8")];
     let queue = queue.clone();
-    let page = async move || (content_type, scraped.metrics_page(&metrics, &queue));
-    let metrics = Router::new().route("/metrics", get(page));
-    for (flag, address, router) in [
-        ("--health-probe-addr", &flags.health_probe_addr, health),
-        ("--metrics-addr", &flags.metrics_addr, metrics),
-    ] {
-        let listener = match address {
-            Address::Nowhere => continue,
-            Address::Host(host) => TcpListener::bind(host).await,
-            // The first takes IPv4 too, but does not exist on a node without IPv6.
-            Address::EveryInterface(port) => {
-                let both = [Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()];
-                TcpListener::bind(&both.map(|ip| SocketAddr::new(ip, *port))[..]).await
-            }
-        };
-        let listener = listener.with_context(|| format!("cannot listen on {flag}"))?;
-        tasks.spawn(async move { drop(axum::serve(listener, router).await) });
-    }
-    Ok(())
+    let pages = Pages {
+        healthz: Arc::new(move || live.healthz()),
+        readyz: Arc::new(move || ready.readyz()),
+        metrics: Arc::new(move || scraped.metrics_page(&metrics, &queue)),
+    };
+    pages.serve(&flags.health_probe_addr, &flags.metrics_addr, tasks).await
 }
 
 #[cfg(test)]

@@ -5,10 +5,10 @@ use crate::{
     apply::{Applier, Writer},
     client::Client,
     metrics::Metrics,
+    process,
     queue::Queue,
     watch::{Cache, Filter, Watch},
 };
-use anyhow::{Context, anyhow};
 use futures::{FutureExt, future::BoxFuture};
 use mesh_api::{controllers::Controller, names::MeshKey};
 use mesh_model::object::{Entry, Managed, View};
@@ -29,15 +29,7 @@ pub struct Runtime {
 
 impl Runtime {
     pub(super) async fn connect(controller: Controller, flags: Flags) -> anyhow::Result<Self> {
-        // The error is not passed on, since a YAML parser quotes the kubeconfig and its token.
-        let mut config = kube::Config::infer().await.map_err(|_| {
-            anyhow!("cannot find the hub: set KUBECONFIG to a valid kubeconfig, or run in a pod with a token")
-        })?;
-        config.default_retry = false;
-        let client = Client::new(
-            config.try_into().context("cannot use the hub's credentials")?,
-            flags.request_timeout,
-        );
+        let client = process::connect("the hub", flags.request_timeout).await?;
         Ok(Self {
             controller,
             flags,

@@ -3,14 +3,12 @@
 //! Every write carries the resourceVersion that it replaces, and expiry is measured on our own
 //! monotonic clock from when we last saw the Lease change, so no two machines' clocks are compared.
 
-use super::flags::Flags;
 use crate::client::{Call, Client, RequestError, requests};
 use jiff::Timestamp;
 use k8s_openapi::{
     api::coordination::v1::{Lease, LeaseSpec},
     apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
 };
-use mesh_api::controllers::Controller;
 use mesh_model::cause::Disclosure;
 use std::time::Duration;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -29,15 +27,15 @@ pub struct Election {
 }
 
 impl Election {
-    pub fn new(client: Client, controller: Controller, flags: &Flags) -> Self {
-        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| controller.name().into());
+    /// `host` tells people which replica leads.
+    pub fn new(client: Client, namespace: &str, name: &str, host: &str, duration: Duration) -> Self {
         Self {
             // Short enough to leave time for a second attempt on another connection.
-            client: client.with_deadline(flags.lease_duration / 3),
-            namespace: flags.namespace.clone(),
-            name: controller.manager(),
+            client: client.with_deadline(duration / 3),
+            namespace: namespace.into(),
+            name: name.into(),
             identity: format!("{host}_{:016x}", fastrand::u64(..)),
-            duration: flags.lease_duration,
+            duration,
             renewed: None,
         }
     }

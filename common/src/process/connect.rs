@@ -1,0 +1,16 @@
+//! Finds the API server, from a kubeconfig or from the pod.
+
+use crate::client::Client;
+use anyhow::{Context, anyhow};
+use std::time::Duration;
+
+/// `server` is what errors call it.
+pub async fn connect(server: &str, deadline: Duration) -> anyhow::Result<Client> {
+    // The error is not passed on, since a YAML parser quotes the kubeconfig and its token.
+    let mut config = kube::Config::infer().await.map_err(|_| {
+        anyhow!("cannot find {server}: set KUBECONFIG to a valid kubeconfig, or run in a pod with a token")
+    })?;
+    config.default_retry = false;
+    let client = config.try_into().with_context(|| format!("cannot use {server}'s credentials"))?;
+    Ok(Client::new(client, deadline))
+}

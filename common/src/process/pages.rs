@@ -1,0 +1,56 @@
+//! The servers of `/healthz`, `/readyz` and `/metrics`.
+
+use super::flags::Address;
+use anyhow::Context;
+use axum::{Router, http::StatusCode, routing::get};
+use std::{
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    sync::Arc,
+};
+use tokio::{net::TcpListener, task::JoinSet};
+
+type Page<T> = Arc<dyn Fn() -> T + Send + Sync>;
+
+pub struct Pages {
+    pub healthz: Page<(StatusCode, &'static str)>,
+    pub readyz: Page<(StatusCode, &'static str)>,
+    pub metrics: Page<String>,
+}
+
+impl Pages {
+    pub async fn serve(
+        self,
+        health_address: &Address,
+        metrics_address: &Address,
+        tasks: &mut JoinSet<()>,
+    ) -> anyhow::Result<()> {
+        let Self { healthz, readyz, metrics } = self;
+        let health = Router::new()
+            .route("/healthz", get(async move || healthz()))
+            .route("/readyz", get(async move || readyz()));
+        let content_type = [("content-type", "application/openmetrics-text; version=1.0.0; charset=utf-8")];
+        let metrics = Router::new().route("/metrics", get(async move || (content_type, metrics())));
+        for (flag, address, router) in
+            [("--health-probe-addr", health_address, health), ("--metrics-addr", metrics_address, metrics)]
+        {
+            if let Some(listener) = listen(flag, address).await? {
+                tasks.spawn(async move { drop(axum::serve(listener, router).await) });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `None` for [`Address::Nowhere`].
+pub async fn listen(flag: &str, address: &Address) -> anyhow::Result<Option<TcpListener>> {
+    let listener = match address {
+        Address::Nowhere => return Ok(None),
+        Address::Host(host) => TcpListener::bind(host).await,
+        // The first takes IPv4 too, but does not exist on a node without IPv6.
+        Address::EveryInterface(port) => {
+            let both = [Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()];
+            TcpListener::bind(&both.map(|ip| SocketAddr::new(ip, *port))[..]).await
+        }
+    };
+    listener.map(Some).with_context(|| format!("cannot listen on {flag}"))
+}

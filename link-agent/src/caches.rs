@@ -1,0 +1,75 @@
+//! What the agent watches, all of it in its own namespace.
+
+use mesh_common::{
+    client::Client,
+    watch::{AnyCache, Cache, CacheState, Filter, Watch},
+};
+use mesh_model::{
+    agent::{
+        config_maps::LocalConfigMap,
+        istio::{ISTIOD_SELECTOR, Istiod},
+        secrets::LocalSecret,
+    },
+    object::View,
+};
+use std::{sync::Arc, time::Duration};
+use tokio::{sync::watch, task::JoinSet};
+
+const WATCH_TIMEOUT: Duration = Duration::from_secs(120);
+
+#[derive(Clone)]
+pub struct Caches {
+    pub secrets: Arc<Cache<LocalSecret>>,
+    pub config_maps: Arc<Cache<LocalConfigMap>>,
+    pub istiods: Arc<Cache<Istiod>>,
+    /// Signals a change in any of them.
+    pub changes: watch::Sender<()>,
+}
+
+impl Caches {
+    pub fn watch(client: &Client, namespace: &str, tasks: &mut JoinSet<()>) -> Self {
+        let changes = watch::Sender::new(());
+        let everything = Filter::default().within(namespace);
+        Self {
+            secrets: start(client, everything.clone(), &changes, tasks),
+            config_maps: start(client, everything, &changes, tasks),
+            istiods: start(client, Filter::labels(ISTIOD_SELECTOR).within(namespace), &changes, tasks),
+            changes,
+        }
+    }
+
+    pub fn relist(&self) {
+        self.all().into_iter().for_each(AnyCache::relist);
+    }
+
+    /// Returns at a moment when none is behind.
+    pub async fn filled(&self) {
+        while let Some(behind) =
+            self.all().into_iter().find(|cache| *cache.state().borrow() == CacheState::Behind)
+        {
+            filled(behind).await;
+        }
+    }
+
+    fn all(&self) -> [&dyn AnyCache; 3] {
+        [&*self.secrets, &*self.config_maps, &*self.istiods]
+    }
+}
+
+pub async fn filled(cache: &dyn AnyCache) {
+    // This fails only once the cache is gone, and we hold it.
+    let _ = cache.state().wait_for(|state| *state != CacheState::Behind).await;
+}
+
+fn start<V: View>(
+    client: &Client,
+    filter: Filter,
+    changes: &watch::Sender<()>,
+    tasks: &mut JoinSet<()>,
+) -> Arc<Cache<V>> {
+    let changes = changes.clone();
+    let watch = Watch::new(filter, move |_, _| changes.send_replace(()));
+    let cache = watch.cache.clone();
+    tasks.spawn(watch.follow(client.clone(), WATCH_TIMEOUT));
+    cache
+}

@@ -1,0 +1,59 @@
+//! The command line.
+
+use mesh_api::link;
+use mesh_common::process::{Address, LogFormat, parse_address, seconds};
+use std::time::Duration;
+
+/// Relays istiod's reads to the peers of this cluster, and reports on those links.
+#[derive(clap::Parser)]
+#[command(version, args_override_self = true)]
+pub struct Flags {
+    /// The control-plane namespace, in which the agent runs
+    #[arg(long, env = "POD_NAMESPACE", default_value = "istio-system")]
+    pub namespace: String,
+
+    /// Where to serve the relay: host:port or :port
+    #[arg(long, default_value = ":8443", value_parser = parse_address)]
+    pub listen: Address,
+
+    /// How istiod reaches the relay [default: the agent's Service]
+    #[arg(long, value_parser = parse_url)]
+    advertise_url: Option<String>,
+
+    /// Where to serve /metrics: host:port, :port, or 0 for nowhere
+    #[arg(long, default_value = ":8080", value_parser = parse_address)]
+    pub metrics_addr: Address,
+
+    /// Where to serve /healthz and /readyz: host:port, :port, or 0 for nowhere
+    #[arg(long, default_value = ":8081", value_parser = parse_address)]
+    pub health_probe_addr: Address,
+
+    /// How long a silent leader keeps its Lease
+    #[arg(long, default_value = "15s", value_parser = seconds(3..=600))]
+    pub lease_duration: Duration,
+
+    /// How often a working link gets one request, to see that it still works
+    #[arg(long, default_value = "1m", value_parser = seconds(1..=3600))]
+    pub probe_interval: Duration,
+
+    /// error, warn, info, debug or trace
+    #[arg(long, default_value = "info")]
+    pub log_level: tracing::Level,
+
+    #[arg(long, default_value = "text")]
+    pub log_format: LogFormat,
+}
+
+impl Flags {
+    pub fn relay_url(&self) -> String {
+        let service = || format!("https://{}.{}.svc:{}", link::AGENT, self.namespace, link::PORT);
+        self.advertise_url.clone().unwrap_or_else(service)
+    }
+}
+
+fn parse_url(text: &str) -> Result<String, &'static str> {
+    match text.parse::<http::Uri>() {
+        Ok(url) if url.scheme_str() == Some("https") && url.query().is_none() => Ok(text.into()),
+        _ => Err("write https://host:port"),
+    }
+}

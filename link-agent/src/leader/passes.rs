@@ -1,0 +1,196 @@
+//! The leader's loop: a pass over all links whenever an object or a finding changes.
+
+use super::{
+    probe::Context,
+    probers::Probers,
+    reporter::{Published, Reporter},
+    source_reader::Readers,
+    writer::Writer,
+};
+use crate::{caches::Caches, flags::Flags, identity, metrics::Metrics, proxy::Dialer};
+use futures::future::join_all;
+use jiff::Timestamp;
+use mesh_api::{
+    link::{self, Settings},
+    names::ObjectKey,
+};
+use mesh_common::client::Client;
+use mesh_model::agent::{
+    config_maps::LocalConfigMap,
+    inventory::Inventory,
+    objects,
+    plan::{Plan, Snapshot, plan},
+    report,
+    request::AllowedPaths,
+    write::Write,
+};
+use std::time::Duration;
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep_until},
+};
+
+const FIRST_RETRY: Duration = Duration::from_millis(200);
+const LAST_RETRY: Duration = Duration::from_secs(30);
+
+/// Dropping it stops all probes and writes.
+pub struct Leader<'a> {
+    flags: &'a Flags,
+    caches: &'a Caches,
+    metrics: &'a Metrics,
+    probers: Probers,
+    writer: Writer,
+    reporter: Reporter,
+    next_namespace_read: Instant,
+    /// When a pass is due even if nothing changes.
+    next_pass: Instant,
+}
+
+impl<'a> Leader<'a> {
+    pub fn new(
+        flags: &'a Flags,
+        client: &Client,
+        caches: &'a Caches,
+        dialer: &Dialer,
+        metrics: &'a Metrics,
+    ) -> Self {
+        let namespace = &flags.namespace;
+        let probers = Probers::new(Context {
+            readers: Readers::new(dialer.clone()),
+            namespace: namespace.clone(),
+            lists: AllowedPaths::new(namespace).probes(),
+            interval: flags.probe_interval,
+            metrics: metrics.clone(),
+            findings_changed: Notify::new(),
+        });
+        Self {
+            flags,
+            caches,
+            metrics,
+            probers,
+            writer: Writer {
+                client: client.clone(),
+                namespace: namespace.clone(),
+                cache: caches.secrets.clone(),
+            },
+            reporter: Reporter::new(client.clone(), caches.clone(), namespace.clone()),
+            next_namespace_read: Instant::now(),
+            next_pass: Instant::now(),
+        }
+    }
+
+    pub async fn lead(mut self) {
+        // A standby's watches may have stalled, and miss what its predecessor wrote last.
+        self.caches.relist();
+        let mut changes = self.caches.changes.subscribe();
+        let mut retry = FIRST_RETRY;
+        loop {
+            self.caches.filled().await;
+            changes.mark_unchanged();
+            self.next_pass = Instant::now() + self.flags.probe_interval;
+            if self.pass().await {
+                retry = FIRST_RETRY;
+            } else {
+                self.pass_again_by(Instant::now() + retry);
+                retry = (retry * 2).min(LAST_RETRY);
+            }
+            tokio::select! {
+                _ = changes.changed() => {}
+                () = self.probers.changed() => {}
+                () = sleep_until(self.next_pass) => {}
+            }
+        }
+    }
+
+    /// Returns whether every write succeeded.
+    async fn pass(&mut self) -> bool {
+        let Some((settings, settings_uid)) = self.settings() else {
+            tracing::warn!(
+                config_map = link::AGENT,
+                "the settings are missing or unreadable; changing nothing"
+            );
+            self.probers.stop();
+            self.metrics.set_links(Default::default());
+            return true;
+        };
+        let wrote_secrets = self.write_secrets(&settings, &settings_uid).await;
+        self.read_namespace_if_due().await;
+        let wrote_report = self.write_report(&settings, &settings_uid).await;
+        wrote_secrets && wrote_report
+    }
+
+    /// With the UID of their ConfigMap. Once that is being deleted, so is all that we would write.
+    fn settings(&self) -> Option<(Settings, String)> {
+        let entry =
+            self.caches.config_maps.get(&ObjectKey::namespaced(&self.flags.namespace, link::AGENT))?;
+        match entry.view.as_deref()? {
+            LocalConfigMap::Settings(settings) if !entry.meta.deleting => {
+                Some((settings.clone(), entry.meta.uid.clone()))
+            }
+            _ => None,
+        }
+    }
+
+    async fn write_secrets(&mut self, settings: &Settings, settings_uid: &str) -> bool {
+        let secrets = self.caches.secrets.all();
+        let inventory = Inventory::new(settings, &secrets);
+        self.probers.follow(&inventory);
+        let (findings, relay_url, now) = (self.probers.findings(), self.flags.relay_url(), Timestamp::now());
+        let Plan { mut sequences, next_drop } = plan(&Snapshot {
+            inventory: &inventory,
+            findings: &findings,
+            settings_uid,
+            relay_url: &relay_url,
+            now,
+        });
+        if let Some(wait) = next_drop.and_then(|time| Duration::try_from(time.duration_since(now)).ok()) {
+            self.pass_again_by(Instant::now() + wait.min(self.flags.probe_interval));
+        }
+        if inventory.identity.is_none() && inventory.broken_identity.is_none() {
+            match identity::generate() {
+                Ok(identity) => {
+                    sequences.push(vec![Write::Create(objects::identity(settings_uid, &identity))])
+                }
+                Err(error) => tracing::error!(%error, "cannot make the relay's identity"),
+            }
+        }
+        let written = join_all(sequences.into_iter().map(|sequence| self.writer.carry_out(sequence))).await;
+        !written.contains(&false)
+    }
+
+    async fn read_namespace_if_due(&mut self) {
+        if self.caches.istiods.all().is_empty() || Instant::now() < self.next_namespace_read {
+            return;
+        }
+        self.next_namespace_read = Instant::now() + self.flags.probe_interval;
+        if let Err(error) = self.reporter.read_namespace().await {
+            tracing::warn!(%error, "cannot read the agent's Namespace");
+        }
+    }
+
+    /// It reads the Secrets again, so that it tells what was written and not what was meant to be.
+    async fn write_report(&mut self, settings: &Settings, settings_uid: &str) -> bool {
+        let secrets = self.caches.secrets.all();
+        let inventory = Inventory::new(settings, &secrets);
+        self.probers.follow(&inventory);
+        let previous = self.reporter.stored().unwrap_or_default();
+        let istio = self.reporter.local_istio(&previous);
+        let report = report::compose(&inventory, &self.probers.findings(), istio, &previous);
+        let links =
+            inventory.listed.iter().map(|(source, link)| (*source, report::is_up(&report, link.slot)));
+        self.metrics.set_links(links.collect());
+        match self.reporter.publish(settings_uid, &report).await {
+            Ok(Published::Done) => {}
+            Ok(Published::NotBefore(time)) => self.pass_again_by(time),
+            Err(error) => {
+                tracing::warn!(%error, "cannot write the report; retrying");
+                return false;
+            }
+        }
+        true
+    }
+
+    fn pass_again_by(&mut self, time: Instant) {
+        self.next_pass = self.next_pass.min(time);
+    }
+}

@@ -1,0 +1,119 @@
+//! Makes the writes to Secrets. Each answer goes into the cache, so that the next pass sees it.
+
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
+use mesh_api::{labels::ISTIO_MULTICLUSTER, link};
+use mesh_common::{
+    client::{Call, Client, RequestError, requests},
+    watch::{AnyCache, Cache},
+};
+use mesh_model::{
+    agent::{
+        inventory::SecretEntry,
+        secrets::LocalSecret,
+        write::{Sequence, Write},
+    },
+    cause::Disclosure,
+};
+use serde_json::json;
+use std::sync::Arc;
+
+pub struct Writer {
+    pub client: Client,
+    pub namespace: String,
+    pub cache: Arc<Cache<LocalSecret>>,
+}
+
+impl Writer {
+    /// Returns whether all of it was written. One slot serves the whole sequence, so that neither other
+    /// writes nor a stop come between a deletion and its replacement.
+    pub async fn carry_out(&self, sequence: Sequence) -> bool {
+        let Ok(_slot) = self.client.slot().await else { return false };
+        for write in sequence {
+            let (action, secret) = describe(&write);
+            if let Err(error) = self.write(write).await {
+                match error.code() {
+                    // The Secret has changed, and the watch is about to say how.
+                    Some(409) if action != CREATE => tracing::debug!(action, secret, "a write came too late"),
+                    _ => tracing::warn!(action, secret, %error, "cannot write; retrying"),
+                }
+                // A second creation under a generated name would not be refused.
+                if error.outcome_is_unknown() {
+                    self.cache.relist();
+                }
+                return false;
+            }
+            tracing::info!(action, secret, "wrote");
+        }
+        true
+    }
+
+    async fn write(&self, write: Write) -> Result<(), RequestError> {
+        let secrets = requests::<Secret>(Some(&self.namespace));
+        let params = PostParams { dry_run: false, field_manager: Some(link::AGENT.into()) };
+        let encode = |secret: &Secret| serde_json::to_vec(secret).map_err(|_| RequestError::Malformed);
+        match write {
+            Write::Create(secret) => self.store(secrets.create(&params, encode(&secret)?)).await,
+            Write::Rehearse(secret) => {
+                let call = secrets.create(&PostParams { dry_run: true, ..params }, encode(&secret)?);
+                self.client.send(call, Disclosure::Redacted).await.map(drop)
+            }
+            Write::Update(live, mut secret) => {
+                secret.metadata.uid = Some(live.meta.uid.clone());
+                secret.metadata.resource_version = Some(live.version.to_string());
+                self.store(secrets.replace(&live.meta.key.name, &params, encode(&secret)?)).await
+            }
+            Write::Delete(live) => self.delete(&live).await,
+            Write::AddIstioLabel(live) => self.set_istio_label(&live, Some("true")).await,
+            Write::RemoveIstioLabel(live) => self.set_istio_label(&live, None).await,
+        }
+    }
+
+    async fn set_istio_label(&self, live: &SecretEntry, value: Option<&str>) -> Result<(), RequestError> {
+        let metadata =
+            json!({"resourceVersion": live.version.to_string(), "labels": {ISTIO_MULTICLUSTER: value}});
+        let params = PatchParams { field_manager: Some(link::AGENT.into()), ..PatchParams::default() };
+        let patch = Patch::Merge(json!({"metadata": metadata}));
+        self.store(requests::<Secret>(Some(&self.namespace)).patch(&live.meta.key.name, &params, &patch))
+            .await
+    }
+
+    async fn delete(&self, live: &SecretEntry) -> Result<(), RequestError> {
+        let preconditions = Preconditions {
+            uid: Some(live.meta.uid.clone()),
+            resource_version: Some(live.version.to_string()),
+        };
+        let params = DeleteParams::default().preconditions(preconditions);
+        let call = requests::<Secret>(Some(&self.namespace)).delete(&live.meta.key.name, &params);
+        if live.meta.has_finalizers {
+            return self.store(call).await;
+        }
+        match self.client.send(call, Disclosure::Redacted).await {
+            Err(error) if error.code() != Some(404) => return Err(error),
+            _ => self.cache.record_delete(live),
+        }
+        Ok(())
+    }
+
+    async fn store(&self, call: Call) -> Result<(), RequestError> {
+        let answer = self.client.send(call, Disclosure::Redacted).await?;
+        self.cache.record_write(self.cache.decode(&answer).ok_or(RequestError::Malformed)?);
+        Ok(())
+    }
+}
+
+const CREATE: &str = "create";
+
+fn describe(write: &Write) -> (&'static str, String) {
+    let name = |secret: &Secret| {
+        secret.metadata.name.clone().or(secret.metadata.generate_name.clone()).unwrap_or_default()
+    };
+    match write {
+        Write::Create(secret) => (CREATE, name(secret)),
+        Write::Rehearse(secret) => ("dry run", name(secret)),
+        Write::Update(_, secret) => ("update", name(secret)),
+        Write::Delete(live) => ("delete", live.meta.key.name.clone()),
+        Write::AddIstioLabel(live) => ("label", live.meta.key.name.clone()),
+        Write::RemoveIstioLabel(live) => ("unlabel", live.meta.key.name.clone()),
+    }
+}

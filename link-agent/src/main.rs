@@ -1,0 +1,29 @@
+//! Stands between a cluster's istiod and its peers' API servers.
+//!
+//! Every replica runs the [`relay`]. The one that holds the Lease is also the [`leader`], which probes the
+//! links and writes. The two meet only in the last-good Secrets.
+
+mod caches;
+mod flags;
+mod identity;
+mod leader;
+mod metrics;
+mod proxy;
+mod relay;
+mod run;
+mod upstream;
+
+use clap::Parser;
+use mesh_api::link;
+use mesh_common::process;
+
+fn main() -> anyhow::Result<()> {
+    let flags = flags::Flags::parse();
+    process::init_logging(link::COMPONENT, flags.log_level, flags.log_format);
+    // One thread copies bytes faster than istiod decodes them, and keeps the allocator's arenas few.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(run::run(flags));
+    // A DNS lookup that hangs must not hold the exit up.
+    runtime.shutdown_background();
+    result
+}

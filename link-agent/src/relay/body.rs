@@ -1,0 +1,71 @@
+//! A source's answer on its way to the caller. It is read only as fast as the caller reads, and dropping it
+//! closes the request to the source.
+
+use super::routes::{Relay, Route};
+use crate::proxy::BoxError;
+use hyper::body::{Body, Bytes, Frame, Incoming, SizeHint};
+use prometheus_client::metrics::gauge::Gauge;
+use std::{
+    pin::Pin,
+    task::{Context, Poll},
+};
+use tokio::sync::OwnedSemaphorePermit;
+use tokio_util::sync::WaitForCancellationFutureOwned;
+
+/// Counts against the limits until it is dropped.
+pub struct OpenRequest {
+    _permits: [OwnedSemaphorePermit; 2],
+    gauge: Gauge,
+}
+
+impl OpenRequest {
+    pub fn admit(relay: &Relay, route: &Route) -> Option<Self> {
+        let of_source = route.permits.clone().try_acquire_owned().ok()?;
+        let of_all = relay.permits.clone().try_acquire_owned().ok()?;
+        route.open_requests.inc();
+        Some(Self { _permits: [of_source, of_all], gauge: route.open_requests.clone() })
+    }
+}
+
+impl Drop for OpenRequest {
+    fn drop(&mut self) {
+        self.gauge.dec();
+    }
+}
+
+pub struct RelayedBody {
+    answer: Incoming,
+    source_dropped: Pin<Box<WaitForCancellationFutureOwned>>,
+    _request: OpenRequest,
+}
+
+impl RelayedBody {
+    pub fn new(answer: Incoming, route: &Route, request: OpenRequest) -> Self {
+        Self { answer, source_dropped: Box::pin(route.dropped.clone().cancelled_owned()), _request: request }
+    }
+}
+
+impl Body for RelayedBody {
+    type Data = Bytes;
+    type Error = BoxError;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+        // An error rather than an end, so that half a list cannot pass for a whole one.
+        if self.source_dropped.as_mut().poll(context).is_ready() {
+            return Poll::Ready(Some(Err("the link was withdrawn".into())));
+        }
+        // The source's own error is not passed on, since hyper would repeat its HTTP/2 code to the caller.
+        Pin::new(&mut self.answer).poll_frame(context).map_err(|_| "the source broke off".into())
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.answer.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.answer.size_hint()
+    }
+}

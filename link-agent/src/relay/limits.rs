@@ -1,0 +1,22 @@
+//! What a caller may ask of the relay. Whatever is past a limit is refused at once, and never queued.
+
+use std::time::Duration;
+
+/// Bytes of path and query. More gets 414.
+pub const MAX_URI: usize = 8 * 1024;
+/// Bytes of header names and values. More gets 431.
+pub const MAX_HEADERS: usize = 16 * 1024;
+/// Open requests to one source. One istiod has about ten. More get 429.
+pub const MAX_REQUESTS_PER_SOURCE: usize = 128;
+/// Open requests in all. More get 429.
+pub const MAX_REQUESTS: usize = 4096;
+/// Over HTTP/1.1 each watch takes one. More are closed.
+pub const MAX_CONNECTIONS: usize = 4096;
+/// Bytes that are buffered for the head of a request, and for each answer.
+pub const MAX_BUFFER: usize = 64 * 1024;
+
+pub const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
+/// A connection that has not shown the token by then is closed, so that strangers cannot sit on them all.
+pub const TOKEN_TIMEOUT: Duration = Duration::from_secs(10);
+/// For the head of a source's answer. An API server gives a list one minute. Later gets 504.
+pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(65);

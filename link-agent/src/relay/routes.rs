@@ -1,0 +1,139 @@
+//! What the relay knows: its identity, and a route for each last-good Secret.
+
+use super::limits::{MAX_REQUESTS, MAX_REQUESTS_PER_SOURCE};
+use crate::{identity, metrics::Metrics, proxy::Dialer, upstream::Upstream};
+use mesh_api::{link::Failure, names::ClusterName};
+use mesh_model::{
+    agent::{
+        proof::Access,
+        request::AllowedPaths,
+        secrets::{IDENTITY_NAME, LocalSecret, RelayIdentity},
+    },
+    object::Entries,
+};
+use parking_lot::Mutex;
+use prometheus_client::metrics::gauge::Gauge;
+use std::{collections::BTreeMap, sync::Arc};
+use subtle::ConstantTimeEq;
+use tokio::sync::Semaphore;
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+
+pub struct Relay {
+    pub(super) allowed: AllowedPaths,
+    pub(super) permits: Arc<Semaphore>,
+    pub(super) metrics: Metrics,
+    dialer: Dialer,
+    identity: Mutex<Option<(RelayIdentity, TlsAcceptor)>>,
+    routes: Mutex<BTreeMap<ClusterName, Arc<Route>>>,
+}
+
+#[derive(Clone)]
+pub(super) struct Route {
+    pub access: Access,
+    pub upstream: Result<Upstream, Failure>,
+    pub permits: Arc<Semaphore>,
+    pub open_requests: Gauge,
+    /// Ends the open requests when the source goes.
+    pub dropped: CancellationToken,
+}
+
+impl Relay {
+    pub fn new(namespace: &str, dialer: Dialer, metrics: Metrics) -> Self {
+        Self {
+            allowed: AllowedPaths::new(namespace),
+            permits: Arc::new(Semaphore::new(MAX_REQUESTS)),
+            metrics,
+            dialer,
+            identity: Mutex::default(),
+            routes: Mutex::default(),
+        }
+    }
+
+    /// Once true, it stays true.
+    pub fn is_loaded(&self) -> bool {
+        self.identity.lock().is_some()
+    }
+
+    pub fn load(&self, secrets: &Entries<LocalSecret>) {
+        let mut sources = BTreeMap::new();
+        let mut identity = None;
+        for secret in secrets.iter().filter_map(|entry| entry.view.as_deref()) {
+            match secret {
+                LocalSecret::Identity(found) => identity = found.as_ref(),
+                LocalSecret::LastGood { source, access: Some(access) } => {
+                    sources.insert(source, access);
+                }
+                _ => {}
+            }
+        }
+        self.set_routes(&sources);
+        if let Some(identity) = identity {
+            self.set_identity(identity);
+        }
+    }
+
+    pub(super) fn set_identity(&self, identity: &RelayIdentity) {
+        let mut current = self.identity.lock();
+        if current.as_ref().is_some_and(|(loaded, _)| loaded == identity) {
+            return;
+        }
+        match identity::acceptor(identity) {
+            Some(acceptor) => *current = Some((identity.clone(), acceptor)),
+            None => tracing::error!(
+                secret = IDENTITY_NAME,
+                "its certificate or key is unusable; delete it to get a new one"
+            ),
+        }
+    }
+
+    pub(super) fn set_routes(&self, sources: &BTreeMap<&ClusterName, &Access>) {
+        let mut routes = self.routes.lock();
+        for (source, route) in routes.extract_if(.., |source, _| !sources.contains_key(source)) {
+            route.dropped.cancel();
+            self.metrics.remove_route(&source);
+        }
+        for (&source, &access) in sources {
+            let route = match routes.get(source) {
+                Some(route) if route.access == *access => continue,
+                Some(route) => self.changed_route(route, access),
+                None => self.new_route(source, access),
+            };
+            routes.insert(source.clone(), Arc::new(route));
+        }
+    }
+
+    fn new_route(&self, source: &ClusterName, access: &Access) -> Route {
+        Route {
+            access: access.clone(),
+            upstream: Upstream::new(&access.endpoint, &self.dialer),
+            permits: Arc::new(Semaphore::new(MAX_REQUESTS_PER_SOURCE)),
+            open_requests: self.metrics.add_route(source),
+            dropped: CancellationToken::new(),
+        }
+    }
+
+    /// Open watches go on as they began, so istiod sees nothing of the change.
+    fn changed_route(&self, old: &Route, access: &Access) -> Route {
+        let mut route = Route { access: access.clone(), ..old.clone() };
+        if access.endpoint != old.access.endpoint {
+            route.upstream = Upstream::new(&access.endpoint, &self.dialer);
+        }
+        route
+    }
+
+    pub(super) fn route(&self, source: &str) -> Option<Arc<Route>> {
+        self.routes.lock().get(source).cloned()
+    }
+
+    pub(super) fn acceptor(&self) -> Option<TlsAcceptor> {
+        self.identity.lock().as_ref().map(|(_, acceptor)| acceptor.clone())
+    }
+
+    pub(super) fn is_own_token(&self, token: &[u8]) -> bool {
+        self.identity
+            .lock()
+            .as_ref()
+            .is_some_and(|(identity, _)| identity.token.as_bytes().ct_eq(token).into())
+    }
+}

@@ -1,0 +1,117 @@
+//! A client for one source's API server. It follows no redirect, and its errors are fixed words.
+
+use crate::proxy::Dialer;
+use http::{HeaderMap, HeaderValue, Request, Response, header::AUTHORIZATION};
+use http_body_util::Empty;
+use hyper::body::{Bytes, Incoming};
+use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::{
+    client::legacy::Client,
+    rt::{TokioExecutor, TokioTimer},
+};
+use mesh_api::link::Failure;
+use mesh_model::{agent::proof::Endpoint, certificates::Certificates};
+use rustls::{ClientConfig, RootCertStore, crypto::ring, pki_types::ServerName};
+use std::{
+    error::Error,
+    io::{self, ErrorKind},
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
+
+/// The most that a source can send ahead of a caller that does not read.
+const STREAM_WINDOW: u32 = 512 * 1024;
+/// Far more than the windows of all streams together, so that stalled ones never use it up.
+const CONNECTION_WINDOW: u32 = 1 << 30;
+const PING_INTERVAL: Duration = Duration::from_secs(30);
+const PING_TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_IDLE_CONNECTIONS: usize = 4;
+
+/// The image has no files but the binaries.
+static PUBLIC_ROOTS: LazyLock<Arc<RootCertStore>> =
+    LazyLock::new(|| Arc::new(RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.into() }));
+
+#[derive(Clone)]
+pub struct Upstream {
+    client: Client<HttpsConnector<Dialer>, Empty<Bytes>>,
+    url: String,
+}
+
+impl Upstream {
+    pub fn new(endpoint: &Endpoint, dialer: &Dialer) -> Result<Self, Failure> {
+        let tls = tls_config(&endpoint.ca).ok_or(Failure::X509)?;
+        let mut connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_only();
+        if let Some(name) = endpoint.server_name.clone() {
+            let name = ServerName::try_from(name).map_err(|_| Failure::X509)?;
+            connector = connector.with_server_name_resolver(FixedServerNameResolver::new(name));
+        }
+        let client = Client::builder(TokioExecutor::new())
+            .timer(TokioTimer::new())
+            // The pool takes a connection that carries only old watches for idle, and would open another.
+            .pool_idle_timeout(None)
+            .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS)
+            .http2_initial_stream_window_size(STREAM_WINDOW)
+            .http2_initial_connection_window_size(CONNECTION_WINDOW)
+            .http2_keep_alive_interval(PING_INTERVAL)
+            .http2_keep_alive_timeout(PING_TIMEOUT)
+            .http2_keep_alive_while_idle(true)
+            .build(connector.enable_all_versions().wrap_connector(dialer.clone()));
+        Ok(Self { client, url: endpoint.url.trim_end_matches('/').into() })
+    }
+
+    /// Returns with the head of the answer. The caller sets the deadline.
+    pub async fn get(
+        &self,
+        path_and_query: &str,
+        token: &str,
+        mut headers: HeaderMap,
+    ) -> Result<Response<Incoming>, Failure> {
+        let mut bearer =
+            HeaderValue::try_from(format!("Bearer {token}")).map_err(|_| Failure::Unauthorized)?;
+        bearer.set_sensitive(true);
+        headers.insert(AUTHORIZATION, bearer);
+        let request = Request::get(format!("{}{path_and_query}", self.url));
+        let mut request = request.body(Empty::new()).map_err(|_| Failure::Other)?;
+        *request.headers_mut() = headers;
+        self.client.request(request).await.map_err(|error| classify(&error))
+    }
+}
+
+fn tls_config(ca: &[u8]) -> Option<ClientConfig> {
+    let roots = if ca.is_empty() {
+        PUBLIC_ROOTS.clone()
+    } else {
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(Certificates::from_der(ca)?.each().map(Into::into));
+        Arc::new(roots)
+    };
+    let builder = ClientConfig::builder_with_provider(ring::default_provider().into());
+    Some(
+        builder
+            .with_safe_default_protocol_versions()
+            .ok()?
+            .with_root_certificates(roots)
+            .with_no_client_auth(),
+    )
+}
+
+fn classify(error: &(dyn Error + 'static)) -> Failure {
+    if let Some(rustls::Error::InvalidCertificate(_)) = error.downcast_ref() {
+        return Failure::X509;
+    }
+    // hyper-util does not export the type of this error.
+    if error.to_string() == "dns error" {
+        return Failure::Dns;
+    }
+    let Some(error) = error.downcast_ref::<io::Error>() else {
+        return error.source().map_or(Failure::Other, classify);
+    };
+    match error.kind() {
+        ErrorKind::ConnectionRefused | ErrorKind::HostUnreachable | ErrorKind::NetworkUnreachable => {
+            Failure::Refused
+        }
+        ErrorKind::TimedOut => Failure::Timeout,
+        // The `source` of an I/O error skips the error that it wraps.
+        _ => error.get_ref().map_or(Failure::Other, |inner| classify(inner)),
+    }
+}

@@ -1,0 +1,163 @@
+//! The namespace's Secrets, sorted by what they are to the agent.
+
+use super::{
+    objects::Notes,
+    proof::Access,
+    secrets::{Data, LocalSecret, RelayIdentity, is_made_by},
+};
+use crate::object::{Entries, Entry};
+use mesh_api::{
+    controllers::Controller,
+    labels,
+    link::{Link, Settings, direct_secret_name},
+    names::ClusterName,
+};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+pub type SecretEntry = Arc<Entry<LocalSecret>>;
+
+pub struct Inventory<'a> {
+    pub settings: &'a Settings,
+    pub listed: BTreeMap<&'a ClusterName, &'a Link>,
+    pub left: BTreeSet<&'a ClusterName>,
+    pub identity: Option<&'a RelayIdentity>,
+    pub broken_identity: Option<&'a SecretEntry>,
+    pub last_good: BTreeMap<&'a ClusterName, LastGood<'a>>,
+    pub remotes: Vec<OwnRemote<'a>>,
+    /// Other people's Secrets, under each of their keys.
+    others: BTreeMap<&'a str, Vec<OtherSecret<'a>>>,
+}
+
+pub struct LastGood<'a> {
+    pub entry: &'a SecretEntry,
+    pub access: Option<&'a Access>,
+    pub notes: Notes,
+}
+
+pub struct OwnRemote<'a> {
+    pub entry: &'a SecretEntry,
+    pub source: &'a ClusterName,
+    pub data: &'a Data,
+}
+
+pub struct OtherSecret<'a> {
+    pub entry: &'a SecretEntry,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Origin {
+    /// The hub's direct secret for the ID.
+    Hub,
+    /// As istioctl makes it, for this ID alone.
+    HandMade,
+    Unknown,
+}
+
+pub fn is_read_by_istiod(secret: &SecretEntry) -> bool {
+    secret.meta.label(labels::ISTIO_MULTICLUSTER) == Some("true")
+}
+
+impl<'a> Inventory<'a> {
+    pub fn new(settings: &'a Settings, secrets: &'a Entries<LocalSecret>) -> Self {
+        let mut inventory = Self {
+            settings,
+            listed: BTreeMap::new(),
+            left: BTreeSet::new(),
+            identity: None,
+            broken_identity: None,
+            last_good: BTreeMap::new(),
+            remotes: Vec::new(),
+            others: BTreeMap::new(),
+        };
+        for entry in secrets.iter() {
+            inventory.add(entry);
+        }
+        inventory
+    }
+
+    fn add(&mut self, entry: &'a SecretEntry) {
+        let Some(view) = entry.view.as_deref() else { return };
+        match view {
+            LocalSecret::Links(_)
+                if entry.meta.mesh().is_some_and(|mesh| mesh.to_string() != self.settings.mesh) => {}
+            LocalSecret::Links(group) => {
+                self.left.extend(group.left.keys());
+                for (source, link) in &group.links {
+                    self.list(source, link);
+                }
+            }
+            LocalSecret::Identity(Some(identity)) => self.identity = Some(identity),
+            LocalSecret::Identity(None) => self.broken_identity = Some(entry),
+            LocalSecret::LastGood { source, access } => {
+                let notes = Notes::read(&entry.meta);
+                self.last_good.insert(source, LastGood { entry, access: access.as_ref(), notes });
+            }
+            LocalSecret::Remote { source, data } => self.remotes.push(OwnRemote { entry, source, data }),
+            LocalSecret::Other { keys } => {
+                for key in keys {
+                    let origin = origin(entry, keys);
+                    self.others.entry(key).or_default().push(OtherSecret { entry, origin });
+                }
+            }
+        }
+    }
+
+    /// A source that changes its slot is in two groups for a moment. The newer identity counts.
+    fn list(&mut self, source: &'a ClusterName, link: &'a Link) {
+        let serial = |link: &Link| link.credential.as_ref().map(|credential| credential.serial);
+        let is_newer = match (self.listed.get(source).and_then(|known| serial(known)), serial(link)) {
+            (None, _) => true,
+            (Some(_), None) => false,
+            (Some(known), Some(found)) => found > known,
+        };
+        if is_newer {
+            self.listed.insert(source, link);
+        }
+    }
+
+    /// What the relay uses for the source, if it was proved for this mesh.
+    pub fn access(&self, source: &ClusterName) -> Option<&'a Access> {
+        self.last_good.get(source).filter(|stored| stored.notes.mesh == self.settings.mesh)?.access
+    }
+
+    /// The ID that was proved, or else the one that is listed.
+    pub fn id_of(&self, source: &ClusterName) -> Option<&'a str> {
+        match self.access(source) {
+            Some(access) => Some(&access.id),
+            None => Some(&self.listed.get(source)?.credential.as_ref()?.id),
+        }
+    }
+
+    pub fn remotes_of(&self, source: &ClusterName) -> Vec<&OwnRemote<'a>> {
+        self.remotes.iter().filter(|remote| remote.source == source).collect()
+    }
+
+    /// The Secrets of others from which istiod could take this ID.
+    pub fn rivals(&self, id: &str) -> Vec<&OtherSecret<'a>> {
+        self.others.get(id).into_iter().flatten().filter(|other| is_read_by_istiod(other.entry)).collect()
+    }
+
+    /// The hub's direct secret for this ID, with Istio's label or without.
+    pub fn direct_secret(&self, id: &str) -> Option<&'a SecretEntry> {
+        self.others.get(id)?.iter().find(|other| other.origin == Origin::Hub).map(|other| other.entry)
+    }
+
+    pub fn direct_secrets(&self) -> impl Iterator<Item = (&'a str, &'a SecretEntry)> {
+        self.others.keys().filter_map(|id| Some((*id, self.direct_secret(id)?)))
+    }
+}
+
+fn origin(secret: &SecretEntry, keys: &[String]) -> Origin {
+    let is_named_for_its_key = matches!(keys, [id] if secret.meta.key.name == direct_secret_name(id));
+    if !is_named_for_its_key {
+        Origin::Unknown
+    } else if is_made_by(Controller::Manifestwork.name(), &secret.meta.labels) {
+        Origin::Hub
+    } else {
+        Origin::HandMade
+    }
+}

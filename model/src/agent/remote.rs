@@ -1,0 +1,85 @@
+//! Which Secret gives istiod a cluster ID.
+//!
+//! Of two Secrets with one ID istiod takes the first that it saw, and does not turn to the other when that
+//! one goes. The only safe change is to delete all that hold the ID, and then create one under a new name.
+//!
+//! | Beside ours, the ID is held by | Then |
+//! |---|---|
+//! | Nothing | Ours is created, or replaced if it is wrong or has had a rival |
+//! | The hub's secret, which a work still holds | Wait, since the work agent would write it back |
+//! | A hand-made secret, or the hub's that no work holds | It is replaced, while the link works |
+//! | Any other Secret | Wait, and report it |
+
+use super::{
+    inventory::{Inventory, Origin, OwnRemote, SecretEntry, is_read_by_istiod},
+    objects,
+    secrets::Data,
+    write::{Sequence, Write, delete_then},
+};
+use k8s_openapi::ByteString;
+use mesh_api::names::ClusterName;
+
+pub struct Wanted<'a> {
+    pub source: &'a ClusterName,
+    pub id: &'a str,
+    pub kubeconfig: String,
+    pub link_works: bool,
+}
+
+pub fn point_at_relay(inventory: &Inventory, settings_uid: &str, wanted: Wanted) -> Sequence {
+    let Wanted { source, id, kubeconfig, link_works } = wanted;
+    let rivals = inventory.rivals(id);
+    let may_replace = |origin| match origin {
+        Origin::Hub => link_works && !inventory.settings.direct_secrets,
+        Origin::HandMade => link_works,
+        Origin::Unknown => false,
+    };
+    if !rivals.iter().all(|rival| may_replace(rival.origin)) {
+        return Sequence::new();
+    }
+
+    let data = Data::from([(id.to_owned(), ByteString(kubeconfig.into_bytes()))]);
+    let ours = ours_for(inventory, id);
+    let contested = inventory.last_good.get(source).and_then(|stored| stored.notes.contested.as_ref());
+    let is_right = |remote: &OwnRemote| {
+        *remote.data == data
+            && is_read_by_istiod(remote.entry)
+            && contested != Some(&remote.entry.meta.key.name)
+    };
+    if rivals.is_empty() && matches!(ours[..], [only] if is_right(only)) {
+        return Sequence::new();
+    }
+
+    // Ours go first. If we stop halfway, what is left must not look finished.
+    let holders = ours.iter().map(|remote| remote.entry).chain(rivals.iter().map(|rival| rival.entry));
+    let secret = objects::remote_secret(settings_uid, source, id, data);
+    let mut sequence = delete_then(holders, Some(Write::Create(secret.clone())));
+    if matches!(sequence.first(), Some(Write::Delete(_))) {
+        sequence.insert(0, Write::Rehearse(secret));
+    }
+    sequence
+}
+
+/// The way back to `Direct`. To istiod, a Secret that gains the label is a new one.
+pub fn hand_back(inventory: &Inventory, id: &str, direct: &SecretEntry) -> Sequence {
+    let ours = ours_for(inventory, id);
+    if direct.meta.deleting {
+        return Sequence::new();
+    }
+    match (is_read_by_istiod(direct), ours.is_empty()) {
+        (true, true) => Sequence::new(),
+        // istiod may have passed it over for ours, and must see it arrive again.
+        (true, false) => vec![Write::RemoveIstioLabel(direct.clone())],
+        (false, _) => {
+            delete_then(ours.iter().map(|remote| remote.entry), Some(Write::AddIstioLabel(direct.clone())))
+        }
+    }
+}
+
+/// Our remote secrets that hold the ID, or whose source has since taken it.
+fn ours_for<'a>(inventory: &'a Inventory, id: &str) -> Vec<&'a OwnRemote<'a>> {
+    let holds_id = |remote: &OwnRemote| remote.data.contains_key(id);
+    let source_has_id =
+        |remote: &OwnRemote| inventory.access(remote.source).is_some_and(|access| access.id == id);
+    inventory.remotes.iter().filter(|remote| holds_id(remote) || source_has_id(remote)).collect()
+}

@@ -1,0 +1,102 @@
+//! The report to the hub. Where the probes have no verdict yet, the previous report's stands, so that a
+//! restart changes nothing.
+
+use super::{
+    inventory::{Inventory, Origin, is_read_by_istiod},
+    proof::{Findings, Gateway},
+};
+use mesh_api::{
+    link::{Failure, LocalIstio, MAX_REPORT, Report, Slot},
+    names::ClusterName,
+    spec::Mode,
+};
+use std::collections::BTreeMap;
+
+/// Unlisted sources are left out, since their slots may be another's by now.
+pub fn compose(
+    inventory: &Inventory,
+    findings: &BTreeMap<ClusterName, Findings>,
+    istio: Option<LocalIstio>,
+    previous: &Report,
+) -> Report {
+    let mut report = Report { istio, ..Report::default() };
+    for (source, link) in &inventory.listed {
+        add_secrets(&mut report, inventory, source, link.slot);
+        if let Some(findings) = findings.get(*source) {
+            add_findings(&mut report, findings, previous, link.slot);
+        }
+    }
+    report.duplicates = report.duplicates.into_iter().take(Report::MAX_NAMED).collect();
+    report.without_gateway = report.without_gateway.into_iter().take(Report::MAX_NAMED).collect();
+    while to_text(&report).len() > MAX_REPORT && drop_last_slot(&mut report) {}
+    report
+}
+
+pub fn to_text(report: &Report) -> String {
+    serde_json::to_string(report).unwrap_or_default()
+}
+
+/// Whether the link works as the hub describes it.
+pub fn is_up(report: &Report, slot: Slot) -> bool {
+    let is_used = report.using.values().any(|slots| slots.contains(&slot));
+    is_used && !report.failing.values().any(|slots| slots.contains(&slot))
+}
+
+fn add_secrets(report: &mut Report, inventory: &Inventory, source: &ClusterName, slot: Slot) {
+    let Some(id) = inventory.id_of(source) else { return };
+    if let Some(duplicate) = inventory.rivals(id).iter().find(|rival| rival.origin == Origin::Unknown) {
+        report.failing.entry(Failure::Duplicate).or_default().insert(slot);
+        report.duplicates.insert(slot, duplicate.entry.meta.key.name.clone());
+    }
+
+    let Some(access) = inventory.access(source) else { return };
+    report.using.entry(access.serial).or_default().insert(slot);
+    let has_ours = inventory.remotes_of(source).iter().any(|remote| remote.data.contains_key(id));
+    // The hub may withdraw the agent on this word, so the label must be on by then.
+    let is_being_handed_back = inventory.settings.mode == Mode::Direct
+        && inventory.direct_secret(id).is_some_and(|direct| !is_read_by_istiod(direct));
+    if !has_ours && !is_being_handed_back {
+        report.without_secret.insert(slot);
+    }
+}
+
+fn add_findings(report: &mut Report, findings: &Findings, previous: &Report, slot: Slot) {
+    let failure = match findings.verdict {
+        Some(verdict) => verdict.err(),
+        None => previous_failure(previous, slot),
+    };
+    if let Some(failure) = failure {
+        report.failing.entry(failure).or_default().insert(slot);
+    }
+
+    // To Istio, a cluster without a network is on every network.
+    let Some(istio) = report.istio.as_ref().filter(|istio| !istio.network.is_empty()) else { return };
+    let lacks_gateway = match &findings.gateway {
+        Some(Gateway::MissingOn { network }) => *network != istio.network,
+        Some(Gateway::NotMissing) => false,
+        None => previous.without_gateway.contains(&slot),
+    };
+    if lacks_gateway {
+        report.without_gateway.insert(slot);
+    }
+}
+
+fn previous_failure(previous: &Report, slot: Slot) -> Option<Failure> {
+    let mut probed = previous.failing.iter().filter(|(failure, _)| **failure != Failure::Duplicate);
+    probed.find(|(_, slots)| slots.contains(&slot)).map(|(failure, _)| *failure)
+}
+
+/// Forgets a link whole, so that it looks unproved and never better than it is. False if there is none.
+fn drop_last_slot(report: &mut Report) -> bool {
+    let slots = report.using.values().chain(report.failing.values()).flatten();
+    let Some(last) = slots.max().copied() else { return false };
+    for slots in report.using.values_mut().chain(report.failing.values_mut()) {
+        slots.remove(&last);
+    }
+    report.using.retain(|_, slots| !slots.is_empty());
+    report.failing.retain(|_, slots| !slots.is_empty());
+    report.without_secret.remove(&last);
+    report.without_gateway.remove(&last);
+    report.duplicates.remove(&last);
+    true
+}

@@ -1,0 +1,100 @@
+//! The Secrets of the control-plane namespace, as the agent sees them. Of other people's it keeps no value.
+
+use super::proof::Access;
+use crate::object::View;
+use k8s_openapi::{ByteString, api::core::v1::Secret};
+use mesh_api::{
+    labels::{self, Labels},
+    link::{self, LinkGroup},
+    names::ClusterName,
+};
+use std::collections::BTreeMap;
+
+// The values of the label `content`.
+pub const REMOTE_SECRET: &str = "remote-secret";
+pub const LAST_GOOD: &str = "last-good";
+pub const RELAY_IDENTITY: &str = "relay-identity";
+
+pub const IDENTITY_NAME: &str = "multicluster-mesh-relay-identity";
+
+pub fn last_good_name(source: &str) -> String {
+    format!("multicluster-mesh-last-good-{source}")
+}
+
+pub type Data = BTreeMap<String, ByteString>;
+
+#[derive(PartialEq)]
+pub enum LocalSecret {
+    Links(LinkGroup),
+    /// `None` where a part is missing.
+    Identity(Option<RelayIdentity>),
+    /// Without `access` where it cannot be read.
+    LastGood {
+        source: ClusterName,
+        access: Option<Access>,
+    },
+    Remote {
+        source: ClusterName,
+        data: Data,
+    },
+    /// The hub's or anyone's. In a remote secret, each key is a cluster ID.
+    Other {
+        keys: Vec<String>,
+    },
+}
+
+/// How istiod and the relay know each other. The certificate and the key are in PEM.
+#[derive(Clone, PartialEq)]
+pub struct RelayIdentity {
+    pub certificate: String,
+    pub key: String,
+    pub token: String,
+}
+
+impl RelayIdentity {
+    fn from_data(data: &Data) -> Option<Self> {
+        let text = |key| String::from_utf8(data.get(key)?.0.clone()).ok().filter(|text| !text.is_empty());
+        Some(Self { certificate: text("tls.crt")?, key: text("tls.key")?, token: text("token")? })
+    }
+
+    pub fn to_data(&self) -> Data {
+        [("tls.crt", &self.certificate), ("tls.key", &self.key), ("token", &self.token)]
+            .map(|(key, text)| (key.to_owned(), ByteString(text.clone().into_bytes())))
+            .into()
+    }
+}
+
+pub fn is_made_by(component: &str, labels: &Labels) -> bool {
+    let has = |key, value| labels.get(key).is_some_and(|found| found == value);
+    has(labels::MANAGED_BY, labels::PRODUCT) && has(labels::COMPONENT, component)
+}
+
+impl View for LocalSecret {
+    type Object = Secret;
+    const PAGE: u32 = 50;
+
+    fn of(secret: Secret) -> Self {
+        let name = secret.metadata.name.unwrap_or_default();
+        let labels = secret.metadata.labels.unwrap_or_default();
+        let data = secret.data.unwrap_or_default();
+        let is_ours = is_made_by(link::COMPONENT, &labels);
+        let source = ClusterName::from(labels.get(labels::CLUSTER_NAME).map_or("", String::as_str));
+        match labels.get(labels::CONTENT).map(String::as_str) {
+            Some(link::LINKS) => Self::Links(LinkGroup::from_data(&data)),
+            Some(RELAY_IDENTITY) if is_ours && name == IDENTITY_NAME => {
+                Self::Identity(RelayIdentity::from_data(&data))
+            }
+            Some(LAST_GOOD) if is_ours && name == last_good_name(&source) => {
+                Self::LastGood { access: read_access(&source, &data), source }
+            }
+            Some(REMOTE_SECRET) if is_ours => Self::Remote { source, data },
+            _ => Self::Other { keys: data.into_keys().collect() },
+        }
+    }
+}
+
+/// A last-good Secret is a group of one link with one URL.
+fn read_access(source: &ClusterName, data: &Data) -> Option<Access> {
+    let credential = LinkGroup::from_data(data).links.remove(source)?.credential?;
+    Some(Access::new(&credential, credential.urls.first()?))
+}
