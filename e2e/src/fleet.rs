@@ -40,7 +40,7 @@ impl Sandbox {
                 let slice = json!({"metadata": {"name": format!("on-{name}")}, "addressType": "IPv4", "endpoints": []});
                 spoke.within(ENDPOINT_SLICE, "default").apply(&slice).await?;
             }
-            // A spoke's agent dials this URL, so it must stay on this machine. The hub's certificate fails it.
+            // A spoke's agent dials this URL, so it must stay on this machine. The link fails with x509.
             None if !self.spokes.is_empty() => {
                 let url = format!("{}/hub-only/{name}", self.hub.url());
                 cluster["metadata"]["annotations"] = json!({labels::API_SERVER: url});

@@ -4,7 +4,10 @@ use super::{
     Behaviour,
     work_summary::{Header, LinkSummary},
 };
-use mesh_api::link::{self, Report};
+use mesh_api::{
+    link::{self, Report, Settings},
+    spec::Mode,
+};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
@@ -30,26 +33,30 @@ impl HubOnlyLinkAgent {
     }
 
     /// As much of one of the agent's objects as a work can feed back.
-    pub fn object(&self, header: &Header, behaviour: &Behaviour) -> Value {
+    pub fn object(&self, header: &Header, settings: Option<&Settings>, behaviour: &Behaviour) -> Value {
         match (header.kind.as_str(), header.name.as_str()) {
             ("Deployment", link::AGENT) if behaviour.link_agent_available => {
                 json!({"status": {"availableReplicas": 2}})
             }
             ("ConfigMap", link::REPORT) => {
                 let report =
-                    behaviour.link_report.clone().unwrap_or_else(|| json!(self.report()).to_string());
+                    behaviour.link_report.clone().unwrap_or_else(|| json!(self.report(settings)).to_string());
                 json!({"data": {link::REPORT_KEY: report}})
             }
             _ => Value::Null,
         }
     }
 
-    fn report(&self) -> Report {
+    fn report(&self, settings: Option<&Settings>) -> Report {
         let mut report = Report::default();
         for link in self.groups.values().flatten() {
             if let Some(serial) = link.serial {
                 report.using.entry(serial).or_default().insert(link.slot);
             }
+        }
+        // On the way back to Direct it hands every link over at once.
+        if settings.is_some_and(|settings| settings.mode == Mode::Direct) {
+            report.without_secret = report.using.values().flatten().copied().collect();
         }
         report
     }

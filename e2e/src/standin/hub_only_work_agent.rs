@@ -38,7 +38,9 @@ pub async fn report(
         report::presence(manifest, Ok(is_applied));
         let config = configs.iter().find(|config| config.resource_identifier == outcome.id());
         if let Some(config) = config {
-            scrape::feed_back(manifest, config, &link_agent.lock().object(&outcome.header, behaviour));
+            let object =
+                link_agent.lock().object(&outcome.header, summary.agent_settings.as_ref(), behaviour);
+            scrape::feed_back(manifest, config, &object);
             feedback.extend(manifest.status_feedback.values.iter().cloned());
         }
     }

@@ -8,7 +8,7 @@ use crate::{
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use mesh_api::{
     labels,
-    link::{self, Slot},
+    link::{self, Settings, Slot},
     names::ObjectKey,
     ocm::work::{FeedbackValue, ManifestWork},
     serial::Serial,
@@ -43,9 +43,10 @@ pub struct WorkSummary {
     pub reported: Option<bool>,
     /// `None` unless it is a work of links.
     pub links: Option<Vec<LinkSummary>>,
-    /// Empty unless it is a link agent's work, and so is the next.
+    /// Empty unless it is a link agent's work, and so are the next two.
     pub agent_configs: Vec<Value>,
     pub agent_feedback: Vec<FeedbackValue>,
+    pub agent_settings: Option<Settings>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -142,6 +143,7 @@ impl View for WorkSummary {
             links: None,
             agent_configs: Vec::new(),
             agent_feedback: Vec::new(),
+            agent_settings: None,
         };
         let content = work.metadata.labels.as_ref().and_then(|all| all.get(labels::CONTENT));
         match content.map(String::as_str) {
@@ -149,6 +151,9 @@ impl View for WorkSummary {
                 summary.links = Some(manifests.iter().flat_map(LinkSummary::all_in).collect())
             }
             Some("agent") => {
+                let settings =
+                    manifests.iter().find_map(|manifest| manifest["data"][link::SETTINGS_KEY].as_str());
+                summary.agent_settings = settings.and_then(|settings| serde_json::from_str(settings).ok());
                 summary.agent_configs = items(&work.spec["manifestConfigs"]).to_vec();
                 summary.agent_feedback = (items(&work.status["resourceStatus"]["manifests"]).iter())
                     .flat_map(|manifest| items(&manifest["statusFeedback"]["values"]))

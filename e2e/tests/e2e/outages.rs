@@ -20,10 +20,12 @@ async fn losing_every_staged_secret_withdraws_nothing() -> Result<()> {
             mesh.says("Ready", "RemoteSecretMissing").await?;
             sandbox.start(Controller::Manifestwork).await?;
 
-            // The rest of each work has to be carried over from the work itself.
             sandbox.leave("d").await?;
-            until("the leaver dropped", async || check!(mesh.held_by("a").await?.keys().eq(["b", "c"])))
-                .await?;
+            until("the leaver dropped", async || check!(withdrawn(sandbox).contains(&"a<d".into()))).await?;
+            // A link agent keeps the tokens itself. In Direct they are carried over from the work.
+            if sandbox.mode == Mode::Direct {
+                assert!(mesh.held_by("a").await?.keys().eq(["b", "c"]));
+            }
             sandbox.start(Controller::Secret).await?;
             mesh.converged(ABC).await?;
             assert!(withdrawn(sandbox).iter().all(|link| link.contains('d')), "{:?}", withdrawn(sandbox));

@@ -115,7 +115,7 @@ async fn a_new_endpoint_arrives(sandbox: &Sandbox, istiod: &Istiod) -> Result<()
 }
 
 #[tokio::test]
-async fn a_hub_only_cluster_can_lack_an_agent_or_send_any_report() -> Result<()> {
+async fn a_hub_only_cluster_plays_its_link_agent() -> Result<()> {
     let test = async |sandbox: &Sandbox| {
         let mesh = sandbox.mesh(json!({})).await?;
         mesh.converged(ABC).await?;
@@ -128,7 +128,12 @@ async fn a_hub_only_cluster_can_lack_an_agent_or_send_any_report() -> Result<()>
         ready_clusters("2/3").await?;
         sandbox.agents.change("b", |agent| agent.link_report = Some("{}".into())).await;
         ready_clusters("1/3").await?;
-        mesh.says_of("c", "LinksHealthy", "Linked").await.map(drop)
+        mesh.says_of("c", "LinksHealthy", "Linked").await?;
+
+        sandbox.agents.change("b", |agent| agent.link_report = None).await;
+        mesh.edit(json!({"security": {"discovery": {"mode": "Direct"}}})).await?;
+        mesh.converged(ABC).await?;
+        until("the agent withdrawn", async || check!(mesh.works("c", "agent").await?.is_empty())).await
     };
     Options::hub_only(ABC).run(test).await
 }

@@ -66,7 +66,10 @@ impl Installation {
         let container = json!({
             "name": "discovery",
             "image": format!("registry.test/pilot:{}", self.version),
-            "env": [{"name": "REVISION", "value": "default"}, {"name": "CLUSTER_ID", "value": self.cluster_id}],
+            "env": [
+                {"name": "REVISION", "value": "default"},
+                {"name": "CLUSTER_ID", "value": self.cluster_id},
+            ],
         });
         json!({
             "metadata": {"name": "istiod", "labels": labels},
