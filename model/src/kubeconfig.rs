@@ -79,3 +79,30 @@ pub fn add_fallbacks(credential: &mut Credential, staged: &Meta) {
         credential.ca = ca;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_the_relay_can_honour_is_accepted() {
+        for (cluster, user, refusal) in [
+            ("server: https://a.test/path, tls-server-name: api", "token: t", None),
+            ("server: http://a.test", "token: t", Some("https://")),
+            ("server: https://a.test, certificate-authority-data: AAAA", "token: t", Some("not a PEM")),
+            ("server: https://a.test, insecure-skip-tls-verify: true", "token: t", Some("only server")),
+            ("server: https://a.test", "client-key-data: k", Some("only a token")),
+        ] {
+            let text = format!("clusters:\r\n- cluster: {{{cluster}}}\r\nusers:\r\n- user: {{{user}}}\r\n");
+            match (credential(text.as_bytes(), "a", Serial::default()), refusal) {
+                (Ok(read), None) => {
+                    assert_eq!((read.urls, read.token), (vec!["https://a.test/path".into()], "t".into()))
+                }
+                (read, _) => assert!(
+                    read.err().zip(refusal).is_some_and(|(rule, part)| rule.contains(part)),
+                    "{cluster}"
+                ),
+            }
+        }
+    }
+}

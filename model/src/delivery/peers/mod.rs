@@ -7,6 +7,8 @@ mod links;
 mod local_istio;
 mod reader;
 mod source;
+#[cfg(test)]
+mod tests;
 
 use super::{
     agent::{self, AgentSettings},
