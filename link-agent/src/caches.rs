@@ -44,11 +44,17 @@ impl Caches {
 
     /// Returns at a moment when none is behind.
     pub async fn filled(&self) {
-        while let Some(behind) =
-            self.all().into_iter().find(|cache| *cache.state().borrow() == CacheState::Behind)
-        {
+        while let Some(behind) = self.first_behind() {
             filled(behind).await;
         }
+    }
+
+    pub fn is_behind(&self) -> bool {
+        self.first_behind().is_some()
+    }
+
+    fn first_behind(&self) -> Option<&dyn AnyCache> {
+        self.all().into_iter().find(|cache| *cache.state().borrow() == CacheState::Behind)
     }
 
     fn all(&self) -> [&dyn AnyCache; 3] {

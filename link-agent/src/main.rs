@@ -4,6 +4,7 @@
 //! links and writes. The two meet only in the last-good Secrets.
 
 mod caches;
+mod crypto;
 mod flags;
 mod identity;
 mod leader;

@@ -1,6 +1,6 @@
 //! A client for one source's API server. It follows no redirect, and its errors are fixed words.
 
-use crate::proxy::Dialer;
+use crate::{crypto, proxy::Dialer};
 use http::{HeaderMap, HeaderValue, Request, Response, header::AUTHORIZATION};
 use http_body_util::Empty;
 use hyper::body::{Bytes, Incoming};
@@ -11,7 +11,7 @@ use hyper_util::{
 };
 use mesh_api::link::Failure;
 use mesh_model::{agent::proof::Endpoint, certificates::Certificates};
-use rustls::{ClientConfig, RootCertStore, crypto::ring, pki_types::ServerName};
+use rustls::{ClientConfig, RootCertStore, pki_types::ServerName};
 use std::{
     error::Error,
     io::{self, ErrorKind},
@@ -77,7 +77,7 @@ impl Upstream {
     }
 }
 
-fn tls_config(ca: &[u8]) -> Option<ClientConfig> {
+pub fn tls_config(ca: &[u8]) -> Option<ClientConfig> {
     let roots = if ca.is_empty() {
         PUBLIC_ROOTS.clone()
     } else {
@@ -85,7 +85,7 @@ fn tls_config(ca: &[u8]) -> Option<ClientConfig> {
         roots.add_parsable_certificates(Certificates::from_der(ca)?.each().map(Into::into));
         Arc::new(roots)
     };
-    let builder = ClientConfig::builder_with_provider(ring::default_provider().into());
+    let builder = ClientConfig::builder_with_provider(crypto::provider());
     Some(
         builder
             .with_safe_default_protocol_versions()

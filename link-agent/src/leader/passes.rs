@@ -113,7 +113,11 @@ impl<'a> Leader<'a> {
             self.metrics.set_links(Default::default());
             return true;
         };
-        let wrote_secrets = self.write_secrets(&settings, &settings_uid).await;
+        let mut wrote_secrets = self.write_secrets(&settings, &settings_uid).await;
+        // A remote secret follows its last-good Secret by one round, which the hub need not hear of.
+        if wrote_secrets && !self.caches.is_behind() {
+            wrote_secrets = self.write_secrets(&settings, &settings_uid).await;
+        }
         self.read_namespace_if_due().await;
         let wrote_report = self.write_report(&settings, &settings_uid).await;
         wrote_secrets && wrote_report

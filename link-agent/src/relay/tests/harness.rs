@@ -1,0 +1,196 @@
+//! A relay, its sources and its callers, all on loopback.
+
+use crate::{
+    identity,
+    metrics::Metrics,
+    proxy::{BoxError, Dialer},
+    relay::{Relay, serve},
+};
+use http::{Request, Response, request::Parts};
+use http_body_util::{Empty, StreamBody};
+use hyper::{
+    body::{Bytes, Frame, Incoming},
+    service::service_fn,
+};
+use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::{
+    client::legacy::Client,
+    rt::{TokioExecutor, TokioIo},
+    server::conn::auto::Builder,
+};
+use mesh_api::{names::ClusterName, serial::Serial};
+use mesh_model::{
+    agent::{
+        RELAY_SERVER_NAME,
+        proof::{Access, Endpoint},
+    },
+    certificates::Certificates,
+};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+use tokio::{
+    net::TcpListener,
+    sync::{mpsc, oneshot},
+    time::timeout,
+};
+use tokio_rustls::TlsAcceptor;
+
+pub async fn soon<T>(future: impl Future<Output = T>) -> T {
+    timeout(Duration::from_secs(30), future).await.expect("it did not happen in time")
+}
+
+pub async fn listen() -> (TcpListener, SocketAddr) {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap();
+    (listener, address)
+}
+
+fn der(pem: &str) -> Vec<u8> {
+    Certificates::from_pem(pem.as_bytes()).unwrap().to_der()
+}
+
+#[derive(Clone, Copy)]
+pub enum Protocol {
+    Http1,
+    Http2,
+}
+
+pub const PROTOCOLS: [Protocol; 2] = [Protocol::Http1, Protocol::Http2];
+
+/// Feeds the body of an answer. Dropping it ends that body.
+pub type Feed = mpsc::Sender<Result<Frame<Bytes>, BoxError>>;
+
+/// A request that reached a source, and hangs until the test answers it.
+pub struct Asked {
+    pub request: Parts,
+    pub head: oneshot::Sender<Response<()>>,
+    feed: Feed,
+}
+
+impl Asked {
+    pub fn answer(self, head: Response<()>) -> Feed {
+        self.head.send(head).unwrap();
+        self.feed
+    }
+}
+
+pub struct Source {
+    pub access: Access,
+    pub asked: mpsc::UnboundedReceiver<Asked>,
+}
+
+impl Source {
+    pub async fn start(token: &str, protocol: Protocol) -> Self {
+        let identity = identity::generate().unwrap();
+        let mut tls = identity::acceptor(&identity).unwrap().config().as_ref().clone();
+        if let Protocol::Http1 = protocol {
+            tls.alpn_protocols.clear();
+        }
+        let (listener, address) = listen().await;
+        let (requests, asked) = mpsc::unbounded_channel();
+        tokio::spawn(async move {
+            let acceptor = TlsAcceptor::from(Arc::new(tls));
+            while let Ok((stream, _)) = listener.accept().await {
+                let (handshake, requests) = (acceptor.accept(stream), requests.clone());
+                tokio::spawn(async move {
+                    let service = service_fn(|request| hand_to_test(request, requests.clone()));
+                    Builder::new(TokioExecutor::new())
+                        .serve_connection(TokioIo::new(handshake.await?), service)
+                        .await
+                });
+            }
+        });
+        let endpoint = Endpoint {
+            url: format!("https://{address}/prefix/"),
+            server_name: Some(RELAY_SERVER_NAME.into()),
+            ca: der(&identity.certificate),
+        };
+        Self {
+            access: Access { serial: Serial::default(), id: "id".into(), endpoint, token: token.into() },
+            asked,
+        }
+    }
+
+    pub async fn next(&mut self) -> Asked {
+        soon(self.asked.recv()).await.unwrap()
+    }
+}
+
+type FedBody = StreamBody<futures::stream::BoxStream<'static, Result<Frame<Bytes>, BoxError>>>;
+
+async fn hand_to_test(
+    request: Request<Incoming>,
+    test: mpsc::UnboundedSender<Asked>,
+) -> Result<Response<FedBody>, BoxError> {
+    let (head, answered) = oneshot::channel();
+    let (feed, mut frames) = mpsc::channel(1);
+    test.send(Asked { request: request.into_parts().0, head, feed }).map_err(|_| "the test is over")?;
+    let body: FedBody =
+        StreamBody::new(Box::pin(futures::stream::poll_fn(move |context| frames.poll_recv(context))));
+    Ok(answered.await?.map(|()| body))
+}
+
+/// A running relay, and a caller of it.
+pub struct Rig {
+    pub relay: Arc<Relay>,
+    pub address: SocketAddr,
+    token: String,
+    client: Client<HttpsConnector<Dialer>, Empty<Bytes>>,
+}
+
+impl Rig {
+    pub async fn start(protocol: Protocol, sources: &[(&str, &Access)]) -> Self {
+        Self::start_with(Dialer::new("", "").unwrap(), protocol, sources).await
+    }
+
+    pub async fn start_with(dialer: Dialer, protocol: Protocol, sources: &[(&str, &Access)]) -> Self {
+        let identity = identity::generate().unwrap();
+        let relay = Arc::new(Relay::new("mesh", dialer, Metrics::default()));
+        relay.set_identity(&identity);
+        let (listener, address) = listen().await;
+        tokio::spawn(serve(listener, relay.clone()));
+
+        let tls = crate::upstream::tls_config(&der(&identity.certificate)).unwrap();
+        let name = FixedServerNameResolver::new(RELAY_SERVER_NAME.try_into().unwrap());
+        let connector =
+            HttpsConnectorBuilder::new().with_tls_config(tls).https_only().with_server_name_resolver(name);
+        let direct = Dialer::new("", "").unwrap();
+        let connector = match protocol {
+            Protocol::Http1 => connector.enable_http1().wrap_connector(direct),
+            Protocol::Http2 => connector.enable_http2().wrap_connector(direct),
+        };
+        // Go's client also has a connection window that one unread stream cannot fill.
+        let client = Client::builder(TokioExecutor::new())
+            .http2_initial_connection_window_size(1 << 30)
+            .build(connector);
+        let rig = Self { relay, address, token: identity.token, client };
+        rig.route(sources);
+        rig
+    }
+
+    pub fn route(&self, sources: &[(&str, &Access)]) {
+        let named: Vec<_> =
+            sources.iter().map(|(name, access)| (ClusterName::from(*name), *access)).collect();
+        self.relay.set_routes(&named.iter().map(|(name, access)| (name, *access)).collect());
+    }
+
+    pub fn without_token(&self, path: &str) -> http::request::Builder {
+        Request::get(format!("https://{}{path}", self.address))
+    }
+
+    pub fn get(&self, path: &str) -> http::request::Builder {
+        self.without_token(path).header("authorization", format!("Bearer {}", self.token))
+    }
+
+    pub async fn send(&self, request: http::request::Builder) -> Response<Incoming> {
+        soon(self.client.request(request.body(Empty::new()).unwrap())).await.unwrap()
+    }
+
+    /// Opens a watch, and returns both its ends.
+    pub async fn watch(&self, name: &str, source: &mut Source) -> (Incoming, Feed) {
+        let request = self.get(&format!("/clusters/{name}/api/v1/pods?watch=true"));
+        let (response, feed) =
+            tokio::join!(self.send(request), async { source.next().await.answer(Response::new(())) });
+        assert_eq!(response.status(), 200);
+        (response.into_body(), feed)
+    }
+}

@@ -1,0 +1,168 @@
+//! A namespace in memory, on which plans are carried out.
+
+use crate::{
+    agent::{
+        inventory::Inventory,
+        objects,
+        plan::{Snapshot, plan},
+        proof::{Access, Findings},
+        report,
+        secrets::{LocalSecret, RelayIdentity},
+        write::Write,
+    },
+    fixture::entry,
+    object::Entries,
+};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Secret;
+use mesh_api::{
+    labels,
+    link::{Credential, Link, LinkGroup, LocalIstio, Report, Settings},
+    names::ClusterName,
+    serial::Serial,
+    spec::Mode,
+};
+use serde_json::{Value, json};
+use std::{collections::BTreeMap, sync::Arc};
+
+pub struct Cluster {
+    pub settings: Settings,
+    pub group: LinkGroup,
+    pub findings: BTreeMap<ClusterName, Findings>,
+    pub secrets: BTreeMap<String, Value>,
+    pub relay_url: &'static str,
+    pub now: Timestamp,
+    generated: usize,
+}
+
+impl Cluster {
+    pub fn new() -> Self {
+        let mut cluster = Self {
+            settings: Settings {
+                mesh: "team/prod".into(),
+                cluster: "here".into(),
+                mode: Mode::Relayed,
+                direct_secrets: false,
+                restore_grace_seconds: 60,
+            },
+            group: LinkGroup::default(),
+            findings: BTreeMap::new(),
+            secrets: BTreeMap::new(),
+            relay_url: "https://relay",
+            now: Timestamp::UNIX_EPOCH,
+            generated: 0,
+        };
+        let identity = RelayIdentity { certificate: "c".into(), key: "k".into(), token: "t".into() };
+        cluster.store(objects::identity("uid", &identity));
+        cluster
+    }
+
+    /// With a working link to `east`, whose remote secret is `remote-east-1`.
+    pub fn linked() -> Self {
+        let mut cluster = Self::new();
+        cluster.list("east", "east", 0);
+        cluster.prove("east");
+        assert_eq!(cluster.settle(), "create last-good-east, create remote-east-1");
+        cluster
+    }
+
+    pub fn list(&mut self, source: &str, id: &str, serial: usize) {
+        let credential = Credential {
+            serial: Serial::parse(Some(&serial.to_string())),
+            id: id.into(),
+            urls: vec!["https://source".into()],
+            server_name: None,
+            ca: Vec::new(),
+            token: format!("token-{serial}"),
+        };
+        let slot = self.group.links.get(source).map_or(self.group.links.len() as u16, |link| link.slot);
+        self.group.links.insert(source.into(), Link { slot, credential: Some(credential) });
+        self.findings.insert(source.into(), Findings::default());
+    }
+
+    pub fn prove(&mut self, source: &str) {
+        let credential = self.group.links[source].credential.as_ref().unwrap();
+        let findings = self.findings.get_mut(source).unwrap();
+        findings.proved = Some(Access::new(credential, &credential.urls[0]));
+        findings.record(Ok(()));
+    }
+
+    pub fn unlist(&mut self, source: &str) {
+        self.group.links.remove(source);
+        self.findings.remove(source);
+    }
+
+    pub fn add(&mut self, name: &str, labels: Value, keys: &[&str]) {
+        let data: BTreeMap<_, _> = keys.iter().map(|key| (key, "")).collect();
+        self.secrets.insert(name.into(), json!({"metadata": {"name": name, "labels": labels}, "data": data}));
+    }
+
+    /// Runs passes until one writes nothing, and lists the writes. Dry runs are left out.
+    pub fn settle(&mut self) -> String {
+        let mut log = Vec::new();
+        for _ in 0..10 {
+            let secrets = self.entries();
+            let inventory = Inventory::new(&self.settings, &secrets);
+            let (findings, relay_url, now) = (&self.findings, self.relay_url, self.now);
+            let due =
+                plan(&Snapshot { inventory: &inventory, findings, settings_uid: "uid", relay_url, now });
+            if due.sequences.is_empty() {
+                return log.join(", ").replace("multicluster-mesh-", "");
+            }
+            log.extend(due.sequences.into_iter().flatten().filter_map(|write| self.write(write)));
+        }
+        panic!("it does not settle: {log:?}");
+    }
+
+    pub fn report(&self, istio: Option<LocalIstio>, previous: &Report) -> Report {
+        report::compose(&Inventory::new(&self.settings, &self.entries()), &self.findings, istio, previous)
+    }
+
+    pub fn report_text(&self) -> String {
+        report::to_text(&self.report(None, &Report::default()))
+    }
+
+    fn write(&mut self, write: Write) -> Option<String> {
+        Some(match write {
+            Write::Rehearse(_) => return None,
+            Write::Create(secret) => format!("create {}", self.store(secret)),
+            Write::Update(_, secret) => format!("update {}", self.store(secret)),
+            Write::Delete(live) if live.meta.has_finalizers => {
+                self.metadata(&live.meta.key.name)["deletionTimestamp"] = json!("2030-01-01T00:00:00Z");
+                format!("delete {}", live.meta.key.name)
+            }
+            Write::Delete(live) => {
+                self.secrets.remove(&live.meta.key.name);
+                format!("delete {}", live.meta.key.name)
+            }
+            Write::AddIstioLabel(live) => {
+                self.metadata(&live.meta.key.name)["labels"][labels::ISTIO_MULTICLUSTER] = json!("true");
+                format!("label {}", live.meta.key.name)
+            }
+            Write::RemoveIstioLabel(live) => {
+                self.metadata(&live.meta.key.name)["labels"][labels::ISTIO_MULTICLUSTER] = json!("");
+                format!("unlabel {}", live.meta.key.name)
+            }
+        })
+    }
+
+    pub fn metadata(&mut self, name: &str) -> &mut Value {
+        &mut self.secrets.get_mut(name).unwrap()["metadata"]
+    }
+
+    fn store(&mut self, mut secret: Secret) -> String {
+        if let Some(prefix) = secret.metadata.generate_name.take() {
+            self.generated += 1;
+            secret.metadata.name = Some(format!("{prefix}{}", self.generated));
+        }
+        let name = secret.metadata.name.clone().unwrap();
+        self.secrets.insert(name.clone(), json!(secret));
+        name
+    }
+
+    fn entries(&self) -> Entries<LocalSecret> {
+        let metadata = json!({"name": "links", "labels": {labels::CONTENT: "links"}});
+        let group = json!({"metadata": metadata, "data": self.group.to_data()});
+        self.secrets.values().cloned().chain([group]).map(|secret| Arc::new(entry(secret))).collect()
+    }
+}
