@@ -10,6 +10,7 @@ pub enum ConditionType {
     SecretsReady,
     DeliveryReady,
     Revoked,
+    Withdrawing,
 
     TokenIssued,
     AccessGranted,
@@ -35,6 +36,8 @@ pub enum Reason {
     Revoked,
     NotRead,
     Disabled,
+    Delayed,
+    Withdrawn,
 
     // All is well for now.
     RootExpiring,
@@ -43,6 +46,9 @@ pub enum Reason {
     SettingIgnored,
     IstioMismatch,
     GatewayMissing,
+    NeedsConfirmation,
+    Suspended,
+    CaLeft,
 
     // On its way.
     Pending,
@@ -59,12 +65,15 @@ pub enum Reason {
     NoClusters,
     TooManyClusters,
     Undecodable,
+    NotStarted,
+    MeshReplaced,
 
     // A cluster's place in it.
     NamespaceConflict,
     NameConflict,
     InvalidClusterName,
     ClusterUnreachable,
+    ClusterNotFound,
     HubIsSource,
 
     // Its identity.
@@ -138,8 +147,8 @@ impl Reason {
         use Reason::*;
         match self {
             Ready | Issued | Granted | Staged | Delivered | Linked | Installed | UsingExisting | Revoked
-            | NotRead | Disabled => Severity::Ok,
-            RootExpiring | RootNotOffered | EmptyLink | SettingIgnored | IstioMismatch | GatewayMissing => {
+            | NotRead | Disabled | Delayed | Withdrawn => Severity::Ok,
+            RootExpiring | RootNotOffered | EmptyLink | SettingIgnored | IstioMismatch | GatewayMissing | NeedsConfirmation | Suspended | CaLeft => {
                 Severity::Warning
             }
             Pending | RemoteSecretMissing | CertificateMissing | RevocationPending | AgentUnavailable => {

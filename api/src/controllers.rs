@@ -71,6 +71,12 @@ impl Enabled {
         self.0.contains(&controller)
     }
 
+    /// The one that writes the rosters. Works are the best sign of what a cluster has, so their writers come first.
+    pub fn keeper(&self) -> Option<Controller> {
+        let by_preference = [Controller::Manifestwork, Controller::Rbac, Controller::Msa, Controller::Secret];
+        by_preference.into_iter().find(|controller| self.has(*controller))
+    }
+
     /// In the order of the pipeline, so that a cause comes before its effects.
     pub fn iter(&self) -> impl Iterator<Item = Controller> + '_ {
         Controller::ALL.into_iter().filter(|controller| self.has(*controller))
@@ -84,7 +90,8 @@ mod tests {
 
     #[test]
     fn each_condition_has_one_owner() {
-        for type_ in ConditionType::iter() {
+        // That one is the keeper's, whichever controller that is.
+        for type_ in ConditionType::iter().filter(|type_| *type_ != ConditionType::Withdrawing) {
             let owns = |controller: &Controller| {
                 controller.mesh_conditions().contains(&type_)
                     || controller.cluster_conditions().contains(&type_)

@@ -21,8 +21,11 @@ pub const CLUSTER_NAME: &str = "mesh.open-cluster-management.io/cluster-name";
 pub const CONTENT: &str = "mesh.open-cluster-management.io/content";
 /// On a ManifestWork. A new value makes the work agent apply now, rather than in five minutes.
 pub const NUDGE: &str = "mesh.open-cluster-management.io/nudge";
+/// On the accounts of a mesh that was deleted with the policy `Orphan`.
+pub const ORPHANED: &str = "mesh.open-cluster-management.io/orphaned";
 
 // On a ManagedCluster.
+pub const DRAIN: &str = "mesh.open-cluster-management.io/drain";
 pub const API_SERVER: &str = "mesh.open-cluster-management.io/api-server";
 pub const API_SERVER_CA: &str = "mesh.open-cluster-management.io/api-server-ca";
 pub const TLS_SERVER_NAME: &str = "mesh.open-cluster-management.io/tls-server-name";
@@ -35,6 +38,7 @@ pub const OPERATOR: &str = "mesh.open-cluster-management.io/operator";
 pub const DISABLED: &str = "disabled";
 
 // On a mesh.
+pub const CONFIRM_WITHDRAWAL: &str = "mesh.open-cluster-management.io/confirm-withdrawal";
 pub const ACCEPT_ROOT: &str = "mesh.open-cluster-management.io/accept-root";
 pub const ROTATE_IDENTITIES: &str = "mesh.open-cluster-management.io/rotate-identities";
 
@@ -45,6 +49,8 @@ pub const GRANTED: &str = "mesh.open-cluster-management.io/granted";
 pub const TRUST_LABELS: &str = "mesh.open-cluster-management.io/trust-labels";
 
 // Other people's.
+/// ACM backs up the objects that have it.
+pub const BACKUP: &str = "cluster.open-cluster-management.io/backup";
 pub const CLUSTER_SET: &str = "cluster.open-cluster-management.io/clusterset";
 /// On the ManagedCluster that is the hub itself.
 pub const LOCAL_CLUSTER: &str = "local-cluster";

@@ -13,6 +13,7 @@ pub mod names;
 pub mod ocm;
 pub mod olm;
 pub mod records;
+pub mod roster;
 pub mod selector;
 pub mod serial;
 pub mod spec;

@@ -83,7 +83,7 @@ impl fmt::Display for ClusterName {
 }
 
 /// Where an object is. Prints as `namespace/name`, or `name` when cluster-scoped.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObjectKey {
     pub namespace: Option<String>,
     pub name: String,

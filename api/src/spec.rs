@@ -68,6 +68,27 @@ pub struct MeshSpec {
     /// Who reads whom. Without this, everyone reads everyone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub topology: Option<Topology>,
+    /// Whether taking away every cluster, or half of the links, CAs or operators, waits for the
+    /// confirm-withdrawal annotation.
+    #[serde(default = "yes")]
+    pub confirm_bulk_withdrawal: bool,
+    /// What deleting the mesh does. Delete removes all that was delivered. Orphan leaves it on the clusters.
+    #[serde(default)]
+    pub deletion_policy: DeletionPolicy,
+    /// Freezes the mesh: tokens and CAs are renewed, but no edit counts and no cluster joins.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub suspend: bool,
+}
+
+fn yes() -> bool {
+    true
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum DeletionPolicy {
+    #[default]
+    Delete,
+    Orphan,
 }
 
 impl MeshSpec {

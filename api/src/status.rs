@@ -5,6 +5,7 @@ use crate::{
     controllers::Controller,
     names::ClusterName,
     records::*,
+    roster::Amount,
 };
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -14,7 +15,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct MeshStatus {
-    /// Ready, one summary from each controller, and Revoked once a revocation has begun.
+    /// Ready, one summary from each controller, Revoked once a revocation has begun, and Withdrawing while
+    /// something waits to be taken away.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -30,6 +32,25 @@ pub struct MeshStatus {
     pub revocation: Option<RevocationRecord>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub discovery: Option<DiscoveryRecord>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub withdrawal: Option<Withdrawal>,
+}
+
+/// What is waiting to be taken from the clusters.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+pub struct Withdrawal {
+    /// Put this in the mesh's confirm-withdrawal annotation to go ahead at once.
+    pub id: String,
+    /// How much would go.
+    pub amount: Amount,
+    /// The first 50 of the clusters that would leave, or whose labels take something away.
+    #[serde(default)]
+    pub clusters: Vec<ClusterName>,
+    /// When the first part goes by itself. Absent while all of it needs confirmation.
+    #[serde(default)]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub due: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -149,6 +170,7 @@ impl MeshStatus {
         Self {
             conditions: Vec::new(),
             ready_clusters: None,
+            withdrawal: None,
             root: self.root.clone(),
             revocation: self.revocation.clone(),
             discovery: self.discovery.clone(),

@@ -3,6 +3,7 @@
 //! kube's controller cannot run a pass for an object that is gone, which is how we sweep without a
 //! finalizer, and has no backoff per object.
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use std::{collections::HashMap, hash::Hash, time::Duration};
 use tokio::{
@@ -17,6 +18,8 @@ const QUICK_PASS: Duration = Duration::from_millis(200);
 const MAX_REST: Duration = Duration::from_millis(250);
 const FIRST_BACKOFF: Duration = Duration::from_millis(200);
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
+/// Timers run on a monotonic clock and expiry on the wall clock, so a long wait is checked again.
+const MAX_WAIT: Duration = Duration::from_secs(600);
 /// A key that is due within this counts as queued. One that is due later only waits for a timer.
 const SOON: Duration = Duration::from_secs(2);
 
@@ -37,6 +40,19 @@ pub struct Next {
 impl Next {
     pub fn run_within(&mut self, wait: Duration) {
         self.after = Some(self.after.map_or(wait, |after| after.min(wait)));
+    }
+
+    pub fn run_at(&mut self, time: Option<Timestamp>) {
+        if let Some(time) = time {
+            let wait = Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default();
+            self.run_within(wait.min(MAX_WAIT));
+        }
+    }
+
+    /// Asks for whatever `other` does, too.
+    pub fn include(&mut self, other: Self) {
+        self.failed |= other.failed;
+        self.after = self.after.into_iter().chain(other.after).min();
     }
 }
 

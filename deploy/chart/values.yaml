@@ -26,8 +26,10 @@ agent:
   # As in a container, such as HTTPS_PROXY and NO_PROXY.
   env: []
 
-# How long an agent keeps a source that the hub no longer lists, and does not list as having left. A hub
-# that was just restored knows only the clusters that are back.
+# How long anything waits before it is taken from a cluster. A slip that is undone by then changes nothing.
+withdrawalDelay: 1m
+# How long our objects, and an agent's links, wait for a mesh or a cluster that nobody saw go. A hub that is
+# being restored has only some of them.
 restoreGrace: 1h
 
 logLevel: info

@@ -25,11 +25,14 @@ pub fn helm(home: &Path) -> Result<Command> {
 
 impl Sandbox {
     /// `helm upgrade --install`. It starts and stops no process. Unless `values` name an agent
-    /// image, which may be empty, it is [`AGENT_IMAGE`].
+    /// image, which may be empty, it is [`AGENT_IMAGE`]. Unless they name a withdrawal delay, there is none.
     pub async fn install(&self, values: &Value) -> Result<String> {
         let mut values = values.clone();
         if values["agent"]["image"].is_null() {
             values["agent"]["image"] = AGENT_IMAGE.into();
+        }
+        if values["withdrawalDelay"].is_null() {
+            values["withdrawalDelay"] = "0s".into();
         }
         let values = self.dir.write("values.json", values.to_string())?;
         let mut helm = self.helm()?;

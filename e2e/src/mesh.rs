@@ -34,9 +34,10 @@ impl Sandbox {
         self.mesh_named("team", "prod", spec).await
     }
 
-    /// It binds nothing.
+    /// It binds nothing. Unless `spec` says otherwise, no withdrawal needs confirmation.
     pub async fn mesh_named(&self, namespace: &str, name: &str, mut spec: Value) -> Result<Mesh<'_>> {
         spec["clusterSet"] = spec["clusterSet"].as_str().unwrap_or("fleet").into();
+        spec["confirmBulkWithdrawal"] = spec["confirmBulkWithdrawal"].as_bool().unwrap_or(false).into();
         // Relayed is left to the CRD's default.
         if self.mode == Mode::Direct && spec["security"]["discovery"]["mode"].is_null() {
             spec["security"]["discovery"]["mode"] = json!(Mode::Direct);
@@ -67,6 +68,16 @@ impl Mesh<'_> {
 
     pub async fn delete(&self) -> Result<()> {
         self.api().delete(&self.key.name).await
+    }
+
+    /// Waits for `Withdrawing` to have this reason, and returns the withdrawal's ID.
+    pub async fn withdrawing(&self, reason: &str) -> Result<String> {
+        self.says("Withdrawing", reason).await?;
+        Ok(self.status().await?.withdrawal.context("no status.withdrawal")?.id)
+    }
+
+    pub async fn confirm(&self, id: &str) -> Result<()> {
+        self.api().annotate(&self.key.name, labels::CONFIRM_WITHDRAWAL, id).await.map(drop)
     }
 
     pub async fn status(&self) -> Result<MeshStatus> {
@@ -226,7 +237,7 @@ impl Mesh<'_> {
             let status = self.status().await?;
             let waiting =
                 status.conditions.iter().find(|condition| condition.status != ConditionStatus::True);
-            ensure!(waiting.is_none(), "{waiting:?}");
+            ensure!(waiting.is_none() && status.withdrawal.is_none(), "{waiting:?} {:?}", status.withdrawal);
             ensure!(status.cluster_status.len() == members, "a controller has other members");
             check!(status.ready_clusters == Some(format!("{members}/{members}")))
         })

@@ -97,3 +97,18 @@ tests:
             exp_annotations:
               summary: No link agent runs on cluster stuck in mesh team/prod.
               description: Its istiod sees no changes on its peers, and would lose their endpoints on a restart. Check the Deployment multicluster-mesh-link-agent there.
+  - interval: 1m
+    input_series:
+      - series: multicluster_mesh_withdrawal_needs_confirmation{mesh_namespace="team",mesh="prod"}
+        values: 0 1+0x30
+      - series: multicluster_mesh_withdrawal_needs_confirmation{mesh_namespace="team",mesh="undone"}
+        values: 1+0x3 0+0x27
+    alert_rule_test:
+      - {eval_time: 4m, alertname: MulticlusterMeshWithdrawalNeedsConfirmation}
+      - eval_time: 10m
+        alertname: MulticlusterMeshWithdrawalNeedsConfirmation
+        exp_alerts:
+          - exp_labels: {severity: warning, mesh_namespace: team, mesh: prod}
+            exp_annotations:
+              summary: Mesh team/prod is holding a bulk withdrawal.
+              description: Run `kubectl -n team describe mcm prod`, then undo the cause or confirm it.

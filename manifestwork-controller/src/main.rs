@@ -3,10 +3,9 @@
 mod reconcile;
 
 use clap::Parser;
-use mesh_api::{controllers::Controller, duration::parse_duration};
+use mesh_api::controllers::Controller;
 use mesh_common::runtime;
 use mesh_model::delivery::{AgentSettings, PodSettings};
-use std::time::Duration;
 
 /// Delivers the secrets and the operator of a MultiClusterMesh to its clusters.
 #[derive(Parser)]
@@ -22,15 +21,11 @@ struct Cli {
     /// Pull secrets, resources, placement and environment of the link agent's pods, as JSON
     #[arg(long, default_value = "{}", value_parser = PodSettings::parse)]
     agent_pod: PodSettings,
-
-    /// How long a link agent keeps a source that the hub no longer lists, and has not said to have left
-    #[arg(long, default_value = "1h", value_parser = parse_duration)]
-    restore_grace: Duration,
 }
 
 fn main() -> anyhow::Result<()> {
     let cli = Cli::parse();
     let agent =
-        AgentSettings { image: cli.agent_image, pod: cli.agent_pod, restore_grace: cli.restore_grace };
+        AgentSettings { image: cli.agent_image, pod: cli.agent_pod, restore_grace: cli.flags.restore_grace };
     runtime::run(Controller::Manifestwork, cli.flags, |runtime| reconcile::Delivery::watch(runtime, agent))
 }

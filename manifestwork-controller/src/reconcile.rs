@@ -1,6 +1,5 @@
 //! What manifestwork-controller watches. Its decisions are in [`mesh_model::delivery`].
 
-use jiff::Timestamp;
 use mesh_api::{
     controllers::Controller,
     labels,
@@ -20,6 +19,7 @@ use mesh_model::{
     staged::SecretData,
     status::Report,
 };
+use mesh_model::withdrawal::ending::Removal;
 use std::sync::Arc;
 
 pub struct Delivery {
@@ -60,8 +60,9 @@ impl Reconciler for Delivery {
         (vec![self.works.schedule(writes)], report)
     }
 
-    fn sweep(&self, mesh: &MeshKey, memberships: &Memberships) -> Vec<Batch> {
-        let writes = delivery::sweep(mesh, memberships, &self.snapshot(mesh, &[]), Timestamp::now());
+    fn sweep(&self, mesh: &MeshKey, memberships: &Memberships, removal: Removal) -> Vec<Batch> {
+        let (writes, events) = delivery::sweep(mesh, memberships, &self.snapshot(mesh, &[]), removal);
+        events.iter().for_each(|event| tracing::warn!(reason = %event.reason, "{}", event.message));
         vec![self.works.schedule(writes)]
     }
 }

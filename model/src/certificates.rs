@@ -31,6 +31,13 @@ impl Certificates {
         Some(certificates)
     }
 
+    /// Whether the text has their SHA-256: as our messages give it, as `openssl x509 -fingerprint` prints it, or
+    /// as `sha256sum` of the PEM.
+    pub fn is_named_in(&self, text: &str) -> bool {
+        let text = text.to_ascii_lowercase().replace(':', "");
+        text.contains(&self.sha256()) || text.contains(&hex::encode(Sha256::digest(self.to_pem())))
+    }
+
     /// One after the other.
     pub fn to_der(&self) -> Vec<u8> {
         self.0.concat()

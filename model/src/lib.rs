@@ -11,7 +11,7 @@
 //! | [`staging`] | secret | Remote secrets and CAs |
 //! | [`delivery`] | manifestwork | The works that carry those, the operator, and `Ready` |
 //!
-//! All four share [`membership`], and each has a part in [`revocation`] and in [`mode_change`].
+//! All four share [`membership`] and [`withdrawal`], and each has a part in [`revocation`] and in [`mode_change`].
 
 pub mod accounts;
 pub mod agent;
@@ -34,3 +34,4 @@ pub mod staged;
 pub mod staging;
 pub mod status;
 pub mod unknown_fields;
+pub mod withdrawal;

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{Resource, ResourceExt};
 use mesh_api::{
-    conditions::{Finding, Reason},
+    conditions::{ConditionType, Finding, Reason},
     controllers::{Controller, Enabled},
     names::{ClusterName, MeshKey},
     spec::{ControlPlane, MeshSpec, Mode, MultiClusterMesh},
@@ -21,7 +21,7 @@ pub enum StoredMesh {
     Undecodable(UndecodableMesh),
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Mesh {
     pub key: MeshKey,
     pub uid: String,
@@ -79,6 +79,13 @@ impl StoredMesh {
         let mut all = self.stored_conditions();
         all.retain(|stored| new.iter().all(|condition| stored["type"] != *condition.type_));
         all.extend(new.iter().map(|condition| json!(condition)));
+        all
+    }
+
+    /// The stored list without the condition of this type.
+    pub fn conditions_without(&self, type_: ConditionType) -> Vec<Value> {
+        let mut all = self.stored_conditions();
+        all.retain(|stored| stored["type"] != type_.as_ref());
         all
     }
 

@@ -10,9 +10,9 @@ use jiff::Timestamp;
 use mesh_api::{
     conditions::{Finding, Reason},
     controllers::Controller,
-    labels,
     names::{MeshKey, ObjectKey},
     records::{DeliveryRecord, GrantRecord, IdentityRecord, StagedRecord},
+    roster::Roster,
     serial::Serial,
     spec::Mode,
     status::ClusterStatus,
@@ -28,21 +28,19 @@ pub struct Pass<'a> {
 
 /// What a controller can do about a mesh.
 pub enum Subject<'a> {
-    /// All that was made for it is to be removed.
+    /// See [`ending`](crate::withdrawal::ending).
     Gone,
-    /// Who its members are cannot be told, so nothing may be changed.
+    /// Nothing may be changed: its members cannot be told, or it was created suspended.
     Unknown(&'a Finding),
     Known(Pass<'a>),
 }
 
 impl<'a> Subject<'a> {
-    pub fn of(memberships: &'a Memberships<'a>, key: &MeshKey, now: Timestamp) -> Self {
-        let entry = memberships.fleet.mesh(key);
-        let mesh = entry.and_then(|entry| entry.view.as_ref()?.decoded());
-        match (memberships.of(key), entry.zip(mesh)) {
+    pub fn of(memberships: &'a Memberships<'a>, key: &MeshKey) -> Self {
+        match (memberships.of(key), memberships.mesh(key)) {
             (Some(Err(cause)), _) => Self::Unknown(cause),
-            (Some(Ok(membership)), Some((entry, mesh))) => {
-                Self::Known(Pass { mesh, meta: &entry.meta, membership, memberships, now })
+            (Some(Ok(membership)), Some(mesh)) => {
+                Self::Known(Pass { mesh, meta: &membership.meta, membership, memberships, now: memberships.now })
             }
             _ => Self::Gone,
         }
@@ -64,11 +62,29 @@ impl<'a> Pass<'a> {
 
     /// Whether the rights on this member are the user's to give, and so not ours to know.
     pub fn user_grants(&self, member: &Member) -> bool {
-        !self.is_enabled(Controller::Rbac) || member.opts_out(labels::RBAC)
+        !self.is_enabled(Controller::Rbac) || member.share.own_rbac
     }
 
     pub fn changes<'l, V: Managed>(&self, controller: Controller, live: &'l Live<V>) -> Changes<'l, V> {
-        Changes::new(Owner { controller, mesh: self.mesh.key.clone() }, live)
+        let absent = self.members().iter().filter(|member| member.is_absent).map(|member| member.name.clone());
+        Changes::new(Owner { controller, mesh: self.mesh.key.clone() }, live).sparing(absent.collect())
+    }
+
+    pub fn roster(&self) -> &'a Roster {
+        &self.membership.in_force.roster
+    }
+
+    /// Until when more of the hub may be about to come back, if that is still ahead.
+    pub fn restoring_until(&self) -> Option<Timestamp> {
+        self.roster().restoring_until.filter(|time| self.now < *time)
+    }
+
+    /// Until when to keep what was found at `found` for a cluster that is no member, and is not known to have
+    /// left. `None` once that is over. On a hub that has none of the mesh's clusters, it never is.
+    pub fn awaits_restore(&self, found: Timestamp) -> Option<Timestamp> {
+        let is_passive = self.members().iter().all(|member| member.is_absent);
+        let until = if is_passive { Timestamp::MAX } else { self.memberships.patience.grace_ends(found) };
+        Some(until).filter(|until| self.now < *until).max(self.restoring_until())
     }
 
     /// msa-controller's record of the member, as the mesh's status has it.

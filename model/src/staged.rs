@@ -2,7 +2,7 @@
 
 use crate::{
     kubeconfig,
-    object::{Body, Entries, Entry, Managed, View},
+    object::{Body, Entries, Entry, Managed, Meta, View},
 };
 use jiff::Timestamp;
 use k8s_openapi::{ByteString, api::core::v1::Secret};
@@ -10,7 +10,7 @@ use mesh_api::{
     digest::Digest,
     labels,
     link::Credential,
-    names::{ClusterName, is_dns_label},
+    names::{ClusterName, MeshKey, is_dns_label},
     serial::{SERIAL, Serial},
     staged::{Content, MAX_KUBECONFIG, NOT_AFTER, NOT_BEFORE, SLOT},
 };
@@ -77,6 +77,15 @@ impl Body for SecretBody {
 
 impl Managed for SecretData {
     type Body = SecretBody;
+
+    fn is_named_for(meta: &Meta, mesh: &MeshKey) -> bool {
+        meta.key.name == mesh.name_for(Content::Root.as_ref()) || Self::proves_member(meta, mesh).is_some()
+    }
+
+    fn proves_member<'m>(meta: &'m Meta, mesh: &MeshKey) -> Option<&'m str> {
+        let cluster = meta.label(labels::CLUSTER_NAME)?;
+        meta.key.name.starts_with(&mesh.name_for_cluster(&cluster.into(), "")).then_some(cluster)
+    }
 
     fn holds_credentials(&self) -> bool {
         true

@@ -18,6 +18,7 @@ use mesh_model::{
     revocation::ledger::Timing,
     status::Report,
 };
+use mesh_model::withdrawal::ending::Removal;
 use std::sync::Arc;
 
 pub struct Accounts {
@@ -46,7 +47,7 @@ impl Reconciler for Accounts {
         (vec![self.accounts.schedule(writes)], report)
     }
 
-    fn sweep(&self, mesh: &MeshKey, _: &Memberships) -> Vec<Batch> {
-        vec![self.accounts.schedule(accounts::sweep(mesh, &self.snapshot(mesh)))]
+    fn sweep(&self, mesh: &MeshKey, _: &Memberships, removal: Removal) -> Vec<Batch> {
+        vec![self.accounts.schedule(accounts::sweep(mesh, &self.snapshot(mesh), removal))]
     }
 }

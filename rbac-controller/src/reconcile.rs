@@ -18,6 +18,7 @@ use mesh_model::{
     pass::Pass,
     status::Report,
 };
+use mesh_model::withdrawal::ending::Removal;
 use std::sync::Arc;
 
 pub struct Grants {
@@ -52,7 +53,7 @@ impl Reconciler for Grants {
         (vec![self.works.schedule(writes)], report)
     }
 
-    fn sweep(&self, mesh: &MeshKey, _: &Memberships) -> Vec<Batch> {
-        vec![self.works.schedule(grants::sweep(mesh, &self.snapshot(mesh)))]
+    fn sweep(&self, mesh: &MeshKey, memberships: &Memberships, removal: Removal) -> Vec<Batch> {
+        vec![self.works.schedule(grants::sweep(mesh, &self.snapshot(mesh), removal, memberships.now))]
     }
 }

@@ -15,6 +15,7 @@ use mesh_model::{
     status::Report,
 };
 use parking_lot::Mutex;
+use mesh_model::withdrawal::ending::Removal;
 use std::{collections::HashMap, sync::Arc};
 
 pub struct Secrets {
@@ -84,7 +85,7 @@ impl Reconciler for Secrets {
         (self.schedule(writes), report)
     }
 
-    fn sweep(&self, mesh: &MeshKey, _: &Memberships) -> Vec<Batch> {
+    fn sweep(&self, mesh: &MeshKey, _: &Memberships, _: Removal) -> Vec<Batch> {
         self.throttles.lock().remove(mesh);
         self.schedule(staging::sweep(mesh, &self.snapshot(mesh, false)))
     }

@@ -2,18 +2,26 @@
 
 use crate::process::{Address, LogFormat, parse_address, seconds};
 use clap::ArgAction;
-use mesh_api::controllers::Controller;
+use mesh_api::{controllers::Controller, duration::parse_duration};
 use std::time::Duration;
 
 #[derive(Debug, clap::Args)]
 pub struct Flags {
-    /// The controllers' own namespace, for staged Secrets and Leases
+    /// The controllers' own namespace, for rosters, staged Secrets and Leases
     #[arg(long, env = "POD_NAMESPACE", default_value = "multicluster-mesh-system")]
     pub namespace: String,
 
     /// The controllers that are switched on in this hub; give all of them the same list
     #[arg(long, value_delimiter = ',', default_value = "msa,rbac,secret,manifestwork", value_parser = parse_controller)]
     pub controllers: Vec<Controller>,
+
+    /// How long anything waits before it is taken from a cluster
+    #[arg(long, default_value = "1m", value_parser = parse_duration)]
+    pub withdrawal_delay: Duration,
+
+    /// How long our objects wait for a mesh or a cluster that nobody saw go, in case it is being restored
+    #[arg(long, default_value = "1h", value_parser = parse_duration)]
+    pub restore_grace: Duration,
 
     /// Where to serve /metrics: host:port, :port, or 0 for nowhere
     #[arg(long, default_value = ":8080", value_parser = parse_address)]

@@ -2,9 +2,11 @@
 
 mod flags;
 mod fleet;
+mod keeper;
 mod passes;
 mod probes;
 mod setup;
+mod traces;
 
 pub use flags::Flags;
 pub use passes::Reconciler;
@@ -18,6 +20,7 @@ use anyhow::{bail, ensure};
 use fleet::FleetCaches;
 use futures::future::{join, join_all};
 use mesh_api::controllers::{Controller, Enabled};
+use mesh_model::withdrawal::Patience;
 use passes::Passes;
 use std::time::Duration;
 use tokio::time::timeout;
@@ -49,7 +52,7 @@ async fn serve(mut runtime: Runtime, reconciler: impl Reconciler) -> anyhow::Res
     let mut signals = StopSignals::listen()?;
     let enabled = Enabled(runtime.flags.controllers.clone());
     let fleet = FleetCaches::watch(&mut runtime, enabled.clone());
-    let Runtime { controller, flags, client, metrics, queue, probes, mut tasks, leader_tasks } = runtime;
+    let Runtime { controller, flags, client, metrics, queue, probes, own_objects, mut tasks, leader_tasks } = runtime;
     probes::serve(&flags, &probes, &metrics, &queue, &mut tasks).await?;
     tracing::info!(controller = controller.name(), version = env!("CARGO_PKG_VERSION"), "started");
 
@@ -61,11 +64,16 @@ async fn serve(mut runtime: Runtime, reconciler: impl Reconciler) -> anyhow::Res
         status,
         enabled,
         metrics: metrics.clone(),
+        own_objects,
+        namespace: flags.namespace.clone(),
+        patience: Patience { delay: flags.withdrawal_delay, restore_grace: flags.restore_grace },
+        queue: queue.clone(),
         status_delayed: Default::default(),
+        leftovers_found: Default::default(),
     };
     let work = async {
         metrics.leading();
-        join(passes.run(&queue, &probes), join_all(leader_tasks)).await
+        join(passes.run(&probes), join_all(leader_tasks)).await
     };
     let host = std::env::var("HOSTNAME").unwrap_or_else(|_| controller.name().into());
     let mut election = flags.leader_elect.then(|| {

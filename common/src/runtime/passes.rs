@@ -1,6 +1,6 @@
 //! The loop that gives each woken mesh one pass: membership, the controller's plan, its writes and its status.
 
-use super::{fleet::FleetCaches, probes::Probes};
+use super::{fleet::FleetCaches, probes::Probes, traces::OwnObjects};
 use crate::{
     apply::Batch,
     client::RequestError,
@@ -17,19 +17,18 @@ use mesh_api::{
 };
 use mesh_model::{
     fleet::Fleet,
-    membership::Memberships,
+    membership::{Memberships, Traces},
+    withdrawal::{Patience, ending::{self, Fate, Removal}},
     mesh::StoredMesh,
     pass::{Pass, Subject},
     status::{Report, conditions_while_unknown, render, samples_while_unknown},
 };
 use parking_lot::Mutex;
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 use tokio::time::Instant;
 use tracing::Instrument;
 
 const MAX_PASSES: usize = 16;
-/// Timers run on a monotonic clock and expiry on the wall clock, so a long wait is checked again.
-const MAX_WAIT: Duration = Duration::from_secs(600);
 /// A plan with writes is out of date as soon as they are made, so its status is left to the next pass. A
 /// mesh that has writes in every pass still gets a status this often.
 const MAX_STATUS_DELAY: Duration = Duration::from_secs(2);
@@ -39,7 +38,7 @@ pub trait Reconciler {
     fn plan(&self, pass: &Pass) -> (Vec<Batch>, Report);
 
     /// Removes what was made for a mesh that is gone.
-    fn sweep(&self, mesh: &MeshKey, memberships: &Memberships) -> Vec<Batch>;
+    fn sweep(&self, mesh: &MeshKey, memberships: &Memberships, removal: Removal) -> Vec<Batch>;
 }
 
 pub struct Passes<R> {
@@ -49,12 +48,20 @@ pub struct Passes<R> {
     pub status: StatusWriter,
     pub enabled: Enabled,
     pub metrics: Metrics,
+    pub own_objects: OwnObjects,
+    /// The controllers' own.
+    pub namespace: String,
+    pub patience: Patience,
+    pub queue: Arc<Queue<MeshKey>>,
+    /// When each mesh that is gone was first found to have objects.
+    pub leftovers_found: Mutex<HashMap<MeshKey, Timestamp>>,
     /// Since when each mesh's status has been left to a later pass.
     pub status_delayed: Mutex<HashMap<MeshKey, Instant>>,
 }
 
 impl<R: Reconciler> Passes<R> {
-    pub async fn run(&self, queue: &Queue<MeshKey>, probes: &Probes) {
+    pub async fn run(&self, probes: &Probes) {
+        let queue = &self.queue;
         stream::repeat(())
             .then(|()| queue.next())
             .for_each_concurrent(MAX_PASSES, |key| async move {
@@ -70,15 +77,24 @@ impl<R: Reconciler> Passes<R> {
     async fn pass(&self, key: &MeshKey) -> Next {
         let began = Instant::now();
         let fleet = self.fleet.snapshot();
-        let memberships = Memberships::new(&fleet, &self.enabled);
-        let (batches, mut next) = match Subject::of(&memberships, key, Timestamp::now()) {
-            Subject::Gone => {
-                self.forget(key);
-                (self.reconciler.sweep(key, &memberships), Next { forget: true, ..Next::default() })
-            }
+        let memberships = Memberships::new(&fleet, &self.enabled, &self.own_objects, self.patience, Timestamp::now());
+        let recorded = match self.keep_roster(key, &memberships).await {
+            Ok(recorded) => recorded,
+            Err(again) => return again,
+        };
+        if fleet.mesh(key).is_some() {
+            self.leftovers_found.lock().remove(key);
+        }
+        let (batches, mut next) = match Subject::of(&memberships, key) {
+            Subject::Gone => self.sweep(key, &memberships),
             Subject::Unknown(cause) => (Vec::new(), self.report_unknown(key, &fleet, cause).await),
             Subject::Known(pass) => {
-                let (batches, report) = self.reconciler.plan(&pass);
+                let (batches, mut report) = self.reconciler.plan(&pass);
+                report.samples.extend(recorded.sample);
+                // They tell of writes, and one that is held back is planned again and again.
+                if batches.iter().any(|batch| batch.run.is_some()) {
+                    self.status.publish(key, Some(&pass.mesh.uid), &report.events).await;
+                }
                 let has_writes = batches.iter().any(|batch| batch.run.is_some());
                 tracing::debug!(members = pass.members().len(), has_writes, "planned");
                 let next = if self.delay_status(key, has_writes) {
@@ -90,6 +106,7 @@ impl<R: Reconciler> Passes<R> {
             }
         };
 
+        next.include(recorded.next);
         let retry_at = batches.iter().filter_map(|batch| batch.retry_at).min();
         if let Some(time) = retry_at {
             next.run_within(time.duration_since(Instant::now()));
@@ -102,6 +119,32 @@ impl<R: Reconciler> Passes<R> {
         }
         self.metrics.passed(next.failed || retry_at.is_some(), began.elapsed());
         next
+    }
+
+    fn sweep(&self, key: &MeshKey, memberships: &Memberships) -> (Vec<Batch>, Next) {
+        self.forget(key);
+        let mut leftovers = self.leftovers_found.lock();
+        let has_objects = self.own_objects.newest(key).is_some();
+        let found = *leftovers.entry(key.clone()).or_insert(memberships.now);
+        if !has_objects {
+            leftovers.remove(key);
+            if found < memberships.now {
+                // Its clusters are free for a rival now.
+                self.queue.wake_all();
+            }
+        }
+        let mut next = Next { forget: !has_objects && memberships.fleet.roster_entry(key).is_none(), ..Next::default() };
+        match ending::fate(key, memberships, found) {
+            Fate::Remove(removal) => return (self.reconciler.sweep(key, memberships, removal), next),
+            Fate::AwaitRestore(until) if has_objects => {
+                if found == memberships.now {
+                    tracing::warn!("found objects without their mesh; keeping them in case it is being restored");
+                }
+                next.run_at(until);
+            }
+            Fate::AwaitRestore(_) | Fate::AwaitKeeper => {}
+        }
+        (Vec::new(), next)
     }
 
     /// Returns whether the status is left to the next pass.
@@ -128,10 +171,7 @@ impl<R: Reconciler> Passes<R> {
             Ok(None) => {}
             Err(error) => next = self.status_failed(&error),
         }
-        if let Some(time) = report.requeue {
-            let wait = Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default();
-            next.run_within(wait.min(MAX_WAIT));
-        }
+        next.run_at(report.requeue);
         next
     }
 
@@ -147,7 +187,7 @@ impl<R: Reconciler> Passes<R> {
         }
     }
 
-    fn status_failed(&self, error: &RequestError) -> Next {
+    pub(super) fn status_failed(&self, error: &RequestError) -> Next {
         let mesh_changed_meanwhile = matches!(error.code(), Some(404 | 409));
         if !mesh_changed_meanwhile && *error != RequestError::Stopping {
             tracing::warn!(%error, "cannot write the mesh's status");

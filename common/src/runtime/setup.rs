@@ -1,6 +1,6 @@
 //! What a controller's `main` sets its watches up with.
 
-use super::{flags::Flags, probes::Probes};
+use super::{flags::Flags, probes::Probes, traces::OwnObjects};
 use crate::{
     apply::{Applier, Writer},
     client::Client,
@@ -22,6 +22,7 @@ pub struct Runtime {
     pub(super) metrics: Metrics,
     pub(super) queue: Arc<Queue<MeshKey>>,
     pub(super) probes: Arc<Probes>,
+    pub(super) own_objects: OwnObjects,
     /// None of these ever ends.
     pub(super) tasks: JoinSet<()>,
     pub(super) leader_tasks: Vec<BoxFuture<'static, ()>>,
@@ -37,6 +38,7 @@ impl Runtime {
             metrics: Metrics::default(),
             queue: Arc::default(),
             probes: Arc::default(),
+            own_objects: OwnObjects::default(),
             tasks: JoinSet::new(),
             leader_tasks: Vec::new(),
         })
@@ -87,6 +89,11 @@ impl Runtime {
     }
 
     pub fn applier_for<V: Managed>(&mut self, watch: Watch<V>) -> Arc<Applier<V>> {
+        self.own_objects.0.push(watch.cache.clone());
+        self.start_applier(watch)
+    }
+
+    pub(super) fn start_applier<V: Managed>(&mut self, watch: Watch<V>) -> Arc<Applier<V>> {
         let cache = self.start(watch);
         Applier::new(Writer { client: self.client(), cache }, self.metrics.clone(), self.queue())
     }

@@ -1,4 +1,4 @@
-//! Events on a mesh, one for each change of a verdict's reason.
+//! Events on a mesh, one for each change of a verdict's reason, and one for each step of a withdrawal.
 
 use crate::client::{Client, RequestError, requests};
 use jiff::Timestamp;
@@ -8,7 +8,7 @@ use k8s_openapi::{
 };
 use kube::{Resource, api::PostParams};
 use mesh_api::{
-    conditions::{Finding, Reason},
+    conditions::{ConditionType, Finding, Reason},
     controllers::Controller,
     names::MeshKey,
     spec::MultiClusterMesh,
@@ -33,7 +33,19 @@ impl Events {
     pub async fn announce(&self, mesh: &MeshKey, uid: &str, before: &[Condition], written: &[Condition]) {
         for verdict in verdicts(written) {
             if self.note_news(mesh, verdict, before)
-                && let Err(error) = self.publish(mesh, uid, verdict).await
+                && let Err(error) = self.publish(mesh, uid, &verdict.type_, &verdict.into()).await
+            {
+                tracing::warn!(%error, "cannot publish an event");
+            }
+        }
+    }
+
+    /// What has happened in a withdrawal. It is logged too, since the mesh may be gone.
+    pub async fn tell(&self, mesh: &MeshKey, uid: Option<&str>, events: &[Finding]) {
+        for event in events {
+            tracing::info!(reason = %event.reason, "{}", event.message);
+            if let Some(uid) = uid
+                && let Err(error) = self.publish(mesh, uid, ConditionType::Withdrawing.as_ref(), event).await
             {
                 tracing::warn!(%error, "cannot publish an event");
             }
@@ -58,16 +70,15 @@ impl Events {
         true
     }
 
-    async fn publish(&self, mesh: &MeshKey, uid: &str, verdict: &Condition) -> Result<(), RequestError> {
-        let finding = Finding::from(verdict);
+    async fn publish(&self, mesh: &MeshKey, uid: &str, action: &str, finding: &Finding) -> Result<(), RequestError> {
         let warns = finding.is_fault() || finding.is_warning();
         let event = Event {
             metadata: ObjectMeta { generate_name: Some(format!("{}-", mesh.name)), ..ObjectMeta::default() },
             event_time: Some(MicroTime(Timestamp::now())),
             type_: Some(if warns { "Warning" } else { "Normal" }.into()),
-            action: Some(verdict.type_.clone()),
-            reason: Some(verdict.reason.clone()),
-            note: Some(verdict.message.clone()),
+            action: Some(action.into()),
+            reason: Some(finding.reason.to_string()),
+            note: Some(finding.message.clone()),
             regarding: Some(ObjectReference {
                 api_version: Some(MultiClusterMesh::api_version(&()).into()),
                 kind: Some(MultiClusterMesh::kind(&()).into()),

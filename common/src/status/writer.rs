@@ -5,8 +5,10 @@ use crate::{
     client::{Client, RequestError, requests},
     watch::{AnyCache, Cache},
 };
+use jiff::Timestamp;
 use kube::api::{Patch, PatchParams};
 use mesh_api::{
+    conditions::{ConditionType, Finding},
     controllers::{Controller, Enabled},
     names::MeshKey,
     spec::MultiClusterMesh,
@@ -15,6 +17,8 @@ use mesh_api::{
 use mesh_model::{
     mesh::{Mesh, StoredMesh},
     object::Entry,
+    status::mesh_condition,
+    withdrawal::Outlook,
 };
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -79,6 +83,37 @@ impl StatusWriter {
         self.merge(key, mesh.version, json!({"conditions": stored.conditions_with(&conditions)})).await?;
         self.events.announce(key, &mesh.meta.uid, &before, &conditions).await;
         Ok(())
+    }
+
+    /// Sets or removes `status.withdrawal` and the condition `Withdrawing`. They are merged and not applied, since
+    /// their writer changes when a controller is switched on or off.
+    pub async fn write_withdrawal(
+        &self,
+        key: &MeshKey,
+        entry: &Entry<StoredMesh>,
+        outlook: Option<&Outlook>,
+    ) -> Result<(), RequestError> {
+        let Some(stored @ StoredMesh::Decoded(mesh)) = entry.view.as_deref() else { return Ok(()) };
+        let (type_, status) = (ConditionType::Withdrawing, &mesh.status);
+        let withdrawal = outlook.map(|outlook| &outlook.withdrawal);
+        let condition = outlook
+            .map(|outlook| mesh_condition(type_, &outlook.finding, mesh.generation, &status.conditions, Timestamp::now()));
+        let before = status.condition(type_);
+        if status.withdrawal.as_ref() == withdrawal && before == condition.as_ref() {
+            return Ok(());
+        }
+        let mut conditions = stored.conditions_without(type_);
+        conditions.extend(condition.iter().map(|condition| json!(condition)));
+        self.merge(key, entry.version, json!({"conditions": conditions, "withdrawal": withdrawal})).await?;
+        if let Some(new) = condition.filter(|new| before.is_none_or(|before| before.reason != new.reason)) {
+            self.publish(key, Some(&mesh.uid), &[Finding::from(&new)]).await;
+        }
+        Ok(())
+    }
+
+    /// `uid` is `None` for a mesh that is gone.
+    pub async fn publish(&self, mesh: &MeshKey, uid: Option<&str>, events: &[Finding]) {
+        self.events.tell(mesh, uid, events).await;
     }
 
     /// Removes what switched-off controllers left in the status, which would stay green for ever.

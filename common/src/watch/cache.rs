@@ -114,6 +114,11 @@ impl<V: View> Cache<V> {
         self.store.lock().by_mesh.get(mesh).into_iter().flat_map(HashMap::values).cloned().collect()
     }
 
+    /// The meshes that any object is labelled with.
+    pub fn meshes(&self) -> Vec<MeshKey> {
+        self.store.lock().by_mesh.keys().cloned().collect()
+    }
+
     /// Whether an optional kind is installed. If not, asking makes the watch look again, so a hub
     /// that has no use for the kind is never polled for it.
     pub fn is_installed(&self) -> bool {

@@ -9,6 +9,14 @@ groups:
         annotations:
           summary: Mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }} is not ready.
           description: Run `kubectl -n {{ $labels.mesh_namespace }} describe mcm {{ $labels.mesh }}` for the cause.
+      - alert: MulticlusterMeshWithdrawalNeedsConfirmation
+        expr: max by (mesh_namespace, mesh) (multicluster_mesh_withdrawal_needs_confirmation) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }} is holding a bulk withdrawal.
+          description: Run `kubectl -n {{ $labels.mesh_namespace }} describe mcm {{ $labels.mesh }}`, then undo the cause or confirm it.
       - alert: MulticlusterMeshLinkFailing
         expr: max by (mesh_namespace, mesh, managed_cluster) (multicluster_mesh_links_failing) > 0
         for: 10m

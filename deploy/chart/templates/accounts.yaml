@@ -37,6 +37,10 @@ rules:
     resources: [leases]
     resourceNames: [{{ include "mesh.name" $key }}]
     verbs: [get, create, update]
+  # The rosters. Whichever controller is the keeper writes them, and --controllers decides that.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch, create, patch, delete]
   {{- with $rights.namespace }}
   {{- toYaml . | nindent 2 }}
   {{- end }}

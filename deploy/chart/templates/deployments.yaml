@@ -43,6 +43,8 @@ spec:
           command: [/{{ $key }}-controller]
           args:
             - --controllers={{ include "mesh.enabled" $ }}
+            - --withdrawal-delay={{ $.Values.withdrawalDelay }}
+            - --restore-grace={{ $.Values.restoreGrace }}
             - --log-level={{ $.Values.logLevel }}
             - --log-format={{ $.Values.logFormat }}
             {{- if eq $key "rbac" }}
@@ -59,7 +61,6 @@ spec:
             - {{ printf "--agent-image=%s" . | quote }}
             {{- end }}
             - {{ printf "--agent-pod=%s" (include "mesh.agentPod" $) | quote }}
-            - --restore-grace={{ $.Values.restoreGrace }}
             {{- end }}
             {{- range $controller.extraArgs }}
             - {{ quote . }}

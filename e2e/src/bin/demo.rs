@@ -14,6 +14,7 @@ use mesh_e2e::{
     tools::repository,
     until,
 };
+use serde_json::json;
 use std::{collections::BTreeMap, time::Instant};
 
 const SPOKES: [&str; 3] = ["east", "north", "west"];
@@ -42,7 +43,8 @@ async fn main() -> Result<()> {
         "Starting etcd, a hub and three spokes, and installing the chart. \
          OCM's agents, the kubelets, istiod and cert-manager are stand-ins.",
     );
-    let options = Options { launch: Launch::default(), agent_args: Vec::new(), ..Options::spokes(&SPOKES) };
+    let values = json!({"withdrawalDelay": "1m"});
+    let options = Options { values, launch: Launch::default(), agent_args: Vec::new(), ..Options::spokes(&SPOKES) };
     options
         .run(async |sandbox| {
             for spoke in &cli.no_work_agent {
@@ -97,10 +99,23 @@ async fn show(sandbox: &Sandbox, mesh: &Mesh<'_>, step: impl Fn(&str)) -> Result
     ensure!(istiod.gaps().is_empty(), "istiod had gaps: {:?}", istiod.gaps());
     println!("\n  No remote secret changed by a byte, so istiod rebuilt no peer");
 
-    step("Taking west out of the set");
+    step("Making a typo in spec.clusterSelector, which now selects no cluster");
+    let before = all_remote_secrets(mesh).await?;
+    mesh.edit(json!({"clusterSelector": {"matchLabels": {"evn": "prod"}}})).await?;
+    println!("\n  Withdrawing: {}", mesh.says("Withdrawing", "NeedsConfirmation").await?);
+    who_reads_whom(mesh, &SPOKES).await?;
+    step("Undoing the typo");
+    mesh.edit(json!({"clusterSelector": null})).await?;
+    mesh.converged(&SPOKES).await?;
+    ensure!(all_remote_secrets(mesh).await? == before, "a remote secret changed");
+    ensure!(sandbox.agents.withdrawals().is_empty(), "something was withdrawn");
+    println!("\n  Nothing was taken from any cluster");
+
+    step("Taking west out of the set, and confirming that instead of waiting a minute");
     let remaining = &SPOKES[..2];
     let copies = mesh.held_by("west").await?;
     sandbox.leave("west").await?;
+    mesh.confirm(&mesh.withdrawing("Delayed").await?).await?;
     mesh.converged(remaining).await?;
     mesh.leaves_nothing_but_for(remaining).await?;
     who_reads_whom(mesh, remaining).await?;

@@ -59,7 +59,7 @@ async fn each_cluster_gets_its_own_ca_until_it_leaves() -> Result<()> {
         assert!(!serde_json::to_string(&sandbox.hub.within(WORK, "b").list("").await?)?.contains(&encode(&a.key)));
 
         let certificate = sandbox.hub.within(CERTIFICATE, "team").get(&mesh.key.name_for_cluster(&"a".into(), "ca")).await?;
-        assert_eq!(certificate["metadata"]["ownerReferences"][0]["name"], "prod");
+        assert_eq!(certificate["metadata"]["ownerReferences"], Value::Null);
         assert_eq!(certificate["spec"]["renewBefore"], "360h0m0s");
         assert_eq!(certificate["spec"]["uris"], json!(["spiffe://prod/cluster/a/ca/istio-ca"]));
         let pem = parse_x509_pem(a.certificate.as_bytes())?.1;

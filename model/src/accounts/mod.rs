@@ -10,12 +10,15 @@ use crate::{
         progress::{self, Progress},
     },
     status::{Gauge, Report},
+    withdrawal::ending::Removal,
 };
 use jiff::Timestamp;
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
     controllers::Controller,
-    names::MeshKey,
+    labels,
+    names::{ClusterName, MeshKey},
+    spec::MeshSpec,
     ocm::msa::{Addon, MsaSpec, Rotation},
     records::IdentityRecord,
     serial::{SERIAL, Serial},
@@ -55,8 +58,22 @@ pub fn plan(pass: &Pass, snapshot: &Snapshot, timing: &Timing) -> (Writes<Accoun
 }
 
 /// For a mesh that is gone.
-pub fn sweep(mesh: &MeshKey, snapshot: &Snapshot) -> Writes<Account> {
-    Changes::new(Owner { controller: Controller::Msa, mesh: mesh.clone() }, &snapshot.accounts).prune()
+pub fn sweep(mesh: &MeshKey, snapshot: &Snapshot, removal: Removal) -> Writes<Account> {
+    let mut changes = Changes::new(Owner { controller: Controller::Msa, mesh: mesh.clone() }, &snapshot.accounts);
+    for account in changes.unwanted() {
+        let meta = &account.meta;
+        match removal {
+            // Deleting it would revoke the tokens that the orphaned links use.
+            Removal::Orphan(roster) if roster.clusters.contains_key(meta.key.namespace()) => {
+                let serial = Serial::parse(meta.label(SERIAL));
+                let account = desired(mesh, &roster.spec, &meta.key.namespace().into(), serial);
+                let _ = changes.apply(account.label(labels::ORPHANED, true));
+            }
+            Removal::Leftovers if meta.label(labels::ORPHANED).is_some() => drop(changes.keep(&meta.key)),
+            _ => {}
+        }
+    }
+    changes.prune()
 }
 
 /// If the status is lost, a leaver's account is all that shows that it left. So that stays until every
@@ -108,17 +125,17 @@ fn want_accounts(
     for key in &to_keep {
         let _ = changes.keep(key);
     }
-    let applied = to_apply.map(|serial| (serial, changes.apply(desired(pass, source, serial))));
+    let applied = to_apply.map(|serial| (serial, changes.apply(desired(&pass.mesh.key, &pass.mesh.spec, &source.name, serial))));
     match applied {
         Some((serial, account)) if serial == next.serial => account,
         _ => changes.keep(&pass.account_key(source, next.serial)),
     }
 }
 
-fn desired(pass: &Pass, source: &Member, serial: Serial) -> Desired<Account> {
-    let validity = pass.mesh.spec.security.discovery.token_validity.as_str().to_owned();
+fn desired(mesh: &MeshKey, spec: &MeshSpec, source: &ClusterName, serial: Serial) -> Desired<Account> {
+    let validity = spec.security.discovery.token_validity.as_str().to_owned();
     let spec = MsaSpec { rotation: Rotation { enabled: true, validity } };
-    Desired::on(&source.name, serial.account_name(&pass.mesh.key), AccountBody { spec }).label(SERIAL, serial)
+    Desired::on(source, serial.account_name(mesh), AccountBody { spec }).label(SERIAL, serial).backed_up()
 }
 
 /// The token's real expiry, which the cluster may have set sooner than we asked.

@@ -15,14 +15,14 @@ pub use operator::WORK_NAME as OPERATOR_WORK;
 
 use crate::{
     membership::Memberships,
-    object::{Entries, Live, Writes},
+    object::{Changes, Entries, Live, Owner, Writes},
     ocm::{work::Work, works::Works},
     pass::Pass,
     staged::SecretData,
     status::Report,
+    withdrawal::ending::Removal,
 };
-use jiff::Timestamp;
-use mesh_api::{controllers::Controller, names::MeshKey};
+use mesh_api::{conditions::Finding, controllers::Controller, names::MeshKey};
 
 pub struct Snapshot {
     /// The mesh's works, and the operator's work on each member, whichever mesh has that.
@@ -32,12 +32,12 @@ pub struct Snapshot {
 
 pub fn plan(pass: &Pass, snapshot: &Snapshot, agent: &AgentSettings) -> (Writes<Work>, Report) {
     let mut report = Report::new(pass.now);
-    let mut works = Works::new(Controller::Manifestwork, &pass.mesh.key, &snapshot.works, pass.now);
+    let mut works = Works::new(pass.changes(Controller::Manifestwork, &snapshot.works), pass.now);
     // The namespace is among the first, or the agent's first try at each Secret would fail.
     peers::plan(pass, &snapshot.staged, &snapshot.works, agent, &mut works, &mut report);
     cacerts::plan(pass, &snapshot.staged, &mut works, &mut report);
     operator::plan(pass, &mut works, &mut report);
-    withdraw(&pass.mesh.key, pass.memberships, &mut works);
+    report.events = withdraw(&pass.mesh.key, pass.memberships, &mut works);
 
     // What a member's undecodable work holds is unknown, so it may be a secret that must stay.
     for work in works.unwanted() {
@@ -51,23 +51,37 @@ pub fn plan(pass: &Pass, snapshot: &Snapshot, agent: &AgentSettings) -> (Writes<
 }
 
 /// For a mesh that is gone.
-pub fn sweep(mesh: &MeshKey, memberships: &Memberships, snapshot: &Snapshot, now: Timestamp) -> Writes<Work> {
-    let mut works = Works::new(Controller::Manifestwork, mesh, &snapshot.works, now);
-    withdraw(mesh, memberships, &mut works);
-    works.prune()
+/// Also returns what a person should know.
+pub fn sweep(
+    mesh: &MeshKey,
+    memberships: &Memberships,
+    snapshot: &Snapshot,
+    removal: Removal,
+) -> (Writes<Work>, Vec<Finding>) {
+    let owner = Owner { controller: Controller::Manifestwork, mesh: mesh.clone() };
+    let mut works = Works::new(Changes::new(owner, &snapshot.works), memberships.now);
+    for work in works.unwanted().iter().filter(|work| WorkContent::of(work) == Some(WorkContent::Operator)) {
+        operator::leave_to_others(work.meta.key.namespace(), memberships, &mut works);
+    }
+    works.orphan(removal);
+    let events = withdraw(mesh, memberships, &mut works);
+    (works.prune(), events)
 }
 
 /// Some works cannot simply be deleted when they are no longer wanted.
-fn withdraw(mesh: &MeshKey, memberships: &Memberships, works: &mut Works) {
+fn withdraw(mesh: &MeshKey, memberships: &Memberships, works: &mut Works) -> Vec<Finding> {
+    let mut events = Vec::new();
     for work in works.unwanted() {
         match WorkContent::of(&work) {
-            Some(WorkContent::Cacerts) => cacerts::withdraw(mesh, &work, works),
+            _ if work.view.as_ref().is_some_and(|work| work.orphans_all) => {}
+            Some(WorkContent::Cacerts) => events.extend(cacerts::withdraw(mesh, &work, works)),
             Some(WorkContent::Operator) => {
                 operator::withdraw(mesh, work.meta.key.namespace(), memberships, works)
             }
             _ => {}
         }
     }
+    events
 }
 
 #[cfg(test)]

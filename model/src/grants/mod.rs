@@ -17,11 +17,12 @@ use crate::{
     },
     pass::Pass,
     status::Report,
+    withdrawal::ending::Removal,
 };
+use jiff::Timestamp;
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
     controllers::Controller,
-    labels,
     names::{MeshKey, ObjectKey, is_dns_label},
     ocm::msa::Addon,
     records::{Access, GrantRecord},
@@ -38,9 +39,9 @@ pub struct Snapshot {
 
 pub fn plan(pass: &Pass, snapshot: &Snapshot, role: &RoleSettings) -> (Writes<Work>, Report) {
     let mut report = Report::new(pass.now);
-    let mut works = Works::new(Controller::Rbac, &pass.mesh.key, &snapshot.works, pass.now);
+    let mut works = Works::new(pass.changes(Controller::Rbac, &snapshot.works), pass.now);
     for member in pass.members() {
-        let (finding, record) = if member.opts_out(labels::RBAC) {
+        let (finding, record) = if member.share.own_rbac {
             (Reason::Disabled.into(), GrantRecord::default())
         } else if member.is_source {
             grant_source(pass, snapshot, role, member, &mut works)
@@ -56,8 +57,11 @@ pub fn plan(pass: &Pass, snapshot: &Snapshot, role: &RoleSettings) -> (Writes<Wo
 }
 
 /// For a mesh that is gone.
-pub fn sweep(mesh: &MeshKey, snapshot: &Snapshot) -> Writes<Work> {
-    Changes::new(Owner { controller: Controller::Rbac, mesh: mesh.clone() }, &snapshot.works).prune()
+pub fn sweep(mesh: &MeshKey, snapshot: &Snapshot, removal: Removal, now: Timestamp) -> Writes<Work> {
+    let owner = Owner { controller: Controller::Rbac, mesh: mesh.clone() };
+    let mut works = Works::new(Changes::new(owner, &snapshot.works), now);
+    works.orphan(removal);
+    works.prune()
 }
 
 /// The record moves on only once the cluster has applied the grant.

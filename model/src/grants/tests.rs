@@ -1,4 +1,5 @@
 use super::*;
+use mesh_api::labels;
 use crate::fixture::{ADDON_NAMESPACE, Fixture, assert_finding};
 use mesh_api::ocm::msa::ADDON_NAME;
 use serde_json::json;

@@ -1,79 +1,137 @@
-//! Which clusters a mesh asks for, and who wins when two meshes ask for the same place.
+//! Which clusters a mesh asks for or still holds, and who wins when two meshes want the same place.
 
-use super::set;
+use super::{set, traces::Traces};
 use crate::{
     fleet::Fleet,
     mesh::{Mesh, StoredMesh},
     object::Entry,
     ocm::cluster::Cluster,
+    withdrawal::in_force::Freeze,
 };
 use jiff::Timestamp;
 use mesh_api::{
     conditions::{Finding, Reason},
     controllers::Enabled,
-    names::MeshKey,
+    names::{ClusterName, MeshKey},
     ocm::cluster::SetSelector,
+    roster::Roster,
+    spec::MeshSpec,
 };
-use std::cmp::Reverse;
+use std::{cell::OnceCell, cmp::Reverse, collections::BTreeSet};
 
 pub struct Contender<'a> {
     pub key: MeshKey,
-    pub mesh: &'a StoredMesh,
-    created: Timestamp,
-    enabled: &'a Enabled,
+    /// `None` for a mesh that is gone, while its objects wait.
+    pub mesh: Option<&'a StoredMesh>,
+    pub roster: Option<&'a Roster>,
     /// The mesh's set, or why it cannot be used.
     pub set: Result<&'a SetSelector, Finding>,
+    pub freeze: Option<Freeze>,
+    created: Timestamp,
+    enabled: &'a Enabled,
+    traces: &'a dyn Traces,
+    traced: OnceCell<BTreeSet<ClusterName>>,
 }
 
 impl<'a> Contender<'a> {
-    /// One for each mesh on the hub.
-    pub fn all(fleet: &'a Fleet, enabled: &'a Enabled) -> Vec<Self> {
-        let meshes = fleet.meshes.iter().filter(|entry| !entry.meta.deleting);
-        meshes.filter_map(|entry| Self::new(fleet, entry, enabled)).collect()
+    /// One for each mesh that is on the hub, or has left something there.
+    pub fn all(fleet: &'a Fleet, enabled: &'a Enabled, traces: &'a dyn Traces) -> Vec<Self> {
+        let mut keys = traces.meshes();
+        keys.extend(fleet.rosters.iter().filter_map(|roster| roster.meta.mesh()));
+        keys.extend(fleet.meshes.iter().map(|mesh| MeshKey::new(mesh.meta.key.namespace(), &mesh.meta.key.name)));
+        let all = keys.into_iter().map(|key| Self::new(key, fleet, enabled, traces));
+        all.filter(|contender| contender.mesh.is_some() || !contender.has_ended()).collect()
     }
 
-    fn new(fleet: &'a Fleet, entry: &'a Entry<StoredMesh>, enabled: &'a Enabled) -> Option<Self> {
-        let mesh = entry.view.as_deref()?;
-        let set = match mesh {
-            StoredMesh::Decoded(mesh) => set::usable_by(fleet, mesh),
-            StoredMesh::Undecodable(mesh) => Err(mesh.cause.clone()),
+    fn new(key: MeshKey, fleet: &'a Fleet, enabled: &'a Enabled, traces: &'a dyn Traces) -> Self {
+        let entry = fleet.mesh(&key);
+        let mesh = entry.and_then(|entry| entry.view.as_deref());
+        let roster = fleet.roster(&key);
+        let set = match (mesh, &roster) {
+            (Some(StoredMesh::Undecodable(mesh)), _) => Err(mesh.cause.clone()),
+            (_, Err(undecodable)) => Err(undecodable.clone()),
+            (Some(StoredMesh::Decoded(mesh)), _) => set::usable_by(fleet, mesh),
+            (None, _) => Err(Reason::Pending.into()),
         };
-        let key = MeshKey::new(entry.meta.key.namespace(), &entry.meta.key.name);
-        Some(Self { key, mesh, created: entry.meta.created, enabled, set })
+        let roster = roster.ok().flatten();
+        let freeze = mesh.and_then(StoredMesh::decoded).zip(roster).and_then(|(mesh, roster)| freeze(mesh, roster, &set));
+        let created = entry.map_or(Timestamp::MAX, |entry| entry.meta.created);
+        Self { key, mesh, roster, set, freeze, created, enabled, traces, traced: OnceCell::new() }
     }
 
-    /// Where an object cannot be decoded, whoever was in stays in and nobody joins.
-    pub fn selects(&self, cluster: &Entry<Cluster>) -> bool {
-        match (&self.set, self.mesh) {
-            (Ok(set), StoredMesh::Decoded(mesh)) => self.spec_selects(mesh, set, cluster),
-            (Err(refusal), _) if refusal.reason == Reason::Undecodable => self.votes_for(cluster) > 0,
-            _ => false,
+    fn has_ended(&self) -> bool {
+        self.roster.is_some_and(|roster| roster.ended().is_some())
+    }
+
+    /// Whether it has been suspended ever since it was created.
+    pub fn is_unstarted(&self) -> bool {
+        let is_suspended = self.mesh.and_then(StoredMesh::decoded).is_some_and(|mesh| mesh.spec.suspend);
+        is_suspended && (self.roster.is_none() || self.has_ended())
+    }
+
+    /// The spec that says where it is.
+    fn spec(&self) -> Option<&'a MeshSpec> {
+        match self.mesh.and_then(StoredMesh::decoded) {
+            Some(mesh) if self.freeze.is_none() => Some(&mesh.spec),
+            _ => self.roster.map(|roster| &roster.spec),
         }
     }
 
-    fn spec_selects(&self, mesh: &Mesh, set: &SetSelector, cluster: &Entry<Cluster>) -> bool {
+    fn contends_for(&self, cluster: &Entry<Cluster>) -> bool {
+        match (self.mesh, &self.set) {
+            _ if self.holds(cluster) => true,
+            (None, _) => self.roster.is_none() && self.has_objects_on(cluster),
+            // Where an object cannot be decoded, whoever was in stays in and nobody joins.
+            (_, Err(refusal)) => refusal.reason == Reason::Undecodable && self.votes_for(cluster) > 0,
+            (_, Ok(_)) => !self.is_unstarted() && self.selects(cluster),
+        }
+    }
+
+    pub fn selects(&self, cluster: &Entry<Cluster>) -> bool {
+        let (Ok(set), Some(spec)) = (&self.set, self.spec()) else { return false };
+        let may_join = match self.freeze {
+            None => true,
+            Some(Freeze::Suspended) => self.holds(cluster),
+            Some(Freeze::SetUnusable | Freeze::Replaced) => false,
+        };
         let labels = &cluster.meta.labels;
-        let is_selected = set::contains(&mesh.spec.cluster_set, set, labels)
-            && mesh.spec.cluster_selector.as_ref().is_none_or(|selector| selector.matches(labels));
-        if !is_selected || cluster.meta.deleting {
+        let is_selected = set::contains(&spec.cluster_set, set, labels)
+            && spec.cluster_selector.as_ref().is_none_or(|selector| selector.matches(labels));
+        if !may_join || !is_selected || cluster.meta.deleting {
             return false;
         }
         match &cluster.view {
             Some(cluster) => cluster.accepted,
-            None => self.votes_for(cluster) > 0,
+            None => self.holds(cluster) || self.votes_for(cluster) > 0,
         }
+    }
+
+    /// No controller may take its objects off the cluster yet, so none may put a rival's there.
+    pub fn holds(&self, cluster: &Entry<Cluster>) -> bool {
+        let name = cluster.meta.key.name.as_str();
+        let is_enrolled = !self.has_ended() && self.roster.is_some_and(|roster| roster.clusters.contains_key(name));
+        is_enrolled || matches!(self.mesh, Some(StoredMesh::Undecodable(mesh)) if mesh.members.contains(name))
+    }
+
+    /// The clusters on which this controller has objects for the mesh.
+    pub fn traced(&self) -> &BTreeSet<ClusterName> {
+        self.traced.get_or_init(|| self.traces.clusters(&self.key))
+    }
+
+    fn has_objects_on(&self, cluster: &Entry<Cluster>) -> bool {
+        self.traced().contains(cluster.meta.key.name.as_str())
     }
 
     /// How many controllers have this mesh running on the cluster. Counting them lets the live ones
     /// outvote the stale record of one that is down.
-    pub fn votes_for(&self, cluster: &Entry<Cluster>) -> usize {
-        let name = cluster.meta.key.name.as_str();
-        match self.mesh {
-            StoredMesh::Decoded(mesh) => mesh.votes_for(name, self.enabled),
-            // No controller can take its objects off the cluster, so none may put a rival's there.
-            StoredMesh::Undecodable(mesh) if mesh.members.contains(name) => usize::MAX,
-            StoredMesh::Undecodable(_) => 0,
-        }
+    fn votes_for(&self, cluster: &Entry<Cluster>) -> usize {
+        let mesh = self.mesh.and_then(StoredMesh::decoded);
+        mesh.map_or(0, |mesh| mesh.votes_for(&cluster.meta.key.name, self.enabled))
+    }
+
+    /// How sure it is that the mesh is running on the cluster. Higher is surer.
+    pub fn incumbency(&self, cluster: &Entry<Cluster>) -> (bool, bool, usize) {
+        (self.holds(cluster), self.has_objects_on(cluster), self.votes_for(cluster))
     }
 
     /// Why this mesh cannot be on a cluster that `winner` has.
@@ -90,6 +148,13 @@ impl<'a> Contender<'a> {
             // A namespace that cannot be read may be any.
             (ours, theirs) => ours.or(theirs)?,
         };
+        if winner.mesh.is_none() {
+            return Some(Reason::NamespaceConflict.because(format!(
+                "mesh {} is gone, and its objects there are kept in case it comes back; they go after \
+                 --withdrawal-delay, or after --restore-grace if nobody saw it deleted",
+                winner.key
+            )));
+        }
         Some(Reason::NamespaceConflict.because(format!(
             "mesh {} already uses namespace {namespace} there; use another controlPlane.namespace, or take the \
              cluster out of one mesh",
@@ -98,18 +163,32 @@ impl<'a> Contender<'a> {
     }
 
     fn namespace(&self) -> Option<&str> {
-        match self.mesh {
-            StoredMesh::Decoded(mesh) => Some(&mesh.spec.control_plane.namespace),
-            StoredMesh::Undecodable(mesh) => mesh.control_plane_namespace.as_deref(),
+        match (self.spec(), self.mesh) {
+            (Some(spec), _) => Some(&spec.control_plane.namespace),
+            (None, Some(StoredMesh::Undecodable(mesh))) => mesh.control_plane_namespace.as_deref(),
+            (None, _) => None,
         }
+    }
+}
+
+fn freeze(mesh: &Mesh, roster: &Roster, set: &Result<&SetSelector, Finding>) -> Option<Freeze> {
+    let (new, old) = (&mesh.spec, &roster.spec);
+    let has_moved = new.control_plane.namespace != old.control_plane.namespace;
+    let has_another_set = new.cluster_set != old.cluster_set;
+    match set {
+        _ if new.suspend && roster.ended().is_some() => None,
+        _ if roster.clusters.is_empty() => new.suspend.then_some(Freeze::Suspended),
+        _ if has_moved || (has_another_set && new.suspend) => Some(Freeze::Replaced),
+        Err(_) => Some(Freeze::SetUnusable),
+        Ok(_) => new.suspend.then_some(Freeze::Suspended),
     }
 }
 
 /// The meshes that get the cluster. One that is running there comes first, then the older one.
 pub fn winners<'c, 'a>(contenders: &'c [Contender<'a>], cluster: &Entry<Cluster>) -> Vec<&'c Contender<'a>> {
-    let mut ranked: Vec<_> = contenders.iter().filter(|contender| contender.selects(cluster)).collect();
+    let mut ranked: Vec<_> = contenders.iter().filter(|contender| contender.contends_for(cluster)).collect();
     ranked.sort_by_cached_key(|contender| {
-        (Reverse(contender.votes_for(cluster)), contender.created, &contender.key)
+        (Reverse(contender.incumbency(cluster)), contender.created, &contender.key)
     });
     let mut winners: Vec<&Contender> = Vec::new();
     for contender in ranked {

@@ -28,10 +28,10 @@ pub fn connect(topology: &Topology, members: &mut [Member]) -> Option<Finding> {
     let mut first_empty = None;
     members.iter_mut().for_each(|member| member.is_source = false);
     for (index, bit) in bits().take(topology.links.len()).enumerate() {
-        let is_reader = |member: &Member| member.links.reader_of & bit != 0;
+        let is_reader = |member: &Member| member.share.links.reader_of & bit != 0;
         let readers = members.iter().filter(|member| is_reader(member)).count();
         let mut is_used = false;
-        for source in members.iter_mut().filter(|member| member.links.source_of & bit != 0) {
+        for source in members.iter_mut().filter(|member| member.share.links.source_of & bit != 0) {
             // A cluster does not read itself.
             let other_readers = readers - usize::from(is_reader(source));
             if other_readers > 0 {

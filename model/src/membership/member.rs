@@ -7,24 +7,48 @@ use crate::{
 use mesh_api::{
     conditions::{Finding, Reason},
     labels,
-    names::ClusterName,
-    records::Links,
+    names::{ClusterName, ObjectKey},
+    roster::{Enrolled, Share},
 };
 use std::sync::Arc;
 
+#[derive(Clone)]
 pub struct Member {
     pub name: ClusterName,
+    /// For an absent member, one with nothing but its name.
     pub cluster: Arc<Entry<Cluster>>,
-    pub links: Links,
+    /// What is in force, which is more than its labels give while a withdrawal waits.
+    pub share: Share,
     /// Whether it needs an identity. Under a topology, only those that somebody reads do.
     pub is_source: bool,
+    /// The hub lacks its ManagedCluster, or the mesh never selected that one. Its objects stay as they are.
+    pub is_absent: bool,
     /// Why it is no source, although the mesh asks for that.
     pub refusal: Option<Finding>,
 }
 
 impl Member {
+    pub fn new(name: &ClusterName, enrolled: &Enrolled, cluster: Option<&Arc<Entry<Cluster>>>) -> Self {
+        let cluster =
+            cluster.filter(|cluster| Some(&cluster.meta.uid) == enrolled.uid.as_ref() && !cluster.meta.deleting);
+        Self {
+            name: name.clone(),
+            cluster: cluster.cloned().unwrap_or_else(|| Arc::new(Entry::placeholder(ObjectKey::global(name)))),
+            share: enrolled.share,
+            is_source: true,
+            is_absent: cluster.is_none(),
+            refusal: None,
+        }
+    }
+
+    /// Whether it may have the source's token.
     pub fn reads(&self, source: &Self) -> bool {
-        self.links.reads(source.links) && self.name != source.name
+        self.share.links.reads(source.share.links) && self.name != source.name
+    }
+
+    /// Whether its istiod is to see the source now.
+    pub fn discovers(&self, source: &Self) -> bool {
+        self.reads(source) && !source.share.drained
     }
 
     pub fn meta(&self) -> &Meta {
@@ -32,7 +56,7 @@ impl Member {
     }
 
     pub fn is_offline(&self) -> bool {
-        self.cluster.view.as_ref().is_some_and(|cluster| cluster.offline)
+        self.is_absent || self.cluster.view.as_ref().is_some_and(|cluster| cluster.offline)
     }
 
     /// Whether it is the hub itself.
@@ -43,11 +67,6 @@ impl Member {
     /// What to say of the identity, the grant and the remote secret that it does not have, being no source.
     pub fn not_read(&self) -> Finding {
         self.refusal.clone().unwrap_or(Reason::NotRead.into())
-    }
-
-    /// Whether the cluster's label leaves this part to someone else.
-    pub fn opts_out(&self, label: &str) -> bool {
-        opts_out(self.meta(), label)
     }
 
     /// What an offline cluster's agents last reported is stale, and waiting for them is futile.
@@ -61,6 +80,3 @@ impl Member {
     }
 }
 
-pub fn opts_out(cluster: &Meta, label: &str) -> bool {
-    cluster.label(label) == Some(labels::DISABLED)
-}

@@ -1,29 +1,48 @@
 //! Who is in a mesh. All four controllers decide it with this one function, from the same objects.
 
 mod contender;
-mod links;
+pub(crate) mod links;
 mod member;
 mod set;
 mod settings;
+pub(crate) mod share;
+mod traces;
 
-pub use member::{Member, opts_out};
+pub use member::Member;
+pub use traces::{Trace, Traces};
 
-use crate::{fleet::Fleet, mesh::Mesh, object::Entry, ocm::cluster::Cluster};
+use crate::{
+    fleet::Fleet,
+    mesh::{Mesh, StoredMesh},
+    object::{Entry, Meta},
+    ocm::cluster::Cluster,
+    withdrawal::{
+        self, Patience,
+        in_force::{Asked, Freeze, InForce},
+    },
+};
 use contender::{Contender, winners};
+use jiff::Timestamp;
 use mesh_api::{
     conditions::{Finding, Reason},
     controllers::Enabled,
+    labels,
     names::{ClusterName, MeshKey, is_dns_label},
-    spec::Mode,
+    spec::{MeshSpec, Mode},
 };
 use std::{cell::OnceCell, cmp::Reverse};
 
 /// Past this many, the mesh's status would not fit in etcd.
 pub const MAX_MEMBERS: usize = 500;
 
-#[derive(Default)]
+#[derive(Clone)]
 pub struct Membership {
-    /// Sorted by name.
+    /// The mesh with the spec that is in force, where that is not its own.
+    held_mesh: Option<Mesh>,
+    /// With the annotations that are in force.
+    pub meta: Meta,
+    pub in_force: InForce,
+    /// Sorted by name. A cluster stays one until it is withdrawn.
     pub members: Vec<Member>,
     /// Clusters that the mesh selects and cannot have.
     pub excluded: Vec<(ClusterName, Finding)>,
@@ -37,93 +56,161 @@ impl Membership {
     pub fn member(&self, name: &str) -> Option<&Member> {
         self.members.get(self.members.binary_search_by(|member| (*member.name).cmp(name)).ok()?)
     }
+
+    /// Whether it is known not to be a member. Any other cluster may be about to be restored.
+    pub fn has_left(&self, name: &str) -> bool {
+        self.in_force.roster.left.contains_key(name) || self.excluded.iter().any(|(other, _)| **other == *name)
+    }
 }
 
-/// The membership of every mesh on the hub. Each is worked out when it is first asked for.
+/// The membership of every mesh on the hub, at one moment. Each is worked out when it is first asked for.
 pub struct Memberships<'a> {
     pub fleet: &'a Fleet,
     pub enabled: &'a Enabled,
+    pub traces: &'a dyn Traces,
+    pub patience: Patience,
+    pub now: Timestamp,
     contenders: Vec<Contender<'a>>,
     /// One for each contender.
     decided: Vec<OnceCell<Result<Membership, Finding>>>,
 }
 
+/// The clusters that a mesh selects.
+struct Selection<'a> {
+    allowed: Vec<&'a Entry<Cluster>>,
+    excluded: Vec<(ClusterName, Finding)>,
+    problem: Option<Finding>,
+}
+
 impl<'a> Memberships<'a> {
-    pub fn new(fleet: &'a Fleet, enabled: &'a Enabled) -> Self {
-        let contenders = Contender::all(fleet, enabled);
-        Self { fleet, enabled, decided: contenders.iter().map(|_| OnceCell::new()).collect(), contenders }
+    pub fn new(
+        fleet: &'a Fleet,
+        enabled: &'a Enabled,
+        traces: &'a dyn Traces,
+        patience: Patience,
+        now: Timestamp,
+    ) -> Self {
+        let contenders = Contender::all(fleet, enabled, traces);
+        let decided = contenders.iter().map(|_| OnceCell::new()).collect();
+        Self { fleet, enabled, traces, patience, now, contenders, decided }
     }
 
-    /// `None` for a mesh that is gone. An error means that the answer is unknown, so nothing may be changed.
-    pub fn of(&self, mesh: &MeshKey) -> Option<Result<&Membership, &Finding>> {
+    /// `None` for a mesh that is gone. An error means that nothing may be changed.
+    pub fn of(&self, key: &MeshKey) -> Option<Result<&Membership, &Finding>> {
         let mut all = self.contenders.iter().zip(&self.decided);
-        let (contender, decided) = all.find(|(contender, _)| contender.key == *mesh)?;
-        Some(decided.get_or_init(|| self.decide(contender)).as_ref())
+        let (contender, decided) = all.find(|(contender, _)| contender.key == *key)?;
+        let (mesh, meta) = (contender.mesh?, &self.fleet.mesh(key)?.meta);
+        Some(decided.get_or_init(|| self.decide(contender, mesh, meta)).as_ref())
     }
 
-    /// The meshes that have this cluster as a member, or had it when that was last known.
-    pub fn meshes_on(&self, cluster: &Entry<Cluster>) -> Vec<&'a Mesh> {
-        let has_it = |winner: &&Contender| match self.of(&winner.key) {
-            Some(Ok(membership)) => membership.member(&cluster.meta.key.name).is_some(),
-            _ => true,
-        };
-        winners(&self.contenders, cluster)
-            .into_iter()
-            .filter(has_it)
-            .filter_map(|winner| winner.mesh.decoded())
-            .collect()
+    /// The mesh with the spec that is in force.
+    pub fn mesh(&self, key: &MeshKey) -> Option<&Mesh> {
+        let stored = self.fleet.mesh(key)?.view.as_deref()?.decoded()?;
+        Some(self.of(key)?.ok()?.held_mesh.as_ref().unwrap_or(stored))
     }
 
-    fn decide(&self, contender: &Contender) -> Result<Membership, Finding> {
-        match (&contender.set, contender.mesh.decoded()) {
-            (Ok(_), Some(mesh)) => Ok(self.select(contender, mesh)),
-            (Err(unknown), _) if unknown.reason == Reason::Undecodable => Err(unknown.clone()),
-            (set, _) => Ok(Membership { problem: set.clone().err(), ..Membership::default() }),
+    /// The meshes that have this cluster, each with the member that it is there. `None` for one of them means
+    /// that it has or had the cluster, and that nothing may be changed for it now.
+    pub fn meshes_on(&self, cluster: &Entry<Cluster>) -> Vec<(&MeshKey, Option<(&Mesh, &Member)>)> {
+        let mut meshes = Vec::new();
+        for winner in winners(&self.contenders, cluster) {
+            match self.of(&winner.key) {
+                Some(Ok(membership)) => {
+                    let member = membership.member(&cluster.meta.key.name);
+                    meshes.extend(member.map(|member| (&winner.key, self.mesh(&winner.key).zip(Some(member)))));
+                }
+                _ => meshes.push((&winner.key, None)),
+            }
         }
+        meshes
     }
 
-    fn select(&self, contender: &Contender, mesh: &Mesh) -> Membership {
+    fn decide(&self, contender: &Contender, mesh: &StoredMesh, meta: &Meta) -> Result<Membership, Finding> {
+        let mesh = match (mesh, &contender.set) {
+            (StoredMesh::Undecodable(mesh), _) => return Err(mesh.cause.clone()),
+            (_, Err(unknown)) if unknown.reason == Reason::Undecodable => return Err(unknown.clone()),
+            (StoredMesh::Decoded(mesh), _) => &**mesh,
+        };
+        let selection = self.select(contender, mesh);
+        let in_force = self.in_force(contender, mesh, meta, &selection);
+        if contender.is_unstarted() {
+            return Err(selection.problem.unwrap_or_else(|| preview(&in_force, &selection.excluded)));
+        }
+
+        let roster = &in_force.roster;
+        let held_mesh = (roster.spec != mesh.spec).then(|| Mesh { spec: roster.spec.clone(), ..mesh.clone() });
+        let mesh = held_mesh.as_ref().unwrap_or(mesh);
+        let mut in_force_meta = Meta { annotations: roster.annotations.clone(), ..meta.clone() };
+        let confirmation = meta.annotations.get_key_value(labels::CONFIRM_WITHDRAWAL);
+        in_force_meta.annotations.extend(confirmation.map(|(key, id)| (key.clone(), id.clone())));
+
+        let enrolled = roster.clusters.iter();
+        let mut members: Vec<_> =
+            enrolled.map(|(name, enrolled)| Member::new(name, enrolled, self.fleet.cluster(name))).collect();
+        let empty_link = mesh.spec.topology.as_ref().and_then(|topology| links::connect(topology, &mut members));
+        if mesh.mode(self.enabled) == Mode::Direct && mesh.spec.security.discovery.read_secrets {
+            members.iter_mut().filter(|member| member.is_source && member.is_hub()).for_each(refuse_hub);
+        }
+        let suspended = (contender.freeze == Some(Freeze::Suspended)).then(|| {
+            Reason::Suspended.because("tokens and CAs are renewed, but no edit counts and no cluster joins")
+        });
+        let warning = suspended.or(empty_link).or_else(|| self.ignored_setting(mesh, &members));
+        let Selection { excluded, problem, .. } = selection;
+        Ok(Membership { held_mesh, meta: in_force_meta, in_force, members, excluded, problem, warning })
+    }
+
+    fn select(&self, contender: &Contender, mesh: &Mesh) -> Selection<'a> {
         let mut selected: Vec<_> = (self.fleet.clusters.iter())
             .filter(|cluster| contender.selects(cluster))
-            .map(|cluster| (cluster, self.exclusion(contender, cluster)))
+            .map(|cluster| (&**cluster, self.exclusion(contender, cluster)))
             .collect();
-        let mut membership =
-            Membership { problem: check_size(mesh, selected.len()).err(), ..Membership::default() };
-        if selected.len() > MAX_MEMBERS {
+        let problem = match (&contender.set, contender.freeze) {
+            (_, Some(Freeze::Replaced)) => Some(Reason::MeshReplaced.because(
+                "an earlier mesh of this name had another set or namespace; this one starts when that is withdrawn",
+            )),
+            (Err(unusable), _) => Some(unusable.clone()),
+            (Ok(_), _) => check_size(mesh, selected.len()).err(),
+        };
+        // Those that wait to be withdrawn take room too.
+        let room = MAX_MEMBERS.saturating_sub(contender.roster.map_or(0, |roster| {
+            let held = selected.iter().filter(|(cluster, _)| contender.holds(cluster)).count();
+            if roster.ended().is_some() { 0 } else { roster.clusters.len().saturating_sub(held) }
+        }));
+        if selected.len() > room {
             selected.sort_by_key(|(cluster, exclusion)| {
-                (exclusion.is_some(), Reverse(contender.votes_for(cluster)), cluster.meta.created)
+                (exclusion.is_some(), Reverse(contender.incumbency(cluster)), cluster.meta.created)
             });
-            selected.truncate(MAX_MEMBERS);
+            let held = selected.iter().take_while(|(cluster, _)| contender.holds(cluster)).count();
+            selected.truncate(room.max(held));
             selected.sort_by_key(|(cluster, _)| &cluster.meta.key);
         }
 
-        let topology = mesh.spec.topology.as_ref();
+        let mut selection = Selection { allowed: Vec::new(), excluded: Vec::new(), problem };
         for (cluster, exclusion) in selected {
-            let name = ClusterName::from(cluster.meta.key.name.as_str());
             match exclusion {
-                Some(finding) => membership.excluded.push((name, finding)),
-                None => {
-                    let links = links::of(topology, &cluster.meta.labels);
-                    membership.members.push(Member {
-                        name,
-                        cluster: cluster.clone(),
-                        refusal: None,
-                        links,
-                        is_source: true,
-                    });
-                }
+                Some(finding) => selection.excluded.push((cluster.meta.key.name.as_str().into(), finding)),
+                None => selection.allowed.push(cluster),
             }
         }
-        let empty_link = topology.and_then(|topology| links::connect(topology, &mut membership.members));
-        if mesh.mode(self.enabled) == Mode::Direct && mesh.spec.security.discovery.read_secrets {
-            membership
-                .members
-                .iter_mut()
-                .filter(|member| member.is_source && member.is_hub())
-                .for_each(refuse_hub);
-        }
-        membership.warning = empty_link.or_else(|| self.ignored_setting(mesh, &membership.members));
-        membership
+        selection
+    }
+
+    fn in_force(&self, contender: &Contender, mesh: &Mesh, meta: &Meta, selection: &Selection) -> InForce {
+        let listed = mesh.status.cluster_status.iter().map(|status| &status.cluster_name);
+        let mut traces = contender.traced().clone();
+        traces.extend(listed.filter(|name| mesh.votes_for(name, self.enabled) > 0).cloned());
+        let MeshSpec { cluster_set, .. } = contender.roster.map_or(&mesh.spec, |roster| &roster.spec);
+        let set = self.fleet.set(cluster_set).and_then(|set| set.view.as_deref());
+        let asked = Asked {
+            mesh,
+            meta,
+            freeze: contender.freeze,
+            selected: selection.allowed.clone(),
+            excluded: selection.excluded.iter().map(|(name, _)| name).collect(),
+            traces,
+            is_in_set: &|cluster| Some(set::contains(cluster_set, set?, &cluster.meta.labels)),
+        };
+        InForce::of(contender.roster, &asked, self.fleet, &self.patience, self.now)
     }
 
     fn exclusion(&self, contender: &Contender, cluster: &Entry<Cluster>) -> Option<Finding> {
@@ -146,9 +233,23 @@ impl<'a> Memberships<'a> {
     }
 }
 
+/// What a mesh that was created suspended would do.
+fn preview(in_force: &InForce, excluded: &[(ClusterName, Finding)]) -> Finding {
+    let names: Vec<&str> = in_force.roster.clusters.keys().map(|name| &**name).collect();
+    let refusal = excluded.first().map(|(name, finding)| {
+        format!("; {} cannot join, such as {name}: {}", excluded.len(), finding.message)
+    });
+    Reason::NotStarted.because(format!(
+        "it was created suspended, so nothing is written; without spec.suspend it would deliver to {}{}. The          clusters: {}",
+        withdrawal::describe(&in_force.roster),
+        refusal.unwrap_or_default(),
+        names.join(", ")
+    ))
+}
+
 fn refuse_hub(member: &mut Member) {
     member.is_source = false;
-    member.links.source_of = 0;
+    member.share.links.source_of = 0;
     member.refusal = Some(Reason::HubIsSource.because(
         "it is the hub, so its peers could read every token and CA key there, and they are not sent its secret; use \
          mode Relayed, or take it out of the mesh or of the topology's sources",

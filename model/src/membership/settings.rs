@@ -8,14 +8,14 @@ use mesh_api::{
     labels,
 };
 
-/// The keys with our prefix that one kind takes. Each label takes the one value `disabled`.
+/// The keys with our prefix that one kind takes. Each label takes one value.
 struct Settings {
     labels: &'static [&'static str],
     annotations: &'static [&'static str],
 }
 
 const CLUSTER: Settings = Settings {
-    labels: &[labels::RBAC, labels::TRUST, labels::OPERATOR],
+    labels: &[labels::RBAC, labels::TRUST, labels::OPERATOR, labels::DRAIN],
     annotations: &[
         labels::API_SERVER,
         labels::API_SERVER_CA,
@@ -25,7 +25,7 @@ const CLUSTER: Settings = Settings {
     ],
 };
 const MESH: Settings =
-    Settings { labels: &[], annotations: &[labels::ACCEPT_ROOT, labels::ROTATE_IDENTITIES] };
+    Settings { labels: &[], annotations: &[labels::ACCEPT_ROOT, labels::ROTATE_IDENTITIES, labels::CONFIRM_WITHDRAWAL] };
 const SET: Settings = Settings { labels: &[], annotations: &[labels::TRUST_LABELS] };
 
 /// A key that is more edits than this from every known one is not taken for a typing error.
@@ -59,11 +59,10 @@ impl Settings {
             if !self.labels.contains(&key.as_str()) {
                 return Some(format!("label {key} is unknown; {}", self.advice(key)));
             }
-            if value != labels::DISABLED {
-                return Some(format!(
-                    "label {key} is {value:?}; set it to {}, or remove it",
-                    labels::DISABLED
-                ));
+            let expected = if key == labels::DRAIN { "true" } else { labels::DISABLED };
+            let is_switched_off = key == labels::DRAIN && value == "false";
+            if value != expected && !is_switched_off {
+                return Some(format!("label {key} is {value:?}; set it to {expected}, or remove it"));
             }
         }
         let unknown = object.annotations.keys().find(|key| !self.annotations.contains(&key.as_str()))?;

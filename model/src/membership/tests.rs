@@ -1,5 +1,5 @@
 use super::*;
-use crate::fixture::{Fixture, assert_finding, entry};
+use crate::fixture::{Fixture, Objects, OwnObjects, assert_finding, entry};
 use mesh_api::{controllers::Controller, labels, records::Links};
 use serde_json::{Value, json};
 
@@ -38,13 +38,16 @@ fn fleet(meshes: &[Value], clusters: &[Value]) -> Fleet {
         bindings: entries(&[
             json!({"metadata": {"namespace": "n", "name": "s"}, "spec": {"clusterSet": "s"}}),
         ]),
+        ..Fleet::default()
     }
 }
 
 fn decide(fleet: &Fleet, mesh: &str) -> Result<Membership, Finding> {
     let enabled = Enabled(Controller::ALL.into());
-    let memberships = Memberships::new(fleet, &enabled);
-    memberships.decide(memberships.contenders.iter().find(|contender| contender.key.name == mesh).unwrap())
+    let traces = OwnObjects { view: &Objects::default(), controller: Controller::Manifestwork };
+    let memberships = Memberships::new(fleet, &enabled, &traces, Patience::default(), Timestamp::UNIX_EPOCH);
+    let contender = memberships.contenders.iter().find(|contender| contender.key.name == mesh).unwrap();
+    memberships.decide(contender, contender.mesh.unwrap(), &fleet.mesh(&contender.key).unwrap().meta)
 }
 
 fn members(fleet: &Fleet, mesh: &str) -> Vec<String> {
@@ -138,12 +141,12 @@ fn meshes_share_a_cluster_unless_a_namespace_or_an_identity_name_clashes() {
         fixture.add_mesh(namespace, name);
         fixture.key = MeshKey::new(namespace, name);
         fixture.patch_mesh(json!({"spec": {"controlPlane": {"namespace": control_plane}}}));
-        let fleet = fixture.hub.fleet();
-        let memberships = Memberships::new(&fleet, &fixture.settings.enabled);
-        let meshes = memberships.meshes_on(fleet.cluster("c").unwrap());
-        assert_eq!(meshes.iter().map(|mesh| mesh.key.to_string()).collect::<Vec<_>>(), expected);
-        let excluded = &memberships.of(&fixture.key).unwrap().unwrap().excluded;
-        assert_eq!(excluded.first().map(|(_, finding)| finding.reason), conflict);
+        fixture.with_memberships(|memberships| {
+            let meshes = memberships.meshes_on(memberships.fleet.cluster("c").unwrap());
+            assert_eq!(meshes.iter().map(|(mesh, _)| mesh.to_string()).collect::<Vec<_>>(), expected);
+            let excluded = &memberships.of(&fixture.key).unwrap().unwrap().excluded;
+            assert_eq!(excluded.first().map(|(_, finding)| finding.reason), conflict);
+        });
     }
 }
 

@@ -95,7 +95,7 @@ impl Moved {
             Some([]) => return Self::All,
             Some(_) => {}
         }
-        let readers = || pass.members().iter().filter(|reader| reader.reads(source));
+        let readers = || pass.members().iter().filter(|reader| reader.discovers(source));
         let stragglers = readers().filter(|reader| !has_moved(pass, reader)).count();
         match stragglers {
             0 => Self::All,

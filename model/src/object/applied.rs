@@ -63,6 +63,7 @@ impl Applied {
         let ours = project(object, fields);
         let [labels, annotations] = ["labels", "annotations"]
             .map(|map| Labels::deserialize(&ours["metadata"][map]).unwrap_or_default());
+        // We set no owner, so one that our manager still has must be taken off.
         let owners: Vec<&str> = (ours["metadata"]["ownerReferences"].as_array().into_iter().flatten())
             .filter_map(|owner| owner["uid"].as_str())
             .filter(|uid| {

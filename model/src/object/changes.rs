@@ -10,7 +10,8 @@ use kube::Resource;
 use mesh_api::{
     conditions::{Finding, Reason},
     digest::Digest,
-    names::ObjectKey,
+    labels,
+    names::{ClusterName, ObjectKey},
 };
 use std::{
     collections::{HashMap, HashSet},
@@ -105,12 +106,22 @@ impl<V: Managed> Writes<V> {
 pub struct Changes<'a, V: Managed> {
     live: &'a Live<V>,
     wanted: HashSet<ObjectKey>,
+    spared: HashSet<ClusterName>,
     writes: Writes<V>,
 }
 
 impl<'a, V: Managed> Changes<'a, V> {
     pub fn new(owner: Owner, live: &'a Live<V>) -> Self {
-        Self { live, wanted: HashSet::new(), writes: Writes::none(owner) }
+        Self { live, wanted: HashSet::new(), spared: HashSet::new(), writes: Writes::none(owner) }
+    }
+
+    /// Nothing is written or deleted for these clusters.
+    pub fn sparing(self, spared: HashSet<ClusterName>) -> Self {
+        Self { spared, ..self }
+    }
+
+    pub fn owner(&self) -> &Owner {
+        &self.writes.owner
     }
 
     pub fn live(&self) -> &'a Live<V> {
@@ -121,6 +132,7 @@ impl<'a, V: Managed> Changes<'a, V> {
     pub fn apply(&mut self, desired: Desired<V>) -> Written<V> {
         let key = desired.key.clone();
         match self.live.objects.get(&key) {
+            _ if desired.cluster.as_ref().is_some_and(|cluster| self.spared.contains(cluster)) => self.keep(&key),
             Some(live) if live.meta.deleting => self.keep(&key),
             Some(live) if self.is_as_desired(live, &desired) => {
                 self.writes.unchanged += 1;
@@ -150,14 +162,14 @@ impl<'a, V: Managed> Changes<'a, V> {
         }
     }
 
-    /// The objects that this controller made for the mesh, going by field manager and labels, and that
-    /// nothing has asked for so far.
+    /// The objects that this controller made for the mesh, and that nothing has asked for so far.
     pub fn unwanted(&self) -> Vec<Arc<Entry<V>>> {
-        let is_ours = |live: &Entry<V>| {
-            live.applied.labelled && live.meta.mesh().as_ref() == Some(&self.writes.owner.mesh)
+        let is_spared = |live: &Entry<V>| {
+            live.meta.label(labels::CLUSTER_NAME).is_some_and(|cluster| self.spared.contains(cluster))
         };
         (self.live.objects.iter())
-            .filter(|live| !self.wanted.contains(&live.meta.key) && !live.meta.deleting && is_ours(live))
+            .filter(|live| !self.wanted.contains(&live.meta.key) && !live.meta.deleting)
+            .filter(|live| live.is_made_for(&self.writes.owner.mesh) && !is_spared(live))
             .cloned()
             .collect()
     }

@@ -2,9 +2,9 @@
 
 use super::{
     applied::{Body, fingerprint},
-    entry::{Entry, View},
+    entry::{Entry, Meta, View},
 };
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::{Resource, core::TypeMeta};
 use mesh_api::{
     controllers::Controller,
@@ -22,6 +22,25 @@ pub trait Managed: View {
     fn holds_credentials(&self) -> bool {
         false
     }
+
+    /// Whether it has a name that we derive from this mesh's. Others can copy our labels, but not that.
+    fn is_named_for(meta: &Meta, mesh: &MeshKey) -> bool;
+
+    /// The cluster that it shows to have been a member, for a kind that only we can create.
+    fn proves_member<'m>(_meta: &'m Meta, _mesh: &MeshKey) -> Option<&'m str> {
+        None
+    }
+}
+
+impl<V: Managed> Entry<V> {
+    /// Our field manager shows that, or for an object that was restored without its managers, its labels and name.
+    pub fn is_made_for(&self, mesh: &MeshKey) -> bool {
+        let is_restored = || {
+            let has_our_label = self.meta.label(labels::MANAGED_BY) == Some(labels::PRODUCT);
+            !self.applied.managed && has_our_label && V::is_named_for(&self.meta, mesh)
+        };
+        self.meta.mesh().as_ref() == Some(mesh) && (self.applied.labelled || is_restored())
+    }
 }
 
 /// The controller and the mesh that an object is written for.
@@ -38,7 +57,6 @@ pub struct Desired<V: Managed> {
     shared: bool,
     labels: Vec<(&'static str, String)>,
     annotations: Labels,
-    owner_reference: Option<Box<OwnerReference>>,
 }
 
 /// What is sent to the server.
@@ -67,7 +85,6 @@ impl<V: Managed> Desired<V> {
             shared: false,
             labels: Vec::new(),
             annotations: Labels::new(),
-            owner_reference: None,
         }
     }
 
@@ -86,11 +103,12 @@ impl<V: Managed> Desired<V> {
         self
     }
 
-    pub fn owned_by(self, reference: OwnerReference) -> Self {
-        Self { owner_reference: Some(Box::new(reference)), ..self }
+    /// For what cannot be made again.
+    pub fn backed_up(self) -> Self {
+        self.label(labels::BACKUP, labels::PRODUCT)
     }
 
-    /// Lets this mesh take the object over from another one.
+    /// Lets this mesh or controller take the object over from another one.
     pub fn shared(self) -> Self {
         Self { shared: true, ..self }
     }
@@ -101,9 +119,7 @@ impl<V: Managed> Desired<V> {
     }
 
     pub fn fingerprint(&self, owner: &Owner) -> Digest {
-        let references: Vec<&str> =
-            self.owner_reference.iter().map(|reference| reference.uid.as_str()).collect();
-        fingerprint(&self.all_labels(owner), &self.annotations, &references, self.body.digest())
+        fingerprint(&self.all_labels(owner), &self.annotations, &[], self.body.digest())
     }
 
     /// Our field manager shows that an object is ours when its labels were edited, and our labels
@@ -111,6 +127,9 @@ impl<V: Managed> Desired<V> {
     pub fn may_overwrite(&self, live: &Entry<V>, owner: &Owner) -> bool {
         if live.applied.labelled {
             return self.shared || live.meta.mesh().as_ref() == Some(&owner.mesh);
+        }
+        if self.shared && live.meta.label(labels::MANAGED_BY) == Some(labels::PRODUCT) {
+            return true;
         }
         let ours = labels::ownership(owner.controller, &owner.mesh, self.cluster.as_ref());
         live.applied.managed || ours.iter().all(|(key, value)| live.meta.label(key) == Some(value))
@@ -129,7 +148,6 @@ impl<V: Managed> Desired<V> {
                 uid: uid.map(Into::into),
                 labels: Some(self.all_labels(owner)),
                 annotations: Some(self.annotations.clone()).filter(|annotations| !annotations.is_empty()),
-                owner_references: self.owner_reference.clone().map(|reference| vec![*reference]),
                 ..ObjectMeta::default()
             },
             body: &self.body,

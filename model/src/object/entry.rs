@@ -25,7 +25,7 @@ pub trait View: PartialEq + Send + Sync + Sized + 'static {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Meta {
     pub key: ObjectKey,
     pub uid: String,
@@ -33,6 +33,8 @@ pub struct Meta {
     pub created: Timestamp,
     pub deleting: bool,
     pub has_finalizers: bool,
+    /// It is being deleted with `--cascade=orphan`.
+    pub is_orphaning: bool,
     pub labels: Labels,
     /// Only those with our prefix.
     pub annotations: Labels,
@@ -97,6 +99,7 @@ impl<V: View> Entry<V> {
                 created: raw.creation_timestamp,
                 deleting: raw.deletion_timestamp.is_some(),
                 has_finalizers: !raw.finalizers.is_empty(),
+                is_orphaning: raw.finalizers.iter().any(|finalizer| finalizer == "orphan"),
                 labels: raw.labels,
                 annotations: raw.annotations,
             },
@@ -105,6 +108,12 @@ impl<V: View> Entry<V> {
             version: raw.resource_version.parse().unwrap_or_default(),
             first_seen: now,
         })
+    }
+
+    /// Stands for an object that is missing.
+    pub fn placeholder(key: ObjectKey) -> Self {
+        let meta = Meta { key, ..Meta::default() };
+        Self { meta, view: None, applied: Applied::default(), version: 0, first_seen: Timestamp::UNIX_EPOCH }
     }
 
     pub fn reads_the_same_as(&self, other: &Self) -> bool {

@@ -1,10 +1,11 @@
 //! ManagedServiceAccounts, and the add-on whose agent serves them.
 
-use crate::object::{Body, Entries, Managed, View};
+use crate::object::{Body, Entries, Managed, Meta, View};
 use jiff::Timestamp;
 use mesh_api::{
     conditions::{Finding, Reason},
-    names::{ClusterName, ObjectKey},
+    names::{ClusterName, MeshKey, ObjectKey},
+    serial::{SERIAL, Serial},
     ocm::{
         ForeignCondition,
         msa::{ADDON_NAME, Addon, ManagedClusterAddOn, ManagedServiceAccount, MsaSpec},
@@ -43,6 +44,14 @@ impl Body for AccountBody {}
 
 impl Managed for Account {
     type Body = AccountBody;
+
+    fn is_named_for(meta: &Meta, mesh: &MeshKey) -> bool {
+        meta.key.name == Serial::parse(meta.label(SERIAL)).account_name(mesh)
+    }
+
+    fn proves_member<'m>(meta: &'m Meta, mesh: &MeshKey) -> Option<&'m str> {
+        Self::is_named_for(meta, mesh).then(|| meta.key.namespace())
+    }
 }
 
 pub fn token_expired(at: Timestamp) -> Finding {

@@ -3,8 +3,9 @@
 
 use super::links_summary::LinksSummary;
 use crate::{
+    delivery::OPERATOR_WORK,
     cause::{Disclosure, Refusal},
-    object::{Body, Managed, View, Written},
+    object::{Body, Managed, Meta, View, Written},
 };
 use jiff::Timestamp;
 use mesh_api::{
@@ -12,9 +13,10 @@ use mesh_api::{
     digest::Digest,
     labels::{self, Labels},
     link::MAX_REPORT,
+    names::MeshKey,
     ocm::{
         ForeignCondition,
-        work::{FieldValue, Manifest, ManifestStatus, ManifestWork, ResourceId, Strategy, WorkSpec},
+        work::{FieldValue, Manifest, ManifestStatus, ManifestWork, DeleteOption, Propagation, ResourceId, Strategy, WorkSpec},
     },
     status::ConditionStatus,
 };
@@ -30,6 +32,8 @@ pub struct Work {
     /// What the agent sees of the manifests that have a rule. Empty while its report is about an
     /// older generation.
     pub observed: Vec<Observed>,
+    /// All its objects stay when it is deleted.
+    pub orphans_all: bool,
     holds_credentials: bool,
 }
 
@@ -113,6 +117,7 @@ impl View for Work {
             remote_secrets,
             links: spec.workload.manifests.first().and_then(LinksSummary::of).map(Box::new),
             observed,
+            orphans_all: spec.delete_option.propagation_policy == Propagation::Orphan,
             holds_credentials: has_secret(&spec),
         }
     }
@@ -124,11 +129,32 @@ impl Managed for Work {
     fn holds_credentials(&self) -> bool {
         self.holds_credentials
     }
+
+    fn is_named_for(meta: &Meta, mesh: &MeshKey) -> bool {
+        meta.key.name == OPERATOR_WORK || meta.key.name.starts_with(&mesh.name_for(""))
+    }
+
+    /// A cluster can put any mesh's labels on the work that all its meshes share.
+    fn proves_member<'m>(meta: &'m Meta, mesh: &MeshKey) -> Option<&'m str> {
+        meta.key.name.starts_with(&mesh.name_for("")).then(|| meta.key.namespace())
+    }
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct WorkBody {
     pub spec: WorkSpec,
+}
+
+impl WorkBody {
+    /// Stands for the live work, changed so that it orphans all its objects.
+    pub fn orphaning() -> Self {
+        let delete_option = DeleteOption { propagation_policy: Propagation::Orphan, selectively_orphans: None };
+        Self { spec: WorkSpec { delete_option, ..WorkSpec::default() } }
+    }
+
+    fn is_orphaning(&self) -> bool {
+        self.spec.delete_option.propagation_policy == Propagation::Orphan && self.spec.workload.manifests.is_empty()
+    }
 }
 
 impl Body for WorkBody {
@@ -143,11 +169,14 @@ impl Body for WorkBody {
     }
 
     fn needs_live_object(&self) -> bool {
-        self.spec.workload.manifests.iter().any(Manifest::is_placeholder)
+        self.is_orphaning() || self.spec.workload.manifests.iter().any(Manifest::is_placeholder)
     }
 
     /// The cluster can edit the live work, but what is taken from it goes back to that cluster alone.
     fn completed_from(mut self, live: Self) -> Option<Self> {
+        if self.is_orphaning() {
+            return Some(Self { spec: WorkSpec { delete_option: self.spec.delete_option, ..live.spec } });
+        }
         for placeholder in
             self.spec.workload.manifests.iter_mut().filter(|manifest| manifest.is_placeholder())
         {

@@ -2,15 +2,12 @@
 
 use super::nudge;
 use crate::{
-    object::{Changes, Desired, Entries, Entry, Live, Owner, Writes, Written},
-    ocm::work::Work,
+    object::{Changes, Desired, Entries, Entry, Writes, Written},
+    ocm::work::{Progress, Work, WorkBody},
+    withdrawal::ending::Removal,
 };
 use jiff::Timestamp;
-use mesh_api::{
-    controllers::Controller,
-    labels,
-    names::{MeshKey, ObjectKey},
-};
+use mesh_api::{labels, names::ObjectKey};
 use std::sync::Arc;
 
 pub struct Works<'a> {
@@ -22,14 +19,8 @@ pub struct Works<'a> {
 }
 
 impl<'a> Works<'a> {
-    pub fn new(controller: Controller, mesh: &MeshKey, live: &'a Live<Work>, now: Timestamp) -> Self {
-        let owner = Owner { controller, mesh: mesh.clone() };
-        Self {
-            changes: Changes::new(owner, live),
-            namespace_work: mesh.name_for("namespace"),
-            now,
-            next_nudge: None,
-        }
+    pub fn new(changes: Changes<'a, Work>, now: Timestamp) -> Self {
+        Self { namespace_work: changes.owner().mesh.name_for("namespace"), changes, now, next_nudge: None }
     }
 
     pub fn live(&self) -> &'a Entries<Work> {
@@ -57,6 +48,22 @@ impl<'a> Works<'a> {
         self.changes.keep(key)
     }
 
+    /// For a mesh that is gone: leaves what its unwanted works have delivered on the clusters, if the policy or an
+    /// earlier pass says so. The agent lets go of an object only as it applies it, so a work goes after that.
+    pub fn orphan(&mut self, removal: Removal) {
+        for live in self.unwanted() {
+            let (orphans_all, is_applied) = match live.view.as_deref() {
+                Some(work) => (work.orphans_all, matches!(work.progress, Progress::Applied | Progress::Incomplete(_))),
+                None => (false, false),
+            };
+            if orphans_all && !is_applied {
+                let _ = self.keep(&live.meta.key);
+            } else if !orphans_all && matches!(removal, Removal::Orphan(_)) {
+                let _ = self.changes.apply(orphaning(&live));
+            }
+        }
+    }
+
     pub fn unwanted(&self) -> Vec<Arc<Entry<Work>>> {
         self.changes.unwanted()
     }
@@ -64,4 +71,13 @@ impl<'a> Works<'a> {
     pub fn prune(self) -> Writes<Work> {
         self.changes.prune()
     }
+}
+
+fn orphaning(live: &Entry<Work>) -> Desired<Work> {
+    let meta = &live.meta;
+    let mut work = Desired::on(&meta.key.namespace().into(), meta.key.name.clone(), WorkBody::orphaning());
+    if let Some(content) = meta.label(labels::CONTENT) {
+        work = work.label(labels::CONTENT, content);
+    }
+    meta.annotations.iter().fold(work, |work, (key, value)| work.annotation(key, value))
 }

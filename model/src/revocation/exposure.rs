@@ -73,14 +73,14 @@ fn recorded_clusters<'a>(pass: &Pass<'a>) -> Vec<Recorded<'a>> {
         let Some(identity) = &status.identity else { continue };
         // A cluster that was registered again under its name may be another one.
         let member =
-            pass.membership.member(&status.cluster_name).filter(|member| short_uid(member) == identity.uid);
+            pass.membership.member(&status.cluster_name).filter(|member| is_as_recorded(member, identity));
         recorded.push(Recorded { name: &status.cluster_name, links: identity.links, member });
     }
     recorded
 }
 
 /// A mesh that was recreated or restored finds accounts and no ledger. A leaver shows by its own
-/// account, but under a topology nothing tells who read whom.
+/// account, but under a topology only the roster can tell that no reader has lost a link.
 fn may_have_missed_a_departure(pass: &Pass, accounts: &Entries<Account>) -> bool {
     if pass.mesh.status.revocation.is_some() {
         return false;
@@ -88,14 +88,17 @@ fn may_have_missed_a_departure(pass: &Pass, accounts: &Entries<Account>) -> bool
     accounts.iter().any(|account| {
         let is_a_leavers = pass.membership.member(account.meta.key.namespace()).is_none();
         let is_an_earlier_meshs = account.meta.created < pass.mesh.created;
-        is_a_leavers || (is_an_earlier_meshs && pass.mesh.spec.topology.is_some())
+        let roster = pass.roster();
+        let roster_vouches = roster.began <= account.meta.created
+            && roster.link_lost.is_none_or(|lost| lost.as_second() < account.meta.created.as_second());
+        is_a_leavers || (is_an_earlier_meshs && pass.mesh.spec.topology.is_some() && !roster_vouches)
     })
 }
 
 /// The first identity of every mesh of this name has the same account name. An agent that was offline while
 /// that account was deleted and made again goes on honouring the old tokens, whoever has them.
 pub fn reuses_an_old_account(pass: &Pass, member: &Member, record: &IdentityRecord) -> bool {
-    record.serial.is_first() && member.is_offline() && has_old_grant(pass, member)
+    record.serial.is_first() && member.is_offline() && !member.is_absent && has_old_grant(pass, member)
 }
 
 /// Whether the cluster has yet to remove the grant of an earlier membership, or of an earlier mesh of this
@@ -104,7 +107,11 @@ pub fn has_old_grant(pass: &Pass, member: &Member) -> bool {
     pass.grant(member).is_some_and(|grant| grant.terminating)
 }
 
-/// What the ledger keeps of a ManagedCluster's UID.
+/// What the ledger keeps of a ManagedCluster's UID. Empty for a member that is absent.
 pub fn short_uid(member: &Member) -> &str {
     member.meta().uid.get(..8).unwrap_or_default()
+}
+
+fn is_as_recorded(member: &Member, record: &IdentityRecord) -> bool {
+    member.is_absent || record.uid.is_empty() || record.uid == short_uid(member)
 }

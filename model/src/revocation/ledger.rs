@@ -64,10 +64,11 @@ impl<'a> Ledger<'a> {
         ledger.mark_exposed(pass, accounts, is_requested);
         let leaves_direct = ledger.mark_direct_identities(pass);
         if ledger.has_exposed() {
-            match ledger.earliest_next_round(pass, timing) {
-                Some(due) if pass.now < due && !is_requested && !leaves_direct => {
-                    ledger.next_round = Some(due)
-                }
+            // A round does not wait for an absent reader, and would cut the links of those not yet restored.
+            let restored = pass.restoring_until().filter(|_| pass.members().iter().any(|member| member.is_absent));
+            let earliest = if leaves_direct { None } else { ledger.earliest_next_round(pass, timing) };
+            match earliest.max(restored) {
+                Some(due) if pass.now < due && !is_requested => ledger.next_round = Some(due),
                 _ => ledger.start_round(pass),
             }
         }
@@ -85,10 +86,8 @@ impl<'a> Ledger<'a> {
                 Some(record) => record.clone(),
                 None => first_record(pass, serials(pass, member, accounts)),
             };
-            (
-                member,
-                IdentityRecord { uid: exposure::short_uid(member).into(), links: member.links, ..record },
-            )
+            let uid = if member.is_absent { record.uid.clone() } else { exposure::short_uid(member).into() };
+            (member, IdentityRecord { uid, links: member.share.links, ..record })
         });
         let first =
             || RevocationRecord { relayed: pass.mode() == Mode::Relayed, ..RevocationRecord::default() };

@@ -47,9 +47,7 @@ pub fn plan(pass: &Pass, snapshot: &Snapshot, throttle: &mut Throttle) -> (Stagi
     trust::plan(pass, answers, &snapshot.namespace, &mut staged, &mut report);
 
     let certificates = certificates.prune();
-    let issued = issuer.clean_up(&certificates, &snapshot.certificates.objects, |secret| {
-        trust::is_superseded(pass, secret) || trust::was_readable(pass, secret)
-    });
+    let issued = issuer.clean_up(&certificates, &snapshot.certificates.objects, Some(pass));
     (StagingWrites { staged: staged.prune(), certificates, issued }, report)
 }
 
@@ -58,6 +56,6 @@ pub fn sweep(mesh: &MeshKey, snapshot: &Snapshot) -> StagingWrites {
     let owner = Owner { controller: Controller::Secret, mesh: mesh.clone() };
     let certificates = Changes::new(owner.clone(), &snapshot.certificates).prune();
     let issuer = trust::Issuer { is_installed: snapshot.has_cert_manager, secrets: &snapshot.issued };
-    let issued = issuer.clean_up(&certificates, &snapshot.certificates.objects, |_| false);
+    let issued = issuer.clean_up(&certificates, &snapshot.certificates.objects, None);
     StagingWrites { staged: Changes::new(owner, &snapshot.staged).prune(), certificates, issued }
 }

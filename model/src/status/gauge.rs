@@ -28,6 +28,8 @@ pub enum Gauge {
     LinksFailing,
     /// Whether a replica of the cluster's link agent is available.
     AgentAvailable,
+    /// Whether a withdrawal waits for a person to confirm it.
+    WithdrawalNeedsConfirmation,
 }
 
 #[derive(Debug)]

@@ -6,7 +6,7 @@ mod report;
 mod summary;
 
 pub use gauge::{Gauge, Sample};
-pub use render::{conditions_while_unknown, render, samples_while_unknown, verdicts};
+pub use render::{conditions_while_unknown, mesh_condition, render, samples_while_unknown, verdicts};
 pub use report::Report;
 pub use summary::{Readiness, summarize};
 

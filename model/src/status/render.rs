@@ -3,7 +3,7 @@
 use super::{
     gauge::{Gauge, Sample},
     report::Report,
-    summary::summarize,
+    summary::{not_found, summarize},
 };
 use crate::pass::Pass;
 use jiff::Timestamp;
@@ -96,8 +96,10 @@ fn mesh_conditions(controller: Controller, pass: &Pass, report: &Report) -> Vec<
 fn members(controller: Controller, pass: &Pass, report: &Report) -> Vec<ClusterStatus> {
     let statuses = report.clusters.iter().map(|(name, cluster)| {
         let before = conditions_before(pass, name);
+        let absence = pass.membership.member(name).filter(|member| member.is_absent).map(|_| not_found());
         let conditions = controller.cluster_conditions().iter().filter_map(|type_| {
-            Some(condition(*type_, cluster.findings.get(type_)?, CLUSTER_MESSAGE, before, pass.now))
+            let finding = cluster.findings.get(type_)?;
+            Some(condition(*type_, absence.as_ref().unwrap_or(finding), CLUSTER_MESSAGE, before, pass.now))
         });
         ClusterStatus {
             cluster_name: name.clone(),
@@ -112,7 +114,7 @@ fn conditions_before<'a>(pass: &Pass<'a>, cluster: &str) -> &'a [Condition] {
     pass.mesh.status.cluster(cluster).map_or(&[], |status| &status.conditions)
 }
 
-fn mesh_condition(
+pub fn mesh_condition(
     type_: ConditionType,
     finding: &Finding,
     generation: i64,

@@ -20,6 +20,8 @@ pub struct Report {
     /// Something to say even when all is well.
     pub warning: Option<Finding>,
     pub samples: Vec<Sample>,
+    /// What has happened, and shows in no condition.
+    pub events: Vec<Finding>,
     /// When the next pass is due even if nothing changes.
     pub requeue: Option<Timestamp>,
     now: Timestamp,
@@ -40,6 +42,7 @@ impl Report {
             problem: None,
             warning: None,
             samples: Vec::new(),
+            events: Vec::new(),
             requeue: None,
             now,
         }

@@ -24,7 +24,13 @@ pub fn summarize<'a>(
     let total = membership.members.len() + membership.excluded.len();
     let mut failing = Vec::new();
     let mut cluster_warning = None;
-    for (name, findings) in clusters {
+    for (name, mut findings) in clusters {
+        match membership.member(name) {
+            Some(member) if member.is_absent => findings = vec![not_found()],
+            // It is in maintenance, and nobody depends on it.
+            Some(member) if member.share.drained => continue,
+            _ => {}
+        }
         if let Some(warning) = findings.iter().find(|finding| finding.is_warning()) {
             cluster_warning
                 .get_or_insert_with(|| warning.reason.because(format!("{name}: {}", warning.message)));
@@ -42,6 +48,11 @@ pub fn summarize<'a>(
         .or(cluster_warning)
         .unwrap_or_else(|| Reason::Ready.because(format!("{total} of {total} clusters ready")));
     Readiness { finding, ready, total }
+}
+
+/// All that is said of an absent member.
+pub fn not_found() -> Finding {
+    Reason::ClusterNotFound.because("the hub does not have it in this mesh; its objects stay until it is back or withdrawn")
 }
 
 /// Names faults before waiting, and each reason once before any is repeated.

@@ -1,7 +1,7 @@
 use super::*;
 use crate::{
     fixture::Fixture,
-    membership::{Membership, Memberships},
+    membership::Membership,
     pass::Subject,
 };
 use mesh_api::{
@@ -11,14 +11,14 @@ use mesh_api::{
 };
 
 fn rendered(fixture: &Fixture, findings: &[(String, Finding)]) -> MeshStatus {
-    let fleet = fixture.hub.fleet();
-    let memberships = Memberships::new(&fleet, &fixture.settings.enabled);
-    let Subject::Known(pass) = Subject::of(&memberships, &fixture.key, fixture.now()) else { panic!() };
-    let mut report = Report::new(pass.now);
-    for (cluster, finding) in findings {
-        report.set(&cluster.as_str().into(), ConditionType::AccessGranted, finding.clone());
-    }
-    render(Controller::Rbac, &pass, &report)
+    fixture.with_memberships(|memberships| {
+        let Subject::Known(pass) = Subject::of(memberships, &fixture.key) else { panic!() };
+        let mut report = Report::new(pass.now);
+        for (cluster, finding) in findings {
+            report.set(&cluster.as_str().into(), ConditionType::AccessGranted, finding.clone());
+        }
+        render(Controller::Rbac, &pass, &report)
+    })
 }
 
 #[test]
@@ -52,7 +52,10 @@ fn a_summary_names_faults_first_and_each_reason_once() {
     use Reason::*;
     let reasons = [("a", Pending), ("b", TokenExpired), ("c", TokenExpired), ("d", OlmMissing)];
     let excluded = reasons.map(|(name, reason)| (name.into(), reason.into())).into();
-    let mut membership = Membership { excluded, ..Membership::default() };
+    let fixture = Fixture::new(&[]);
+    let mut membership = fixture.with_memberships(|all| all.of(&fixture.key).unwrap().unwrap().clone());
+    membership.problem = None;
+    membership.excluded = excluded;
     let summary = |membership: &Membership| {
         summarize(membership, std::iter::empty(), None, Some(&RootExpiring.into())).finding
     };
@@ -60,10 +63,10 @@ fn a_summary_names_faults_first_and_each_reason_once() {
     assert_eq!(summary(&membership), TokenExpired.because(text));
     membership.problem = Some(TooManyClusters.into());
     assert_eq!(summary(&membership).reason, TooManyClusters);
-    assert_eq!(
-        summary(&Membership { warning: Some(EmptyLink.into()), ..Membership::default() }).reason,
-        RootExpiring
-    );
+    membership.problem = None;
+    membership.excluded.clear();
+    membership.warning = Some(EmptyLink.into());
+    assert_eq!(summary(&membership).reason, RootExpiring);
 }
 
 #[test]

@@ -13,8 +13,8 @@ mod survey;
 
 use super::content::WorkContent;
 use crate::{
-    membership::{Memberships, opts_out},
-    mesh::{Mesh, StoredMesh},
+    membership::{Member, Memberships},
+    mesh::Mesh,
     object::{Desired, Entry, Written},
     ocm::{
         work::{Work, check_applied},
@@ -25,7 +25,6 @@ use crate::{
 };
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
-    labels,
     names::{MeshKey, ObjectKey},
     spec::Operator,
 };
@@ -37,7 +36,9 @@ pub fn plan(pass: &Pass, works: &mut Works, report: &mut Report) {
     let Some(settings) = &pass.mesh.spec.operator else { return };
     for member in pass.members() {
         let mut finding = Finding::from(Reason::Disabled);
-        if !member.opts_out(labels::OPERATOR) {
+        if member.is_absent {
+            finding = Reason::ClusterNotFound.into();
+        } else if !member.share.own_operator {
             let shared = Shared::on(&member.name, pass.memberships, works);
             let written = shared.plan(&pass.mesh.key, works);
             finding = member.unless_offline(shared.check(settings, written.as_ref()));
@@ -51,36 +52,49 @@ pub fn withdraw(mesh: &MeshKey, cluster: &str, memberships: &Memberships, works:
     Shared::on(cluster, memberships, works).plan(mesh, works);
 }
 
+/// Keeps a mesh that is gone from orphaning an installation that another mesh is to take over.
+pub fn leave_to_others(cluster: &str, memberships: &Memberships, works: &mut Works) {
+    let shared = Shared::on(cluster, memberships, works);
+    if shared.manager.is_some() || shared.is_frozen {
+        let _ = works.keep(&shared.key);
+    }
+}
+
 /// One cluster's installation.
 struct Shared<'a> {
     key: ObjectKey,
     live: Option<&'a Entry<Work>>,
     /// The mesh whose settings count.
     manager: Option<&'a Mesh>,
-    /// The work belongs to a mesh that cannot be decoded, so whether that still wants it is unknown.
+    /// A mesh that may still want it as it is cannot say so: it is undecodable, or waits to be withdrawn.
     is_frozen: bool,
 }
 
 impl<'a> Shared<'a> {
     /// An installation stays as it is while any mesh wants it so. Otherwise the mesh whose labels the work
     /// has may change it, and after that the oldest mesh decides.
-    fn on(cluster: &str, memberships: &Memberships<'a>, works: &Works<'a>) -> Self {
+    fn on(cluster: &str, memberships: &'a Memberships<'a>, works: &Works<'a>) -> Self {
         let key = ObjectKey::namespaced(cluster, WORK_NAME);
         let live = works.live().get(&key).map(AsRef::as_ref);
         let labelled_with = live.and_then(|work| work.meta.mesh());
         let installed = live.and_then(State::of).map(|state| state.settings);
 
-        let meshes = match memberships.fleet.cluster(cluster) {
-            Some(cluster) if !opts_out(&cluster.meta, labels::OPERATOR) => memberships.meshes_on(cluster),
-            _ => Vec::new(),
-        };
-        let manager = meshes.into_iter().filter(|mesh| mesh.spec.operator.is_some()).min_by_key(|mesh| {
+        let meshes = memberships.fleet.cluster(cluster).map(|cluster| memberships.meshes_on(cluster));
+        let meshes = meshes.unwrap_or_default();
+        let wants_it = |(mesh, member): &(&Mesh, &Member)| mesh.spec.operator.is_some() && !member.share.own_operator;
+        let wanting: Vec<_> = meshes.iter().filter_map(|(_, known)| *known).filter(wants_it).collect();
+        let present = wanting.iter().filter(|(_, member)| !member.is_absent).map(|(mesh, _)| *mesh);
+        let manager = present.min_by_key(|mesh| {
             let wants_a_change = mesh.spec.operator != installed;
             let is_newcomer = Some(&mesh.key) != labelled_with.as_ref();
             (wants_a_change, is_newcomer, mesh.created, &mesh.key)
         });
-        let labelled_mesh = labelled_with.and_then(|mesh| memberships.fleet.mesh(&mesh)?.view.as_deref());
-        Self { key, live, manager, is_frozen: matches!(labelled_mesh, Some(StoredMesh::Undecodable(_))) }
+        let mut unknown = meshes.iter().filter(|(_, known)| known.is_none()).map(|(mesh, _)| *mesh);
+        let is_frozen = match manager {
+            Some(_) => unknown.any(|mesh| Some(mesh) == labelled_with.as_ref()),
+            None => unknown.next().is_some() || !wanting.is_empty(),
+        };
+        Self { key, live, manager, is_frozen }
     }
 
     /// Does `mesh`'s part: writes the work, or leaves it to another mesh. `None` lets it be deleted.

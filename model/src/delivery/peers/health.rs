@@ -36,7 +36,7 @@ impl<'a> Health<'a> {
             .collect();
         let mut unreachable = HashMap::new();
         for source in sources {
-            let its_readers = reports.iter().filter(|(reader, _)| reader.reads(source.member));
+            let its_readers = reports.iter().filter(|(reader, _)| reader.discovers(source.member));
             let failures: Option<Vec<_>> = its_readers
                 .map(|(_, report)| {
                     report.failure(source.slot?).filter(|failure| *failure != Failure::Duplicate)
@@ -102,7 +102,7 @@ impl<'a> Health<'a> {
     }
 
     fn sources_of(&self, reader: &Reader) -> impl Iterator<Item = &Source<'a>> {
-        self.sources.iter().filter(|source| reader.member.reads(source.member))
+        self.sources.iter().filter(|source| reader.member.discovers(source.member))
     }
 
     fn failing(&self, reader: &Reader, report: &AgentReport) -> impl Iterator<Item = (&Source<'a>, Failure)> {

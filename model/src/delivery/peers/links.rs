@@ -84,8 +84,12 @@ pub fn plan(
         .flat_map(LinksSummary::listed)
         .map(|link| (link.source, link))
         .collect();
-    for source in sources.iter().filter(|source| reader.reads(source.member)) {
+    for source in sources.iter().filter(|source| reader.discovers(source.member)) {
         let listed = listed.get(&*source.member.name);
+        // An absent source's links are a guess, so no reader learns of it now.
+        if source.member.is_absent && listed.is_none() {
+            continue;
+        }
         if let Some(slot) = source.slot.or(listed.map(|link| link.slot)) {
             let group = groups.entry(slot / SLOTS_PER_WORK).or_default();
             if !group.add_token(gate, source, listed, &mut works) {
@@ -172,7 +176,10 @@ impl Group<'_> {
     /// The newest of those that the live work has or lists as having left, and that the reader does not read.
     fn departures(&self, pass: &Pass, reader: &Member) -> BTreeMap<ClusterName, Timestamp> {
         let Some(live) = self.live else { return BTreeMap::new() };
-        let is_gone = |name: &str| pass.membership.member(name).is_none_or(|source| !reader.reads(source));
+        let is_gone = |name: &str| match pass.membership.member(name) {
+            Some(source) => !reader.discovers(source),
+            None => pass.membership.has_left(name),
+        };
         let now = Timestamp::from_second(pass.now.as_second()).unwrap_or(pass.now);
         let new = live.listed().filter(|link| is_gone(link.source)).map(|link| (link.source.into(), now));
         let earlier = live

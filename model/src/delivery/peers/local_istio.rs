@@ -28,7 +28,7 @@ impl<'a> Istios<'a> {
         let all: Vec<_> =
             reports.iter().filter_map(|(member, report)| Some((*member, report.istio()?))).collect();
         let delivers_root = pass.mesh.spec.issuer().is_some()
-            && pass.members().iter().any(|member| !member.opts_out(labels::TRUST));
+            && pass.members().iter().any(|member| !member.share.own_trust);
         let mesh_roots = match &pass.mesh.status.root {
             Some(root) if delivers_root => {
                 Certificates::from_pem(root.certificate.as_bytes()).unwrap_or_default().fingerprints()
@@ -109,7 +109,7 @@ impl<'a> Istios<'a> {
             return None;
         }
         let has_that_id = |source: &&Source| source.secret.as_ref().is_ok_and(|secret| secret.id == actual);
-        Some(match self.sources.iter().filter(|source| member.reads(source.member)).find(has_that_id) {
+        Some(match self.sources.iter().filter(|source| member.discovers(source.member)).find(has_that_id) {
             Some(peer) => Reason::ClusterIDConflict.because(format!(
                 "its istiod has the cluster ID of {}, and so ignores that peer; set global.multiCluster.clusterName \
                  to {expected} there, and restart its workloads",

@@ -49,13 +49,14 @@ pub fn plan(
         pass.members().iter().map(|member| Reader::new(pass, member, live, settings)).collect();
     let health = Health::of(pass, &readers, &sources);
     report.problem = health.problem();
+    let known = direct::known_sources(pass);
 
     for reader in &readers {
         let member = reader.member;
         // The namespace goes first, or the work agent's first try at everything else would fail.
         let mut problems =
             Vec::from_iter(check_applied(&works.apply(namespace::work(pass.mesh, member))).err());
-        problems.extend(reader.deliver_direct_secrets(&sources, works));
+        problems.extend(reader.deliver_direct_secrets(&sources, &known, works, report));
         if reader.wants_agent(&sources) {
             let deployed = agent::deliver(pass, member, settings, reader.has_direct_works(), works);
             problems.extend(reader.deliver_links(&sources, settings, works, report));
@@ -82,7 +83,7 @@ fn record_progress(pass: &Pass, readers: &[Reader], sources: &[Source], report: 
     for source in sources {
         let Ok(secret) = &source.secret else { continue };
         report.requeue_at(secret.not_after);
-        let its_readers = awaited.iter().filter(|reader| reader.member.reads(source.member));
+        let its_readers = awaited.iter().filter(|reader| reader.member.discovers(source.member));
         let receipts = its_readers.map(|reader| reader.receipt(source, secret));
         report.records_of(&source.member.name).delivery =
             gate::progress(pass, source.member, secret.serial, receipts);

@@ -27,7 +27,8 @@ use mesh_api::{
     names::ObjectKey,
     records::Access,
 };
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
+use mesh_api::digest::Digest;
 
 pub struct Reader<'a> {
     pub member: &'a Member,
@@ -76,7 +77,7 @@ impl<'a> Reader<'a> {
             (ReaderPhase::Moving | ReaderPhase::Relayed, _)
             | (ReaderPhase::Returning, AgentState::Unknown) => true,
             (ReaderPhase::Returning, AgentState::Running(report)) => {
-                let mut its_sources = sources.iter().filter(|source| self.member.reads(source.member));
+                let mut its_sources = sources.iter().filter(|source| self.member.discovers(source.member));
                 its_sources.any(|source| self.depends_on_agent(source, report))
             }
             (ReaderPhase::Returning, AgentState::Unavailable | AgentState::InvalidReport) => false,
@@ -96,18 +97,20 @@ impl<'a> Reader<'a> {
     }
 
     /// Returns what is not applied yet.
-    pub fn deliver_direct_secrets(&self, sources: &[Source], works: &mut Works) -> Vec<Finding> {
+    pub fn deliver_direct_secrets(&self, sources: &[Source], known: &HashSet<Digest>, works: &mut Works, report: &mut Report) -> Vec<Finding> {
         if self.phase == ReaderPhase::Relayed {
             return Vec::new();
         }
         let shards = direct::plan(
-            &self.pass.mesh.key,
+            self.pass,
+            known,
             self.member,
             &self.gate,
             sources,
             self.works(),
             |source, secret| self.direct_secret(source, secret),
         );
+        report.requeue_at(shards.timer);
         let mut problems: Vec<_> =
             shards.works.into_iter().filter_map(|work| check_applied(&works.apply(work)).err()).collect();
         problems.extend(shards.withheld.map(|cause| Reason::Pending.because(cause)));
@@ -174,7 +177,8 @@ impl<'a> Reader<'a> {
             ReaderPhase::Returning | ReaderPhase::Returned => secret.unlabelled_secret().digest(),
             _ => secret.direct_secret().digest(),
         };
-        self.receipt_from(&direct::work_key(&self.pass.mesh.key, self.member, secret.group), |work| {
+        let key = direct::work_key(&self.pass.mesh.key, self.member, source, secret.group, self.works());
+        self.receipt_from(&key, |work| {
             let has_it = work
                 .remote_secrets
                 .iter()

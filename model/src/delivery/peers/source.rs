@@ -119,6 +119,7 @@ pub fn all<'a>(pass: &Pass<'a>, staged: &'a Entries<SecretData>) -> (Vec<Source<
     for (member, secret) in members {
         let recorded_slot = pass.staged(member).map(|record| record.slot);
         let secret = match secret {
+            _ if member.is_absent => Err(Reason::ClusterNotFound.into()),
             None => {
                 awaited.extend(recorded_slot.map(|slot| slot / SLOTS_PER_WORK));
                 Err(Reason::RemoteSecretMissing

@@ -44,7 +44,7 @@ pub fn plan(
         .collect();
     unique::refuse_duplicates(&mut sources);
 
-    let mut handovers: Vec<_> = (sources.iter().zip(unique::slots(&sources)))
+    let mut handovers: Vec<_> = (sources.iter().zip(unique::slots(pass, &sources)))
         .map(|(source, slot)| Handover {
             member: source.member,
             record: StagedRecord {

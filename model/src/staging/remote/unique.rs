@@ -4,7 +4,7 @@ use super::{
     endpoint::Endpoint,
     source::{ADDRESS, Source},
 };
-use crate::staged::{self, RemoteSecret};
+use crate::{pass::Pass, staged::{self, RemoteSecret}};
 use mesh_api::{
     conditions::{Finding, Reason},
     labels,
@@ -89,10 +89,12 @@ impl<'a> Owners<'a> {
 }
 
 /// One for each source. Moving a secret between works deletes it on the way, so a member keeps its slot for
-/// as long as the status or its staged Secret remembers it.
-pub fn slots(sources: &[Source]) -> Vec<u16> {
-    let remembered =
-        |source: &Source| source.recorded.map(|record| record.slot).or(source.staged.and_then(staged::slot));
+/// as long as the status, its staged Secret or the roster remembers it.
+pub fn slots(pass: &Pass, sources: &[Source]) -> Vec<u16> {
+    let remembered = |source: &Source| {
+        let in_roster = pass.roster().clusters.get(&source.member.name).and_then(|enrolled| enrolled.slot);
+        source.recorded.map(|record| record.slot).or(source.staged.and_then(staged::slot)).or(in_roster)
+    };
     assign(sources.iter().map(remembered).collect())
 }
 

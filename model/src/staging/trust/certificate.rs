@@ -2,7 +2,7 @@
 
 use crate::{
     mesh::Mesh,
-    object::{Body, Desired, Managed, View},
+    object::{Body, Desired, Managed, Meta, View},
 };
 use jiff::Timestamp;
 use mesh_api::{
@@ -56,6 +56,10 @@ impl Body for CertificateBody {}
 
 impl Managed for Requested {
     type Body = CertificateBody;
+
+    fn is_named_for(meta: &Meta, mesh: &MeshKey) -> bool {
+        meta.label(labels::CLUSTER_NAME).is_some_and(|cluster| meta.key == key(mesh, &cluster.into()))
+    }
 }
 
 /// Of the Certificate, and of its Secret.
@@ -84,5 +88,6 @@ pub fn desired(mesh: &Mesh, cluster: &ClusterName, issuer: &IssuerRef) -> Desire
         renew_before: "360h0m0s".into(),
         private_key: PrivateKey { rotation_policy: "Always".into() },
     };
-    Desired::new(key, Some(cluster), CertificateBody { spec }).owned_by(mesh.owner_reference())
+    // It has no owner, or the garbage collector would take it the moment that the mesh is deleted or restored.
+    Desired::new(key, Some(cluster), CertificateBody { spec })
 }

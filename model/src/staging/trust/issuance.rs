@@ -3,10 +3,11 @@
 use super::{
     certificate::{self, Requested},
     issued::Issued,
+    root::is_superseded,
 };
 use crate::{
     membership::Member,
-    object::{Changes, Entries, Entry, Writes},
+    object::{Changes, Entries, Entry, Managed, Writes},
     pass::Pass,
     status::Report,
 };
@@ -40,13 +41,20 @@ impl<'a> Issuer<'a> {
         certificates: &mut Changes<Requested>,
         report: &mut Report,
     ) -> Vec<Answer<'a>> {
+        for certificate in certificates.live().objects.iter() {
+            if let Some(until) = awaits_cluster(pass, certificate) {
+                report.requeue_at(until);
+                let _ = certificates.keep(&certificate.meta.key);
+            }
+        }
+        self.secrets.iter().for_each(|secret| report.requeue_at(awaits_cluster(pass, secret)));
         let Some(issuer) = pass.mesh.spec.issuer() else { return Vec::new() };
         if !self.is_installed {
             report.requeue_at(pass.now + LOOK_AGAIN);
         }
         let mut answers = Vec::new();
         for member in pass.members() {
-            if member.opts_out(labels::TRUST) {
+            if member.share.own_trust {
                 report.set(&member.name, ConditionType::CertificateIssued, Reason::Disabled.into());
                 continue;
             }
@@ -59,22 +67,27 @@ impl<'a> Issuer<'a> {
         answers
     }
 
-    /// Deletes the Secrets that have no Certificate and get none, and those that are to be issued again.
+    /// Deletes the Secrets that have no Certificate and get none, and those that are to be issued again. `pass`
+    /// is `None` for a mesh that is gone.
     pub fn clean_up(
         &self,
         writes: &Writes<Requested>,
         certificates: &Entries<Requested>,
-        reissue: impl Fn(&Entry<Issued>) -> bool,
+        pass: Option<&Pass>,
     ) -> Writes<Issued> {
         let mut delete = Vec::new();
         for secret in self.secrets.iter().filter(|secret| !secret.meta.deleting) {
             // Labels alone would not do, since a cluster can put them on a Secret in its own namespace.
             let key = &secret.meta.key;
-            let cluster = secret.meta.label(labels::CLUSTER_NAME).unwrap_or_default();
-            let is_ours = *key == certificate::key(&writes.owner.mesh, &cluster.into());
+            let is_ours = Issued::is_named_for(&secret.meta, &writes.owner.mesh);
             let has_certificate =
                 certificates.get(key).is_some() || writes.apply.iter().any(|desired| desired.key == *key);
-            if is_ours && (!has_certificate || reissue(secret)) {
+            let is_wanted = match pass {
+                Some(pass) if has_certificate => !is_superseded(pass, secret) && !was_readable(pass, secret),
+                Some(pass) => awaits_certificate(pass, secret) || awaits_cluster(pass, secret).is_some(),
+                None => has_certificate,
+            };
+            if is_ours && !is_wanted {
                 delete.push(secret.clone());
             }
         }
@@ -123,4 +136,28 @@ impl<'a> Issuer<'a> {
         report.requeue_at(overdue);
         usable.ok_or(Reason::Pending.because(message))
     }
+}
+
+/// Until when to keep an object for a cluster that may be about to be restored.
+fn awaits_cluster<V>(pass: &Pass, object: &Entry<V>) -> Option<Timestamp> {
+    let cluster = object.meta.label(labels::CLUSTER_NAME)?;
+    let is_unknown = pass.membership.member(cluster).is_none() && !pass.membership.has_left(cluster);
+    if is_unknown { pass.awaits_restore(object.first_seen) } else { None }
+}
+
+/// A restored Secret can come before its cluster, and before cert-manager.
+fn awaits_certificate(pass: &Pass, secret: &Entry<Issued>) -> bool {
+    let is_safe_here = pass.memberships.fleet.cluster(&pass.mesh.key.namespace).is_none();
+    let wants_a_ca = |member: &Member| pass.mesh.spec.issuer().is_some() && !member.share.own_trust;
+    is_safe_here && member_of(pass, secret).is_some_and(|member| member.is_absent || wants_a_ca(member))
+}
+
+/// Whether a CA dates from when its cluster's peers could read Secrets there.
+fn was_readable(pass: &Pass, secret: &Entry<Issued>) -> bool {
+    let narrowed = member_of(pass, secret).and_then(|member| pass.grant(member)?.narrowed);
+    narrowed.is_some_and(|narrowed| secret.meta.created.as_second() < narrowed.as_second())
+}
+
+fn member_of<'a>(pass: &Pass<'a>, secret: &Entry<Issued>) -> Option<&'a Member> {
+    pass.membership.member(secret.meta.label(labels::CLUSTER_NAME)?)
 }

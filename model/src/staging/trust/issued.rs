@@ -1,9 +1,10 @@
 //! What an issuer put in a Certificate's Secret. It is checked once, when it enters the cache.
 
-use super::chain::{self, Validity};
+use super::{certificate::Requested, chain::{self, Validity}};
+use mesh_api::names::MeshKey;
 use crate::{
     certificates::Certificates,
-    object::{Managed, View},
+    object::{Managed, Meta, View},
     staged::{Data, SecretBody},
 };
 use k8s_openapi::api::core::v1::Secret;
@@ -37,6 +38,10 @@ impl View for Issued {
 
 impl Managed for Issued {
     type Body = SecretBody;
+
+    fn is_named_for(meta: &Meta, mesh: &MeshKey) -> bool {
+        Requested::is_named_for(meta, mesh)
+    }
 
     fn holds_credentials(&self) -> bool {
         true

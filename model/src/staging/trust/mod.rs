@@ -11,7 +11,6 @@ mod root;
 pub use certificate::{ISSUED_CA, Requested};
 pub use issuance::Issuer;
 pub use issued::Issued;
-pub use root::is_superseded;
 
 use crate::{
     membership::Member,
@@ -51,7 +50,7 @@ pub fn plan(
     if let Some(root) = &root {
         root.report(pass, report);
         let kept = Desired::new(root_key, None, body([(CA_ROOT, &root.record.certificate)]));
-        let _ = changes.apply(kept.label(labels::CONTENT, Content::Root));
+        let _ = changes.apply(kept.label(labels::CONTENT, Content::Root).backed_up());
     }
     // Nothing goes out under a root that a restart could forget.
     let recorded_root = root.filter(|root| pass.mesh.status.root.as_ref() == Some(&root.record));
@@ -75,13 +74,6 @@ pub fn plan(
             staged.err().unwrap_or(Reason::Issued.into()),
         );
     }
-}
-
-/// Whether a CA dates from when its cluster's peers could read Secrets there.
-pub fn was_readable(pass: &Pass, secret: &Entry<Issued>) -> bool {
-    let member = secret.meta.label(labels::CLUSTER_NAME).and_then(|cluster| pass.membership.member(cluster));
-    let narrowed = member.and_then(|member| pass.grant(member)?.narrowed);
-    narrowed.is_some_and(|narrowed| secret.meta.created.as_second() < narrowed.as_second())
 }
 
 fn cacerts(

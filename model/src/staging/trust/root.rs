@@ -21,7 +21,6 @@ use mesh_api::{
     records::RootRecord,
     staged::CA_ROOT,
 };
-use sha2::{Digest, Sha256};
 
 /// Longer than a cluster's CA lasts, so that the warning comes before any CA is cut short.
 const WARN_BEFORE: SignedDuration = SignedDuration::from_hours(90 * 24);
@@ -123,18 +122,13 @@ pub fn is_superseded(pass: &Pass, secret: &Entry<Issued>) -> bool {
 }
 
 fn is_accepted(pass: &Pass, root: &Certificates) -> bool {
-    pass.meta.annotation(labels::ACCEPT_ROOT).is_some_and(|text| names(text, root))
-}
-
-/// As our message gives it, as `openssl x509 -fingerprint` prints it, or as `sha256sum` of the PEM.
-fn names(text: &str, root: &Certificates) -> bool {
-    let text = text.to_ascii_lowercase().replace(':', "");
-    text.contains(&root.sha256()) || text.contains(&hex::encode(Sha256::digest(root.to_pem())))
+    pass.meta.annotation(labels::ACCEPT_ROOT).is_some_and(|text| root.is_named_in(text))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use sha2::{Digest, Sha256};
 
     #[test]
     fn a_root_is_named_as_people_paste_it() {
@@ -149,8 +143,8 @@ mod tests {
             &format!("sha256 Fingerprint={}", pairs.join(":")),
             &format!("{of_file}  ca.crt"),
         ] {
-            assert!(names(text, &root), "{text}");
+            assert!(root.is_named_in(text), "{text}");
         }
-        assert!(!names(&plain[1..], &root) && !names("true", &root));
+        assert!(!root.is_named_in(&plain[1..]) && !root.is_named_in("true"));
     }
 }

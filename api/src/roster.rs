@@ -1,0 +1,167 @@
+//! A mesh's *roster*: what its clusters have been given, and what is waiting to be taken away.
+//!
+//! It is a ConfigMap in the controllers' namespace, since it has to outlive the mesh and its status, and no
+//! mesh's author may change it.
+
+use crate::{
+    labels::Labels,
+    link::Slot,
+    names::{ClusterName, MeshKey},
+    records::Links,
+    spec::{DeletionPolicy, MeshSpec},
+};
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Not,
+};
+
+/// The value of its `content` label.
+pub const ROSTER: &str = "roster";
+pub const DATA_KEY: &str = "roster.json";
+
+pub fn name(mesh: &MeshKey) -> String {
+    mesh.name_for(ROSTER)
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Roster {
+    pub mesh_uid: String,
+    /// Every withdrawal since this time went through this roster.
+    pub began: Timestamp,
+    /// The spec in force.
+    pub spec: MeshSpec,
+    /// The mesh's annotations that are in force.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    pub annotations: Labels,
+    pub clusters: BTreeMap<ClusterName, Enrolled>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waiting: Vec<Wait>,
+    /// What confirms all that is waiting.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// The withdrawals that count towards a bulk one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub recent: Vec<Taken>,
+    /// The clusters that were withdrawn, and when. Their objects are no sign of a restore.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub left: BTreeMap<ClusterName, Timestamp>,
+    /// When a link was last withdrawn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link_lost: Option<Timestamp>,
+    /// Until then, more of the hub may be about to come back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restoring_until: Option<Timestamp>,
+    /// Present once the mesh is gone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ending: Option<Ending>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Enrolled {
+    /// Of the ManagedCluster that the mesh selected. `None` for a cluster that is only known by its objects.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
+    #[serde(flatten)]
+    pub share: Share,
+    /// A copy of the status's, for a restore without it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slot: Option<Slot>,
+}
+
+/// The part of the mesh that a cluster's labels give it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Share {
+    #[serde(flatten)]
+    pub links: Links,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub drained: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub own_rbac: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub own_trust: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub own_operator: bool,
+}
+
+/// Why something would be taken away.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    // A cluster leaves.
+    ClusterDeleted,
+    ClusterNotFound,
+    NotAccepted,
+    LeftSet,
+    Deselected,
+    SetUnusable,
+    MeshReplaced,
+    // A cluster stays, and its labels take something away.
+    Drained,
+    Relabelled,
+    // The spec takes something away.
+    TopologyChanged,
+    IssuerRemoved,
+    OperatorRemoved,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Wait {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<ClusterName>,
+    pub cause: Cause,
+    /// A digest of what is asked for, so that no confirmation covers a later edit.
+    pub digest: String,
+    pub since: Timestamp,
+    /// It is part of a bulk withdrawal.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub held: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Taken {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<ClusterName>,
+    pub cause: Cause,
+    pub at: Timestamp,
+    pub loss: Amount,
+    /// The clusters that all of it belonged to: at most the two ends of a link.
+    pub owners: BTreeSet<ClusterName>,
+}
+
+/// How much of a mesh.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Amount {
+    pub clusters: i64,
+    /// One for each reader of each source.
+    pub links: i64,
+    pub cas: i64,
+    pub operators: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ending {
+    pub policy: DeletionPolicy,
+    /// A controller saw the mesh being deleted.
+    pub witnessed: bool,
+    pub since: Timestamp,
+    /// The hub has none of its clusters.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub held: bool,
+    /// When the wait was over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ended: Option<Timestamp>,
+}
+
+impl Roster {
+    pub fn ended(&self) -> Option<Timestamp> {
+        self.ending?.ended
+    }
+}

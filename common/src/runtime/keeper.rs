@@ -1,0 +1,53 @@
+//! The keeper's part of a pass: it records the mesh's roster, and says what is waiting.
+
+use super::passes::{Passes, Reconciler};
+use crate::queue::{GATHER, Next};
+use mesh_api::{conditions::Reason, names::MeshKey};
+use mesh_model::{
+    membership::Memberships,
+    status::{Gauge, Sample},
+    withdrawal::{Outlook, keeper},
+};
+use tokio::time::Instant;
+
+/// What is left to do once the roster is as it should be, or cannot be written.
+#[derive(Default)]
+pub struct Recorded {
+    pub sample: Option<Sample>,
+    pub next: Next,
+}
+
+impl<R: Reconciler> Passes<R> {
+    /// An error asks for another pass, since the roster has been written and this one's view is out of date.
+    pub(super) async fn keep_roster(&self, key: &MeshKey, memberships: &Memberships<'_>) -> Result<Recorded, Next> {
+        let mut next = Next::default();
+        if self.enabled.keeper() != Some(self.controller) {
+            return Ok(Recorded::default());
+        }
+        let rosters = &self.fleet.rosters;
+        let mesh = memberships.fleet.mesh(key);
+        let before = memberships.fleet.roster_entry(key).map(|entry| entry.version);
+        let kept = keeper::plan(self.controller, key, memberships, &self.namespace, &rosters.live(key));
+        let batch = rosters.schedule(kept.writes);
+        if let Some(write) = batch.run {
+            write.await;
+            if self.fleet.snapshot().roster_entry(key).map(|entry| entry.version) != before {
+                self.status.publish(key, mesh.map(|mesh| &*mesh.meta.uid), &kept.events).await;
+                return Err(Next { after: Some(GATHER), ..next });
+            }
+            // The next pass says why it failed. Renewals must go on meanwhile.
+            next.run_within(GATHER);
+        } else if let Some(mesh) = mesh.filter(|_| !kept.is_pending)
+            && let Err(error) = self.status.write_withdrawal(key, mesh, kept.outlook.as_ref()).await
+        {
+            next = self.status_failed(&error);
+        }
+        next.run_at(kept.requeue);
+        if let Some(time) = batch.retry_at {
+            next.run_within(time.duration_since(Instant::now()));
+        }
+        let is_held = |outlook: Outlook| outlook.finding.reason == Reason::NeedsConfirmation;
+        let value = kept.outlook.is_some_and(is_held).into();
+        Ok(Recorded { sample: Some(Sample { gauge: Gauge::WithdrawalNeedsConfirmation, cluster: None, value }), next })
+    }
+}

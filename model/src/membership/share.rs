@@ -1,0 +1,30 @@
+//! The part of the mesh that a cluster's labels give it.
+
+use super::links;
+use crate::object::Meta;
+use mesh_api::{labels, records::Links, roster::Share, spec::Topology};
+
+pub fn of(topology: Option<&Topology>, cluster: &Meta) -> Share {
+    let opts_out = |label| cluster.label(label) == Some(labels::DISABLED);
+    Share {
+        links: links::of(topology, &cluster.labels),
+        drained: cluster.label(labels::DRAIN) == Some("true"),
+        own_rbac: opts_out(labels::RBAC),
+        own_trust: opts_out(labels::TRUST),
+        own_operator: opts_out(labels::OPERATOR),
+    }
+}
+
+/// All that either gives.
+pub fn larger(a: Share, b: Share) -> Share {
+    Share {
+        links: Links {
+            reader_of: a.links.reader_of | b.links.reader_of,
+            source_of: a.links.source_of | b.links.source_of,
+        },
+        drained: a.drained && b.drained,
+        own_rbac: a.own_rbac && b.own_rbac,
+        own_trust: a.own_trust && b.own_trust,
+        own_operator: a.own_operator && b.own_operator,
+    }
+}

@@ -1,0 +1,88 @@
+//! One thing that the hub asks to have taken away.
+
+use jiff::Timestamp;
+use mesh_api::{
+    digest::Digest,
+    names::ClusterName,
+    records::Links,
+    roster::{Cause, Roster, Share, Wait},
+    spec::Topology,
+};
+use std::collections::BTreeMap;
+
+/// Of those that have left, the roster remembers this many.
+const MAX_LEFT: usize = 1000;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    Departure(ClusterName, Cause),
+    Share(ClusterName, Cause, Share),
+    /// With each cluster's links under it.
+    Topology(Option<Topology>, BTreeMap<ClusterName, Links>),
+    IssuerRemoved,
+    OperatorRemoved,
+}
+
+impl Change {
+    pub fn cluster(&self) -> Option<&ClusterName> {
+        match self {
+            Self::Departure(cluster, _) | Self::Share(cluster, ..) => Some(cluster),
+            Self::Topology(..) | Self::IssuerRemoved | Self::OperatorRemoved => None,
+        }
+    }
+
+    pub fn cause(&self) -> Cause {
+        match self {
+            Self::Departure(_, cause) | Self::Share(_, cause, _) => *cause,
+            Self::Topology(..) => Cause::TopologyChanged,
+            Self::IssuerRemoved => Cause::IssuerRemoved,
+            Self::OperatorRemoved => Cause::OperatorRemoved,
+        }
+    }
+
+    pub fn new_wait(&self, now: Timestamp) -> Wait {
+        let digest = match self {
+            Self::Share(.., share) => Digest::of(share).short(),
+            Self::Topology(topology, _) => Digest::of(topology).short(),
+            Self::Departure(..) | Self::IssuerRemoved | Self::OperatorRemoved => String::new(),
+        };
+        Wait { cluster: self.cluster().cloned(), cause: self.cause(), digest, since: now, held: false }
+    }
+
+    /// A share is in terms of the old topology, so a new topology must come after it.
+    pub fn apply(&self, roster: &mut Roster, now: Timestamp) {
+        match self {
+            Self::Departure(cluster, _) => remove(roster, cluster, now),
+            Self::Share(cluster, _, share) => {
+                roster.clusters.entry(cluster.clone()).and_modify(|enrolled| enrolled.share = *share);
+            }
+            Self::Topology(topology, links) => {
+                roster.spec.topology.clone_from(topology);
+                for (cluster, enrolled) in &mut roster.clusters {
+                    enrolled.share.links = links.get(cluster).copied().unwrap_or_default();
+                }
+            }
+            Self::IssuerRemoved => roster.spec.security.trust.cert_manager = None,
+            Self::OperatorRemoved => roster.spec.operator = None,
+        }
+    }
+}
+
+/// The roster as it would be after these changes.
+pub fn applied<'a>(roster: &Roster, changes: impl IntoIterator<Item = &'a Change>) -> Roster {
+    let mut after = Roster { waiting: Vec::new(), ..roster.clone() };
+    changes.into_iter().for_each(|change| change.apply(&mut after, Timestamp::UNIX_EPOCH));
+    after
+}
+
+pub fn remove(roster: &mut Roster, cluster: &ClusterName, now: Timestamp) {
+    if roster.clusters.remove(cluster).is_none() {
+        return;
+    }
+    if roster.left.len() >= MAX_LEFT
+        && let Some((oldest, _)) = roster.left.iter().min_by_key(|(_, time)| **time)
+    {
+        roster.left.remove(&oldest.clone());
+    }
+    roster.left.insert(cluster.clone(), now);
+}

@@ -1,0 +1,107 @@
+//! How much one roster gives that another does not.
+
+use mesh_api::{
+    names::ClusterName,
+    roster::{Amount, Roster, Share},
+};
+use std::collections::BTreeSet;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Loss {
+    pub amount: Amount,
+    /// The clusters that all of it belongs to. `None` while nothing is lost.
+    pub owners: Option<BTreeSet<ClusterName>>,
+}
+
+/// One cluster, in both rosters.
+struct Compared<'a> {
+    name: &'a ClusterName,
+    before: Share,
+    after: Option<Share>,
+}
+
+impl Loss {
+    pub fn between(before: &Roster, after: &Roster) -> Self {
+        let compare = |(name, share)| Compared {
+            name,
+            before: share,
+            after: after.clusters.get(name).map(|enrolled| enrolled.share),
+        };
+        let clusters: Vec<_> =
+            before.clusters.iter().map(|(name, enrolled)| (name, enrolled.share)).map(compare).collect();
+        let mut loss = Self::default();
+        for cluster in &clusters {
+            let keeps = |has: fn(&Roster, Share) -> bool| {
+                !has(before, cluster.before) || cluster.after.is_some_and(|share| has(after, share))
+            };
+            let own = Amount {
+                clusters: cluster.after.is_none().into(),
+                links: 0,
+                cas: (!keeps(has_ca)).into(),
+                operators: (!keeps(has_operator)).into(),
+            };
+            loss.add(own, &[cluster.name]);
+        }
+
+        // Only a pair with a changed end can lose its link, which spares the N² others.
+        let (same, changed): (Vec<_>, Vec<_>) =
+            clusters.iter().partition(|cluster| cluster.after == Some(cluster.before));
+        for cluster in &changed {
+            clusters.iter().for_each(|source| loss.compare_link(cluster, source));
+            same.iter().for_each(|reader| loss.compare_link(reader, cluster));
+        }
+        loss
+    }
+
+    /// All that a roster gives.
+    pub fn of_everything(roster: &Roster) -> Self {
+        Self::between(roster, &Roster { clusters: Default::default(), ..roster.clone() })
+    }
+
+    pub fn is_nothing(&self) -> bool {
+        self.owners.is_none()
+    }
+
+    pub fn is_one_clusters(&self) -> bool {
+        self.owners.as_ref().is_none_or(|owners| !owners.is_empty())
+    }
+
+    pub fn add(&mut self, amount: Amount, owners: &[&ClusterName]) {
+        if amount == Amount::default() {
+            return;
+        }
+        self.amount.clusters += amount.clusters;
+        self.amount.links += amount.links;
+        self.amount.cas += amount.cas;
+        self.amount.operators += amount.operators;
+        match &mut self.owners {
+            Some(so_far) => so_far.retain(|owner| owners.contains(&owner)),
+            None => self.owners = Some(owners.iter().copied().cloned().collect()),
+        }
+    }
+
+    fn compare_link(&mut self, reader: &Compared, source: &Compared) {
+        if reader.name == source.name || !has_link(reader.before, source.before) {
+            return;
+        }
+        let stays = reader.after.zip(source.after).is_some_and(|(reader, after)| {
+            let loses_its_grant = after.own_rbac && !source.before.own_rbac;
+            has_link(reader, after) && !loses_its_grant
+        });
+        if !stays {
+            self.add(Amount { links: 1, ..Amount::default() }, &[reader.name, source.name]);
+        }
+    }
+}
+
+fn has_link(reader: Share, source: Share) -> bool {
+    reader.links.reads(source.links) && !source.drained
+}
+
+fn has_ca(roster: &Roster, share: Share) -> bool {
+    roster.spec.issuer().is_some() && !share.own_trust
+}
+
+fn has_operator(roster: &Roster, share: Share) -> bool {
+    roster.spec.operator.is_some() && !share.own_operator
+}
