@@ -21,6 +21,9 @@ use mesh_api::{
 };
 use serde::Deserialize;
 
+pub const METRICS_PORT: u16 = 8080;
+pub const HEALTH_PORT: u16 = 8081;
+
 /// The parts of the pod that a hub admin may set. Each is as in a pod or a container.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -119,7 +122,7 @@ fn container(image: &str, settings: &PodSettings) -> Container {
         command: Some(vec![format!("/{COMPONENT}")]),
         args: Some(vec![format!("--listen=:{PORT}")]),
         env: Some(own_env.into_iter().chain(settings.env.clone()).collect()),
-        ports: Some(vec![port("https", PORT), port("metrics", 8080), port("health", 8081)]),
+        ports: Some(vec![port("https", PORT), port("metrics", METRICS_PORT), port("health", HEALTH_PORT)]),
         liveness_probe: Some(Probe { failure_threshold: Some(6), ..probe("/healthz") }),
         readiness_probe: Some(Probe { period_seconds: Some(2), ..probe("/readyz") }),
         resources: settings.resources.clone(),

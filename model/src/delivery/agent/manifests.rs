@@ -1,17 +1,23 @@
 //! What the link agent's work holds.
 
 use super::{
-    deployment::{self, PodSettings, pod_labels, pod_selector},
+    deployment::{self, HEALTH_PORT, METRICS_PORT, PodSettings, pod_labels, pod_selector},
     state::{AVAILABLE_REPLICAS, REPORT},
 };
 use crate::{grants::role_ref, mesh::Mesh};
 use k8s_openapi::{
     api::{
         core::v1::{ConfigMap, Service, ServiceAccount, ServicePort, ServiceSpec},
+        networking::v1::{
+            NetworkPolicy, NetworkPolicyIngressRule, NetworkPolicyPeer, NetworkPolicyPort, NetworkPolicySpec,
+        },
         policy::v1::{PodDisruptionBudget, PodDisruptionBudgetSpec},
         rbac::v1::{PolicyRule, Role, RoleBinding, Subject},
     },
-    apimachinery::pkg::{apis::meta::v1::ObjectMeta, util::intstr::IntOrString},
+    apimachinery::pkg::{
+        apis::meta::v1::{LabelSelector, ObjectMeta},
+        util::intstr::IntOrString,
+    },
 };
 use mesh_api::{
     labels,
@@ -54,6 +60,7 @@ pub fn spec(mesh: &Mesh, settings: &Settings, image: &str, pod: &PodSettings) ->
         owned,
     );
     spec.add(&service(metadata()), apply, owned);
+    spec.add(&network_policy(metadata()), apply, owned);
     spec.add(&disruption_budget(metadata()), apply, owned);
     spec.add(&deployment::build(metadata(), image, pod), apply, owned)
         .feed_back(AVAILABLE_REPLICAS, ".status.availableReplicas");
@@ -91,6 +98,28 @@ fn service(metadata: ObjectMeta) -> Service {
     let spec =
         ServiceSpec { selector: Some(pod_labels()), ports: Some(vec![port]), ..ServiceSpec::default() };
     Service { metadata, spec: Some(spec), status: None }
+}
+
+/// No probe covers the hop from istiod to the relay, so a default-deny policy would cut it unseen.
+fn network_policy(metadata: ObjectMeta) -> NetworkPolicy {
+    let port = |number: u16| NetworkPolicyPort {
+        port: Some(IntOrString::Int(number.into())),
+        protocol: Some("TCP".into()),
+        end_port: None,
+    };
+    let own_namespace =
+        NetworkPolicyPeer { pod_selector: Some(LabelSelector::default()), ..NetworkPolicyPeer::default() };
+    let ingress = vec![
+        NetworkPolicyIngressRule { from: Some(vec![own_namespace]), ports: Some(vec![port(PORT)]) },
+        NetworkPolicyIngressRule { from: None, ports: Some(vec![port(METRICS_PORT), port(HEALTH_PORT)]) },
+    ];
+    let spec = NetworkPolicySpec {
+        pod_selector: Some(pod_selector()),
+        policy_types: Some(vec!["Ingress".into()]),
+        ingress: Some(ingress),
+        egress: None,
+    };
+    NetworkPolicy { metadata, spec: Some(spec) }
 }
 
 fn disruption_budget(metadata: ObjectMeta) -> PodDisruptionBudget {

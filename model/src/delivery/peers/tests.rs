@@ -33,6 +33,10 @@ fn manifests(fixture: &Fixture, cluster: &str, name: &str) -> Vec<Value> {
     work(fixture, cluster, name).unwrap()["spec"]["workload"]["manifests"].as_array().unwrap().clone()
 }
 
+fn of_agent(fixture: &Fixture, cluster: &str, kind: &str) -> Value {
+    manifests(fixture, cluster, "agent").into_iter().find(|object| object["kind"] == kind).unwrap()
+}
+
 fn links(fixture: &Fixture, reader: &str) -> LinkGroup {
     link_groups(&manifests(fixture, reader, "links-0")).remove(0)
 }
@@ -273,4 +277,16 @@ fn two_clusters_that_disagree_are_the_meshs_fault_unless_aliases_reconcile_them(
         let text = if reason == Reason::Ready { "2 of 2" } else { "the Istio on a and the one on b" };
         assert_finding(&fixture.says(Ready), reason, text);
     }
+}
+
+#[test]
+fn the_relay_is_open_to_its_own_namespace_and_the_other_ports_to_all() {
+    let fixture = relayed(&["a"]);
+    let port = |number: u16| json!({"port": number, "protocol": "TCP"});
+    let expected = json!({
+        "podSelector": of_agent(&fixture, "a", "Deployment")["spec"]["selector"],
+        "policyTypes": ["Ingress"],
+        "ingress": [{"from": [{"podSelector": {}}], "ports": [port(8443)]}, {"ports": [port(8080), port(8081)]}],
+    });
+    assert_eq!(of_agent(&fixture, "a", "NetworkPolicy")["spec"], expected);
 }
