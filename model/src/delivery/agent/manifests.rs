@@ -7,6 +7,7 @@ use super::{
 use crate::{grants::role_ref, mesh::Mesh};
 use k8s_openapi::{
     api::{
+        coordination::v1::Lease,
         core::v1::{ConfigMap, Service, ServiceAccount, ServicePort, ServiceSpec},
         networking::v1::{
             NetworkPolicy, NetworkPolicyIngressRule, NetworkPolicyPeer, NetworkPolicyPort, NetworkPolicySpec,
@@ -64,6 +65,8 @@ pub fn spec(mesh: &Mesh, settings: &Settings, image: &str, pod: &PodSettings) ->
     spec.add(&disruption_budget(metadata()), apply, owned);
     spec.add(&deployment::build(metadata(), image, pod), apply, owned)
         .feed_back(AVAILABLE_REPLICAS, ".status.availableReplicas");
+    // The agent writes the Lease. It is here so that it goes with the work.
+    spec.add(&Lease { metadata: metadata(), spec: None }, Strategy::CreateOnly, owned);
     spec.look_at::<ConfigMap>(namespace, link::REPORT)
         .feed_back(REPORT, &format!(".data.{}", link::REPORT_KEY));
     spec

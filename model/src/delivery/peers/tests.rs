@@ -290,3 +290,13 @@ fn the_relay_is_open_to_its_own_namespace_and_the_other_ports_to_all() {
     });
     assert_eq!(of_agent(&fixture, "a", "NetworkPolicy")["spec"], expected);
 }
+
+#[test]
+fn the_agents_lease_goes_with_its_work_and_is_never_overwritten() {
+    let spec = &work(&relayed(&["a"]), "a", "agent").unwrap()["spec"];
+    let mut configs = spec["manifestConfigs"].as_array().unwrap().iter();
+    let lease = configs.find(|config| config["resourceIdentifier"]["resource"] == "leases").unwrap();
+    assert_eq!(lease["updateStrategy"]["type"], "CreateOnly");
+    let orphans = spec["deleteOption"]["selectivelyOrphans"]["orphaningRules"].as_array().unwrap();
+    assert!(!orphans.contains(&lease["resourceIdentifier"]));
+}
