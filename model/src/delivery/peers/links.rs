@@ -19,6 +19,7 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use mesh_api::{
     conditions::ConditionType,
+    controllers::Controller,
     labels,
     link::{LINKS, Link, LinkGroup},
     names::{ClusterName, MeshKey, ObjectKey},
@@ -194,10 +195,13 @@ fn work(
     mut parts: Vec<DataPart>,
     left: BTreeMap<ClusterName, Timestamp>,
 ) -> Desired<Work> {
+    // The agent ignores the links of another mesh, which may linger while a cluster changes meshes.
+    let mut all_labels = labels::ownership(Controller::Manifestwork, &pass.mesh.key, None);
+    all_labels.insert(labels::CONTENT.into(), LINKS.into());
     let metadata = ObjectMeta {
         name: Some(format!("multicluster-mesh-links-{group}")),
         namespace: Some(pass.mesh.spec.control_plane.namespace.clone()),
-        labels: Some(labels::from_pairs([(labels::MANAGED_BY, labels::PRODUCT), (labels::CONTENT, LINKS)])),
+        labels: Some(all_labels),
         ..ObjectMeta::default()
     };
     parts.push(DataPart::new(LinkGroup { links: BTreeMap::new(), left }.to_data()));

@@ -1,6 +1,9 @@
 //! The link agent's works and its report. Direct secrets are tested in the parent module.
 
-use crate::fixture::{Fixture, assert_finding, link_groups};
+use crate::{
+    agent::inventory::Inventory,
+    fixture::{Fixture, assert_finding, entry, link_groups},
+};
 use mesh_api::{
     conditions::{
         ConditionType::{LinksHealthy, PeersDelivered, Ready},
@@ -13,6 +16,7 @@ use mesh_api::{
     spec::Mode,
 };
 use serde_json::{Value, json};
+use std::sync::Arc;
 
 const ABC: &[&str] = &["a", "b", "c"];
 
@@ -299,4 +303,15 @@ fn the_agents_lease_goes_with_its_work_and_is_never_overwritten() {
     assert_eq!(lease["updateStrategy"]["type"], "CreateOnly");
     let orphans = spec["deleteOption"]["selectivelyOrphans"]["orphaningRules"].as_array().unwrap();
     assert!(!orphans.contains(&lease["resourceIdentifier"]));
+}
+
+#[test]
+fn an_agent_takes_only_the_links_of_its_own_mesh() {
+    let fixture = relayed(ABC);
+    let secrets =
+        manifests(&fixture, "a", "links-0").into_iter().map(|secret| Arc::new(entry(secret))).collect();
+    let mut settings = fixture.agent_settings("a").unwrap();
+    assert_eq!(Inventory::new(&settings, &secrets).listed.len(), 2);
+    settings.mesh = "team/other".into();
+    assert_eq!(Inventory::new(&settings, &secrets).listed.len(), 0);
 }
