@@ -6,7 +6,7 @@
 
 use super::ForeignCondition;
 pub use super::manifest::{DataPart, Manifest};
-use crate::names::Kind;
+use crate::{digest::Digest, names::Kind};
 use kube::{CustomResource, ResourceExt, core::ObjectMeta};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -165,6 +165,18 @@ impl WorkSpec {
     ) -> &mut ManifestConfig {
         let id = ResourceId::of::<K>(&object.namespace().unwrap_or_default(), &object.name_any());
         self.push(id, Manifest::of(object), strategy, ownership)
+    }
+
+    /// Keeps the manifest with this digest as the live work has it.
+    pub fn keep<K: Kind>(
+        &mut self,
+        namespace: &str,
+        name: &str,
+        digest: Digest,
+        strategy: Strategy,
+        ownership: Ownership,
+    ) -> &mut ManifestConfig {
+        self.push(ResourceId::of::<K>(namespace, name), Manifest::placeholder(digest), strategy, ownership)
     }
 
     /// Has the agent report on an object, and never write it.

@@ -27,6 +27,8 @@ pub struct Work {
     pub remote_secrets: Vec<RemoteSecretRef>,
     /// What its Secret of links holds, if it has one.
     pub links: Option<Box<LinksSummary>>,
+    /// The digest of its Deployment, if it has one.
+    pub deployment: Option<Digest>,
     /// What the agent sees of the manifests that have a rule. Empty while its report is about an
     /// older generation.
     pub observed: Vec<Observed>,
@@ -108,10 +110,13 @@ impl View for Work {
             }
         }
         let remote_secrets = spec.workload.manifests.iter().filter_map(RemoteSecretRef::of).collect();
+        let deployment =
+            spec.workload.manifests.iter().find(|manifest| manifest.kind() == Some("Deployment"));
         Self {
             progress,
             remote_secrets,
             links: spec.workload.manifests.first().and_then(LinksSummary::of).map(Box::new),
+            deployment: deployment.map(Manifest::digest),
             observed,
             holds_credentials: has_secret(&spec),
         }

@@ -7,6 +7,7 @@ use super::{
 use crate::{grants::role_ref, mesh::Mesh};
 use k8s_openapi::{
     api::{
+        apps::v1::Deployment,
         coordination::v1::Lease,
         core::v1::{ConfigMap, Service, ServiceAccount, ServicePort, ServiceSpec},
         networking::v1::{
@@ -21,12 +22,22 @@ use k8s_openapi::{
     },
 };
 use mesh_api::{
+    digest::Digest,
     labels,
     link::{self, AGENT, PORT, Settings},
     ocm::work::{Ownership, Strategy, WorkSpec},
 };
 
-pub fn spec(mesh: &Mesh, settings: &Settings, image: &str, pod: &PodSettings) -> WorkSpec {
+pub enum Pods<'a> {
+    Running {
+        image: &'a str,
+        pod: &'a PodSettings,
+    },
+    /// As in the live work's Deployment, which has this digest.
+    Unchanged(Digest),
+}
+
+pub fn spec(mesh: &Mesh, settings: &Settings, pods: Pods) -> WorkSpec {
     let namespace = &mesh.spec.control_plane.namespace;
     let mut all_labels = pod_labels();
     all_labels.insert(labels::MANAGED_BY.into(), labels::PRODUCT.into());
@@ -63,8 +74,11 @@ pub fn spec(mesh: &Mesh, settings: &Settings, image: &str, pod: &PodSettings) ->
     spec.add(&service(metadata()), apply, owned);
     spec.add(&network_policy(metadata()), apply, owned);
     spec.add(&disruption_budget(metadata()), apply, owned);
-    spec.add(&deployment::build(metadata(), image, pod), apply, owned)
-        .feed_back(AVAILABLE_REPLICAS, ".status.availableReplicas");
+    let deployment = match pods {
+        Pods::Running { image, pod } => spec.add(&deployment::build(metadata(), image, pod), apply, owned),
+        Pods::Unchanged(digest) => spec.keep::<Deployment>(namespace, AGENT, digest, apply, owned),
+    };
+    deployment.feed_back(AVAILABLE_REPLICAS, ".status.availableReplicas");
     // The agent writes the Lease. It is here so that it goes with the work.
     spec.add(&Lease { metadata: metadata(), spec: None }, Strategy::CreateOnly, owned);
     spec.look_at::<ConfigMap>(namespace, link::REPORT)

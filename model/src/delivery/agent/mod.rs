@@ -15,6 +15,7 @@ use crate::{
     pass::Pass,
 };
 use jiff::SignedDuration;
+use manifests::Pods;
 use mesh_api::{
     conditions::{Finding, Reason},
     labels,
@@ -72,7 +73,8 @@ pub fn work_key(mesh: &Mesh, member: &Member) -> ObjectKey {
     ObjectKey::namespaced(&member.name, mesh.key.name_for("agent"))
 }
 
-/// Returns whether the work is applied. Without an image, an agent that is there stays as it is.
+/// Returns whether the work is applied. Without an image, an agent that is there keeps its Deployment. It still
+/// gets its settings, since a change of mode waits for it to follow them.
 pub fn deliver(
     pass: &Pass,
     member: &Member,
@@ -81,7 +83,16 @@ pub fn deliver(
     works: &mut Works,
 ) -> Result<(), Finding> {
     let key = work_key(pass.mesh, member);
-    let image = settings.image_for(member).inspect_err(|_| drop(works.keep(&key)))?;
+    let image = settings.image_for(member);
+    let deployed = works.live().get(&key).and_then(|work| work.view.as_ref()?.deployment);
+    let pods = match (&image, deployed) {
+        (Ok(image), _) => Pods::Running { image, pod: &settings.pod },
+        (Err(_), Some(digest)) => Pods::Unchanged(digest),
+        (Err(cause), None) => {
+            let _ = works.keep(&key);
+            return Err(cause.clone());
+        }
+    };
     let for_agent = Settings {
         mesh: pass.mesh.key.to_string(),
         cluster: member.name.to_string(),
@@ -89,6 +100,7 @@ pub fn deliver(
         direct_secrets,
         restore_grace_seconds: settings.restore_grace.as_secs(),
     };
-    let spec = manifests::spec(pass.mesh, &for_agent, image, &settings.pod);
-    check_applied(&works.apply(WorkContent::Agent.work(&member.name, key.name, spec)))
+    let spec = manifests::spec(pass.mesh, &for_agent, pods);
+    let written = works.apply(WorkContent::Agent.work(&member.name, key.name, spec));
+    image.and(check_applied(&written))
 }

@@ -315,3 +315,15 @@ fn an_agent_takes_only_the_links_of_its_own_mesh() {
     settings.mesh = "team/other".into();
     assert_eq!(Inventory::new(&settings, &secrets).listed.len(), 0);
 }
+
+#[test]
+fn an_agent_hands_its_links_back_though_the_hub_has_no_image() {
+    let mut fixture = relayed(ABC);
+    let before = writes(&fixture, "a", "agent");
+    fixture.settings.agent.image = None;
+    fixture.converge();
+    assert_eq!(writes(&fixture, "a", "agent"), before);
+    fixture.set_mode(Mode::Direct);
+    fixture.converge();
+    assert_eq!((fixture.says(Ready).reason, work(&fixture, "a", "agent")), (Reason::Ready, None));
+}
