@@ -137,10 +137,10 @@ fn a_joiner_costs_its_readers_one_write_unless_its_token_is_long_in_coming() {
 }
 
 #[test]
-fn the_agent_is_sent_every_usable_url() {
+fn the_agent_is_sent_every_usable_url_that_is_not_another_members() {
     let mut fixture = relayed(&["a", "b"]);
-    let urls =
-        ["https://stale.test", "https://localhost", "https://good.test/path"].map(|url| json!({"url": url}));
+    let urls = ["https://stale.test", "https://localhost", "https://A.test:443/", "https://good.test/path"]
+        .map(|url| json!({"url": url}));
     fixture.patch_cluster("b", json!({"spec": {"managedClusterClientConfigs": urls}}));
     fixture.converge();
     assert_eq!(

@@ -24,7 +24,13 @@ pub struct Endpoint {
     /// How many URLs the ManagedCluster offered, where no annotation chose one.
     pub offered_urls: usize,
     /// The usable ones after the first. Only a link agent can tell that the first is stale.
-    pub fallbacks: Vec<(String, Certificates)>,
+    pub fallbacks: Vec<Fallback>,
+}
+
+pub struct Fallback {
+    pub server: String,
+    pub address: String,
+    pub ca: Certificates,
 }
 
 const MAX_FALLBACKS: usize = 3;
@@ -64,13 +70,15 @@ impl Endpoint {
             Some(url) => annotated_server(url, configs, trust)?,
             None => first_usable_server(configs, trust)?,
         };
-        let fallbacks =
-            if annotated_url.is_some() { Vec::new() } else { fallbacks(configs, &server, &trust) };
+        let fallbacks = if annotated_url.is_some() {
+            Vec::new()
+        } else {
+            fallbacks(configs, &server, server_name, &trust)
+        };
         Ok(Self {
             fallbacks,
             id: id.into(),
-            // A proxy may tell clusters apart by server name alone.
-            address: [server.url.as_str()].into_iter().chain(server_name).collect::<Vec<_>>().join(" "),
+            address: server.address(server_name),
             server: server.text,
             server_name: server_name.map(Into::into),
             trust,
@@ -139,14 +147,19 @@ fn first_usable_server(
     first.or_else(|cause| attempts.find_map(Result::ok).ok_or(cause))
 }
 
-fn fallbacks(configs: &[ClientConfig], first: &Server, trust: &ServerTrust) -> Vec<(String, Certificates)> {
+fn fallbacks(
+    configs: &[ClientConfig],
+    first: &Server,
+    server_name: Option<&str>,
+    trust: &ServerTrust,
+) -> Vec<Fallback> {
     let usable = configs.iter().filter_map(|config| {
         let server = Server::for_peers(&config.url).ok().filter(|server| server.url != first.url)?;
         let ca = match trust {
             ServerTrust::Agent(_) => ca_bundle(config).ok()?,
             ServerTrust::Only(_) | ServerTrust::System => Certificates::default(),
         };
-        Some((server.text, ca))
+        Some(Fallback { address: server.address(server_name), server: server.text, ca })
     });
     usable.take(MAX_FALLBACKS).collect()
 }
@@ -189,6 +202,11 @@ pub fn read_ca(pem: &[u8], source: &str) -> Result<Certificates, Finding> {
 }
 
 impl Server {
+    /// A proxy may tell clusters apart by server name alone.
+    fn address(&self, server_name: Option<&str>) -> String {
+        [self.url.as_str()].into_iter().chain(server_name).collect::<Vec<_>>().join(" ")
+    }
+
     /// The error never quotes the text, which may hold a password.
     fn parse(text: &str) -> Result<Self, &'static str> {
         let text = text.trim().trim_end_matches('/');

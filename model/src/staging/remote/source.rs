@@ -134,9 +134,9 @@ impl<'a> Source<'a> {
 
     fn fallback_annotations(&self, endpoint: &Endpoint) -> Vec<(&'static str, String)> {
         let mut cas = Certificates::default();
-        endpoint.fallbacks.iter().for_each(|(_, ca)| cas.merge(ca));
+        endpoint.fallbacks.iter().for_each(|fallback| cas.merge(&fallback.ca));
         let (urls, cas): (Vec<_>, _) =
-            (endpoint.fallbacks.iter().map(|(url, _)| url.as_str()).collect(), cas.to_pem());
+            (endpoint.fallbacks.iter().map(|fallback| fallback.server.as_str()).collect(), cas.to_pem());
         if self.pass.mode() == Mode::Direct || urls.is_empty() || cas.len() > MAX_KUBECONFIG {
             return Vec::new();
         }

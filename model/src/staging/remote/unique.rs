@@ -19,7 +19,8 @@ struct Owners<'a> {
     ids: HashMap<String, &'a ClusterName>,
 }
 
-/// Turns the endpoint of each source that asks for another's address or ID into an error.
+/// Turns the endpoint of each source that asks for another's address or ID into an error, and drops each
+/// fallback at another's address.
 pub fn refuse_duplicates(sources: &mut [Source]) {
     let mut owners = Owners::default();
     sources.iter().for_each(|source| owners.add_incumbent(source));
@@ -36,6 +37,14 @@ pub fn refuse_duplicates(sources: &mut [Source]) {
             && let Err(duplicate) = owners.add(&source.member.name, endpoint)
         {
             source.endpoint = Err(duplicate);
+        }
+    }
+    for source in sources {
+        let name = &source.member.name;
+        if let Ok(endpoint) = &mut source.endpoint {
+            endpoint.fallbacks.retain(|fallback| {
+                owners.addresses.get(&fallback.address).is_none_or(|owner| *owner == name)
+            });
         }
     }
 }
