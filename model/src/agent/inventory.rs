@@ -141,6 +141,21 @@ impl<'a> Inventory<'a> {
         self.others.get(id).into_iter().flatten().filter(|other| is_read_by_istiod(other.entry)).collect()
     }
 
+    /// Whether one of our remote secrets has this ID.
+    pub fn holds(&self, id: &str) -> bool {
+        self.remotes.iter().any(|remote| remote.data.contains_key(id))
+    }
+
+    /// A rival that only its maker may remove. A hand-made secret that came after ours would come back again.
+    pub fn duplicate(&self, id: &str) -> Option<&'a SecretEntry> {
+        let stays = |rival: &&OtherSecret| match rival.origin {
+            Origin::Hub => false,
+            Origin::HandMade => self.holds(id),
+            Origin::Unknown => true,
+        };
+        self.rivals(id).into_iter().find(stays).map(|rival| rival.entry)
+    }
+
     /// The hub's direct secret for this ID, with Istio's label or without.
     pub fn direct_secret(&self, id: &str) -> Option<&'a SecretEntry> {
         self.others.get(id)?.iter().find(|other| other.origin == Origin::Hub).map(|other| other.entry)

@@ -7,7 +7,7 @@
 //! |---|---|
 //! | Nothing | Ours is created, or replaced if it is wrong or has had a rival |
 //! | The hub's secret, which a work still holds | Wait, since the work agent would write it back |
-//! | A hand-made secret, or the hub's that no work holds | It is replaced, while the link works |
+//! | A hand-made secret while we have none, or the hub's that no work holds | It is replaced, while the link works |
 //! | Any other Secret | Wait, and report it |
 
 use super::{
@@ -31,7 +31,7 @@ pub fn point_at_relay(inventory: &Inventory, settings_uid: &str, wanted: Wanted)
     let rivals = inventory.rivals(id);
     let may_replace = |origin| match origin {
         Origin::Hub => link_works && !inventory.settings.direct_secrets,
-        Origin::HandMade => link_works,
+        Origin::HandMade => link_works && !inventory.holds(id),
         Origin::Unknown => false,
     };
     if !rivals.iter().all(|rival| may_replace(rival.origin)) {

@@ -2,7 +2,7 @@
 //! restart changes nothing.
 
 use super::{
-    inventory::{Inventory, Origin, is_read_by_istiod},
+    inventory::{Inventory, is_read_by_istiod},
     proof::{Findings, Gateway},
 };
 use mesh_api::{
@@ -44,9 +44,9 @@ pub fn is_up(report: &Report, slot: Slot) -> bool {
 
 fn add_secrets(report: &mut Report, inventory: &Inventory, source: &ClusterName, slot: Slot) {
     let Some(id) = inventory.id_of(source) else { return };
-    if let Some(duplicate) = inventory.rivals(id).iter().find(|rival| rival.origin == Origin::Unknown) {
+    if let Some(duplicate) = inventory.duplicate(id) {
         report.failing.entry(Failure::Duplicate).or_default().insert(slot);
-        report.duplicates.insert(slot, duplicate.entry.meta.key.name.clone());
+        report.duplicates.insert(slot, duplicate.meta.key.name.clone());
     }
 
     let Some(access) = inventory.access(source) else { return };

@@ -66,21 +66,30 @@ fn another_holder_of_the_id_is_replaced_awaited_or_reported() {
 
 #[test]
 fn a_hand_made_secret_stays_while_the_link_fails() {
-    let mut cluster = Cluster::linked();
+    let mut cluster = Cluster::new();
+    cluster.add(DIRECT, hand_made(), &["east"]);
+    cluster.list("east", "east", 0);
+    cluster.prove("east");
     cluster.findings.get_mut("east").unwrap().record(Err(Failure::Unauthorized));
+    assert_eq!(cluster.settle(), "create last-good-east");
+    cluster.prove("east");
+    assert_eq!(cluster.settle(), "delete istio-remote-secret-east, create remote-east-1");
+}
+
+#[test]
+fn a_hand_made_secret_that_comes_after_ours_is_reported_and_left_alone() {
+    let mut cluster = Cluster::linked();
     cluster.add(DIRECT, hand_made(), &["east"]);
     assert_eq!(cluster.settle(), "update last-good-east");
-    cluster.prove("east");
-    assert!(
-        cluster
-            .settle()
-            .starts_with("delete remote-east-1, delete istio-remote-secret-east, create remote-east-2")
+    assert_eq!(
+        cluster.report_text(),
+        r#"{"using":{"0":[0]},"failing":{"duplicate":[0]},"duplicates":{"0":"istio-remote-secret-east"}}"#
     );
 }
 
 #[test]
 fn ours_stays_beside_a_rival_and_is_replaced_when_that_goes() {
-    for (name, labels) in [("other", hand_made()), (DIRECT, from_hub("true"))] {
+    for (name, labels) in [("other", hand_made()), (DIRECT, hand_made()), (DIRECT, from_hub("true"))] {
         let mut cluster = Cluster::linked();
         cluster.settings.direct_secrets = true;
         cluster.add(name, labels, &["east"]);

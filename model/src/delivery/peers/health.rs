@@ -179,9 +179,10 @@ fn explain(failure: Failure, source: &ClusterName) -> (String, String) {
             "its identity lacks a right (403)",
             format!("see AccessGranted of {source}, or the role that you grant there"),
         ),
-        Failure::Duplicate => {
-            ("another Secret there has its cluster ID", "take that ID out of that Secret".into())
-        }
+        Failure::Duplicate => (
+            "another Secret there has its cluster ID",
+            "take that ID out of that Secret, and out of whatever recreates it".into(),
+        ),
     };
     (cause.into(), fix)
 }
