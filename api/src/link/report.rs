@@ -47,9 +47,18 @@ pub enum Failure {
     Forbidden,
     /// Another Secret on the reader has the source's cluster ID.
     Duplicate,
+    /// The reader refuses a Secret that the agent needs for the link.
+    Unwritable,
     /// The answer was not that of an API server.
     #[serde(other)]
     Other,
+}
+
+impl Failure {
+    /// Whether the cause is on the reader, and so says nothing of the source.
+    pub fn is_local(self) -> bool {
+        matches!(self, Self::Duplicate | Self::Unwritable)
+    }
 }
 
 /// What the cluster's Istio says of itself.

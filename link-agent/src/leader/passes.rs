@@ -16,6 +16,7 @@ use mesh_api::{
 };
 use mesh_common::client::Client;
 use mesh_model::agent::{
+    admission::Admission,
     config_maps::LocalConfigMap,
     inventory::Inventory,
     objects,
@@ -41,6 +42,8 @@ pub struct Leader<'a> {
     probers: Probers,
     writer: Writer,
     reporter: Reporter,
+    admission: Admission,
+    next_rehearsal: Instant,
     next_namespace_read: Instant,
     /// When a pass is due even if nothing changes.
     next_pass: Instant,
@@ -74,6 +77,8 @@ impl<'a> Leader<'a> {
                 cache: caches.secrets.clone(),
             },
             reporter: Reporter::new(client.clone(), caches.clone(), namespace.clone()),
+            admission: Admission::default(),
+            next_rehearsal: Instant::now(),
             next_namespace_read: Instant::now(),
             next_pass: Instant::now(),
         }
@@ -113,6 +118,11 @@ impl<'a> Leader<'a> {
             self.metrics.set_links(Default::default());
             return true;
         };
+        // A move can take days, and policies change meanwhile.
+        if self.next_rehearsal <= Instant::now() {
+            self.next_rehearsal = Instant::now() + self.flags.probe_interval;
+            self.admission.rehearsed.clear();
+        }
         let mut wrote_secrets = self.write_secrets(&settings, &settings_uid).await;
         // A remote secret follows its last-good Secret by one round, which the hub need not hear of.
         if wrote_secrets && !self.caches.is_behind() {
@@ -143,6 +153,7 @@ impl<'a> Leader<'a> {
         let Plan { mut sequences, next_drop } = plan(&Snapshot {
             inventory: &inventory,
             findings: &findings,
+            admission: &self.admission,
             settings_uid,
             relay_url: &relay_url,
             now,
@@ -159,7 +170,9 @@ impl<'a> Leader<'a> {
             }
         }
         let written = join_all(sequences.into_iter().map(|sequence| self.writer.carry_out(sequence))).await;
-        !written.contains(&false)
+        let is_complete = written.iter().all(|outcome| outcome.is_complete);
+        self.admission.record_round(written.into_iter().flat_map(|outcome| outcome.answers));
+        is_complete
     }
 
     async fn read_namespace_if_due(&mut self) {
@@ -179,7 +192,7 @@ impl<'a> Leader<'a> {
         self.probers.follow(&inventory);
         let previous = self.reporter.stored().unwrap_or_default();
         let istio = self.reporter.local_istio(&previous);
-        let report = report::compose(&inventory, &self.probers.findings(), istio, &previous);
+        let report = report::compose(&inventory, &self.probers.findings(), &self.admission, istio, &previous);
         let links =
             inventory.listed.iter().map(|(source, link)| (*source, report::is_up(&report, link.slot)));
         self.metrics.set_links(links.collect());

@@ -9,6 +9,7 @@ use mesh_common::{
 };
 use mesh_model::{
     agent::{
+        admission::Answer,
         inventory::SecretEntry,
         secrets::LocalSecret,
         write::{Sequence, Write},
@@ -24,14 +25,25 @@ pub struct Writer {
     pub cache: Arc<Cache<LocalSecret>>,
 }
 
+#[derive(Default)]
+pub struct Outcome {
+    /// All of the sequence was written.
+    pub is_complete: bool,
+    pub answers: Vec<Answer>,
+}
+
 impl Writer {
-    /// Returns whether all of it was written. One slot serves the whole sequence, so that neither other
-    /// writes nor a stop come between a deletion and its replacement.
-    pub async fn carry_out(&self, sequence: Sequence) -> bool {
-        let Ok(_slot) = self.client.slot().await else { return false };
+    /// One slot serves the whole sequence, so that neither other writes nor a stop come between a deletion
+    /// and its replacement.
+    pub async fn carry_out(&self, sequence: Sequence) -> Outcome {
+        let mut outcome = Outcome::default();
+        let Ok(_slot) = self.client.slot().await else { return outcome };
         for write in sequence {
             let (action, secret) = describe(&write);
-            if let Err(error) = self.write(write).await {
+            if let Err(error) = self.write(write.clone()).await {
+                if let RequestError::Refused { code, refusal } = &error {
+                    outcome.answers.extend(Answer::to(&write, Some((*code, refusal.cause))));
+                }
                 match error.code() {
                     // The Secret has changed, and the watch is about to say how.
                     Some(409) if action != CREATE => tracing::debug!(action, secret, "a write came too late"),
@@ -41,11 +53,12 @@ impl Writer {
                 if error.outcome_is_unknown() {
                     self.cache.relist();
                 }
-                return false;
+                return outcome;
             }
+            outcome.answers.extend(Answer::to(&write, None));
             tracing::info!(action, secret, "wrote");
         }
-        true
+        Outcome { is_complete: true, ..outcome }
     }
 
     async fn write(&self, write: Write) -> Result<(), RequestError> {

@@ -11,6 +11,7 @@ use mesh_api::{
     labels,
     link::{Link, Settings, direct_secret_name},
     names::ClusterName,
+    spec::Mode,
 };
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -144,6 +145,14 @@ impl<'a> Inventory<'a> {
     /// Whether one of our remote secrets has this ID.
     pub fn holds(&self, id: &str) -> bool {
         self.remotes.iter().any(|remote| remote.data.contains_key(id))
+    }
+
+    /// Whether istiod has this ID from a direct secret, which the hub removes once the link is reported as proved.
+    pub fn awaits_hub(&self, id: &str) -> bool {
+        self.settings.mode == Mode::Relayed
+            && self.settings.direct_secrets
+            && self.rivals(id).iter().any(|rival| rival.origin == Origin::Hub)
+            && !self.holds(id)
     }
 
     /// A rival that only its maker may remove. A hand-made secret that came after ours would come back again.

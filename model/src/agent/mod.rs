@@ -4,6 +4,7 @@
 //! last-good Secret ([`plan`]). The relay forwards istiod's [`request`]s with that alone, so nothing that the
 //! hub sends can cut a working link. A remote secret points istiod at the relay, and the [`report`] tells the hub.
 
+pub mod admission;
 pub mod config_maps;
 pub mod gateway;
 pub mod inventory;

@@ -1,6 +1,7 @@
 //! From the Secrets that exist and what the probes found, the writes that are due.
 
 use super::{
+    admission::Admission,
     inventory::Inventory,
     kubeconfig,
     objects::{self, Notes},
@@ -15,6 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub struct Snapshot<'a> {
     pub inventory: &'a Inventory<'a>,
     pub findings: &'a BTreeMap<ClusterName, Findings>,
+    pub admission: &'a Admission,
     pub settings_uid: &'a str,
     pub relay_url: &'a str,
     pub now: Timestamp,
@@ -120,6 +122,7 @@ impl Snapshot<'_> {
                 id,
                 kubeconfig: kubeconfig::render(self.relay_url, identity, source, id),
                 link_works: self.findings.get(source).is_some_and(Findings::works_now),
+                is_rehearsed: self.admission.rehearsed.contains(source),
             };
             sequences.push(remote::point_at_relay(self.inventory, self.settings_uid, wanted));
         }

@@ -6,7 +6,7 @@
 //! | Beside ours, the ID is held by | Then |
 //! |---|---|
 //! | Nothing | Ours is created, or replaced if it is wrong or has had a rival |
-//! | The hub's secret, which a work still holds | Wait, since the work agent would write it back |
+//! | The hub's secret, which a work still holds | Try ours in a dry run and wait, since the work agent would write it back |
 //! | A hand-made secret while we have none, or the hub's that no work holds | It is replaced, while the link works |
 //! | Any other Secret | Wait, and report it |
 
@@ -24,10 +24,16 @@ pub struct Wanted<'a> {
     pub id: &'a str,
     pub kubeconfig: String,
     pub link_works: bool,
+    pub is_rehearsed: bool,
 }
 
 pub fn point_at_relay(inventory: &Inventory, settings_uid: &str, wanted: Wanted) -> Sequence {
-    let Wanted { source, id, kubeconfig, link_works } = wanted;
+    let Wanted { source, id, kubeconfig, link_works, is_rehearsed } = wanted;
+    let data = Data::from([(id.to_owned(), ByteString(kubeconfig.into_bytes()))]);
+    if !is_rehearsed && inventory.awaits_hub(id) {
+        return vec![Write::Rehearse(objects::remote_secret(settings_uid, source, id, data))];
+    }
+
     let rivals = inventory.rivals(id);
     let may_replace = |origin| match origin {
         Origin::Hub => link_works && !inventory.settings.direct_secrets,
@@ -38,7 +44,6 @@ pub fn point_at_relay(inventory: &Inventory, settings_uid: &str, wanted: Wanted)
         return Sequence::new();
     }
 
-    let data = Data::from([(id.to_owned(), ByteString(kubeconfig.into_bytes()))]);
     let ours = ours_for(inventory, id);
     let contested = inventory.last_good.get(source).and_then(|stored| stored.notes.contested.as_ref());
     let is_right = |remote: &OwnRemote| {

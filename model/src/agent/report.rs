@@ -2,6 +2,7 @@
 //! restart changes nothing.
 
 use super::{
+    admission::Admission,
     inventory::{Inventory, is_read_by_istiod},
     proof::{Findings, Gateway},
 };
@@ -16,12 +17,13 @@ use std::collections::BTreeMap;
 pub fn compose(
     inventory: &Inventory,
     findings: &BTreeMap<ClusterName, Findings>,
+    admission: &Admission,
     istio: Option<LocalIstio>,
     previous: &Report,
 ) -> Report {
     let mut report = Report { istio, ..Report::default() };
     for (source, link) in &inventory.listed {
-        add_secrets(&mut report, inventory, source, link.slot);
+        add_secrets(&mut report, inventory, admission, source, link.slot);
         if let Some(findings) = findings.get(*source) {
             add_findings(&mut report, findings, previous, link.slot);
         }
@@ -42,14 +44,27 @@ pub fn is_up(report: &Report, slot: Slot) -> bool {
     is_used && !report.failing.values().any(|slots| slots.contains(&slot))
 }
 
-fn add_secrets(report: &mut Report, inventory: &Inventory, source: &ClusterName, slot: Slot) {
+fn add_secrets(
+    report: &mut Report,
+    inventory: &Inventory,
+    admission: &Admission,
+    source: &ClusterName,
+    slot: Slot,
+) {
     let Some(id) = inventory.id_of(source) else { return };
     if let Some(duplicate) = inventory.duplicate(id) {
         report.failing.entry(Failure::Duplicate).or_default().insert(slot);
         report.duplicates.insert(slot, duplicate.meta.key.name.clone());
     }
+    if admission.refused.contains(source) {
+        report.failing.entry(Failure::Unwritable).or_default().insert(slot);
+    }
 
     let Some(access) = inventory.access(source) else { return };
+    // The hub removes the direct secret on this word, so the cluster must be known to take ours.
+    if inventory.awaits_hub(id) && !admission.rehearsed.contains(source) {
+        return;
+    }
     report.using.entry(access.serial).or_default().insert(slot);
     let has_ours = inventory.remotes_of(source).iter().any(|remote| remote.data.contains_key(id));
     // The hub may withdraw the agent on this word, so the label must be on by then.
@@ -82,7 +97,7 @@ fn add_findings(report: &mut Report, findings: &Findings, previous: &Report, slo
 }
 
 fn previous_failure(previous: &Report, slot: Slot) -> Option<Failure> {
-    let mut probed = previous.failing.iter().filter(|(failure, _)| **failure != Failure::Duplicate);
+    let mut probed = previous.failing.iter().filter(|(failure, _)| !failure.is_local());
     probed.find(|(_, slots)| slots.contains(&slot)).map(|(failure, _)| *failure)
 }
 

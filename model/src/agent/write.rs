@@ -4,6 +4,7 @@ use super::inventory::SecretEntry;
 use k8s_openapi::api::core::v1::Secret;
 
 /// A write to an existing Secret is refused if that has changed since it was read.
+#[derive(Clone)]
 pub enum Write {
     Create(Secret),
     /// A dry run. It comes before a deletion that only this creation makes good, which admission may refuse.

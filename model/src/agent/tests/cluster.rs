@@ -2,6 +2,7 @@
 
 use crate::{
     agent::{
+        admission::{Admission, Answer},
         inventory::Inventory,
         objects,
         plan::{Snapshot, plan},
@@ -10,6 +11,7 @@ use crate::{
         secrets::{LocalSecret, RelayIdentity},
         write::Write,
     },
+    cause::Cause,
     fixture::entry,
     object::Entries,
 };
@@ -32,6 +34,9 @@ pub struct Cluster {
     pub secrets: BTreeMap<String, Value>,
     pub relay_url: &'static str,
     pub now: Timestamp,
+    /// The answer to every creation of a remote secret, real or dry.
+    pub refusal: Option<(u16, Cause)>,
+    admission: Admission,
     generated: usize,
 }
 
@@ -50,6 +55,8 @@ impl Cluster {
             secrets: BTreeMap::new(),
             relay_url: "https://relay",
             now: Timestamp::UNIX_EPOCH,
+            refusal: None,
+            admission: Admission::default(),
             generated: 0,
         };
         let identity = RelayIdentity { certificate: "c".into(), key: "k".into(), token: "t".into() };
@@ -101,21 +108,53 @@ impl Cluster {
     pub fn settle(&mut self) -> String {
         let mut log = Vec::new();
         for _ in 0..10 {
-            let secrets = self.entries();
-            let inventory = Inventory::new(&self.settings, &secrets);
-            let (findings, relay_url, now) = (&self.findings, self.relay_url, self.now);
-            let due =
-                plan(&Snapshot { inventory: &inventory, findings, settings_uid: "uid", relay_url, now });
-            if due.sequences.is_empty() {
+            let Some(writes) = self.pass() else {
                 return log.join(", ").replace("multicluster-mesh-", "");
-            }
-            log.extend(due.sequences.into_iter().flatten().filter_map(|write| self.write(write)));
+            };
+            log.extend(writes);
         }
         panic!("it does not settle: {log:?}");
     }
 
+    /// `None` if no write was due.
+    pub fn pass(&mut self) -> Option<Vec<String>> {
+        let secrets = self.entries();
+        let due = plan(&Snapshot {
+            inventory: &Inventory::new(&self.settings, &secrets),
+            findings: &self.findings,
+            admission: &self.admission,
+            settings_uid: "uid",
+            relay_url: self.relay_url,
+            now: self.now,
+        });
+        let (is_due, mut log, mut answers) = (!due.sequences.is_empty(), Vec::new(), Vec::new());
+        for sequence in due.sequences {
+            for write in sequence {
+                let refusal = match &write {
+                    Write::Create(secret) | Write::Rehearse(secret) if secret.metadata.name.is_none() => {
+                        self.refusal
+                    }
+                    _ => None,
+                };
+                answers.extend(Answer::to(&write, refusal));
+                if refusal.is_some() {
+                    break;
+                }
+                log.extend(self.write(write));
+            }
+        }
+        self.admission.record_round(answers);
+        is_due.then_some(log)
+    }
+
     pub fn report(&self, istio: Option<LocalIstio>, previous: &Report) -> Report {
-        report::compose(&Inventory::new(&self.settings, &self.entries()), &self.findings, istio, previous)
+        report::compose(
+            &Inventory::new(&self.settings, &self.entries()),
+            &self.findings,
+            &self.admission,
+            istio,
+            previous,
+        )
     }
 
     pub fn report_text(&self) -> String {

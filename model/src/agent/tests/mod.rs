@@ -1,7 +1,7 @@
 mod cluster;
 
 use super::{istio, proof::Gateway, report};
-use crate::{fixture::entry, object::Entries};
+use crate::{cause::Cause, fixture::entry, object::Entries};
 use cluster::Cluster;
 use jiff::SignedDuration;
 use mesh_api::{
@@ -85,6 +85,46 @@ fn a_hand_made_secret_that_comes_after_ours_is_reported_and_left_alone() {
         cluster.report_text(),
         r#"{"using":{"0":[0]},"failing":{"duplicate":[0]},"duplicates":{"0":"istio-remote-secret-east"}}"#
     );
+}
+
+#[test]
+fn the_hub_hears_of_a_proved_link_only_after_a_dry_run() {
+    let refused = r#"{"failing":{"unwritable":[0]}}"#;
+    for (refusal, reported) in [
+        ((403, Cause::Quota), refused),
+        ((422, Cause::Admission), refused),
+        ((500, Cause::WebhookDown), refused),
+        ((429, Cause::Overloaded), "{}"),
+    ] {
+        let mut cluster = Cluster::new();
+        cluster.settings.direct_secrets = true;
+        cluster.refusal = Some(refusal);
+        cluster.add(DIRECT, from_hub("true"), &["east"]);
+        cluster.list("east", "east", 0);
+        cluster.prove("east");
+        cluster.pass();
+        assert_eq!(cluster.report_text(), "{}");
+        cluster.pass();
+        assert_eq!(cluster.report_text(), reported);
+        cluster.refusal = None;
+        assert_eq!(cluster.settle(), "");
+        assert_eq!(cluster.report_text(), r#"{"using":{"0":[0]},"withoutSecret":[0]}"#);
+    }
+}
+
+#[test]
+fn a_refused_remote_secret_fails_the_link_until_it_is_admitted() {
+    let mut cluster = Cluster::linked();
+    cluster.secrets.remove(OURS);
+    cluster.refusal = Some((403, Cause::Admission));
+    cluster.pass();
+    assert_eq!(
+        cluster.report_text(),
+        r#"{"using":{"0":[0]},"withoutSecret":[0],"failing":{"unwritable":[0]}}"#
+    );
+    cluster.refusal = None;
+    assert_eq!(cluster.settle(), "create remote-east-2");
+    assert_eq!(cluster.report_text(), r#"{"using":{"0":[0]}}"#);
 }
 
 #[test]

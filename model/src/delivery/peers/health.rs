@@ -38,9 +38,7 @@ impl<'a> Health<'a> {
         for source in sources {
             let its_readers = reports.iter().filter(|(reader, _)| reader.reads(source.member));
             let failures: Option<Vec<_>> = its_readers
-                .map(|(_, report)| {
-                    report.failure(source.slot?).filter(|failure| *failure != Failure::Duplicate)
-                })
+                .map(|(_, report)| report.failure(source.slot?).filter(|failure| !failure.is_local()))
                 .collect();
             if let Some(failures) = failures.filter(|failures| failures.len() >= MIN_WITNESSES) {
                 let (cause, fix) = explain(failures[0], &source.member.name);
@@ -178,6 +176,12 @@ fn explain(failure: Failure, source: &ClusterName) -> (String, String) {
         Failure::Forbidden => (
             "its identity lacks a right (403)",
             format!("see AccessGranted of {source}, or the role that you grant there"),
+        ),
+        Failure::Unwritable => (
+            "the cluster refuses its link agent's Secret",
+            format!(
+                "see the log of Deployment {AGENT} there, and allow that Secret in the admission policy or quota"
+            ),
         ),
         Failure::Duplicate => (
             "another Secret there has its cluster ID",

@@ -327,3 +327,14 @@ fn an_agent_hands_its_links_back_though_the_hub_has_no_image() {
     fixture.converge();
     assert_eq!((fixture.says(Ready).reason, work(&fixture, "a", "agent")), (Reason::Ready, None));
 }
+
+#[test]
+fn readers_that_refuse_the_agents_secret_do_not_blame_the_source() {
+    let mut fixture = relayed(ABC);
+    for reader in ["a", "b"] {
+        fixture.spoke(reader).link_agent.blocked.insert("c".into(), Failure::Unwritable);
+    }
+    fixture.converge();
+    assert_finding(&fixture.says_of("a", LinksHealthy), Reason::LinkFailing, "admission policy or quota");
+    assert_eq!(fixture.says_of("c", LinksHealthy).reason, Reason::Linked);
+}
