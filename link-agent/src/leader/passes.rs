@@ -58,10 +58,12 @@ impl<'a> Leader<'a> {
         metrics: &'a Metrics,
     ) -> Self {
         let namespace = &flags.namespace;
+        let allowed = AllowedPaths::new(namespace);
         let probers = Probers::new(Context {
             readers: Readers::new(dialer.clone()),
             namespace: namespace.clone(),
-            lists: AllowedPaths::new(namespace).probes(),
+            lists: allowed.probes(),
+            optional_lists: allowed.optional_probes(),
             interval: flags.probe_interval,
             metrics: metrics.clone(),
             findings_changed: Notify::new(),

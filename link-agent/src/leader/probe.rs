@@ -22,6 +22,8 @@ pub struct Context {
     pub namespace: String,
     /// The lists that prove a link.
     pub lists: Vec<String>,
+    /// These must not be forbidden either, but a working link is not asked for them again.
+    pub optional_lists: Vec<String>,
     pub interval: Duration,
     pub metrics: Metrics,
     pub findings_changed: Notify,
@@ -83,6 +85,9 @@ impl Probe {
         let reader = self.context.readers.open(&access)?;
         for list in &self.context.lists {
             reader.check_list(list).await?;
+        }
+        for list in &self.context.optional_lists {
+            reader.check_right(list).await?;
         }
         self.last_good = Some(access.clone());
         self.findings.proved = Some(access);

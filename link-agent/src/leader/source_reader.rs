@@ -22,6 +22,8 @@ const JSON: &str = "application/json";
 /// One whole CRD can take a megabyte.
 const METADATA: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
+type CheckStatus = fn(u16) -> Result<(), Failure>;
+
 pub struct Readers {
     dialer: Dialer,
     in_flight: Semaphore,
@@ -47,16 +49,25 @@ impl Readers {
 
 impl SourceReader<'_> {
     pub async fn check_list(&self, target: &str) -> Result<(), Failure> {
-        proof::check_list(&self.read_as(METADATA, target).await?)
+        proof::check_list(&self.read_as(METADATA, target, proof::check_status).await?)
+    }
+
+    pub async fn check_right(&self, target: &str) -> Result<(), Failure> {
+        self.read_as(METADATA, target, proof::check_right).await.map(drop)
     }
 
     pub async fn read(&self, target: &str) -> Result<Bytes, Failure> {
-        self.read_as(JSON, target).await
+        self.read_as(JSON, target, proof::check_status).await
     }
 
-    async fn read_as(&self, accept: &'static str, target: &str) -> Result<Bytes, Failure> {
+    async fn read_as(
+        &self,
+        accept: &'static str,
+        target: &str,
+        check: CheckStatus,
+    ) -> Result<Bytes, Failure> {
         let permit = self.in_flight.acquire().await;
-        let mut request = pin!(self.request(accept, target));
+        let mut request = pin!(self.request(accept, target, check));
         if let Ok(result) = timeout(OVERDUE_AFTER, &mut request).await {
             return result;
         }
@@ -64,13 +75,18 @@ impl SourceReader<'_> {
         timeout(TIMEOUT - OVERDUE_AFTER, request).await.unwrap_or(Err(Failure::Timeout))
     }
 
-    async fn request(&self, accept: &'static str, target: &str) -> Result<Bytes, Failure> {
+    async fn request(
+        &self,
+        accept: &'static str,
+        target: &str,
+        check: CheckStatus,
+    ) -> Result<Bytes, Failure> {
         let headers = HeaderMap::from_iter([
             (ACCEPT, HeaderValue::from_static(accept)),
             (USER_AGENT, HeaderValue::from_static(concat!("link-agent/", env!("CARGO_PKG_VERSION")))),
         ]);
         let answer = self.upstream.get(target, self.token, headers).await?;
-        proof::check_status(answer.status().as_u16())?;
+        check(answer.status().as_u16())?;
         let body = Limited::new(answer.into_body(), MAX_ANSWER).collect().await;
         Ok(body.map_err(|_| Failure::Other)?.to_bytes())
     }

@@ -114,6 +114,11 @@ pub fn check_status(code: u16) -> Result<(), Failure> {
     }
 }
 
+/// For a collection whose CRD may be missing. An API server checks the right before it looks for that.
+pub fn check_right(code: u16) -> Result<(), Failure> {
+    if matches!(code, 401 | 403) { check_status(code) } else { Ok(()) }
+}
+
 /// A login page or a wrong backend also answers 200.
 pub fn check_list(body: &[u8]) -> Result<(), Failure> {
     #[derive(Deserialize)]
@@ -177,6 +182,12 @@ mod tests {
             assert_eq!((findings.verdict, findings.works_now()), (verdict, result.is_ok()));
             assert_eq!(findings.next_probe_in(Duration::from_secs(5)).as_secs(), wait);
         }
+    }
+
+    #[test]
+    fn an_optional_collection_may_be_missing_but_not_forbidden() {
+        let expected = [Ok(()), Ok(()), Err(Failure::Unauthorized), Err(Failure::Forbidden)];
+        assert_eq!([200, 404, 401, 403].map(check_right), expected);
     }
 
     #[test]

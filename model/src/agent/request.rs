@@ -32,12 +32,13 @@ pub fn split_source(path: &str) -> Option<(&str, &str)> {
 pub struct AllowedPaths {
     scopes: BTreeMap<String, Scope>,
     required: Vec<String>,
+    optional: Vec<String>,
 }
 
 impl AllowedPaths {
     /// `namespace` is the control plane's, which istiod takes to be the same on its peers.
     pub fn new(namespace: &str) -> Self {
-        let mut allowed = Self { scopes: BTreeMap::new(), required: Vec::new() };
+        let mut allowed = Self { scopes: BTreeMap::new(), required: Vec::new(), optional: Vec::new() };
         for collection in COLLECTIONS {
             for version in collection.versions {
                 allowed.add(collection, version, namespace);
@@ -57,6 +58,9 @@ impl AllowedPaths {
         }
         if !optional {
             self.required.push(path.clone());
+        } else if collection.versions.first() == Some(&version) {
+            // A right covers every version, and is checked even where the version is not served.
+            self.optional.push(path.clone());
         }
         self.scopes.insert(path, scope);
     }
@@ -84,6 +88,11 @@ impl AllowedPaths {
     /// The smallest list of each collection that istiod cannot do without.
     pub fn probes(&self) -> Vec<String> {
         self.required.iter().filter_map(|path| self.rewrite(path, "limit=1")).collect()
+    }
+
+    /// The same for each that it reads once the CRD is installed.
+    pub fn optional_probes(&self) -> Vec<String> {
+        self.optional.iter().filter_map(|path| self.rewrite(path, "limit=1")).collect()
     }
 }
 
@@ -135,6 +144,17 @@ mod tests {
         ] {
             assert_eq!(AllowedPaths::new("mesh").rewrite(path, ""), None, "{path}");
         }
+    }
+
+    #[test]
+    fn each_optional_collection_has_one_probe() {
+        assert_eq!(
+            AllowedPaths::new("mesh").optional_probes(),
+            [
+                "/apis/networking.istio.io/v1/workloadentries?limit=1",
+                "/apis/gateway.networking.k8s.io/v1/gateways?limit=1"
+            ]
+        );
     }
 
     #[test]
