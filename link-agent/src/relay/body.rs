@@ -7,6 +7,10 @@ use hyper::body::{Body, Bytes, Frame, Incoming, SizeHint};
 use prometheus_client::metrics::gauge::Gauge;
 use std::{
     pin::Pin,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
     task::{Context, Poll},
 };
 use tokio::sync::OwnedSemaphorePermit;
@@ -14,21 +18,28 @@ use tokio_util::sync::WaitForCancellationFutureOwned;
 
 /// Counts against the limits until it is dropped.
 pub struct OpenRequest {
-    _permits: [OwnedSemaphorePermit; 2],
+    _of_source: OwnedSemaphorePermit,
+    all: Arc<AtomicUsize>,
     gauge: Gauge,
 }
 
 impl OpenRequest {
     pub fn admit(relay: &Relay, route: &Route) -> Option<Self> {
         let of_source = route.permits.clone().try_acquire_owned().ok()?;
-        let of_all = relay.permits.clone().try_acquire_owned().ok()?;
+        let others = relay.open_requests.fetch_add(1, Relaxed);
         route.open_requests.inc();
-        Some(Self { _permits: [of_source, of_all], gauge: route.open_requests.clone() })
+        let open = Self {
+            _of_source: of_source,
+            all: relay.open_requests.clone(),
+            gauge: route.open_requests.clone(),
+        };
+        (others < relay.max_requests()).then_some(open)
     }
 }
 
 impl Drop for OpenRequest {
     fn drop(&mut self) {
+        self.all.fetch_sub(1, Relaxed);
         self.gauge.dec();
     }
 }

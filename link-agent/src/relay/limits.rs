@@ -8,8 +8,9 @@ pub const MAX_URI: usize = 8 * 1024;
 pub const MAX_HEADERS: usize = 16 * 1024;
 /// Open requests to one source. One istiod has about ten. More get 429.
 pub const MAX_REQUESTS_PER_SOURCE: usize = 128;
-/// Open requests in all. More get 429.
-pub const MAX_REQUESTS: usize = 4096;
+/// Streams on one HTTP/2 connection. It is above [`max_requests`] for any mesh, since a client waits in
+/// silence at this limit.
+pub const MAX_STREAMS: u32 = 65_536;
 /// Over HTTP/1.1 each watch takes one. More are closed.
 pub const MAX_CONNECTIONS: usize = 4096;
 /// Bytes that are buffered for the head of a request, and for each answer.
@@ -20,3 +21,8 @@ pub const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 pub const TOKEN_TIMEOUT: Duration = Duration::from_secs(10);
 /// For the head of a source's answer. An API server gives a list one minute. Later gets 504.
 pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(65);
+
+/// Open requests in all, with room for about six istiods. More get 429.
+pub fn max_requests(sources: usize) -> usize {
+    sources.saturating_mul(64).max(4096)
+}

@@ -1,6 +1,6 @@
 //! What the relay knows: its identity, and a route for each last-good Secret.
 
-use super::limits::{MAX_REQUESTS, MAX_REQUESTS_PER_SOURCE};
+use super::limits::{MAX_REQUESTS_PER_SOURCE, max_requests};
 use crate::{identity, metrics::Metrics, proxy::Dialer, upstream::Upstream};
 use mesh_api::{link::Failure, names::ClusterName};
 use mesh_model::{
@@ -13,7 +13,10 @@ use mesh_model::{
 };
 use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, atomic::AtomicUsize},
+};
 use subtle::ConstantTimeEq;
 use tokio::sync::Semaphore;
 use tokio_rustls::TlsAcceptor;
@@ -21,7 +24,7 @@ use tokio_util::sync::CancellationToken;
 
 pub struct Relay {
     pub(super) allowed: AllowedPaths,
-    pub(super) permits: Arc<Semaphore>,
+    pub(super) open_requests: Arc<AtomicUsize>,
     pub(super) metrics: Metrics,
     dialer: Dialer,
     identity: Mutex<Option<(RelayIdentity, TlsAcceptor)>>,
@@ -42,7 +45,7 @@ impl Relay {
     pub fn new(namespace: &str, dialer: Dialer, metrics: Metrics) -> Self {
         Self {
             allowed: AllowedPaths::new(namespace),
-            permits: Arc::new(Semaphore::new(MAX_REQUESTS)),
+            open_requests: Arc::default(),
             metrics,
             dialer,
             identity: Mutex::default(),
@@ -124,6 +127,10 @@ impl Relay {
 
     pub(super) fn route(&self, source: &str) -> Option<Arc<Route>> {
         self.routes.lock().get(source).cloned()
+    }
+
+    pub(super) fn max_requests(&self) -> usize {
+        max_requests(self.routes.lock().len())
     }
 
     pub(super) fn acceptor(&self) -> Option<TlsAcceptor> {

@@ -3,7 +3,7 @@
 use super::{
     body::RelayedBody,
     forward::{forward, has_token},
-    limits::{HANDSHAKE_TIMEOUT, MAX_BUFFER, MAX_CONNECTIONS, MAX_REQUESTS, TOKEN_TIMEOUT},
+    limits::{HANDSHAKE_TIMEOUT, MAX_BUFFER, MAX_CONNECTIONS, MAX_STREAMS, TOKEN_TIMEOUT},
     refusal::Refusal,
     routes::Relay,
 };
@@ -98,7 +98,6 @@ fn builder() -> Builder<TokioExecutor> {
         .keep_alive_interval(PING_INTERVAL)
         .max_header_list_size(MAX_BUFFER as u32)
         .max_send_buf_size(MAX_BUFFER)
-        // Above our own limit, since a client waits in silence at this one.
-        .max_concurrent_streams(2 * MAX_REQUESTS as u32);
+        .max_concurrent_streams(MAX_STREAMS);
     builder
 }

@@ -11,7 +11,7 @@ use hyper::{
 };
 use hyper_util::rt::TokioIo;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
-use std::convert::Infallible;
+use std::{convert::Infallible, sync::atomic::Ordering::Relaxed};
 use tokio::net::TcpStream;
 
 const PODS: &str = "/clusters/east/api/v1/pods";
@@ -211,8 +211,19 @@ async fn requests_past_a_limit_are_refused_at_once() {
     soon(feed.closed()).await;
     let _in_its_place = rig.watch("east", &mut east).await;
 
-    rig.relay.permits.forget_permits(MAX_REQUESTS);
+    rig.relay.open_requests.store(max_requests(2), Relaxed);
     assert_eq!(rig.send(rig.get("/clusters/west/api/v1/pods")).await.status(), 429);
+    assert_eq!(rig.relay.open_requests.load(Relaxed), max_requests(2));
+
+    let (access, names) = (east.access.clone(), Vec::from_iter((0..65).map(|index| format!("c{index}"))));
+    rig.route(&Vec::from_iter(names.iter().map(|name| (name.as_str(), &access))));
+    let _with_more_sources = rig.watch("c0", &mut east).await;
+}
+
+#[test]
+fn the_total_of_requests_grows_with_the_sources() {
+    assert_eq!([0, 64, 500].map(max_requests), [4096, 4096, 32_000]);
+    assert!(max_requests(500) < MAX_STREAMS as usize);
 }
 
 #[tokio::test]
