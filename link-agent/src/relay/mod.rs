@@ -6,6 +6,7 @@ mod limits;
 mod refusal;
 mod routes;
 mod server;
+mod strangers;
 
 pub use routes::Relay;
 pub use server::serve;

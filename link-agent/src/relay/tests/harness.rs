@@ -6,10 +6,12 @@ use crate::{
     proxy::{BoxError, Dialer},
     relay::{Relay, serve},
 };
+use futures::FutureExt;
 use http::{Request, Response, request::Parts};
 use http_body_util::{Empty, StreamBody};
 use hyper::{
     body::{Bytes, Frame, Incoming},
+    client::conn::{http1, http2},
     service::service_fn,
 };
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
@@ -30,9 +32,11 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 use tokio::{
     net::TcpListener,
     sync::{mpsc, oneshot},
+    task::JoinHandle,
     time::timeout,
 };
 use tokio_rustls::TlsAcceptor;
+use tower_service::Service;
 
 pub async fn soon<T>(future: impl Future<Output = T>) -> T {
     timeout(Duration::from_secs(30), future).await.expect("it did not happen in time")
@@ -134,6 +138,7 @@ pub struct Rig {
     pub relay: Arc<Relay>,
     pub address: SocketAddr,
     token: String,
+    connector: HttpsConnector<Dialer>,
     client: Client<HttpsConnector<Dialer>, Empty<Bytes>>,
 }
 
@@ -161,8 +166,8 @@ impl Rig {
         // Go's client also has a connection window that one unread stream cannot fill.
         let client = Client::builder(TokioExecutor::new())
             .http2_initial_connection_window_size(1 << 30)
-            .build(connector);
-        let rig = Self { relay, address, token: identity.token, client };
+            .build(connector.clone());
+        let rig = Self { relay, address, token: identity.token, connector, client };
         rig.route(sources);
         rig
     }
@@ -183,6 +188,29 @@ impl Rig {
 
     pub async fn send(&self, request: http::request::Builder) -> Response<Incoming> {
         soon(self.client.request(request.body(Empty::new()).unwrap())).await.unwrap()
+    }
+
+    /// Sends it on a connection of its own. The task ends when the relay closes that.
+    pub async fn send_alone(
+        &self,
+        protocol: Protocol,
+        request: http::request::Builder,
+    ) -> (Response<Incoming>, JoinHandle<()>) {
+        let request = request.body(Empty::<Bytes>::new()).unwrap();
+        let stream = self.connector.clone().call(request.uri().clone()).await.unwrap();
+        let (response, connection) = match protocol {
+            Protocol::Http1 => {
+                let (mut sender, connection) = http1::handshake(stream).await.unwrap();
+                let response = sender.send_request(request).boxed();
+                (response, tokio::spawn(connection.map(|_| drop(sender))))
+            }
+            Protocol::Http2 => {
+                let (mut sender, connection) = http2::handshake(TokioExecutor::new(), stream).await.unwrap();
+                let response = sender.send_request(request).boxed();
+                (response, tokio::spawn(connection.map(|_| drop(sender))))
+            }
+        };
+        (soon(response).await.unwrap(), connection)
     }
 
     /// Opens a watch, and returns both its ends.

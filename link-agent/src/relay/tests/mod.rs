@@ -12,7 +12,7 @@ use hyper::{
 use hyper_util::rt::TokioIo;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 use std::{convert::Infallible, sync::atomic::Ordering::Relaxed};
-use tokio::net::TcpStream;
+use tokio::{net::TcpStream, time::timeout};
 
 const PODS: &str = "/clusters/east/api/v1/pods";
 
@@ -34,9 +34,6 @@ async fn a_refused_request_reaches_no_source() {
         let mut east = Source::start("east-token", protocol).await;
         let rig = Rig::start(protocol, &[("east", &east.access)]).await;
         for (request, code) in [
-            (rig.without_token(PODS), 401),
-            (rig.without_token("/clusters/nobody/x").method("POST"), 401),
-            (rig.without_token(PODS).header("authorization", "Bearer east-token"), 401),
             (rig.get(PODS).method("POST"), 405),
             (rig.get(PODS).method("DELETE"), 405),
             (rig.get("/api/v1/pods"), 403),
@@ -56,6 +53,24 @@ async fn a_refused_request_reaches_no_source() {
             "{page}"
         );
         assert!(!page.contains("nobody"));
+    }
+}
+
+#[tokio::test]
+async fn a_caller_without_the_token_gets_401_and_loses_its_connection() {
+    for protocol in PROTOCOLS {
+        let mut east = Source::start("east-token", protocol).await;
+        let rig = Rig::start(protocol, &[("east", &east.access)]).await;
+        for request in [
+            rig.without_token(PODS),
+            rig.without_token("/clusters/nobody/x").method("POST"),
+            rig.without_token(PODS).header("authorization", "Bearer east-token"),
+        ] {
+            let (response, connection) = rig.send_alone(protocol, request).await;
+            assert_eq!(status_of(response).await.code, Some(401));
+            timeout(TOKEN_TIMEOUT / 2, connection).await.unwrap().unwrap();
+        }
+        assert!(east.asked.try_recv().is_err() && !rig.relay.metrics.page().contains("nobody"));
     }
 }
 
