@@ -2,6 +2,7 @@
 
 mod admission;
 mod applier;
+mod bad_members;
 mod chaos;
 mod chart;
 mod cleanup;
@@ -16,13 +17,17 @@ mod input;
 mod layers;
 mod leadership;
 mod lifecycle;
+mod links;
 mod lost_namespace;
+mod members;
 mod old_hub;
 mod operator;
 mod operator_health;
 mod outages;
 mod quiet;
+mod reader;
 mod refusals;
+mod relay;
 mod restore;
 mod revocation;
 mod rights;
