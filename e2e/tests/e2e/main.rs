@@ -35,6 +35,7 @@ mod tokens;
 mod topology;
 mod trust;
 mod undecodable;
+mod upgrade;
 
 mod prelude {
     pub use anyhow::{Context, Result, ensure};

@@ -1,0 +1,670 @@
+# Our CRD as it was in this format.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    mesh.open-cluster-management.io/schema-revision: "1"
+  name: multiclustermeshes.mesh.open-cluster-management.io
+spec:
+  group: mesh.open-cluster-management.io
+  names:
+    kind: MultiClusterMesh
+    listKind: MultiClusterMeshList
+    plural: multiclustermeshes
+    shortNames:
+    - mcm
+    singular: multiclustermesh
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.clusterSet
+      name: Set
+      type: string
+    - jsonPath: .status.readyClusters
+      name: Clusters
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One Istio mesh across the clusters of a ManagedClusterSet.
+        properties:
+          spec:
+            description: The clusters that form the mesh, and what they are given.
+            properties:
+              clusterSelector:
+                description: Narrows the set to the clusters with these labels.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    items:
+                      properties:
+                        key:
+                          maxLength: 317
+                          pattern: >-
+                            ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        operator:
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          items:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values; Exists and DoesNotExist take none
+                        rule: >-
+                          (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                          0)
+                    maxItems: 32
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                      type: string
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a label key, such as region or example.com/tier
+                      rule: >-
+                        self.all(key, size(key) <= 317 &&
+                        key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                type: object
+              clusterSet:
+                description: >-
+                  The ManagedClusterSet whose clusters form the mesh. It must be bound to this
+                  namespace.
+                maxLength: 253
+                type: string
+                x-kubernetes-validations:
+                - message: clusterSet must name a ManagedClusterSet
+                  rule: self != ''
+                - message: "clusterSet is immutable: create another mesh"
+                  rule: self == oldSelf
+              controlPlane:
+                default:
+                  namespace: istio-system
+                description: Where Istio runs on each cluster.
+                properties:
+                  namespace:
+                    default: istio-system
+                    description: The namespace of istiod. It is created if missing, and never deleted.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: "this namespace is reserved: choose one that is not default, kube-*, openshift-* or open-cluster-management*"
+                      rule: >-
+                        self != 'default' && !self.startsWith('kube-') &&
+                        !self.startsWith('openshift-') && !self.startsWith('open-cluster-management')
+                    - message: "controlPlane.namespace is immutable: create another mesh"
+                      rule: self == oldSelf
+                type: object
+              operator:
+                description: >-
+                  Installs the mesh operator on each cluster, through OLM. Without this, nothing
+                  is installed.
+                nullable: true
+                properties:
+                  channel:
+                    default: stable
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  installPlanApproval:
+                    default: Automatic
+                    enum:
+                    - Automatic
+                    - Manual
+                    type: string
+                  name:
+                    default: servicemeshoperator3
+                    description: The package, such as servicemeshoperator3 or sailoperator.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  namespace:
+                    default: multicluster-mesh-operator
+                    description: Where it is installed. The namespace is created if missing, and never deleted.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: "this namespace is reserved: choose one that is not default, kube-*, openshift-* or open-cluster-management*"
+                      rule: >-
+                        self != 'default' && !self.startsWith('kube-') &&
+                        !self.startsWith('openshift-') && !self.startsWith('open-cluster-management')
+                    - message: "operator.namespace is immutable: remove operator, then add it again"
+                      rule: self == oldSelf
+                  source:
+                    default: redhat-operators
+                    description: The CatalogSource.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  sourceNamespace:
+                    default: openshift-marketplace
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  startingCSV:
+                    description: The version to install first. Without this, the head of the channel.
+                    maxLength: 253
+                    nullable: true
+                    type: string
+                type: object
+              security:
+                default:
+                  discovery:
+                    readSecrets: true
+                    revokeOnLeave: true
+                    tokenValidity: 360h
+                  trust: {}
+                description: The credentials of the mesh.
+                properties:
+                  discovery:
+                    default:
+                      readSecrets: true
+                      revokeOnLeave: true
+                      tokenValidity: 360h
+                    description: The identity with which peers read a cluster.
+                    properties:
+                      readSecrets:
+                        default: true
+                        description: >-
+                          Whether peers may read Secrets. Stock istiod cannot finish syncing a peer
+                          without that.
+                        type: boolean
+                      revokeOnLeave:
+                        default: true
+                        description: >-
+                          Whether to replace the identities whose tokens a cluster held, when it may no
+                          longer have them.
+                        type: boolean
+                      tokenValidity:
+                        default: 360h
+                        description: >-
+                          How long a token lasts, as a Go duration from 10m to 8760h. It is rotated at
+                          80% of that.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: "tokenValidity must be a duration in h, m or s. There is no unit for days: for 30d, write 720h"
+                          rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$')
+                        - message: tokenValidity must be from 10m to 8760h
+                          rule: "!self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') || (duration(self) >= duration('10m') && duration(self) <= duration('8760h'))"
+                    type: object
+                  trust:
+                    default: {}
+                    description: The root of trust that the clusters share.
+                    properties:
+                      certManager:
+                        description: >-
+                          Gives each cluster an intermediate CA from cert-manager. Without this, trust is
+                          yours to set up.
+                        nullable: true
+                        properties:
+                          issuerRef:
+                            description: >-
+                              The issuer that signs the clusters' CAs. An Issuer must be in the mesh's
+                              namespace.
+                            properties:
+                              group:
+                                default: cert-manager.io
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              kind:
+                                default: Issuer
+                                maxLength: 63
+                                minLength: 1
+                                type: string
+                              name:
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            type: object
+                        required:
+                        - issuerRef
+                        type: object
+                    type: object
+                type: object
+              topology:
+                description: Who reads whom. Without this, everyone reads everyone.
+                nullable: true
+                properties:
+                  links:
+                    description: Links are one-way, and add up.
+                    items:
+                      description: >-
+                        Each member that readers selects gets the remote secret of each that sources
+                        selects.
+                      properties:
+                        readers:
+                          description: Selects ManagedClusters by label. An empty selector selects all of them.
+                          properties:
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    maxLength: 317
+                                    pattern: >-
+                                      ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  operator:
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    items:
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: In and NotIn need values; Exists and DoesNotExist take none
+                                  rule: >-
+                                    (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                    0)
+                              maxItems: 32
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                type: string
+                              maxProperties: 32
+                              type: object
+                              x-kubernetes-validations:
+                              - message: each key must be a label key, such as region or example.com/tier
+                                rule: >-
+                                  self.all(key, size(key) <= 317 &&
+                                  key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                          type: object
+                        sources:
+                          description: Selects ManagedClusters by label. An empty selector selects all of them.
+                          properties:
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    maxLength: 317
+                                    pattern: >-
+                                      ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  operator:
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    items:
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: In and NotIn need values; Exists and DoesNotExist take none
+                                  rule: >-
+                                    (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                    0)
+                              maxItems: 32
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                type: string
+                              maxProperties: 32
+                              type: object
+                              x-kubernetes-validations:
+                              - message: each key must be a label key, such as region or example.com/tier
+                                rule: >-
+                                  self.all(key, size(key) <= 317 &&
+                                  key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                          type: object
+                      required:
+                      - readers
+                      - sources
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-validations:
+                    - message: "links must not be empty: to let everyone read everyone, remove topology"
+                      rule: size(self) > 0
+                required:
+                - links
+                type: object
+            required:
+            - clusterSet
+            type: object
+            x-kubernetes-validations:
+            - message: operator.namespace must differ from controlPlane.namespace
+              rule: "!has(self.operator) || self.operator.__namespace__ != self.controlPlane.__namespace__"
+          status:
+            description: How far each cluster has come.
+            nullable: true
+            properties:
+              clusterStatus:
+                items:
+                  properties:
+                    clusterName:
+                      description: The name of a ManagedCluster, and so of its namespace on the hub.
+                      type: string
+                    conditions:
+                      items:
+                        properties:
+                          lastTransitionTime:
+                            format: date-time
+                            type: string
+                          message:
+                            type: string
+                          observedGeneration:
+                            description: >-
+                              Set on the mesh's conditions. A cluster's conditions are as new as their
+                              controller's summary.
+                            format: int64
+                            nullable: true
+                            type: integer
+                          reason:
+                            type: string
+                          status:
+                            enum:
+                            - "True"
+                            - "False"
+                            - Unknown
+                            type: string
+                          type:
+                            type: string
+                        required:
+                        - lastTransitionTime
+                        - reason
+                        - status
+                        - type
+                        type: object
+                        x-kubernetes-map-type: atomic
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - type
+                      x-kubernetes-list-type: map
+                    delivery:
+                      description: "manifestwork-controller's record: the work of each reachable reader holds this identity's token."
+                      nullable: true
+                      properties:
+                        applied:
+                          description: And each of them has applied it.
+                          type: boolean
+                        serial:
+                          description: Numbers a cluster's identities. The first is 0, and each later one is higher.
+                          format: int64
+                          type: integer
+                      required:
+                      - applied
+                      - serial
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    grant:
+                      description: rbac-controller's record.
+                      nullable: true
+                      properties:
+                        custom:
+                          description: >-
+                            A hub admin chose or widened the role, so it may cover Secrets whatever the
+                            mesh says.
+                          type: boolean
+                        namespace:
+                          description: The namespace of the ServiceAccount that is granted.
+                          nullable: true
+                          type: string
+                        serial:
+                          description: >-
+                            The cluster has applied that this successor is granted, and that no older
+                            identity reads Secrets.
+                          format: int64
+                          nullable: true
+                          type: integer
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    identity:
+                      description: "msa-controller's ledger of one cluster: what it has been allowed to read, and its identities."
+                      nullable: true
+                      properties:
+                        deadline:
+                          description: >-
+                            When the identities before a serial go, whether or not all readers have applied
+                            it.
+                          nullable: true
+                          properties:
+                            at:
+                              format: date-time
+                              type: string
+                            before:
+                              description: Numbers a cluster's identities. The first is 0, and each later one is higher.
+                              format: int64
+                              type: integer
+                          required:
+                          - at
+                          - before
+                          type: object
+                        exposed:
+                          description: The newest identity is exposed, and is replaced in the next round.
+                          type: boolean
+                        readerOf:
+                          format: int64
+                          type: integer
+                        retiring:
+                          description: Exposed identities that have a successor and still exist, oldest first.
+                          items:
+                            description: Numbers a cluster's identities. The first is 0, and each later one is higher.
+                            format: int64
+                            type: integer
+                          type: array
+                        serial:
+                          description: Its newest identity.
+                          format: int64
+                          type: integer
+                        since:
+                          description: Identities from this serial on were made after the oldest of those was exposed.
+                          format: int64
+                          nullable: true
+                          type: integer
+                        sourceOf:
+                          format: int64
+                          type: integer
+                        uid:
+                          description: The start of the ManagedCluster's UID.
+                          type: string
+                      required:
+                      - readerOf
+                      - sourceOf
+                      - uid
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    staged:
+                      description: secret-controller's record.
+                      nullable: true
+                      properties:
+                        handover:
+                          description: Present while the cluster has identities that are retiring.
+                          nullable: true
+                          properties:
+                            moved:
+                              description: When its turn came, or the wait for its deleted identity began.
+                              format: date-time
+                              nullable: true
+                              type: string
+                            secured:
+                              description: >-
+                                No older identity can read the Secrets on this cluster, so new tokens may be
+                                stored there.
+                              type: boolean
+                            to:
+                              description: >-
+                                The successor that this is about. No identity between the staged one and it
+                                will be staged.
+                              format: int64
+                              type: integer
+                          required:
+                          - to
+                          type: object
+                        serial:
+                          description: The newest identity whose token may have been staged.
+                          format: int64
+                          nullable: true
+                          type: integer
+                        slot:
+                          description: Decides which ManifestWork carries this cluster's remote secret.
+                          format: int32
+                          type: integer
+                      required:
+                      - slot
+                      type: object
+                      x-kubernetes-map-type: atomic
+                  required:
+                  - clusterName
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - clusterName
+                x-kubernetes-list-type: map
+              conditions:
+                description: >-
+                  Ready, one summary from each controller, and Revoked once a revocation has
+                  begun.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        Set on the mesh's conditions. A cluster's conditions are as new as their
+                        controller's summary.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - reason
+                  - status
+                  - type
+                  type: object
+                  x-kubernetes-map-type: atomic
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              readyClusters:
+                description: Ready and total clusters, as in 2/3.
+                nullable: true
+                type: string
+              revocation:
+                description: msa-controller's record of the mesh's rounds of revocation.
+                nullable: true
+                properties:
+                  firstNameSpent:
+                    description: An identity has been exposed, so no cluster that joins gets the first name.
+                    type: boolean
+                  request:
+                    description: A digest of the rotate-identities annotation that was last acted on.
+                    nullable: true
+                    type: string
+                  rounds:
+                    description: How many rounds have been started.
+                    format: int64
+                    type: integer
+                  secretsReadable:
+                    description: Whether the present identities may ever have been able to read Secrets.
+                    type: boolean
+                  started:
+                    description: When the last one was.
+                    format: date-time
+                    nullable: true
+                    type: string
+                required:
+                - firstNameSpent
+                - rounds
+                - secretsReadable
+                type: object
+                x-kubernetes-map-type: atomic
+              root:
+                description: The root that every cluster is given. secret-controller's record.
+                nullable: true
+                properties:
+                  certificate:
+                    description: In PEM.
+                    type: string
+                  request:
+                    description: A digest of the accept-root annotation that was last seen.
+                    nullable: true
+                    type: string
+                  sha256:
+                    type: string
+                  since:
+                    description: When the root or that annotation last changed.
+                    format: date-time
+                    type: string
+                required:
+                - certificate
+                - sha256
+                - since
+                type: object
+                x-kubernetes-map-type: atomic
+            type: object
+        required:
+        - spec
+        title: MultiClusterMesh
+        type: object
+        x-kubernetes-validations:
+        - message: the name must have at most 63 characters, since it is used as a label value
+          rule: size(self.metadata.name) <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
