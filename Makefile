@@ -11,7 +11,7 @@ BINARIES := msa-controller rbac-controller secret-controller manifestwork-contro
 # Polling makes many errors, and a backtrace for each is slow.
 export RUST_LIB_BACKTRACE = 0
 
-.PHONY: demo sandbox test chaos bench generate image check-image check-package build release
+.PHONY: demo sandbox test test-istio chaos bench generate image check-image check-package build release
 
 demo: build
 	$(TARGET)/debug/demo
@@ -21,6 +21,10 @@ sandbox: build
 
 test: build
 	cargo test --workspace --locked
+
+test-istio: build
+	$(if $(ISTIO),,$(error set ISTIO to a folder with pilot-discovery and crd-all.gen.yaml))
+	$(TARGET)/debug/test-istio $(ISTIO)
 
 chaos: build
 	MESH_CHAOS_ROUNDS=25 MESH_CHAOS_SEED=$${MESH_CHAOS_SEED:-$$(date +%s)} cargo test --workspace chaos

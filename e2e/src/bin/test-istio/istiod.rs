@@ -1,0 +1,75 @@
+//! A real istiod beside one spoke.
+
+use anyhow::{Context, Result, ensure};
+use mesh_e2e::{
+    Sandbox, check,
+    objects::{http_get, items},
+    process::{Process, free_port},
+    until,
+};
+use serde_json::Value;
+use std::{path::Path, process::Command};
+
+/// It is killed when dropped.
+pub struct Istiod {
+    pub view: View,
+    process: Process,
+}
+
+/// Its debug pages.
+#[derive(Clone, Copy)]
+pub struct View {
+    port: u16,
+}
+
+impl Istiod {
+    pub async fn start(sandbox: &Sandbox, program: &Path, spoke: &str) -> Result<Self> {
+        let port = free_port()?;
+        let mut command = Command::new(program);
+        command.env_clear().envs([
+            ("POD_NAMESPACE", "istio-system"),
+            ("POD_NAME", "istiod-0"),
+            ("CLUSTER_ID", spoke),
+            // Istio may otherwise look for a cloud's metadata server.
+            ("CLOUD_PLATFORM", "none"),
+            ("INJECT_ENABLED", "false"),
+            ("VALIDATION_ENABLED", "false"),
+        ]);
+        command.args(["discovery", "--ctrlz_port=0"]);
+        command.arg(format!("--kubeconfig={}", sandbox.spoke(spoke)?.kubeconfig.display()));
+        command.arg(format!("--httpAddr=127.0.0.1:{port}"));
+        for flag in ["httpsAddr", "grpcAddr", "secureGRPCAddr", "monitoringAddr"] {
+            command.arg(format!("--{flag}=127.0.0.1:{}", free_port()?));
+        }
+        let mut process = sandbox.dir.spawn(&format!("istiod-{port}"), &mut command)?;
+        process.started(async || http_get(port, "/ready").await).await?;
+        Ok(Self { view: View { port }, process })
+    }
+
+    /// Waits until the peer is synced, and has an endpoint with this address.
+    pub async fn sees(&self, peer: &str, address: &str) -> Result<()> {
+        let look = async || {
+            ensure!(self.view.has_endpoint(address).await?, "it lacks the endpoint");
+            check!(self.view.is_synced(peer).await?, "{peer} is not synced")
+        };
+        let seen = until(&format!("istiod know {address} of {peer}"), look).await;
+        seen.with_context(|| self.process.log_tail(20))
+    }
+
+    pub fn check_nothing_was_refused(&self) -> Result<()> {
+        let log = self.process.log().to_lowercase();
+        let refusal = log.lines().find(|line| line.contains("forbidden") || line.contains("unauthorized"));
+        check!(refusal.is_none(), "istiod was refused: {refusal:?}")
+    }
+}
+
+impl View {
+    pub async fn has_endpoint(self, address: &str) -> Result<bool> {
+        Ok(http_get(self.port, "/debug/endpointShardz").await?.contains(&format!("\"{address}\"")))
+    }
+
+    pub async fn is_synced(self, peer: &str) -> Result<bool> {
+        let clusters: Value = http_get(self.port, "/debug/clusterz").await?.parse()?;
+        Ok(items(&clusters).iter().any(|cluster| cluster["id"] == peer && cluster["syncStatus"] == "synced"))
+    }
+}
