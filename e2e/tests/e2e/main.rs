@@ -40,6 +40,7 @@ mod tokens;
 mod topology;
 mod trust;
 mod undecodable;
+mod upgrade;
 
 mod prelude {
     pub use anyhow::{Context, Result, ensure};
