@@ -11,6 +11,7 @@ use mesh_api::{
     labels,
     link::{Link, Settings, direct_secret_name},
     names::ClusterName,
+    spec::Mode,
 };
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -139,6 +140,29 @@ impl<'a> Inventory<'a> {
     /// The Secrets of others from which istiod could take this ID.
     pub fn rivals(&self, id: &str) -> Vec<&OtherSecret<'a>> {
         self.others.get(id).into_iter().flatten().filter(|other| is_read_by_istiod(other.entry)).collect()
+    }
+
+    /// Whether one of our remote secrets has this ID.
+    pub fn holds(&self, id: &str) -> bool {
+        self.remotes.iter().any(|remote| remote.data.contains_key(id))
+    }
+
+    /// Whether istiod has this ID from a direct secret, which the hub removes once the link is reported as proved.
+    pub fn awaits_hub(&self, id: &str) -> bool {
+        self.settings.mode == Mode::Relayed
+            && self.settings.direct_secrets
+            && self.rivals(id).iter().any(|rival| rival.origin == Origin::Hub)
+            && !self.holds(id)
+    }
+
+    /// A rival that only its maker may remove. A hand-made secret that came after ours would come back again.
+    pub fn duplicate(&self, id: &str) -> Option<&'a SecretEntry> {
+        let stays = |rival: &&OtherSecret| match rival.origin {
+            Origin::Hub => false,
+            Origin::HandMade => self.holds(id),
+            Origin::Unknown => true,
+        };
+        self.rivals(id).into_iter().find(stays).map(|rival| rival.entry)
     }
 
     /// The hub's direct secret for this ID, with Istio's label or without.

@@ -11,8 +11,8 @@ use hyper::{
 };
 use hyper_util::rt::TokioIo;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
-use std::convert::Infallible;
-use tokio::net::TcpStream;
+use std::{convert::Infallible, sync::atomic::Ordering::Relaxed};
+use tokio::{net::TcpStream, time::timeout};
 
 const PODS: &str = "/clusters/east/api/v1/pods";
 
@@ -34,9 +34,6 @@ async fn a_refused_request_reaches_no_source() {
         let mut east = Source::start("east-token", protocol).await;
         let rig = Rig::start(protocol, &[("east", &east.access)]).await;
         for (request, code) in [
-            (rig.without_token(PODS), 401),
-            (rig.without_token("/clusters/nobody/x").method("POST"), 401),
-            (rig.without_token(PODS).header("authorization", "Bearer east-token"), 401),
             (rig.get(PODS).method("POST"), 405),
             (rig.get(PODS).method("DELETE"), 405),
             (rig.get("/api/v1/pods"), 403),
@@ -56,6 +53,24 @@ async fn a_refused_request_reaches_no_source() {
             "{page}"
         );
         assert!(!page.contains("nobody"));
+    }
+}
+
+#[tokio::test]
+async fn a_caller_without_the_token_gets_401_and_loses_its_connection() {
+    for protocol in PROTOCOLS {
+        let mut east = Source::start("east-token", protocol).await;
+        let rig = Rig::start(protocol, &[("east", &east.access)]).await;
+        for request in [
+            rig.without_token(PODS),
+            rig.without_token("/clusters/nobody/x").method("POST"),
+            rig.without_token(PODS).header("authorization", "Bearer east-token"),
+        ] {
+            let (response, connection) = rig.send_alone(protocol, request).await;
+            assert_eq!(status_of(response).await.code, Some(401));
+            timeout(TOKEN_TIMEOUT / 2, connection).await.unwrap().unwrap();
+        }
+        assert!(east.asked.try_recv().is_err() && !rig.relay.metrics.page().contains("nobody"));
     }
 }
 
@@ -211,8 +226,19 @@ async fn requests_past_a_limit_are_refused_at_once() {
     soon(feed.closed()).await;
     let _in_its_place = rig.watch("east", &mut east).await;
 
-    rig.relay.permits.forget_permits(MAX_REQUESTS);
+    rig.relay.open_requests.store(max_requests(2), Relaxed);
     assert_eq!(rig.send(rig.get("/clusters/west/api/v1/pods")).await.status(), 429);
+    assert_eq!(rig.relay.open_requests.load(Relaxed), max_requests(2));
+
+    let (access, names) = (east.access.clone(), Vec::from_iter((0..65).map(|index| format!("c{index}"))));
+    rig.route(&Vec::from_iter(names.iter().map(|name| (name.as_str(), &access))));
+    let _with_more_sources = rig.watch("c0", &mut east).await;
+}
+
+#[test]
+fn the_total_of_requests_grows_with_the_sources() {
+    assert_eq!([0, 64, 500].map(max_requests), [4096, 4096, 32_000]);
+    assert!(max_requests(500) < MAX_STREAMS as usize);
 }
 
 #[tokio::test]

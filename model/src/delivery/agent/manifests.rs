@@ -1,25 +1,43 @@
 //! What the link agent's work holds.
 
 use super::{
-    deployment::{self, PodSettings, pod_labels, pod_selector},
+    deployment::{self, HEALTH_PORT, METRICS_PORT, PodSettings, pod_labels, pod_selector},
     state::{AVAILABLE_REPLICAS, REPORT},
 };
 use crate::{grants::role_ref, mesh::Mesh};
 use k8s_openapi::{
     api::{
+        apps::v1::Deployment,
+        coordination::v1::Lease,
         core::v1::{ConfigMap, Service, ServiceAccount, ServicePort, ServiceSpec},
+        networking::v1::{
+            NetworkPolicy, NetworkPolicyIngressRule, NetworkPolicyPeer, NetworkPolicyPort, NetworkPolicySpec,
+        },
         policy::v1::{PodDisruptionBudget, PodDisruptionBudgetSpec},
         rbac::v1::{PolicyRule, Role, RoleBinding, Subject},
     },
-    apimachinery::pkg::{apis::meta::v1::ObjectMeta, util::intstr::IntOrString},
+    apimachinery::pkg::{
+        apis::meta::v1::{LabelSelector, ObjectMeta},
+        util::intstr::IntOrString,
+    },
 };
 use mesh_api::{
+    digest::Digest,
     labels,
     link::{self, AGENT, PORT, Settings},
     ocm::work::{Ownership, Strategy, WorkSpec},
 };
 
-pub fn spec(mesh: &Mesh, settings: &Settings, image: &str, pod: &PodSettings) -> WorkSpec {
+pub enum Pods<'a> {
+    Running {
+        image: &'a str,
+        pod: &'a PodSettings,
+    },
+    /// As in the live work's Deployment, which has this digest.
+    Unchanged(Digest),
+}
+
+pub fn spec(mesh: &Mesh, settings: &Settings, pods: Pods) -> WorkSpec {
     let namespace = &mesh.spec.control_plane.namespace;
     let mut all_labels = pod_labels();
     all_labels.insert(labels::MANAGED_BY.into(), labels::PRODUCT.into());
@@ -54,9 +72,15 @@ pub fn spec(mesh: &Mesh, settings: &Settings, image: &str, pod: &PodSettings) ->
         owned,
     );
     spec.add(&service(metadata()), apply, owned);
+    spec.add(&network_policy(metadata()), apply, owned);
     spec.add(&disruption_budget(metadata()), apply, owned);
-    spec.add(&deployment::build(metadata(), image, pod), apply, owned)
-        .feed_back(AVAILABLE_REPLICAS, ".status.availableReplicas");
+    let deployment = match pods {
+        Pods::Running { image, pod } => spec.add(&deployment::build(metadata(), image, pod), apply, owned),
+        Pods::Unchanged(digest) => spec.keep::<Deployment>(namespace, AGENT, digest, apply, owned),
+    };
+    deployment.feed_back(AVAILABLE_REPLICAS, ".status.availableReplicas");
+    // The agent writes the Lease. It is here so that it goes with the work.
+    spec.add(&Lease { metadata: metadata(), spec: None }, Strategy::CreateOnly, owned);
     spec.look_at::<ConfigMap>(namespace, link::REPORT)
         .feed_back(REPORT, &format!(".data.{}", link::REPORT_KEY));
     spec
@@ -91,6 +115,28 @@ fn service(metadata: ObjectMeta) -> Service {
     let spec =
         ServiceSpec { selector: Some(pod_labels()), ports: Some(vec![port]), ..ServiceSpec::default() };
     Service { metadata, spec: Some(spec), status: None }
+}
+
+/// No probe covers the hop from istiod to the relay, so a default-deny policy would cut it unseen.
+fn network_policy(metadata: ObjectMeta) -> NetworkPolicy {
+    let port = |number: u16| NetworkPolicyPort {
+        port: Some(IntOrString::Int(number.into())),
+        protocol: Some("TCP".into()),
+        end_port: None,
+    };
+    let own_namespace =
+        NetworkPolicyPeer { pod_selector: Some(LabelSelector::default()), ..NetworkPolicyPeer::default() };
+    let ingress = vec![
+        NetworkPolicyIngressRule { from: Some(vec![own_namespace]), ports: Some(vec![port(PORT)]) },
+        NetworkPolicyIngressRule { from: None, ports: Some(vec![port(METRICS_PORT), port(HEALTH_PORT)]) },
+    ];
+    let spec = NetworkPolicySpec {
+        pod_selector: Some(pod_selector()),
+        policy_types: Some(vec!["Ingress".into()]),
+        ingress: Some(ingress),
+        egress: None,
+    };
+    NetworkPolicy { metadata, spec: Some(spec) }
 }
 
 fn disruption_budget(metadata: ObjectMeta) -> PodDisruptionBudget {

@@ -1,6 +1,9 @@
 //! The link agent's works and its report. Direct secrets are tested in the parent module.
 
-use crate::fixture::{Fixture, assert_finding, link_groups};
+use crate::{
+    agent::inventory::Inventory,
+    fixture::{Fixture, assert_finding, entry, link_groups},
+};
 use mesh_api::{
     conditions::{
         ConditionType::{LinksHealthy, PeersDelivered, Ready},
@@ -13,6 +16,7 @@ use mesh_api::{
     spec::Mode,
 };
 use serde_json::{Value, json};
+use std::sync::Arc;
 
 const ABC: &[&str] = &["a", "b", "c"];
 
@@ -31,6 +35,10 @@ fn work(fixture: &Fixture, cluster: &str, name: &str) -> Option<Value> {
 
 fn manifests(fixture: &Fixture, cluster: &str, name: &str) -> Vec<Value> {
     work(fixture, cluster, name).unwrap()["spec"]["workload"]["manifests"].as_array().unwrap().clone()
+}
+
+fn of_agent(fixture: &Fixture, cluster: &str, kind: &str) -> Value {
+    manifests(fixture, cluster, "agent").into_iter().find(|object| object["kind"] == kind).unwrap()
 }
 
 fn links(fixture: &Fixture, reader: &str) -> LinkGroup {
@@ -129,10 +137,10 @@ fn a_joiner_costs_its_readers_one_write_unless_its_token_is_long_in_coming() {
 }
 
 #[test]
-fn the_agent_is_sent_every_usable_url() {
+fn the_agent_is_sent_every_usable_url_that_is_not_another_members() {
     let mut fixture = relayed(&["a", "b"]);
-    let urls =
-        ["https://stale.test", "https://localhost", "https://good.test/path"].map(|url| json!({"url": url}));
+    let urls = ["https://stale.test", "https://localhost", "https://A.test:443/", "https://good.test/path"]
+        .map(|url| json!({"url": url}));
     fixture.patch_cluster("b", json!({"spec": {"managedClusterClientConfigs": urls}}));
     fixture.converge();
     assert_eq!(
@@ -273,4 +281,60 @@ fn two_clusters_that_disagree_are_the_meshs_fault_unless_aliases_reconcile_them(
         let text = if reason == Reason::Ready { "2 of 2" } else { "the Istio on a and the one on b" };
         assert_finding(&fixture.says(Ready), reason, text);
     }
+}
+
+#[test]
+fn the_relay_is_open_to_its_own_namespace_and_the_other_ports_to_all() {
+    let fixture = relayed(&["a"]);
+    let port = |number: u16| json!({"port": number, "protocol": "TCP"});
+    let expected = json!({
+        "podSelector": of_agent(&fixture, "a", "Deployment")["spec"]["selector"],
+        "policyTypes": ["Ingress"],
+        "ingress": [{"from": [{"podSelector": {}}], "ports": [port(8443)]}, {"ports": [port(8080), port(8081)]}],
+    });
+    assert_eq!(of_agent(&fixture, "a", "NetworkPolicy")["spec"], expected);
+}
+
+#[test]
+fn the_agents_lease_goes_with_its_work_and_is_never_overwritten() {
+    let spec = &work(&relayed(&["a"]), "a", "agent").unwrap()["spec"];
+    let mut configs = spec["manifestConfigs"].as_array().unwrap().iter();
+    let lease = configs.find(|config| config["resourceIdentifier"]["resource"] == "leases").unwrap();
+    assert_eq!(lease["updateStrategy"]["type"], "CreateOnly");
+    let orphans = spec["deleteOption"]["selectivelyOrphans"]["orphaningRules"].as_array().unwrap();
+    assert!(!orphans.contains(&lease["resourceIdentifier"]));
+}
+
+#[test]
+fn an_agent_takes_only_the_links_of_its_own_mesh() {
+    let fixture = relayed(ABC);
+    let secrets =
+        manifests(&fixture, "a", "links-0").into_iter().map(|secret| Arc::new(entry(secret))).collect();
+    let mut settings = fixture.agent_settings("a").unwrap();
+    assert_eq!(Inventory::new(&settings, &secrets).listed.len(), 2);
+    settings.mesh = "team/other".into();
+    assert_eq!(Inventory::new(&settings, &secrets).listed.len(), 0);
+}
+
+#[test]
+fn an_agent_hands_its_links_back_though_the_hub_has_no_image() {
+    let mut fixture = relayed(ABC);
+    let before = writes(&fixture, "a", "agent");
+    fixture.settings.agent.image = None;
+    fixture.converge();
+    assert_eq!(writes(&fixture, "a", "agent"), before);
+    fixture.set_mode(Mode::Direct);
+    fixture.converge();
+    assert_eq!((fixture.says(Ready).reason, work(&fixture, "a", "agent")), (Reason::Ready, None));
+}
+
+#[test]
+fn readers_that_refuse_the_agents_secret_do_not_blame_the_source() {
+    let mut fixture = relayed(ABC);
+    for reader in ["a", "b"] {
+        fixture.spoke(reader).link_agent.blocked.insert("c".into(), Failure::Unwritable);
+    }
+    fixture.converge();
+    assert_finding(&fixture.says_of("a", LinksHealthy), Reason::LinkFailing, "admission policy or quota");
+    assert_eq!(fixture.says_of("c", LinksHealthy).reason, Reason::Linked);
 }
