@@ -148,9 +148,8 @@ impl Reason {
         match self {
             Ready | Issued | Granted | Staged | Delivered | Linked | Installed | UsingExisting | Revoked
             | NotRead | Disabled | Delayed | Withdrawn => Severity::Ok,
-            RootExpiring | RootNotOffered | EmptyLink | SettingIgnored | IstioMismatch | GatewayMissing | NeedsConfirmation | Suspended | CaLeft => {
-                Severity::Warning
-            }
+            RootExpiring | RootNotOffered | EmptyLink | SettingIgnored | IstioMismatch | GatewayMissing
+            | NeedsConfirmation | Suspended | CaLeft => Severity::Warning,
             Pending | RemoteSecretMissing | CertificateMissing | RevocationPending | AgentUnavailable => {
                 Severity::Waiting
             }

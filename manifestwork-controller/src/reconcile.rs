@@ -18,8 +18,8 @@ use mesh_model::{
     pass::Pass,
     staged::SecretData,
     status::Report,
+    withdrawal::ending::Removal,
 };
-use mesh_model::withdrawal::ending::Removal;
 use std::sync::Arc;
 
 pub struct Delivery {

@@ -83,7 +83,8 @@ impl Deletions {
     /// finalizer of `--cascade=orphan` off again, so that is remembered.
     pub fn note_mesh(&mut self, mesh: &Entry<StoredMesh>, now: Timestamp) {
         let policy = mesh.view.as_deref().and_then(StoredMesh::decoded).map(|mesh| mesh.spec.deletion_policy);
-        let orphans = mesh.meta.is_orphaning || [policy, self.of(&mesh.meta.uid)].contains(&Some(DeletionPolicy::Orphan));
+        let orphans = mesh.meta.is_orphaning
+            || [policy, self.of(&mesh.meta.uid)].contains(&Some(DeletionPolicy::Orphan));
         self.note(&mesh.meta.uid, if orphans { DeletionPolicy::Orphan } else { DeletionPolicy::Delete }, now);
     }
 

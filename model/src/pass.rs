@@ -39,9 +39,13 @@ impl<'a> Subject<'a> {
     pub fn of(memberships: &'a Memberships<'a>, key: &MeshKey) -> Self {
         match (memberships.of(key), memberships.mesh(key)) {
             (Some(Err(cause)), _) => Self::Unknown(cause),
-            (Some(Ok(membership)), Some(mesh)) => {
-                Self::Known(Pass { mesh, meta: &membership.meta, membership, memberships, now: memberships.now })
-            }
+            (Some(Ok(membership)), Some(mesh)) => Self::Known(Pass {
+                mesh,
+                meta: &membership.meta,
+                membership,
+                memberships,
+                now: memberships.now,
+            }),
             _ => Self::Gone,
         }
     }
@@ -66,7 +70,8 @@ impl<'a> Pass<'a> {
     }
 
     pub fn changes<'l, V: Managed>(&self, controller: Controller, live: &'l Live<V>) -> Changes<'l, V> {
-        let absent = self.members().iter().filter(|member| member.is_absent).map(|member| member.name.clone());
+        let absent =
+            self.members().iter().filter(|member| member.is_absent).map(|member| member.name.clone());
         Changes::new(Owner { controller, mesh: self.mesh.key.clone() }, live).sparing(absent.collect())
     }
 

@@ -17,8 +17,8 @@ use mesh_model::{
     pass::Pass,
     revocation::ledger::Timing,
     status::Report,
+    withdrawal::ending::Removal,
 };
-use mesh_model::withdrawal::ending::Removal;
 use std::sync::Arc;
 
 pub struct Accounts {

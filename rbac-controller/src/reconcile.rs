@@ -17,8 +17,8 @@ use mesh_model::{
     ocm::{account::Account, work::Work},
     pass::Pass,
     status::Report,
+    withdrawal::ending::Removal,
 };
-use mesh_model::withdrawal::ending::Removal;
 use std::sync::Arc;
 
 pub struct Grants {

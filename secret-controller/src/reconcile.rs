@@ -13,9 +13,9 @@ use mesh_model::{
     staged::SecretData,
     staging::{self, ISSUED_CA, Issued, Requested, Snapshot, StagingWrites, Throttle, TokenSecret},
     status::Report,
+    withdrawal::ending::Removal,
 };
 use parking_lot::Mutex;
-use mesh_model::withdrawal::ending::Removal;
 use std::{collections::HashMap, sync::Arc};
 
 pub struct Secrets {

@@ -1,10 +1,25 @@
 //! The watches that decide membership, which every controller has.
 
 use super::setup::Runtime;
-use crate::{apply::Applier, watch::{Cache, Filter, Watch}};
+use crate::{
+    apply::Applier,
+    watch::{Cache, Filter, Watch},
+};
 use jiff::Timestamp;
-use mesh_api::{controllers::Enabled, labels, names::MeshKey, ocm::cluster::{Binding, SetSelector}, roster::ROSTER};
-use mesh_model::{fleet::{Deletions, Fleet}, mesh::StoredMesh, object::Entry, ocm::cluster::Cluster, withdrawal::StoredRoster};
+use mesh_api::{
+    controllers::Enabled,
+    labels,
+    names::MeshKey,
+    ocm::cluster::{Binding, SetSelector},
+    roster::ROSTER,
+};
+use mesh_model::{
+    fleet::{Deletions, Fleet},
+    mesh::StoredMesh,
+    object::Entry,
+    ocm::cluster::Cluster,
+    withdrawal::StoredRoster,
+};
 use parking_lot::Mutex;
 use std::sync::Arc;
 

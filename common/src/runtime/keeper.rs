@@ -19,7 +19,11 @@ pub struct Recorded {
 
 impl<R: Reconciler> Passes<R> {
     /// An error asks for another pass, since the roster has been written and this one's view is out of date.
-    pub(super) async fn keep_roster(&self, key: &MeshKey, memberships: &Memberships<'_>) -> Result<Recorded, Next> {
+    pub(super) async fn keep_roster(
+        &self,
+        key: &MeshKey,
+        memberships: &Memberships<'_>,
+    ) -> Result<Recorded, Next> {
         let mut next = Next::default();
         if self.enabled.keeper() != Some(self.controller) {
             return Ok(Recorded::default());
@@ -48,6 +52,9 @@ impl<R: Reconciler> Passes<R> {
         }
         let is_held = |outlook: Outlook| outlook.finding.reason == Reason::NeedsConfirmation;
         let value = kept.outlook.is_some_and(is_held).into();
-        Ok(Recorded { sample: Some(Sample { gauge: Gauge::WithdrawalNeedsConfirmation, cluster: None, value }), next })
+        Ok(Recorded {
+            sample: Some(Sample { gauge: Gauge::WithdrawalNeedsConfirmation, cluster: None, value }),
+            next,
+        })
     }
 }

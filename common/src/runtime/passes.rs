@@ -18,10 +18,13 @@ use mesh_api::{
 use mesh_model::{
     fleet::Fleet,
     membership::{Memberships, Traces},
-    withdrawal::{Patience, ending::{self, Fate, Removal}},
     mesh::StoredMesh,
     pass::{Pass, Subject},
     status::{Report, conditions_while_unknown, render, samples_while_unknown},
+    withdrawal::{
+        Patience,
+        ending::{self, Fate, Removal},
+    },
 };
 use parking_lot::Mutex;
 use std::{collections::HashMap, sync::Arc, time::Duration};
@@ -77,7 +80,8 @@ impl<R: Reconciler> Passes<R> {
     async fn pass(&self, key: &MeshKey) -> Next {
         let began = Instant::now();
         let fleet = self.fleet.snapshot();
-        let memberships = Memberships::new(&fleet, &self.enabled, &self.own_objects, self.patience, Timestamp::now());
+        let memberships =
+            Memberships::new(&fleet, &self.enabled, &self.own_objects, self.patience, Timestamp::now());
         let recorded = match self.keep_roster(key, &memberships).await {
             Ok(recorded) => recorded,
             Err(again) => return again,
@@ -133,12 +137,15 @@ impl<R: Reconciler> Passes<R> {
                 self.queue.wake_all();
             }
         }
-        let mut next = Next { forget: !has_objects && memberships.fleet.roster_entry(key).is_none(), ..Next::default() };
+        let mut next =
+            Next { forget: !has_objects && memberships.fleet.roster_entry(key).is_none(), ..Next::default() };
         match ending::fate(key, memberships, found) {
             Fate::Remove(removal) => return (self.reconciler.sweep(key, memberships, removal), next),
             Fate::AwaitRestore(until) if has_objects => {
                 if found == memberships.now {
-                    tracing::warn!("found objects without their mesh; keeping them in case it is being restored");
+                    tracing::warn!(
+                        "found objects without their mesh; keeping them in case it is being restored"
+                    );
                 }
                 next.run_at(until);
             }

@@ -70,7 +70,13 @@ impl Events {
         true
     }
 
-    async fn publish(&self, mesh: &MeshKey, uid: &str, action: &str, finding: &Finding) -> Result<(), RequestError> {
+    async fn publish(
+        &self,
+        mesh: &MeshKey,
+        uid: &str,
+        action: &str,
+        finding: &Finding,
+    ) -> Result<(), RequestError> {
         let warns = finding.is_fault() || finding.is_warning();
         let event = Event {
             metadata: ObjectMeta { generate_name: Some(format!("{}-", mesh.name)), ..ObjectMeta::default() },

@@ -96,8 +96,9 @@ impl StatusWriter {
         let Some(stored @ StoredMesh::Decoded(mesh)) = entry.view.as_deref() else { return Ok(()) };
         let (type_, status) = (ConditionType::Withdrawing, &mesh.status);
         let withdrawal = outlook.map(|outlook| &outlook.withdrawal);
-        let condition = outlook
-            .map(|outlook| mesh_condition(type_, &outlook.finding, mesh.generation, &status.conditions, Timestamp::now()));
+        let condition = outlook.map(|outlook| {
+            mesh_condition(type_, &outlook.finding, mesh.generation, &status.conditions, Timestamp::now())
+        });
         let before = status.condition(type_);
         if status.withdrawal.as_ref() == withdrawal && before == condition.as_ref() {
             return Ok(());

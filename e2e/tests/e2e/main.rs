@@ -23,12 +23,14 @@ mod members;
 mod old_hub;
 mod operator;
 mod operator_health;
+mod orphan;
 mod outages;
 mod quiet;
 mod reader;
 mod refusals;
 mod relay;
 mod restore;
+mod restore_orders;
 mod revocation;
 mod rights;
 mod scale;
@@ -41,6 +43,7 @@ mod topology;
 mod trust;
 mod undecodable;
 mod upgrade;
+mod withdrawal;
 
 mod prelude {
     pub use anyhow::{Context, Result, ensure};

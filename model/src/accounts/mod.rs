@@ -18,10 +18,10 @@ use mesh_api::{
     controllers::Controller,
     labels,
     names::{ClusterName, MeshKey},
-    spec::MeshSpec,
     ocm::msa::{Addon, MsaSpec, Rotation},
     records::IdentityRecord,
     serial::{SERIAL, Serial},
+    spec::MeshSpec,
 };
 
 pub struct Snapshot {
@@ -59,7 +59,8 @@ pub fn plan(pass: &Pass, snapshot: &Snapshot, timing: &Timing) -> (Writes<Accoun
 
 /// For a mesh that is gone.
 pub fn sweep(mesh: &MeshKey, snapshot: &Snapshot, removal: Removal) -> Writes<Account> {
-    let mut changes = Changes::new(Owner { controller: Controller::Msa, mesh: mesh.clone() }, &snapshot.accounts);
+    let mut changes =
+        Changes::new(Owner { controller: Controller::Msa, mesh: mesh.clone() }, &snapshot.accounts);
     for account in changes.unwanted() {
         let meta = &account.meta;
         match removal {
@@ -125,7 +126,9 @@ fn want_accounts(
     for key in &to_keep {
         let _ = changes.keep(key);
     }
-    let applied = to_apply.map(|serial| (serial, changes.apply(desired(&pass.mesh.key, &pass.mesh.spec, &source.name, serial))));
+    let applied = to_apply.map(|serial| {
+        (serial, changes.apply(desired(&pass.mesh.key, &pass.mesh.spec, &source.name, serial)))
+    });
     match applied {
         Some((serial, account)) if serial == next.serial => account,
         _ => changes.keep(&pass.account_key(source, next.serial)),

@@ -154,7 +154,8 @@ impl<'a> Cacerts<'a> {
     fn check_root(&self, pass: &Pass, material: Data) -> Result<Data, Finding> {
         let reported = || usage::root_of(self.observed().filter(|_| self.found() == Found::Ours)?);
         let delivered = self.live.and_then(|live| live.meta.annotation(ROOT)).map(String::from);
-        let Some((has, new)) = delivered.or_else(|| Some(reported()?.sha256())).zip(root_in(&material)) else {
+        let Some((has, new)) = delivered.or_else(|| Some(reported()?.sha256())).zip(root_in(&material))
+        else {
             return Ok(material);
         };
         let is_accepted = pass.meta.annotation(labels::ACCEPT_ROOT).is_some_and(|text| new.is_named_in(text));

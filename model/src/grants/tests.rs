@@ -1,7 +1,6 @@
 use super::*;
-use mesh_api::labels;
 use crate::fixture::{ADDON_NAMESPACE, Fixture, assert_finding};
-use mesh_api::ocm::msa::ADDON_NAME;
+use mesh_api::{labels, ocm::msa::ADDON_NAME};
 use serde_json::json;
 
 fn addon() -> ObjectKey {
@@ -41,6 +40,7 @@ fn each_state_of_a_grant_has_its_finding_and_record() {
     for (edit, reason, text, namespace) in cases {
         let mut fixture = Fixture::converged(&["a", "b"]);
         edit(&mut fixture);
+        fixture.record_roster();
         fixture.run(Controller::Rbac);
         assert_finding(&fixture.says_of("a", ConditionType::AccessGranted), reason, text);
         assert_eq!(

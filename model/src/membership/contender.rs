@@ -38,7 +38,9 @@ impl<'a> Contender<'a> {
     pub fn all(fleet: &'a Fleet, enabled: &'a Enabled, traces: &'a dyn Traces) -> Vec<Self> {
         let mut keys = traces.meshes();
         keys.extend(fleet.rosters.iter().filter_map(|roster| roster.meta.mesh()));
-        keys.extend(fleet.meshes.iter().map(|mesh| MeshKey::new(mesh.meta.key.namespace(), &mesh.meta.key.name)));
+        keys.extend(
+            fleet.meshes.iter().map(|mesh| MeshKey::new(mesh.meta.key.namespace(), &mesh.meta.key.name)),
+        );
         let all = keys.into_iter().map(|key| Self::new(key, fleet, enabled, traces));
         all.filter(|contender| contender.mesh.is_some() || !contender.has_ended()).collect()
     }
@@ -54,7 +56,10 @@ impl<'a> Contender<'a> {
             (None, _) => Err(Reason::Pending.into()),
         };
         let roster = roster.ok().flatten();
-        let freeze = mesh.and_then(StoredMesh::decoded).zip(roster).and_then(|(mesh, roster)| freeze(mesh, roster, &set));
+        let freeze = mesh
+            .and_then(StoredMesh::decoded)
+            .zip(roster)
+            .and_then(|(mesh, roster)| freeze(mesh, roster, &set));
         let created = entry.map_or(Timestamp::MAX, |entry| entry.meta.created);
         Self { key, mesh, roster, set, freeze, created, enabled, traces, traced: OnceCell::new() }
     }
@@ -109,7 +114,8 @@ impl<'a> Contender<'a> {
     /// No controller may take its objects off the cluster yet, so none may put a rival's there.
     pub fn holds(&self, cluster: &Entry<Cluster>) -> bool {
         let name = cluster.meta.key.name.as_str();
-        let is_enrolled = !self.has_ended() && self.roster.is_some_and(|roster| roster.clusters.contains_key(name));
+        let is_enrolled =
+            !self.has_ended() && self.roster.is_some_and(|roster| roster.clusters.contains_key(name));
         is_enrolled || matches!(self.mesh, Some(StoredMesh::Undecodable(mesh)) if mesh.members.contains(name))
     }
 

@@ -29,11 +29,13 @@ pub struct Member {
 
 impl Member {
     pub fn new(name: &ClusterName, enrolled: &Enrolled, cluster: Option<&Arc<Entry<Cluster>>>) -> Self {
-        let cluster =
-            cluster.filter(|cluster| Some(&cluster.meta.uid) == enrolled.uid.as_ref() && !cluster.meta.deleting);
+        let cluster = cluster
+            .filter(|cluster| Some(&cluster.meta.uid) == enrolled.uid.as_ref() && !cluster.meta.deleting);
         Self {
             name: name.clone(),
-            cluster: cluster.cloned().unwrap_or_else(|| Arc::new(Entry::placeholder(ObjectKey::global(name)))),
+            cluster: cluster
+                .cloned()
+                .unwrap_or_else(|| Arc::new(Entry::placeholder(ObjectKey::global(name)))),
             share: enrolled.share,
             is_source: true,
             is_absent: cluster.is_none(),
@@ -79,4 +81,3 @@ impl Member {
         finding
     }
 }
-

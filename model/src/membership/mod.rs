@@ -59,7 +59,8 @@ impl Membership {
 
     /// Whether it is known not to be a member. Any other cluster may be about to be restored.
     pub fn has_left(&self, name: &str) -> bool {
-        self.in_force.roster.left.contains_key(name) || self.excluded.iter().any(|(other, _)| **other == *name)
+        self.in_force.roster.left.contains_key(name)
+            || self.excluded.iter().any(|(other, _)| **other == *name)
     }
 }
 
@@ -117,7 +118,8 @@ impl<'a> Memberships<'a> {
             match self.of(&winner.key) {
                 Some(Ok(membership)) => {
                     let member = membership.member(&cluster.meta.key.name);
-                    meshes.extend(member.map(|member| (&winner.key, self.mesh(&winner.key).zip(Some(member)))));
+                    meshes
+                        .extend(member.map(|member| (&winner.key, self.mesh(&winner.key).zip(Some(member)))));
                 }
                 _ => meshes.push((&winner.key, None)),
             }
@@ -138,7 +140,8 @@ impl<'a> Memberships<'a> {
         }
 
         let roster = &in_force.roster;
-        let held_mesh = (roster.spec != mesh.spec).then(|| Mesh { spec: roster.spec.clone(), ..mesh.clone() });
+        let held_mesh =
+            (roster.spec != mesh.spec).then(|| Mesh { spec: roster.spec.clone(), ..mesh.clone() });
         let mesh = held_mesh.as_ref().unwrap_or(mesh);
         let mut in_force_meta = Meta { annotations: roster.annotations.clone(), ..meta.clone() };
         let confirmation = meta.annotations.get_key_value(labels::CONFIRM_WITHDRAWAL);
@@ -147,7 +150,8 @@ impl<'a> Memberships<'a> {
         let enrolled = roster.clusters.iter();
         let mut members: Vec<_> =
             enrolled.map(|(name, enrolled)| Member::new(name, enrolled, self.fleet.cluster(name))).collect();
-        let empty_link = mesh.spec.topology.as_ref().and_then(|topology| links::connect(topology, &mut members));
+        let empty_link =
+            mesh.spec.topology.as_ref().and_then(|topology| links::connect(topology, &mut members));
         if mesh.mode(self.enabled) == Mode::Direct && mesh.spec.security.discovery.read_secrets {
             members.iter_mut().filter(|member| member.is_source && member.is_hub()).for_each(refuse_hub);
         }
@@ -240,7 +244,8 @@ fn preview(in_force: &InForce, excluded: &[(ClusterName, Finding)]) -> Finding {
         format!("; {} cannot join, such as {name}: {}", excluded.len(), finding.message)
     });
     Reason::NotStarted.because(format!(
-        "it was created suspended, so nothing is written; without spec.suspend it would deliver to {}{}. The          clusters: {}",
+        "it was created suspended, so nothing is written; without spec.suspend it would deliver to {}{}. The \
+         clusters: {}",
         withdrawal::describe(&in_force.roster),
         refusal.unwrap_or_default(),
         names.join(", ")

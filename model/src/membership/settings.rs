@@ -24,8 +24,10 @@ const CLUSTER: Settings = Settings {
         labels::AGENT_IMAGE,
     ],
 };
-const MESH: Settings =
-    Settings { labels: &[], annotations: &[labels::ACCEPT_ROOT, labels::ROTATE_IDENTITIES, labels::CONFIRM_WITHDRAWAL] };
+const MESH: Settings = Settings {
+    labels: &[],
+    annotations: &[labels::ACCEPT_ROOT, labels::ROTATE_IDENTITIES, labels::CONFIRM_WITHDRAWAL],
+};
 const SET: Settings = Settings { labels: &[], annotations: &[labels::TRUST_LABELS] };
 
 /// A key that is more edits than this from every known one is not taken for a typing error.

@@ -19,7 +19,8 @@ impl Trace {
     pub fn of<V: Managed>(object: &Entry<V>, mesh: &MeshKey) -> Option<Self> {
         let meta = &object.meta;
         let is_managed = object.is_made_for(mesh) && !meta.deleting && meta.label(labels::ORPHANED).is_none();
-        is_managed.then(|| Self { cluster: V::proves_member(meta, mesh).map(Into::into), created: meta.created })
+        is_managed
+            .then(|| Self { cluster: V::proves_member(meta, mesh).map(Into::into), created: meta.created })
     }
 }
 

@@ -132,7 +132,9 @@ impl<'a, V: Managed> Changes<'a, V> {
     pub fn apply(&mut self, desired: Desired<V>) -> Written<V> {
         let key = desired.key.clone();
         match self.live.objects.get(&key) {
-            _ if desired.cluster.as_ref().is_some_and(|cluster| self.spared.contains(cluster)) => self.keep(&key),
+            _ if desired.cluster.as_ref().is_some_and(|cluster| self.spared.contains(cluster)) => {
+                self.keep(&key)
+            }
             Some(live) if live.meta.deleting => self.keep(&key),
             Some(live) if self.is_as_desired(live, &desired) => {
                 self.writes.unchanged += 1;

@@ -128,7 +128,8 @@ impl<V: Managed> Desired<V> {
         if live.applied.labelled {
             return self.shared || live.meta.mesh().as_ref() == Some(&owner.mesh);
         }
-        if self.shared && live.meta.label(labels::MANAGED_BY) == Some(labels::PRODUCT) {
+        let has_our_label = live.meta.label(labels::MANAGED_BY) == Some(labels::PRODUCT);
+        if self.shared && has_our_label && live.meta.mesh().as_ref() == Some(&owner.mesh) {
             return true;
         }
         let ours = labels::ownership(owner.controller, &owner.mesh, self.cluster.as_ref());

@@ -5,11 +5,11 @@ use jiff::Timestamp;
 use mesh_api::{
     conditions::{Finding, Reason},
     names::{ClusterName, MeshKey, ObjectKey},
-    serial::{SERIAL, Serial},
     ocm::{
         ForeignCondition,
         msa::{ADDON_NAME, Addon, ManagedClusterAddOn, ManagedServiceAccount, MsaSpec},
     },
+    serial::{SERIAL, Serial},
 };
 use serde::{Deserialize, Serialize};
 

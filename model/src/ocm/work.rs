@@ -3,8 +3,8 @@
 
 use super::links_summary::LinksSummary;
 use crate::{
-    delivery::OPERATOR_WORK,
     cause::{Disclosure, Refusal},
+    delivery::OPERATOR_WORK,
     object::{Body, Managed, Meta, View, Written},
 };
 use jiff::Timestamp;
@@ -16,7 +16,10 @@ use mesh_api::{
     names::MeshKey,
     ocm::{
         ForeignCondition,
-        work::{FieldValue, Manifest, ManifestStatus, ManifestWork, DeleteOption, Propagation, ResourceId, Strategy, WorkSpec},
+        work::{
+            DeleteOption, FieldValue, Manifest, ManifestStatus, ManifestWork, Propagation, ResourceId,
+            Strategy, WorkSpec,
+        },
     },
     status::ConditionStatus,
 };
@@ -153,12 +156,14 @@ pub struct WorkBody {
 impl WorkBody {
     /// Stands for the live work, changed so that it orphans all its objects.
     pub fn orphaning() -> Self {
-        let delete_option = DeleteOption { propagation_policy: Propagation::Orphan, selectively_orphans: None };
+        let delete_option =
+            DeleteOption { propagation_policy: Propagation::Orphan, selectively_orphans: None };
         Self { spec: WorkSpec { delete_option, ..WorkSpec::default() } }
     }
 
     fn is_orphaning(&self) -> bool {
-        self.spec.delete_option.propagation_policy == Propagation::Orphan && self.spec.workload.manifests.is_empty()
+        self.spec.delete_option.propagation_policy == Propagation::Orphan
+            && self.spec.workload.manifests.is_empty()
     }
 }
 

@@ -53,7 +53,9 @@ impl<'a> Works<'a> {
     pub fn orphan(&mut self, removal: Removal) {
         for live in self.unwanted() {
             let (orphans_all, is_applied) = match live.view.as_deref() {
-                Some(work) => (work.orphans_all, matches!(work.progress, Progress::Applied | Progress::Incomplete(_))),
+                Some(work) => {
+                    (work.orphans_all, matches!(work.progress, Progress::Applied | Progress::Incomplete(_)))
+                }
                 None => (false, false),
             };
             if orphans_all && !is_applied {

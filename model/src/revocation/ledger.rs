@@ -65,7 +65,8 @@ impl<'a> Ledger<'a> {
         let leaves_direct = ledger.mark_direct_identities(pass);
         if ledger.has_exposed() {
             // A round does not wait for an absent reader, and would cut the links of those not yet restored.
-            let restored = pass.restoring_until().filter(|_| pass.members().iter().any(|member| member.is_absent));
+            let restored =
+                pass.restoring_until().filter(|_| pass.members().iter().any(|member| member.is_absent));
             let earliest = if leaves_direct { None } else { ledger.earliest_next_round(pass, timing) };
             match earliest.max(restored) {
                 Some(due) if pass.now < due && !is_requested => ledger.next_round = Some(due),

@@ -28,7 +28,7 @@ const CLUSTERS: [&str; 4] = ["a", "b", "c", "d"];
 const EPISODES: usize = 3;
 const STEPS_PER_EPISODE: usize = 500;
 /// A cache of each kind falls behind on its own.
-const KINDS: usize = 6;
+const KINDS: usize = 7;
 
 #[derive(Debug, PartialEq)]
 enum Violation {
@@ -203,13 +203,14 @@ impl Simulation {
     /// Some of the controller's watches catch up.
     fn refresh(&mut self, process: usize) {
         let (caches, hub) = (&mut self.processes[process].caches, &self.fixture.hub);
-        for _ in 0..3 {
+        for _ in 0..4 {
             match self.random.usize(..KINDS) {
                 0 => caches.meshes.clone_from(&hub.meshes),
                 1 => caches.clusters.clone_from(&hub.clusters),
                 2 => caches.accounts.clone_from(&hub.accounts),
                 3 => caches.works.clone_from(&hub.works),
                 4 => caches.tokens.clone_from(&hub.tokens),
+                5 => caches.rosters.clone_from(&hub.rosters),
                 _ => caches.staged.clone_from(&hub.staged),
             }
         }

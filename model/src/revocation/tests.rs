@@ -92,6 +92,7 @@ fn each_phase_is_ended_by_the_controller_that_the_table_names() {
     let mut fixture = Fixture::converged(ABC);
     assert_eq!(phase(&fixture, "a"), Phase::Current);
     fixture.leave("c");
+    fixture.record_roster();
     let turn = |fixture: &mut Fixture, controllers: &[Controller]| {
         for controller in controllers {
             run_until_quiet(fixture, *controller);

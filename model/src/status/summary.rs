@@ -52,7 +52,8 @@ pub fn summarize<'a>(
 
 /// All that is said of an absent member.
 pub fn not_found() -> Finding {
-    Reason::ClusterNotFound.because("the hub does not have it in this mesh; its objects stay until it is back or withdrawn")
+    Reason::ClusterNotFound
+        .because("the hub does not have it in this mesh; its objects stay until it is back or withdrawn")
 }
 
 /// Names faults before waiting, and each reason once before any is repeated.

@@ -51,7 +51,11 @@ pub fn fate<'a>(mesh: &MeshKey, memberships: &Memberships<'a>, found: Timestamp)
 }
 
 /// The keeper's next roster, or `None` to delete it, and when to look again.
-pub fn next(mesh: &MeshKey, recorded: &Roster, memberships: &Memberships) -> (Option<Roster>, Option<Timestamp>) {
+pub fn next(
+    mesh: &MeshKey,
+    recorded: &Roster,
+    memberships: &Memberships,
+) -> (Option<Roster>, Option<Timestamp>) {
     let (patience, now) = (&memberships.patience, memberships.now);
     let mut roster = recorded.clone();
     let mut ending = recorded.ending.unwrap_or_else(|| begin(mesh, recorded, memberships));

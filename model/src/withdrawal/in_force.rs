@@ -125,7 +125,8 @@ impl InForce {
             let name = ClusterName::from(cluster.meta.key.name.as_str());
             let uid = Some(cluster.meta.uid.clone());
             let mut share = share::of(self.roster.spec.topology.as_ref(), &cluster.meta);
-            let mut slot = asked.mesh.status.cluster(&name).and_then(|status| Some(status.staged.as_ref()?.slot));
+            let mut slot =
+                asked.mesh.status.cluster(&name).and_then(|status| Some(status.staged.as_ref()?.slot));
             if let Some(before) = self.roster.clusters.get(&name) {
                 has_new_uids |= before.uid != uid;
                 slot = slot.or(before.slot);
@@ -143,7 +144,9 @@ impl InForce {
     fn enrol_strays(&mut self, asked: &Asked) -> bool {
         let Roster { clusters, left, .. } = &mut self.roster;
         let known = clusters.len();
-        for name in asked.traces.iter().filter(|name| !left.contains_key(*name) && !asked.excluded.contains(name)) {
+        for name in
+            asked.traces.iter().filter(|name| !left.contains_key(*name) && !asked.excluded.contains(name))
+        {
             let share = Share { links: ALL_LINKS, ..Share::default() };
             clusters.entry(name.clone()).or_insert(Enrolled { uid: None, share, slot: None });
         }
@@ -153,13 +156,16 @@ impl InForce {
     fn find_departures(&mut self, asked: &Asked, fleet: &Fleet) {
         let selected: BTreeSet<&str> = asked.selected.iter().map(|cluster| &*cluster.meta.key.name).collect();
         for (name, enrolled) in self.roster.clusters.iter().filter(|(name, _)| !selected.contains(&***name)) {
-            let cluster = fleet.cluster(name).filter(|cluster| Some(&cluster.meta.uid) == enrolled.uid.as_ref());
+            let cluster =
+                fleet.cluster(name).filter(|cluster| Some(&cluster.meta.uid) == enrolled.uid.as_ref());
             let cause = match (cluster, asked.freeze) {
                 (_, Some(Freeze::Replaced)) => Cause::MeshReplaced,
                 (None, _) if self.saw_it_go(name, enrolled, fleet) => Cause::ClusterDeleted,
                 (None, _) => Cause::ClusterNotFound,
                 (Some(cluster), _) if cluster.meta.deleting => Cause::ClusterDeleted,
-                (Some(cluster), _) if cluster.view.as_ref().is_some_and(|view| !view.accepted) => Cause::NotAccepted,
+                (Some(cluster), _) if cluster.view.as_ref().is_some_and(|view| !view.accepted) => {
+                    Cause::NotAccepted
+                }
                 (Some(cluster), _) if (asked.is_in_set)(cluster) == Some(false) => Cause::LeftSet,
                 (Some(_), Some(Freeze::SetUnusable)) => Cause::SetUnusable,
                 (Some(_), Some(Freeze::Suspended) | None) => Cause::Deselected,

@@ -48,7 +48,13 @@ pub fn plan(
     live: &Live<StoredRoster>,
 ) -> Kept {
     let owner = Owner { controller: keeper, mesh: mesh.clone() };
-    let mut kept = Kept { writes: Writes::none(owner.clone()), outlook: None, is_pending: false, events: Vec::new(), requeue: None };
+    let mut kept = Kept {
+        writes: Writes::none(owner.clone()),
+        outlook: None,
+        is_pending: false,
+        events: Vec::new(),
+        requeue: None,
+    };
     let mut changes = Changes::new(owner, live);
     let recorded = memberships.fleet.roster(mesh).ok().flatten();
     match Subject::of(memberships, mesh) {

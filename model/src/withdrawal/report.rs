@@ -25,20 +25,30 @@ impl Outlook {
         let withdrawal = Withdrawal {
             id: roster.id.clone().unwrap_or_default(),
             amount: Loss::between(roster, &applied(roster, step.waiting.iter().copied())).amount,
-            clusters: roster.waiting.iter().filter_map(|wait| wait.cluster.clone()).take(CLUSTERS_LISTED).collect(),
+            clusters: roster
+                .waiting
+                .iter()
+                .filter_map(|wait| wait.cluster.clone())
+                .take(CLUSTERS_LISTED)
+                .collect(),
             due: step.due(patience),
         };
         let has_changes = !step.waiting.is_empty() || !step.taken.is_empty();
         if let Some(fault) = unwritten.filter(|finding| finding.is_fault() && has_changes) {
             // Neither the ID nor the time has been recorded, and both would differ in each pass.
-            let finding = Reason::NeedsConfirmation.because(format!("nothing can be withdrawn: {}", fault.message));
-            return Some(Self { withdrawal: Withdrawal { id: String::new(), due: None, ..withdrawal }, finding });
+            let finding =
+                Reason::NeedsConfirmation.because(format!("nothing can be withdrawn: {}", fault.message));
+            return Some(Self {
+                withdrawal: Withdrawal { id: String::new(), due: None, ..withdrawal },
+                finding,
+            });
         }
         if step.waiting.is_empty() {
             return None;
         }
 
-        let causes = roster.waiting.iter().take(CAUSES_NAMED).map(|wait| explain(wait.cluster.as_ref(), wait.cause));
+        let causes =
+            roster.waiting.iter().take(CAUSES_NAMED).map(|wait| explain(wait.cluster.as_ref(), wait.cause));
         let mut causes = causes.collect::<Vec<_>>().join("; ");
         if roster.waiting.len() > CAUSES_NAMED {
             causes.push_str(&format!("; and {} more", roster.waiting.len() - CAUSES_NAMED));
@@ -87,7 +97,12 @@ fn explain(cluster: Option<&ClusterName>, cause: Cause) -> String {
 
 /// As in "1 cluster, 4 links".
 pub fn count(amount: Amount) -> String {
-    let kinds = [(amount.clusters, "cluster"), (amount.links, "link"), (amount.cas, "CA"), (amount.operators, "operator")];
+    let kinds = [
+        (amount.clusters, "cluster"),
+        (amount.links, "link"),
+        (amount.cas, "CA"),
+        (amount.operators, "operator"),
+    ];
     let parts = kinds.into_iter().filter_map(|(number, kind)| match number {
         0 => None,
         1 => Some(format!("1 {kind}")),

@@ -72,10 +72,12 @@ impl Simulation {
             match self.random.u8(..100) {
                 0 | 1 => self.slip_or_undo(),
                 2 if self.random.u8(..4) == 0 => self.confirm(),
-                3 => self.processes[index] = Process { caches: self.fixture.hub.clone(), ..Process::default() },
+                3 => {
+                    self.processes[index] = Process { caches: self.fixture.hub.clone(), ..Process::default() }
+                }
                 4..20 => self.fixture.advance(self.random.i64(1..8)),
                 20..35 => self.processes[index].caches = self.fixture.hub.clone(),
-                35..50 => drop(self.fixture.run_agents(CLUSTERS[index])),
+                35..50 => _ = self.fixture.run_agents(CLUSTERS[index]),
                 _ => self.work(index),
             }
             self.check()?;
@@ -94,7 +96,8 @@ impl Simulation {
             Some(action) => action.carry_out(hub, &mut process.caches),
             None => {
                 let controller = Controller::ALL[index];
-                let planned = settings.plan(controller, key, &process.caches, hub.now, &mut Default::default());
+                let planned =
+                    settings.plan(controller, key, &process.caches, hub.now, &mut Default::default());
                 process.actions = planned.actions.into();
             }
         }
@@ -105,7 +108,8 @@ impl Simulation {
         match self.random.u8(..8) {
             0 => {
                 self.has_typo = !self.has_typo;
-                let selector = if self.has_typo { json!({"matchLabels": {"no": "cluster"}}) } else { Value::Null };
+                let selector =
+                    if self.has_typo { json!({"matchLabels": {"no": "cluster"}}) } else { Value::Null };
                 self.fixture.patch_mesh(json!({"spec": {"clusterSelector": selector}}));
             }
             1 => {
@@ -113,7 +117,9 @@ impl Simulation {
                 let binding = json!({"metadata": {"namespace": "team", "name": "fleet"}, "spec": {"clusterSet": "fleet"}});
                 self.fixture.hub.put("ManagedClusterSetBinding", binding);
                 if self.is_unbound {
-                    self.fixture.hub.remove("ManagedClusterSetBinding", &ObjectKey::namespaced("team", "fleet"));
+                    self.fixture
+                        .hub
+                        .remove("ManagedClusterSetBinding", &ObjectKey::namespaced("team", "fleet"));
                 }
             }
             _ if self.unlabelled.remove(cluster) => self.fixture.rejoin(cluster),
@@ -125,7 +131,8 @@ impl Simulation {
         let now = self.fixture.now();
         for cluster in CLUSTERS {
             let is_asked_for = self.is_asked_for(cluster);
-            let open = self.absences.iter_mut().find(|(other, _, until)| *other == cluster && until.is_none());
+            let open =
+                self.absences.iter_mut().find(|(other, _, until)| *other == cluster && until.is_none());
             match (open, is_asked_for) {
                 (Some((.., until)), true) => *until = Some(now),
                 (None, false) => self.absences.push((cluster, now, None)),
@@ -169,7 +176,9 @@ impl Simulation {
     fn check_unconfirmed(&mut self, cluster: &'static str, now: Timestamp) -> Result<(), Violation> {
         // The keeper can miss a short return, and can act a moment after one.
         let own = || self.absences.iter().filter(|(other, ..)| *other == cluster);
-        let missing: i64 = own().map(|(_, from, until)| (until.unwrap_or(now) + MAX_LAG).duration_since(*from).as_secs()).sum();
+        let missing: i64 = own()
+            .map(|(_, from, until)| (until.unwrap_or(now) + MAX_LAG).duration_since(*from).as_secs())
+            .sum();
         if missing < DELAY {
             return Err(Violation::TakenTooSoon);
         }
@@ -213,7 +222,9 @@ fn first_violation(sabotage: fn(&mut Fixture)) -> Option<Violation> {
 
 #[test]
 fn nothing_goes_early_or_in_bulk_and_all_goes_in_the_end() {
-    let run = |seed| Simulation::new(seed, |_| {}).run().unwrap_or_else(|violation| panic!("seed {seed}: {violation:?}"));
+    let run = |seed| {
+        Simulation::new(seed, |_| {}).run().unwrap_or_else(|violation| panic!("seed {seed}: {violation:?}"))
+    };
     let withdrawals: usize = (0..30).map(run).sum();
     assert!(withdrawals >= 10, "only {withdrawals} clusters were ever withdrawn");
 }

@@ -1,7 +1,7 @@
 use super::*;
 use crate::fixture::{Ca, Fixture, assert_finding, entry, report};
-use base64::{Engine, prelude::BASE64_STANDARD};
 use Step::*;
+use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::json;
 
 const FOUND: [Found; 4] = [Found::Ours, Found::Foreign, Found::Missing, Found::Unknown];
@@ -123,7 +123,9 @@ fn a_cluster_gets_another_root_only_when_that_is_accepted() {
     let mut fixture = Fixture::new(&["a"]);
     let check = |fixture: &Fixture, root: &Ca| {
         fixture.with_memberships(|memberships| {
-            let crate::pass::Subject::Known(pass) = crate::pass::Subject::of(memberships, &mesh()) else { panic!() };
+            let crate::pass::Subject::Known(pass) = crate::pass::Subject::of(memberships, &mesh()) else {
+                panic!()
+            };
             let material = [(CA_ROOT.into(), k8s_openapi::ByteString(root.pem().into()))].into();
             Cacerts::new(&mesh(), "a", "istio-system", Some(&live)).check_root(&pass, material).err()
         })

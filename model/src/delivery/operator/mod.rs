@@ -81,7 +81,8 @@ impl<'a> Shared<'a> {
 
         let meshes = memberships.fleet.cluster(cluster).map(|cluster| memberships.meshes_on(cluster));
         let meshes = meshes.unwrap_or_default();
-        let wants_it = |(mesh, member): &(&Mesh, &Member)| mesh.spec.operator.is_some() && !member.share.own_operator;
+        let wants_it =
+            |(mesh, member): &(&Mesh, &Member)| mesh.spec.operator.is_some() && !member.share.own_operator;
         let wanting: Vec<_> = meshes.iter().filter_map(|(_, known)| *known).filter(wants_it).collect();
         let present = wanting.iter().filter(|(_, member)| !member.is_absent).map(|(mesh, _)| *mesh);
         let manager = present.min_by_key(|mesh| {

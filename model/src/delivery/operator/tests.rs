@@ -59,6 +59,7 @@ fn a_second_mesh_takes_the_installation_only_when_the_first_lets_go() {
         fixture.patch_mesh(json!({"spec": {"operator": {}}}));
         fixture.converge();
         fixture.patch_mesh(json!({"spec": patch}));
+        fixture.record_roster();
         fixture.add_mesh("team", "second");
         fixture.key = MeshKey::new("team", "second");
         let spec = json!({"controlPlane": {"namespace": "other"}, "operator": {"channel": "fast"}});

@@ -43,10 +43,17 @@ struct Delivered {
 }
 
 /// The work that carries the source's secret, or is to. `live` is the reader's works.
-pub fn work_key(mesh: &MeshKey, reader: &Member, source: &Source, group: u16, live: &[Arc<Entry<Work>>]) -> ObjectKey {
+pub fn work_key(
+    mesh: &MeshKey,
+    reader: &Member,
+    source: &Source,
+    group: u16,
+    live: &[Arc<Entry<Work>>],
+) -> ObjectKey {
     let has_it = |work: &&Arc<Entry<Work>>| {
         let mut secrets = work.view.iter().flat_map(|work| &work.remote_secrets);
-        WorkContent::of(work) == Some(WorkContent::Peers) && secrets.any(|secret| secret.source == source.digest)
+        WorkContent::of(work) == Some(WorkContent::Peers)
+            && secrets.any(|secret| secret.source == source.digest)
     };
     match live.iter().find(has_it) {
         Some(work) => work.meta.key.clone(),
@@ -119,7 +126,8 @@ pub fn plan<'s>(
     if let Some(until) = pass.restoring_until().filter(|_| !has_works && !is_complete) {
         return Shards { works: Vec::new(), withheld: Some(RESTORING), timer: Some(until) };
     }
-    let mut unknown: Vec<_> = delivered.values().filter(|kept| !known.contains(&kept.secret.source)).collect();
+    let mut unknown: Vec<_> =
+        delivered.values().filter(|kept| !known.contains(&kept.secret.source)).collect();
     unknown.sort_by_key(|delivered| delivered.secret.manifest.short());
     let mut timer = None;
     for delivered in unknown {

@@ -27,8 +27,8 @@ impl<'a> Istios<'a> {
     pub fn of(pass: &Pass, reports: &[(&'a Member, &'a AgentReport)], sources: &'a [Source<'a>]) -> Self {
         let all: Vec<_> =
             reports.iter().filter_map(|(member, report)| Some((*member, report.istio()?))).collect();
-        let delivers_root = pass.mesh.spec.issuer().is_some()
-            && pass.members().iter().any(|member| !member.share.own_trust);
+        let delivers_root =
+            pass.mesh.spec.issuer().is_some() && pass.members().iter().any(|member| !member.share.own_trust);
         let mesh_roots = match &pass.mesh.status.root {
             Some(root) if delivers_root => {
                 Certificates::from_pem(root.certificate.as_bytes()).unwrap_or_default().fingerprints()

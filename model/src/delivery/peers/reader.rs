@@ -24,11 +24,11 @@ use crate::{
 };
 use mesh_api::{
     conditions::{Finding, Reason},
+    digest::Digest,
     names::ObjectKey,
     records::Access,
 };
 use std::{collections::HashSet, sync::Arc};
-use mesh_api::digest::Digest;
 
 pub struct Reader<'a> {
     pub member: &'a Member,
@@ -97,7 +97,13 @@ impl<'a> Reader<'a> {
     }
 
     /// Returns what is not applied yet.
-    pub fn deliver_direct_secrets(&self, sources: &[Source], known: &HashSet<Digest>, works: &mut Works, report: &mut Report) -> Vec<Finding> {
+    pub fn deliver_direct_secrets(
+        &self,
+        sources: &[Source],
+        known: &HashSet<Digest>,
+        works: &mut Works,
+        report: &mut Report,
+    ) -> Vec<Finding> {
         if self.phase == ReaderPhase::Relayed {
             return Vec::new();
         }

@@ -4,7 +4,10 @@ use super::{
     endpoint::Endpoint,
     source::{ADDRESS, Source},
 };
-use crate::{pass::Pass, staged::{self, RemoteSecret}};
+use crate::{
+    pass::Pass,
+    staged::{self, RemoteSecret},
+};
 use mesh_api::{
     conditions::{Finding, Reason},
     labels,

@@ -1,14 +1,19 @@
 //! What an issuer put in a Certificate's Secret. It is checked once, when it enters the cache.
 
-use super::{certificate::Requested, chain::{self, Validity}};
-use mesh_api::names::MeshKey;
+use super::{
+    certificate::Requested,
+    chain::{self, Validity},
+};
 use crate::{
     certificates::Certificates,
     object::{Managed, Meta, View},
     staged::{Data, SecretBody},
 };
 use k8s_openapi::api::core::v1::Secret;
-use mesh_api::staged::{CA_CHAIN, CA_KEY, CA_ROOT, MAX_CA_PART};
+use mesh_api::{
+    names::MeshKey,
+    staged::{CA_CHAIN, CA_KEY, CA_ROOT, MAX_CA_PART},
+};
 use pem::{EncodeConfig, LineEnding};
 use rustls::{
     crypto::ring::sign::any_supported_type,

@@ -100,12 +100,13 @@ fn an_issuer_has_two_minutes_unless_it_has_failed() {
 #[test]
 fn a_ca_that_may_not_be_issued_is_cleaned_up() {
     type Edit = fn(&mut Fixture);
-    let cases: [(Edit, Reason); 3] = [
-        (|fixture| fixture.label("a", labels::TRUST, "disabled"), Reason::Disabled),
-        (|fixture| fixture.add_cluster("team"), Reason::UnsafeNamespace),
-        (|fixture| fixture.settings.has_cert_manager = false, Reason::CertManagerMissing),
+    let cases: [(Edit, Reason, &[&str]); 3] = [
+        (|fixture| fixture.label("a", labels::TRUST, "disabled"), Reason::Disabled, &["a"]),
+        (|fixture| fixture.add_cluster("team"), Reason::UnsafeNamespace, &["a"]),
+        // In a restore, cert-manager may be yet to come.
+        (|fixture| fixture.settings.has_cert_manager = false, Reason::CertManagerMissing, &["a", "team"]),
     ];
-    for (edit, reason) in cases {
+    for (edit, reason, secrets) in cases {
         let mut fixture = issued_by(&Ca::root(2040));
         // A cluster can copy the labels to a Secret in its own namespace.
         let mut copy = json!(*fixture.hub.get("Secret", &fixture.certificate_key("a")).unwrap());
@@ -115,6 +116,6 @@ fn a_ca_that_may_not_be_issued_is_cleaned_up() {
         fixture.converge();
         assert_eq!(fixture.says_of("a", ConditionType::CertificateIssued).reason, reason);
         assert!(fixture.hub.certificates.is_empty());
-        assert_eq!(fixture.hub.issued.keys().map(ObjectKey::namespace).collect::<Vec<_>>(), ["a"]);
+        assert_eq!(fixture.hub.issued.keys().map(ObjectKey::namespace).collect::<Vec<_>>(), secrets);
     }
 }

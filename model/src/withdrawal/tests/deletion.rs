@@ -14,7 +14,9 @@ impl Fixture {
     }
 
     fn is_orphaned(&self) -> bool {
-        let is_marked = |account: &std::sync::Arc<crate::object::Entry<_>>| account.meta.label(labels::ORPHANED).is_some();
+        let is_marked = |account: &std::sync::Arc<crate::object::Entry<_>>| {
+            account.meta.label(labels::ORPHANED).is_some()
+        };
         !self.hub.accounts.is_empty() && self.hub.accounts.values().all(is_marked)
     }
 }
@@ -90,7 +92,9 @@ fn an_orphaned_work_goes_only_once_its_cluster_has_let_go() {
     fixture.hub.remove("ConfigMap", &fixture.hub.keys("ConfigMap", crate::fixture::NAMESPACE)[0]);
     fixture.wait(10 * GRACE);
     assert_eq!(manifests(&fixture), before);
-    assert!(fixture.hub.works.values().all(|work| !work.meta.deleting && work.view.as_ref().unwrap().orphans_all));
+    assert!(
+        fixture.hub.works.values().all(|work| !work.meta.deleting && work.view.as_ref().unwrap().orphans_all)
+    );
     fixture.set_online("away", true);
     fixture.wait(GRACE);
     assert!(fixture.hub.works.is_empty() && fixture.is_orphaned());

@@ -22,8 +22,10 @@ impl Fixture {
     /// A converged mesh with the default settings for withdrawal.
     pub fn careful(mode: Mode, clusters: &[&str]) -> Self {
         let mut fixture = Self::in_mode(mode, clusters);
-        fixture.settings.patience =
-            Patience { delay: Duration::from_secs(DELAY as u64), restore_grace: Duration::from_secs(GRACE as u64) };
+        fixture.settings.patience = Patience {
+            delay: Duration::from_secs(DELAY as u64),
+            restore_grace: Duration::from_secs(GRACE as u64),
+        };
         fixture.patch_mesh(json!({"spec": {"confirmBulkWithdrawal": null}}));
         fixture.converge();
         fixture
@@ -94,7 +96,8 @@ impl Fixture {
     fn inputs(&self) -> Vec<(String, Value)> {
         let kinds = ["MultiClusterMesh", "ManagedCluster", "ManagedClusterSet", "ManagedClusterSetBinding"];
         let mut inputs = self.hub.dump();
-        inputs.retain(|(kind, object)| kinds.contains(&kind.as_str()) && object["metadata"]["name"] != "rival");
+        inputs
+            .retain(|(kind, object)| kinds.contains(&kind.as_str()) && object["metadata"]["name"] != "rival");
         inputs
     }
 }
@@ -123,10 +126,17 @@ fn a_slip_that_is_undone_within_the_delay_changes_nothing() {
             for _ in 0..2 {
                 fixture.converge_both(&MeshKey::new("other", "rival"));
                 assert_eq!(fixture.made(), before, "{name} in {mode:?}");
-                assert!(fixture.hub.accounts.values().all(|account| account.meta.mesh() == Some(fixture.key.clone())));
+                assert!(
+                    fixture
+                        .hub
+                        .accounts
+                        .values()
+                        .all(|account| account.meta.mesh() == Some(fixture.key.clone()))
+                );
                 for (kind, mut object) in inputs.clone() {
                     let key = crate::fixture::key_of(&object);
-                    object["status"] = fixture.hub.get(&kind, &key).map_or(Value::Null, |live| live["status"].clone());
+                    object["status"] =
+                        fixture.hub.get(&kind, &key).map_or(Value::Null, |live| live["status"].clone());
                     fixture.hub.put(&kind, object);
                 }
             }
@@ -192,8 +202,9 @@ fn a_bulk_withdrawal_is_renewed_until_the_right_id_releases_it() {
         assert_eq!(fixture.sources_of("a"), "bcd");
         assert_eq!(fixture.spokes["a"].tokens(), old, "the account is the same");
         let minted = fixture.hub.get("Secret", &fixture.hub.keys("ManagedServiceAccount", "b")[0]).unwrap();
-        let staged = fixture.hub.get("Secret", &fixture.staged_key("b", "remote")).unwrap();
-        let version = |object: &Value| object["metadata"]["resourceVersion"].as_str().unwrap().parse::<u64>().unwrap();
+        let staged = fixture.hub.get("Secret", &fixture.staged_key("b", "remote-secret")).unwrap();
+        let version =
+            |object: &Value| object["metadata"]["resourceVersion"].as_str().unwrap().parse::<u64>().unwrap();
         assert!(version(&minted) < version(&staged), "the new token was not staged");
 
         fixture.confirm(&outlook.withdrawal.id);
@@ -247,7 +258,9 @@ fn what_is_bulk() {
         fixture.settings.patience.delay = Duration::from_secs(60);
         fixture.label("a", "tier", "core");
         fixture.ask_for_trust();
-        fixture.patch_mesh(json!({"spec": {"confirmBulkWithdrawal": true, "operator": {}, "topology": topology}}));
+        fixture.patch_mesh(
+            json!({"spec": {"confirmBulkWithdrawal": true, "operator": {}, "topology": topology}}),
+        );
         fixture.run(Controller::Manifestwork);
         ten[..labelled].iter().for_each(|cluster| fixture.label(cluster, key, value));
         fixture.run(Controller::Manifestwork);
@@ -307,7 +320,9 @@ fn a_drained_cluster_keeps_its_peers_and_its_identity() {
     for mode in MODES {
         let mut fixture = Fixture::careful(mode, &["a", "b", "c"]);
         // One after the other, as in rolling maintenance, which must not add up to a hold.
-        for (drained, reader, rest, own) in [("c", "a", "b", "ab"), ("b", "a", "c", "ac"), ("a", "b", "c", "bc")] {
+        for (drained, reader, rest, own) in
+            [("c", "a", "b", "ab"), ("b", "a", "c", "ac"), ("a", "b", "c", "bc")]
+        {
             fixture.label(drained, labels::DRAIN, "true");
             fixture.wait(DELAY);
             assert_eq!((fixture.sources_of(reader), fixture.sources_of(drained)), (rest.into(), own.into()));
@@ -328,7 +343,9 @@ fn any_controller_can_keep_the_roster() {
     for enabled in [vec![Msa, Rbac, Secret], vec![Msa, Secret], vec![Secret], vec![Manifestwork]] {
         let mut fixture = Fixture::careful(Mode::Direct, ABCD);
         fixture.settings.enabled = Enabled(enabled);
-        let members = |fixture: &Fixture| fixture.with_memberships(|all| all.of(&fixture.key).unwrap().unwrap().members.len());
+        let members = |fixture: &Fixture| {
+            fixture.with_memberships(|all| all.of(&fixture.key).unwrap().unwrap().members.len())
+        };
         fixture.leave("d");
         fixture.wait(DELAY / 2);
         assert_eq!(members(&fixture), 4);
@@ -340,7 +357,8 @@ fn any_controller_can_keep_the_roster() {
 #[test]
 fn a_roster_that_cannot_be_read_changes_nothing() {
     let mut fixture = Fixture::careful(Mode::Direct, ABCD);
-    let (before, roster) = (fixture.made(), fixture.hub.keys("ConfigMap", crate::fixture::NAMESPACE).remove(0));
+    let (before, roster) =
+        (fixture.made(), fixture.hub.keys("ConfigMap", crate::fixture::NAMESPACE).remove(0));
     fixture.hub.patch("ConfigMap", &roster, json!({"data": {"roster.json": "{"}}));
     fixture.leave("d");
     fixture.wait(2 * GRACE);

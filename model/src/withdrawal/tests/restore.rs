@@ -32,7 +32,11 @@ fn holdings(fixture: &Fixture) -> BTreeSet<String> {
     for (cluster, spoke) in &fixture.spokes {
         all.extend(spoke.tokens_in_use().keys().map(|source| format!("{cluster} reads {source}")));
         for (work, objects) in spoke.applied.iter().filter(|(work, _)| !work.contains("links")) {
-            all.extend(objects.iter().map(|object| format!("{cluster} has {} in {work}", object["metadata"]["name"])));
+            all.extend(
+                objects
+                    .iter()
+                    .map(|object| format!("{cluster} has {} in {work}", object["metadata"]["name"])),
+            );
         }
     }
     all.retain(|holding| !holding.contains("retiring"));
@@ -72,7 +76,9 @@ impl Restore<'_> {
 
     fn step(&self, fixture: &mut Fixture, had: &BTreeSet<String>) {
         for _ in 0..4 {
-            Controller::ALL.into_iter().for_each(|controller| drop(fixture.run(controller)));
+            for controller in Controller::ALL {
+                fixture.run(controller);
+            }
             for cluster in fixture.spokes.keys().cloned().collect::<Vec<_>>() {
                 fixture.run_agents(&cluster);
             }
@@ -114,15 +120,21 @@ fn no_order_of_a_restore_takes_anything_from_a_cluster() {
                 let restore = Restore { order, with_status, with_managers };
                 let had = holdings(&fixture);
                 restore.run(&mut fixture, &backup);
-                let restored: Vec<_> = fixture.hub.issued.values().map(|secret| secret.meta.uid.clone()).collect();
+                let restored: Vec<_> =
+                    fixture.hub.issued.values().map(|secret| secret.meta.uid.clone()).collect();
                 fixture.wait(2 * GRACE);
                 restore.step(&mut fixture, &had);
                 assert_eq!(restored.len(), issued, "{order:?}");
-                assert!(fixture.hub.issued.values().map(|secret| &secret.meta.uid).eq(&restored), "{order:?}");
+                assert!(
+                    fixture.hub.issued.values().map(|secret| &secret.meta.uid).eq(&restored),
+                    "{order:?}"
+                );
                 assert_eq!(fixture.hub.accounts.len(), 3, "{order:?}");
                 assert!(fixture.outlook().is_none(), "{order:?}");
                 let spoke = &fixture.spokes["a"];
-                assert!(spoke.tokens_in_use().values().all(|token| fixture.spokes[&token.cluster].accepts(token)));
+                assert!(
+                    spoke.tokens_in_use().values().all(|token| fixture.spokes[&token.cluster].accepts(token))
+                );
             }
         }
     }
@@ -134,8 +146,9 @@ fn a_cluster_that_left_since_the_backup_is_withdrawn_and_revoked_after_the_grace
         for order in [ORDERS[0], ORDERS[4]] {
             let mut fixture = Fixture::careful(mode, ABCD);
             let mut backup = fixture.hub.dump();
-            let (_, leaver) = backup.iter_mut().find(|(_, object)| key_of(object) == ObjectKey::global("d")).unwrap();
-            leaver["metadata"]["labels"].take();
+            let (_, leaver) =
+                backup.iter_mut().find(|(_, object)| key_of(object) == ObjectKey::global("d")).unwrap();
+            leaver["metadata"]["labels"] = json!({});
             let copies = fixture.spokes["d"].tokens();
             Restore { order, with_status: false, with_managers: false }.run(&mut fixture, &backup);
             fixture.wait(GRACE / 2);
@@ -163,7 +176,10 @@ fn a_passive_hub_deletes_nothing() {
         (0..5).for_each(|_| fixture.wait(24 * GRACE));
         for (kind, object) in backup.iter().filter(|(kind, _)| order.contains(&part_of(kind))) {
             let live = fixture.hub.get(kind, &key_of(object));
-            assert!(live.is_some_and(|live| live["metadata"]["deletionTimestamp"].is_null()), "{order:?}: {kind}");
+            assert!(
+                live.is_some_and(|live| live["metadata"]["deletionTimestamp"].is_null()),
+                "{order:?}: {kind}"
+            );
         }
     }
 }
@@ -191,7 +207,8 @@ fn no_direct_secret_moves_to_another_work_when_the_slots_are_lost() {
 fn of_two_recreated_meshes_the_one_whose_works_are_there_keeps_the_clusters() {
     let mut fixture = Fixture::careful(Mode::Direct, ABCD);
     let (backup, rival) = (fixture.hub.dump(), MeshKey::new("other", "rival"));
-    Restore { order: &[Sets, Works, Clusters], with_status: false, with_managers: false }.run(&mut fixture, &backup);
+    Restore { order: &[Sets, Works, Clusters], with_status: false, with_managers: false }
+        .run(&mut fixture, &backup);
     fixture.add_mesh("other", "rival");
     fixture.converge_both(&rival);
     fixture.add_mesh("team", "prod");
