@@ -7,6 +7,9 @@ metadata:
   namespace: team
 spec:
   clusterSet: fleet
+  confirmBulkWithdrawal: true
+  deletionPolicy: Delete
+  suspend: false
   clusterSelector:
     matchExpressions:
       - {key: environment, operator: NotIn, values: [lab]}
