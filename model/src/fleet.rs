@@ -9,6 +9,7 @@ use crate::{
 use jiff::{SignedDuration, Timestamp};
 use mesh_api::{
     conditions::{Finding, Reason},
+    labels,
     names::{MeshKey, ObjectKey},
     ocm::cluster::{Binding, SetSelector},
     roster::{self, Roster},
@@ -46,6 +47,11 @@ impl Fleet {
 
     pub fn binding(&self, namespace: &str, set: &str) -> Option<&Arc<Entry<Binding>>> {
         self.bindings.get(&ObjectKey::namespaced(namespace, set)).filter(|binding| !binding.meta.deleting)
+    }
+
+    /// Whether the hub has no cluster but itself, like a standby that holds a backup.
+    pub fn is_passive(&self) -> bool {
+        self.clusters.iter().all(|cluster| cluster.meta.label(labels::LOCAL_CLUSTER) == Some("true"))
     }
 
     pub fn roster_entry(&self, mesh: &MeshKey) -> Option<&Arc<Entry<StoredRoster>>> {

@@ -87,7 +87,8 @@ impl<'a> Pass<'a> {
     /// Until when to keep what was found at `found` for a cluster that is no member, and is not known to have
     /// left. `None` once that is over. On a hub that has none of the mesh's clusters, it never is.
     pub fn awaits_restore(&self, found: Timestamp) -> Option<Timestamp> {
-        let is_passive = self.members().iter().all(|member| member.is_absent);
+        let is_passive =
+            self.memberships.fleet.is_passive() || self.members().iter().all(|member| member.is_absent);
         let until = if is_passive { Timestamp::MAX } else { self.memberships.patience.grace_ends(found) };
         Some(until).filter(|until| self.now < *until).max(self.restoring_until())
     }

@@ -105,6 +105,12 @@ spec:
                   rule: self != ''
                 - message: "clusterSet is immutable: create another mesh"
                   rule: self == oldSelf
+              confirmBulkWithdrawal:
+                default: true
+                description: |-
+                  Whether taking away every cluster, or half of the links, CAs or operators, waits for the
+                  confirm-withdrawal annotation.
+                type: boolean
               controlPlane:
                 default:
                   namespace: istio-system
@@ -124,6 +130,15 @@ spec:
                     - message: "controlPlane.namespace is immutable: create another mesh"
                       rule: self == oldSelf
                 type: object
+              deletionPolicy:
+                default: Delete
+                description: >-
+                  What deleting the mesh does. Delete removes all that was delivered. Orphan
+                  leaves it on the clusters.
+                enum:
+                - Delete
+                - Orphan
+                type: string
               operator:
                 description: >-
                   Installs the mesh operator on each cluster, through OLM. Without this, nothing
@@ -266,6 +281,9 @@ spec:
                         type: object
                     type: object
                 type: object
+              suspend:
+                description: "Freezes the mesh: tokens and CAs are renewed, but no edit counts and no cluster joins."
+                type: boolean
               topology:
                 description: Who reads whom. Without this, everyone reads everyone.
                 nullable: true
@@ -625,9 +643,9 @@ spec:
                 - clusterName
                 x-kubernetes-list-type: map
               conditions:
-                description: >-
-                  Ready, one summary from each controller, and Revoked once a revocation has
-                  begun.
+                description: |-
+                  Ready, one summary from each controller, Revoked once a revocation has begun, and Withdrawing while
+                  something waits to be taken away.
                 items:
                   properties:
                     lastTransitionTime:
@@ -741,6 +759,53 @@ spec:
                 - certificate
                 - sha256
                 - since
+                type: object
+                x-kubernetes-map-type: atomic
+              withdrawal:
+                description: What is waiting to be taken from the clusters.
+                nullable: true
+                properties:
+                  amount:
+                    description: How much would go.
+                    properties:
+                      cas:
+                        default: 0
+                        format: int64
+                        type: integer
+                      clusters:
+                        default: 0
+                        format: int64
+                        type: integer
+                      links:
+                        default: 0
+                        description: One for each reader of each source.
+                        format: int64
+                        type: integer
+                      operators:
+                        default: 0
+                        format: int64
+                        type: integer
+                    type: object
+                  clusters:
+                    default: []
+                    description: >-
+                      The first 50 of the clusters that would leave, or whose labels take something
+                      away.
+                    items:
+                      description: The name of a ManagedCluster, and so of its namespace on the hub.
+                      type: string
+                    type: array
+                  due:
+                    description: When the first part goes by itself. Absent while all of it needs confirmation.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  id:
+                    description: Put this in the mesh's confirm-withdrawal annotation to go ahead at once.
+                    type: string
+                required:
+                - amount
+                - id
                 type: object
                 x-kubernetes-map-type: atomic
             type: object

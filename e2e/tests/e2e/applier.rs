@@ -37,6 +37,10 @@ impl View for Binding {
 
 impl Managed for Binding {
     type Body = BindingBody;
+
+    fn is_named_for(_: &mesh_model::object::Meta, _: &mesh_api::names::MeshKey) -> bool {
+        false
+    }
 }
 
 impl Body for BindingBody {

@@ -65,7 +65,7 @@ pub fn sweep(mesh: &MeshKey, snapshot: &Snapshot, removal: Removal) -> Writes<Ac
         let meta = &account.meta;
         match removal {
             // Deleting it would revoke the tokens that the orphaned links use.
-            Removal::Orphan(roster) if roster.clusters.contains_key(meta.key.namespace()) => {
+            Removal::Orphan(roster) if removal.orphans(meta.key.namespace()) => {
                 let serial = Serial::parse(meta.label(SERIAL));
                 let account = desired(mesh, &roster.spec, &meta.key.namespace().into(), serial);
                 let _ = changes.apply(account.label(labels::ORPHANED, true));

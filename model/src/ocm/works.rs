@@ -60,7 +60,7 @@ impl<'a> Works<'a> {
             };
             if orphans_all && !is_applied {
                 let _ = self.keep(&live.meta.key);
-            } else if !orphans_all && matches!(removal, Removal::Orphan(_)) {
+            } else if !orphans_all && removal.orphans(live.meta.key.namespace()) {
                 let _ = self.changes.apply(orphaning(&live));
             }
         }

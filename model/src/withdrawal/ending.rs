@@ -5,7 +5,7 @@ use crate::membership::Memberships;
 use jiff::Timestamp;
 use mesh_api::{
     names::MeshKey,
-    roster::{Ending, Roster},
+    roster::{Cause, Ending, Roster},
     spec::DeletionPolicy,
 };
 
@@ -17,6 +17,12 @@ pub enum Removal<'a> {
     Orphan(&'a Roster),
     /// No roster gives the policy, so only the marks on the objects do.
     Leftovers,
+}
+
+impl Removal<'_> {
+    pub fn orphans(&self, cluster: &str) -> bool {
+        matches!(self, Self::Orphan(roster) if roster.clusters.contains_key(cluster))
+    }
 }
 
 pub enum Fate<'a> {
@@ -41,7 +47,7 @@ pub fn fate<'a>(mesh: &MeshKey, memberships: &Memberships<'a>, found: Timestamp)
         }
     }
     let due = memberships.patience.grace_ends(found);
-    if memberships.fleet.clusters.is_empty() {
+    if memberships.fleet.is_passive() {
         Fate::AwaitRestore(None)
     } else if memberships.now < due {
         Fate::AwaitRestore(Some(due))
@@ -70,7 +76,8 @@ pub fn next(
     }
 
     let was_held = ending.held;
-    let has_a_cluster = roster.clusters.keys().any(|name| memberships.fleet.cluster(name).is_some());
+    let has_a_cluster = !memberships.fleet.is_passive()
+        && roster.clusters.keys().any(|name| memberships.fleet.cluster(name).is_some());
     ending.held = !ending.witnessed && !has_a_cluster && !roster.clusters.is_empty();
     if was_held && !ending.held {
         ending.since = now;
@@ -102,7 +109,14 @@ fn begin(mesh: &MeshKey, roster: &Roster, memberships: &Memberships) -> Ending {
 }
 
 fn end(roster: &mut Roster, policy: DeletionPolicy, now: Timestamp) {
-    roster.waiting.clear();
+    // No policy keeps a cluster that the hub's admin has taken out.
+    for wait in std::mem::take(&mut roster.waiting) {
+        let is_taken_out = matches!(wait.cause, Cause::LeftSet | Cause::NotAccepted | Cause::ClusterDeleted);
+        if let Some(cluster) = wait.cluster.filter(|_| is_taken_out && !wait.held) {
+            change::remove(roster, &cluster, now);
+            roster.link_lost = Some(now);
+        }
+    }
     roster.recent.clear();
     roster.id = None;
     match policy {

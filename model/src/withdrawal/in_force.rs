@@ -18,7 +18,7 @@ use mesh_api::{
     names::ClusterName,
     records::Links,
     roster::{Cause, Enrolled, Roster, Share},
-    spec::DeletionPolicy,
+    spec::{DeletionPolicy, MeshSpec},
 };
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -54,6 +54,7 @@ pub struct InForce {
     pub roster: Roster,
     /// Those of the spec come last.
     pub changes: Vec<Change>,
+    pub hub_is_passive: bool,
 }
 
 impl InForce {
@@ -64,7 +65,11 @@ impl InForce {
         patience: &Patience,
         now: Timestamp,
     ) -> Self {
-        let mut next = Self { roster: starting_point(recorded, asked), changes: Vec::new() };
+        let mut next = Self {
+            roster: starting_point(recorded, asked),
+            changes: Vec::new(),
+            hub_is_passive: fleet.is_passive(),
+        };
         next.take_spec(asked);
         let is_new_mesh = next.take_uid(asked.mesh);
         let has_new_uids = next.enrol(asked);
@@ -98,8 +103,10 @@ impl InForce {
         let before = std::mem::replace(&mut roster.spec, asked.mesh.spec.clone());
         if !roster.clusters.is_empty() {
             let spec = &mut roster.spec;
+            if removes_operator(&before, spec) {
+                spec.operator.clone_from(&before.operator);
+            }
             spec.topology = before.topology;
-            spec.operator = spec.operator.take().or(before.operator);
             let issuer = &mut spec.security.trust.cert_manager;
             *issuer = issuer.take().or(before.security.trust.cert_manager);
         }
@@ -107,14 +114,13 @@ impl InForce {
         roster.annotations.remove(labels::CONFIRM_WITHDRAWAL);
     }
 
-    /// Returns whether the mesh is a new object. Whatever waited then starts over.
+    /// Returns whether the mesh is a new object. What waited goes on waiting, or its author could postpone it.
     fn take_uid(&mut self, mesh: &Mesh) -> bool {
         self.roster.ending = None;
         if self.roster.mesh_uid == mesh.uid {
             return false;
         }
         self.roster.mesh_uid.clone_from(&mesh.uid);
-        self.roster.waiting.clear();
         !self.roster.clusters.is_empty()
     }
 
@@ -198,7 +204,7 @@ impl InForce {
         if wanted.issuer().is_none() && self.roster.spec.issuer().is_some() {
             self.propose(Change::IssuerRemoved, now);
         }
-        if wanted.operator.is_none() && self.roster.spec.operator.is_some() {
+        if removes_operator(&self.roster.spec, wanted) {
             self.propose(Change::OperatorRemoved, now);
         }
         if wanted.topology != self.roster.spec.topology {
@@ -224,6 +230,12 @@ impl InForce {
             false => self.changes.push(change),
         }
     }
+}
+
+/// An operator cannot move to another namespace, so that takes the old one away first.
+fn removes_operator(before: &MeshSpec, after: &MeshSpec) -> bool {
+    let namespace = |spec: &MeshSpec| spec.operator.as_ref().map(|operator| operator.namespace.clone());
+    before.operator.is_some() && namespace(before) != namespace(after)
 }
 
 fn starting_point(recorded: Option<&Roster>, asked: &Asked) -> Roster {

@@ -108,7 +108,9 @@ impl<'a> Step<'a> {
         let mut has_grown = false;
         let mut waits = Vec::new();
         for change in &in_force.changes {
-            let mut wait = Wait { held: holds.covers(change.cause()), ..change.new_wait(now) };
+            let awaits_activation = in_force.hub_is_passive && change.cause() == Cause::ClusterNotFound;
+            let mut wait =
+                Wait { held: awaits_activation || holds.covers(change.cause()), ..change.new_wait(now) };
             match recorded.iter().find(|earlier| is_for_the_same(earlier, &wait)) {
                 // Someone is undoing a slip piece by piece, and the last piece must not go before they get to it.
                 Some(earlier) if earlier.held && !wait.held => {}

@@ -138,3 +138,26 @@ fn a_namesake_on_another_set_can_change_nothing_on_the_old_clusters() {
     fixture.wait(2 * GRACE);
     assert_eq!(fixture.made(), before);
 }
+
+#[test]
+fn neither_replacing_nor_orphaning_the_mesh_keeps_a_cluster_from_the_admin() {
+    let mut fixture = Fixture::careful(Mode::Direct, ABCD);
+    fixture.leave("d");
+    for _ in 0..3 {
+        fixture.recreate_mesh(json!({}));
+        fixture.wait(DELAY / 2);
+    }
+    assert!(fixture.spokes["d"].applied.is_empty());
+
+    let mut fixture = Fixture::careful(Mode::Direct, ABCD);
+    fixture.patch_mesh(json!({"spec": {"deletionPolicy": "Orphan"}}));
+    fixture.leave("d");
+    fixture.set_online("d", false);
+    fixture.converge();
+    fixture.delete_mesh();
+    fixture.wait(DELAY);
+    assert!(fixture.is_orphaned() && fixture.hub.keys("ManagedServiceAccount", "d").is_empty());
+    assert!(
+        fixture.hub.works.values().all(|work| work.meta.deleting && !work.view.as_ref().unwrap().orphans_all)
+    );
+}

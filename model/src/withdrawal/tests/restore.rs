@@ -171,8 +171,12 @@ fn a_passive_hub_deletes_nothing() {
     ];
     for order in orders {
         let mut fixture = Fixture::careful(Mode::Relayed, ABCD).with_trust();
+        fixture.patch_mesh(json!({"spec": {"confirmBulkWithdrawal": false}}));
         let backup = fixture.hub.dump();
         Restore { order, with_status: false, with_managers: false }.run(&mut fixture, &backup);
+        let itself =
+            json!({"metadata": {"name": "hub", "labels": {labels::LOCAL_CLUSTER: "true"}}, "spec": {}});
+        fixture.hub.put("ManagedCluster", itself);
         (0..5).for_each(|_| fixture.wait(24 * GRACE));
         for (kind, object) in backup.iter().filter(|(kind, _)| order.contains(&part_of(kind))) {
             let live = fixture.hub.get(kind, &key_of(object));
