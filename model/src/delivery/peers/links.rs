@@ -97,7 +97,7 @@ pub fn plan(
 
     for (number, group) in groups {
         let key = ObjectKey::namespaced(&reader.name, format!("{prefix}{number}"));
-        let left = group.departures(pass, reader);
+        let left = group.departures(pass, reader, sources);
         let has_new_departure =
             left.keys().any(|source| group.live.is_none_or(|live| !live.left.contains_key(source)));
         let can_wait = group.is_gathering || (group.is_incomplete && !group.has_news);
@@ -171,15 +171,24 @@ impl Group<'_> {
     }
 
     /// The newest of those that the live work has or lists as having left, and that the reader does not read.
-    fn departures(&self, pass: &Pass, reader: &Member) -> BTreeMap<ClusterName, Timestamp> {
+    fn departures(
+        &self,
+        pass: &Pass,
+        reader: &Member,
+        sources: &[Source],
+    ) -> BTreeMap<ClusterName, Timestamp> {
         let Some(live) = self.live else { return BTreeMap::new() };
         let is_gone = |name: &str| pass.membership.member(name).is_none_or(|source| !reader.reads(source));
         let now = Timestamp::from_second(pass.now.as_second()).unwrap_or(pass.now);
         let new = live.listed().filter(|link| is_gone(link.source)).map(|link| (link.source.into(), now));
+        // Taking a returning source off this list is no news until it can be listed.
+        let awaits_slot = |name: &ClusterName| {
+            sources.iter().any(|source| source.member.name == *name && source.slot.is_none())
+        };
         let earlier = live
             .left
             .iter()
-            .filter(|(source, _)| is_gone(source))
+            .filter(|(source, _)| is_gone(source) || awaits_slot(source))
             .map(|(source, time)| (source.clone(), *time));
         let mut all: Vec<(ClusterName, Timestamp)> = new.chain(earlier).collect();
         all.sort_by_key(|(_, time)| Reverse(*time));
