@@ -106,6 +106,12 @@ spec:
                   rule: self != ''
                 - message: "clusterSet is immutable: create another mesh"
                   rule: self == oldSelf
+              confirmBulkWithdrawal:
+                default: true
+                description: |-
+                  Whether taking away every cluster, or half of the links, CAs or operators, waits for the
+                  confirm-withdrawal annotation.
+                type: boolean
               controlPlane:
                 default:
                   namespace: istio-system
@@ -125,6 +131,15 @@ spec:
                     - message: "controlPlane.namespace is immutable: create another mesh"
                       rule: self == oldSelf
                 type: object
+              deletionPolicy:
+                default: Delete
+                description: >-
+                  What deleting the mesh does. Delete removes all that was delivered. Orphan
+                  leaves it on the clusters.
+                enum:
+                - Delete
+                - Orphan
+                type: string
               operator:
                 description: >-
                   Installs the mesh operator on each cluster, through OLM. Without this, nothing
@@ -181,6 +196,7 @@ spec:
               security:
                 default:
                   discovery:
+                    mode: Relayed
                     readSecrets: true
                     revokeOnLeave: true
                     tokenValidity: 360h
@@ -189,16 +205,26 @@ spec:
                 properties:
                   discovery:
                     default:
+                      mode: Relayed
                       readSecrets: true
                       revokeOnLeave: true
                       tokenValidity: 360h
                     description: The identity with which peers read a cluster.
                     properties:
+                      mode:
+                        default: Relayed
+                        description: |-
+                          Relayed puts a link agent between each istiod and its peers, so that no peer can read a Secret and no
+                          rotation reaches istiod. Direct gives the tokens to istiod itself, for fleets that can run no agent.
+                        enum:
+                        - Relayed
+                        - Direct
+                        type: string
                       readSecrets:
                         default: true
                         description: >-
-                          Whether peers may read Secrets. Stock istiod cannot finish syncing a peer
-                          without that.
+                          In Direct mode, whether peers may read Secrets. Stock istiod cannot finish
+                          syncing a peer without that.
                         type: boolean
                       revokeOnLeave:
                         default: true
@@ -256,6 +282,9 @@ spec:
                         type: object
                     type: object
                 type: object
+              suspend:
+                description: "Freezes the mesh: tokens and CAs are renewed, but no edit counts and no cluster joins."
+                type: boolean
               topology:
                 description: Who reads whom. Without this, everyone reads everyone.
                 nullable: true
@@ -436,7 +465,9 @@ spec:
                       nullable: true
                       properties:
                         applied:
-                          description: Each reachable reader has also applied that work.
+                          description: >-
+                            Each reachable reader has also applied that work, and its link agent, if it has
+                            one, uses that identity.
                           type: boolean
                         serial:
                           description: Numbers a cluster's identities. The first is 0, and each later one is higher.
@@ -451,6 +482,14 @@ spec:
                       description: rbac-controller's record.
                       nullable: true
                       properties:
+                        access:
+                          description: Which role the identity has. Absent for Direct.
+                          enum:
+                          - Direct
+                          - Narrowing
+                          - Relayed
+                          - Widening
+                          type: string
                         custom:
                           description: >-
                             A hub admin chose or widened the role, so it may cover Secrets whatever the
@@ -458,6 +497,11 @@ spec:
                           type: boolean
                         namespace:
                           description: The namespace of the ServiceAccount that is granted.
+                          nullable: true
+                          type: string
+                        narrowed:
+                          description: When the cluster had applied the change from the Direct role to the Relayed one.
+                          format: date-time
                           nullable: true
                           type: string
                         serial:
@@ -495,6 +539,13 @@ spec:
                           - at
                           - before
                           type: object
+                        directUntil:
+                          description: >-
+                            When the cluster stops waiting for the last of its readers to move to the link
+                            agent.
+                          format: date-time
+                          nullable: true
+                          type: string
                         exposed:
                           description: The newest identity is exposed, and is replaced in the next round.
                           type: boolean
@@ -509,6 +560,13 @@ spec:
                             format: int64
                             type: integer
                           type: array
+                        secureBy:
+                          description: >-
+                            When the other clusters stop waiting for this one to take Secret access from
+                            its retiring identities.
+                          format: date-time
+                          nullable: true
+                          type: string
                         serial:
                           description: The serial of the cluster's newest identity.
                           format: int64
@@ -586,9 +644,9 @@ spec:
                 - clusterName
                 x-kubernetes-list-type: map
               conditions:
-                description: >-
-                  Ready, one summary from each controller, and Revoked once a revocation has
-                  begun.
+                description: |-
+                  Ready, one summary from each controller, Revoked once a revocation has begun, and Withdrawing while
+                  something waits to be taken away.
                 items:
                   properties:
                     lastTransitionTime:
@@ -624,6 +682,27 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              discovery:
+                description: manifestwork-controller's record of the mode in which it delivers.
+                nullable: true
+                properties:
+                  directReaders:
+                    description: >-
+                      In Relayed, the readers that still have direct secrets, in order. No reader is
+                      ever added.
+                    items:
+                      description: The name of a ManagedCluster, and so of its namespace on the hub.
+                      type: string
+                    type: array
+                  mode:
+                    enum:
+                    - Relayed
+                    - Direct
+                    type: string
+                required:
+                - mode
+                type: object
+                x-kubernetes-map-type: atomic
               readyClusters:
                 description: Ready and total clusters, as in 2/3.
                 nullable: true
@@ -634,6 +713,9 @@ spec:
                 properties:
                   firstNameSpent:
                     description: An identity has been exposed, so no cluster that joins gets the first name.
+                    type: boolean
+                  relayed:
+                    description: No present identity dates from a time when the mesh was Direct.
                     type: boolean
                   request:
                     description: A digest of the rotate-identities annotation that was last acted on.
@@ -678,6 +760,53 @@ spec:
                 - certificate
                 - sha256
                 - since
+                type: object
+                x-kubernetes-map-type: atomic
+              withdrawal:
+                description: What is waiting to be taken from the clusters.
+                nullable: true
+                properties:
+                  amount:
+                    description: How much would go.
+                    properties:
+                      cas:
+                        default: 0
+                        format: int64
+                        type: integer
+                      clusters:
+                        default: 0
+                        format: int64
+                        type: integer
+                      links:
+                        default: 0
+                        description: One for each reader of each source.
+                        format: int64
+                        type: integer
+                      operators:
+                        default: 0
+                        format: int64
+                        type: integer
+                    type: object
+                  clusters:
+                    default: []
+                    description: >-
+                      The first 50 of the clusters that would leave, or whose labels take something
+                      away.
+                    items:
+                      description: The name of a ManagedCluster, and so of its namespace on the hub.
+                      type: string
+                    type: array
+                  due:
+                    description: When the first part goes by itself. Absent while all of it needs confirmation.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  id:
+                    description: Put this in the mesh's confirm-withdrawal annotation to go ahead at once.
+                    type: string
+                required:
+                - amount
+                - id
                 type: object
                 x-kubernetes-map-type: atomic
             type: object

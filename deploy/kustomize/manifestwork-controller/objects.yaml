@@ -74,6 +74,10 @@ rules:
     resources: [leases]
     resourceNames: [multicluster-mesh-manifestwork-controller]
     verbs: [get, create, update]
+  # The rosters. Whichever controller is the keeper writes them, and --controllers decides that.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups:
     - ""
     resources:
@@ -134,10 +138,11 @@ spec:
           command: [/manifestwork-controller]
           args:
             - --controllers=msa,rbac,secret,manifestwork
+            - --withdrawal-delay=1m
+            - --restore-grace=1h
             - --log-level=info
             - --log-format=text
             - "--agent-pod={\"imagePullPolicy\":\"IfNotPresent\",\"resources\":{\"limits\":{\"memory\":\"256Mi\"},\"requests\":{\"cpu\":\"10m\",\"memory\":\"32Mi\"}}}"
-            - --restore-grace=1h
           env:
             - name: POD_NAMESPACE
               valueFrom:

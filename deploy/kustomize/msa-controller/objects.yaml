@@ -83,6 +83,10 @@ rules:
     resources: [leases]
     resourceNames: [multicluster-mesh-msa-controller]
     verbs: [get, create, update]
+  # The rosters. Whichever controller is the keeper writes them, and --controllers decides that.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch, create, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -136,6 +140,8 @@ spec:
           command: [/msa-controller]
           args:
             - --controllers=msa,rbac,secret,manifestwork
+            - --withdrawal-delay=1m
+            - --restore-grace=1h
             - --log-level=info
             - --log-format=text
           env:

@@ -94,6 +94,10 @@ rules:
     resources: [leases]
     resourceNames: [multicluster-mesh-rbac-controller]
     verbs: [get, create, update]
+  # The rosters. Whichever controller is the keeper writes them, and --controllers decides that.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch, create, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -147,6 +151,8 @@ spec:
           command: [/rbac-controller]
           args:
             - --controllers=msa,rbac,secret,manifestwork
+            - --withdrawal-delay=1m
+            - --restore-grace=1h
             - --log-level=info
             - --log-format=text
             - --manage-crd=true

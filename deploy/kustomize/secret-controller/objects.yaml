@@ -89,6 +89,10 @@ rules:
     resources: [leases]
     resourceNames: [multicluster-mesh-secret-controller]
     verbs: [get, create, update]
+  # The rosters. Whichever controller is the keeper writes them, and --controllers decides that.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups:
     - ""
     resources:
@@ -150,6 +154,8 @@ spec:
           command: [/secret-controller]
           args:
             - --controllers=msa,rbac,secret,manifestwork
+            - --withdrawal-delay=1m
+            - --restore-grace=1h
             - --log-level=info
             - --log-format=text
           env:
