@@ -141,7 +141,7 @@ impl MeshStatus {
         for cluster in &mut self.cluster_status {
             cluster.replace_part(controller, source.cluster(&cluster.cluster_name).unwrap_or(&absent));
         }
-        self.cluster_status.retain(|cluster| *cluster != ClusterStatus::named(&cluster.cluster_name));
+        self.cluster_status.retain(|cluster| !cluster.is_empty());
     }
 
     /// Only what another pass depends on, without what is merely said to people.
@@ -162,6 +162,10 @@ impl MeshStatus {
 impl ClusterStatus {
     pub fn condition(&self, type_: ConditionType) -> Option<&Condition> {
         find_condition(&self.conditions, type_)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        *self == Self::named(&self.cluster_name)
     }
 
     fn named(cluster: &ClusterName) -> Self {

@@ -10,7 +10,7 @@ use mesh_api::{
     controllers::{Controller, Enabled},
     names::MeshKey,
     spec::MultiClusterMesh,
-    status::{Condition, MeshStatus},
+    status::{ClusterStatus, Condition, MeshStatus},
 };
 use mesh_model::{
     mesh::{Mesh, StoredMesh},
@@ -130,8 +130,11 @@ impl StatusWriter {
         mesh.unknown_fields.restore_part(manager, &mut document["status"]);
         let params = PatchParams::apply(&manager.manager()).force().validation_ignore();
         let written = self.patch(&mesh.key, &params, Patch::Apply(document)).await?;
+        let has_outdated = |live: &MeshStatus| {
+            live.owned_by(manager) != *status || live.cluster_status.iter().any(ClusterStatus::is_empty)
+        };
         match written.view.as_deref().and_then(StoredMesh::decoded) {
-            Some(live) if live.uid == mesh.uid && live.status.owned_by(manager) != *status => {
+            Some(live) if live.uid == mesh.uid && has_outdated(&live.status) => {
                 self.remove_outdated(manager, live, written.version, status).await
             }
             _ => Ok(()),

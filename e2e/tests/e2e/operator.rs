@@ -43,6 +43,7 @@ pub async fn subscribe(spoke: &ApiServer, namespace: &str, name: &str, package: 
 async fn meshes_share_one_installation_and_it_can_be_installed_again() -> Result<()> {
     Options::spokes(&["a"])
         .and_hub_only(&["b"])
+        .direct()
         .run(async |sandbox| {
             let spoke = sandbox.spoke("a")?;
             sandbox.hub.all(CLUSTER).label("b", labels::OPERATOR, "disabled").await?;

@@ -122,8 +122,9 @@ impl<'a> Ledger<'a> {
             // The role can also have been widened just as the last round started without knowing that.
             let was_readable =
                 pass.mesh.status.revocation.as_ref().is_none_or(|recorded| recorded.secrets_readable);
-            let widened_in_a_round =
-                !was_readable && self.entries.iter().any(|(_, record)| !record.retiring.is_empty());
+            let widened_in_a_round = !was_readable
+                && self.revocation.secrets_readable
+                && self.entries.iter().any(|(_, record)| !record.retiring.is_empty());
             let can_spread = self.has_exposed() || found.opens_other_tokens || widened_in_a_round;
             found.all_sources |= can_spread && (self.revocation.secrets_readable || rights_are_unknown(pass));
         } else {

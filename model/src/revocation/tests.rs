@@ -313,3 +313,19 @@ fn no_member_keeps_the_others_exposed_past_the_deadline() {
         }
     }
 }
+
+#[test]
+fn a_join_during_a_relayed_round_starts_no_other() {
+    let mut fixture = Fixture::in_mode(mesh_api::spec::Mode::Relayed, ABC);
+    fixture.converge();
+    fixture.leave("c");
+    run_until_quiet(&mut fixture, Manifestwork);
+    run_until_quiet(&mut fixture, Msa);
+    fixture.add_cluster("d");
+    run_until_quiet(&mut fixture, Msa);
+    for _ in 0..2 {
+        fixture.converge();
+        fixture.advance(3600);
+    }
+    assert_eq!(fixture.status().revocation.as_ref().unwrap().rounds, 1);
+}
