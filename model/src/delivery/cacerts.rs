@@ -79,6 +79,16 @@ pub fn plan(pass: &Pass, staged: &Entries<SecretData>, works: &mut Works, report
         }
         let key = ObjectKey::namespaced(&member.name, mesh.name_for(NAME));
         let cacerts = Cacerts::new(mesh, &member.name, namespace, works.live().get(&key).map(AsRef::as_ref));
+        // What is known of the Secret in an earlier mesh's namespace says nothing of this one, so that work goes first.
+        if cacerts
+            .live
+            .and_then(|live| live.meta.annotation(NAMESPACE))
+            .is_some_and(|earlier| earlier != namespace)
+        {
+            let finding = Reason::Pending.because("removing the CA of an earlier mesh of this name");
+            report.set(&member.name, ConditionType::TrustDelivered, member.unless_offline(finding));
+            continue;
+        }
         let staged = staged.get(&member.name).copied();
         let material = material(staged).and_then(|material| cacerts.check_root(pass, material));
         let expiry = staged.and_then(staged::not_after);

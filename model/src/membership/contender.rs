@@ -14,8 +14,8 @@ use mesh_api::{
     controllers::Enabled,
     names::{ClusterName, MeshKey},
     ocm::cluster::SetSelector,
-    roster::Roster,
-    spec::MeshSpec,
+    roster::{Cause, Roster},
+    spec::{DeletionPolicy, MeshSpec},
 };
 use std::{cell::OnceCell, cmp::Reverse, collections::BTreeSet};
 
@@ -72,6 +72,13 @@ impl<'a> Contender<'a> {
     pub fn is_unstarted(&self) -> bool {
         let is_suspended = self.mesh.and_then(StoredMesh::decoded).is_some_and(|mesh| mesh.spec.suspend);
         is_suspended && (self.roster.is_none() || self.has_ended())
+    }
+
+    /// Whether a topology that takes links away is waiting. A newcomer would get those links.
+    pub fn awaits_topology(&self) -> bool {
+        let (Some(roster), Some(spec)) = (self.roster, self.spec()) else { return false };
+        roster.spec.topology != spec.topology
+            && roster.waiting.iter().any(|wait| wait.cause == Cause::TopologyChanged)
     }
 
     /// The spec that says where it is.
@@ -136,8 +143,9 @@ impl<'a> Contender<'a> {
     }
 
     /// How sure it is that the mesh is running on the cluster. Higher is surer.
-    pub fn incumbency(&self, cluster: &Entry<Cluster>) -> (bool, bool, usize) {
-        (self.holds(cluster), self.has_objects_on(cluster), self.votes_for(cluster))
+    pub fn incumbency(&self, cluster: &Entry<Cluster>) -> impl Ord + use<> {
+        let began = self.roster.map_or(Timestamp::MIN, |roster| roster.began);
+        (self.holds(cluster).then_some(Reverse(began)), self.has_objects_on(cluster), self.votes_for(cluster))
     }
 
     /// Why this mesh cannot be on a cluster that `winner` has.
@@ -184,7 +192,11 @@ fn freeze(mesh: &Mesh, roster: &Roster, set: &Result<&SetSelector, Finding>) -> 
     match set {
         _ if new.suspend && roster.ended().is_some() => None,
         _ if roster.clusters.is_empty() => new.suspend.then_some(Freeze::Suspended),
-        _ if has_moved || (has_another_set && new.suspend) => Some(Freeze::Replaced),
+        _ if has_moved
+            || (has_another_set && (new.suspend || old.deletion_policy == DeletionPolicy::Orphan)) =>
+        {
+            Some(Freeze::Replaced)
+        }
         Err(_) => Some(Freeze::SetUnusable),
         Ok(_) => new.suspend.then_some(Freeze::Suspended),
     }

@@ -223,6 +223,11 @@ impl<'a> Memberships<'a> {
                 "its name is not a DNS label, so it has no hub namespace; register it under another name",
             ));
         }
+        if contender.awaits_topology() && !contender.holds(cluster) {
+            return Some(
+                Reason::Pending.because("it joins once the change of spec.topology is made or undone"),
+            );
+        }
         let winners = winners(&self.contenders, cluster);
         if winners.iter().any(|winner| winner.key == contender.key) {
             return None;

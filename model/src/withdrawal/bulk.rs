@@ -4,11 +4,15 @@ use super::{
     change::{Change, applied},
     loss::Loss,
 };
-use mesh_api::roster::{Cause, Roster};
+use mesh_api::{
+    roster::{Cause, Roster},
+    spec::DeletionPolicy,
+};
 
 pub struct Holds {
     on_the_admins: bool,
     on_the_rest: bool,
+    on_orphans: bool,
 }
 
 impl Holds {
@@ -16,20 +20,24 @@ impl Holds {
     /// causing a hold.
     pub fn of(roster: &Roster, changes: &[Change]) -> Self {
         let holds = |counts| roster.spec.confirm_bulk_withdrawal && is_bulk(roster, changes, counts);
-        Self { on_the_admins: holds(is_the_admins), on_the_rest: holds(|_| true) }
+        Self {
+            on_the_admins: holds(is_the_admins),
+            on_the_rest: holds(|_| true),
+            on_orphans: roster.spec.deletion_policy == DeletionPolicy::Orphan,
+        }
     }
 
     pub fn covers(&self, cause: Cause) -> bool {
         match cause {
-            // Deleting a mesh is its own confirmation.
-            Cause::MeshReplaced => false,
+            // Deleting a mesh is its own confirmation, unless all was meant to stay.
+            Cause::MeshReplaced => self.on_orphans,
             cause if is_the_admins(cause) => self.on_the_admins,
             _ => self.on_the_rest,
         }
     }
 }
 
-fn is_the_admins(cause: Cause) -> bool {
+pub fn is_the_admins(cause: Cause) -> bool {
     matches!(cause, Cause::ClusterDeleted | Cause::ClusterNotFound | Cause::NotAccepted | Cause::LeftSet)
 }
 

@@ -117,6 +117,7 @@ fn end(roster: &mut Roster, policy: DeletionPolicy, now: Timestamp) {
             roster.link_lost = Some(now);
         }
     }
+    roster.spec.deletion_policy = policy;
     roster.recent.clear();
     roster.id = None;
     match policy {

@@ -70,6 +70,12 @@ impl InForce {
             changes: Vec::new(),
             hub_is_passive: fleet.is_passive(),
         };
+        let has_another_set =
+            asked.freeze.is_none() && next.roster.spec.cluster_set != asked.mesh.spec.cluster_set;
+        if has_another_set {
+            // A new mesh has no right to the clusters of its namesake's set.
+            next.roster.clusters.values_mut().for_each(|enrolled| enrolled.uid = None);
+        }
         next.take_spec(asked);
         let is_new_mesh = next.take_uid(asked.mesh);
         let has_new_uids = next.enrol(asked);
@@ -78,7 +84,7 @@ impl InForce {
         if is_new_mesh || has_new_uids || has_strays {
             next.roster.restoring_until = Some(patience.grace_ends(now));
         }
-        next.find_departures(asked, fleet);
+        next.find_departures(asked, fleet, has_another_set);
         next.find_smaller_shares(asked, now);
         if asked.freeze.is_none() {
             next.find_edits(asked, fleet, now);
@@ -95,10 +101,6 @@ impl InForce {
                 return roster.spec.deletion_policy = DeletionPolicy::Orphan;
             }
             Some(_) => return,
-        }
-        // A new mesh has no right to the clusters of its namesake's set.
-        if roster.spec.cluster_set != asked.mesh.spec.cluster_set {
-            roster.clusters.values_mut().for_each(|enrolled| enrolled.uid = None);
         }
         let before = std::mem::replace(&mut roster.spec, asked.mesh.spec.clone());
         if !roster.clusters.is_empty() {
@@ -159,14 +161,18 @@ impl InForce {
         clusters.len() > known
     }
 
-    fn find_departures(&mut self, asked: &Asked, fleet: &Fleet) {
+    fn find_departures(&mut self, asked: &Asked, fleet: &Fleet, has_another_set: bool) {
         let selected: BTreeSet<&str> = asked.selected.iter().map(|cluster| &*cluster.meta.key.name).collect();
         for (name, enrolled) in self.roster.clusters.iter().filter(|(name, _)| !selected.contains(&***name)) {
             let cluster =
                 fleet.cluster(name).filter(|cluster| Some(&cluster.meta.uid) == enrolled.uid.as_ref());
+            let saw_it_go = enrolled.uid.as_ref().is_some_and(|uid| fleet.deletions.of(uid).is_some());
             let cause = match (cluster, asked.freeze) {
                 (_, Some(Freeze::Replaced)) => Cause::MeshReplaced,
-                (None, _) if self.saw_it_go(name, enrolled, fleet) => Cause::ClusterDeleted,
+                (None, None) if has_another_set || self.waits(name, Cause::MeshReplaced) => {
+                    Cause::MeshReplaced
+                }
+                (None, _) if saw_it_go || self.waits(name, Cause::ClusterDeleted) => Cause::ClusterDeleted,
                 (None, _) => Cause::ClusterNotFound,
                 (Some(cluster), _) if cluster.meta.deleting => Cause::ClusterDeleted,
                 (Some(cluster), _) if cluster.view.as_ref().is_some_and(|view| !view.accepted) => {
@@ -180,10 +186,8 @@ impl InForce {
         }
     }
 
-    fn saw_it_go(&self, name: &ClusterName, enrolled: &Enrolled, fleet: &Fleet) -> bool {
-        let mut waiting = self.roster.waiting.iter();
-        enrolled.uid.as_ref().is_some_and(|uid| fleet.deletions.of(uid).is_some())
-            || waiting.any(|wait| wait.cluster.as_ref() == Some(name) && wait.cause == Cause::ClusterDeleted)
+    fn waits(&self, name: &ClusterName, cause: Cause) -> bool {
+        self.roster.waiting.iter().any(|wait| wait.cluster.as_ref() == Some(name) && wait.cause == cause)
     }
 
     fn find_smaller_shares(&mut self, asked: &Asked, now: Timestamp) {

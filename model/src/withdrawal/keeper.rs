@@ -2,7 +2,7 @@
 
 use super::{
     Patience, StoredRoster,
-    bulk::Holds,
+    bulk::{Holds, is_the_admins},
     change::Change,
     ending,
     in_force::InForce,
@@ -168,13 +168,15 @@ impl<'a> Step<'a> {
     /// What has been given back no longer counts. A hold does not end merely because time passes.
     fn forget_old_withdrawals(&mut self, now: Timestamp) {
         let Roster { recent, clusters, waiting, .. } = &mut self.roster;
-        let is_holding = waiting.iter().any(|wait| wait.held);
+        let held: Vec<_> =
+            waiting.iter().filter(|wait| wait.held).map(|wait| is_the_admins(wait.cause)).collect();
         recent.retain(|taken| {
             let enrolled = taken.cluster.as_ref().and_then(|cluster| clusters.get(cluster));
             let is_undone = enrolled.is_some_and(|enrolled| match taken.cause {
                 Cause::Drained => !enrolled.share.drained,
                 _ => taken.loss.clusters > 0,
             });
+            let is_holding = held.contains(&is_the_admins(taken.cause));
             !is_undone && (is_holding || now.duration_since(taken.at) < RECENT)
         });
     }

@@ -135,3 +135,18 @@ fn a_cluster_gets_another_root_only_when_that_is_accepted() {
     fixture.patch_mesh(json!({"metadata": {"annotations": {labels::ACCEPT_ROOT: new.sha256()}}}));
     assert_eq!(check(&fixture, &new), None);
 }
+
+#[test]
+fn a_work_for_another_namespace_is_released_and_not_rewritten() {
+    let mut fixture = Fixture::new(&["a"]);
+    fixture.ask_for_trust();
+    fixture.converge();
+    fixture.issue("a", &Ca::root(2040));
+    fixture.converge();
+    let key = fixture.work_key("a", NAME);
+    let earlier = json!({"metadata": {"annotations": {NAMESPACE: "earlier", STEP: "own"}}});
+    fixture.hub.patch("ManifestWork", &key, earlier);
+    fixture.converge();
+    let secret = &fixture.hub.get("ManifestWork", &key).unwrap()["spec"]["workload"]["manifests"][0];
+    assert_eq!(secret["metadata"], json!({"name": NAME, "namespace": "earlier"}));
+}

@@ -135,8 +135,22 @@ fn a_namesake_on_another_set_can_change_nothing_on_the_old_clusters() {
     fixture.hub.put("ManagedClusterSetBinding", binding);
     fixture.recreate_mesh(json!({"spec": {"clusterSet": "own", "operator": {}}}));
     fixture.set_mode(Mode::Relayed);
-    fixture.wait(2 * GRACE);
+    fixture.wait(DELAY / 2);
     assert_eq!(fixture.made(), before);
+    fixture.wait(DELAY);
+    assert!(fixture.made().is_empty());
+}
+
+#[test]
+fn a_namesake_in_another_namespace_needs_confirmation_to_end_orphaned_links() {
+    let mut fixture = Fixture::careful(Mode::Direct, ABCD);
+    fixture.patch_mesh(json!({"spec": {"deletionPolicy": "Orphan"}}));
+    fixture.converge();
+    let before = fixture.made();
+    fixture.recreate_mesh(json!({"spec": {"controlPlane": {"namespace": "elsewhere"}}}));
+    fixture.wait(GRACE);
+    assert_eq!(fixture.made(), before);
+    assert_eq!(fixture.outlook().unwrap().finding.reason, Reason::NeedsConfirmation);
 }
 
 #[test]

@@ -302,6 +302,25 @@ fn a_hold_that_the_author_causes_keeps_no_cluster_from_the_admin() {
     fixture.wait(DELAY);
     assert_eq!(fixture.sources_of("a"), "bc");
     assert_finding(&fixture.outlook().unwrap().finding, Reason::NeedsConfirmation, "3 clusters");
+    fixture.wait(GRACE);
+    fixture.leave("c");
+    fixture.wait(DELAY);
+    assert_eq!(fixture.sources_of("a"), "b");
+}
+
+#[test]
+fn a_newcomer_gets_no_link_that_is_waiting_to_go() {
+    let mut fixture = Fixture::careful(Mode::Direct, ABCD);
+    fixture.label("a", "tier", "core");
+    let link = json!({"readers": {}, "sources": {"matchLabels": {"tier": "core"}}});
+    fixture.patch_mesh(json!({"spec": {"topology": {"links": [link]}}}));
+    fixture.converge();
+    fixture.add_cluster("e");
+    fixture.wait(GRACE);
+    assert_eq!((fixture.sources_of("b"), fixture.sources_of("e")), ("acd".into(), "".into()));
+    fixture.confirm(&fixture.outlook().unwrap().withdrawal.id);
+    fixture.wait(20);
+    assert_eq!((fixture.sources_of("b"), fixture.sources_of("e")), ("a".into(), "a".into()));
 }
 
 #[test]

@@ -222,3 +222,18 @@ fn of_two_recreated_meshes_the_one_whose_works_are_there_keeps_the_clusters() {
     assert_eq!(fixture.says(ConditionType::Ready).reason, Reason::NamespaceConflict);
     assert!(fixture.made().is_empty());
 }
+
+#[test]
+fn a_rival_that_is_restored_first_gives_way_to_the_older_roster() {
+    let mut fixture = Fixture::careful(Mode::Direct, ABCD);
+    let (backup, rival) = (fixture.hub.dump(), MeshKey::new("other", "rival"));
+    let restore = Restore { order: &[Sets, Clusters], with_status: false, with_managers: false };
+    restore.run(&mut fixture, &backup);
+    fixture.add_mesh("other", "rival");
+    fixture.converge_both(&rival);
+    for (kind, object) in backup.iter().filter(|(kind, _)| [Roster, Mesh].contains(&part_of(kind))) {
+        fixture.hub.put(kind, restore.stripped(object));
+    }
+    fixture.converge_both(&rival);
+    assert_eq!(fixture.says(ConditionType::Ready).reason, Reason::Ready);
+}
