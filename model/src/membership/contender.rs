@@ -145,7 +145,13 @@ impl<'a> Contender<'a> {
     /// How sure it is that the mesh is running on the cluster. Higher is surer.
     pub fn incumbency(&self, cluster: &Entry<Cluster>) -> impl Ord + use<> {
         let began = self.roster.map_or(Timestamp::MIN, |roster| roster.began);
-        (self.holds(cluster).then_some(Reverse(began)), self.has_objects_on(cluster), self.votes_for(cluster))
+        let enrolled = self.roster.and_then(|roster| roster.clusters.get(cluster.meta.key.name.as_str()));
+        let is_a_stray = enrolled.is_some_and(|enrolled| enrolled.uid.is_none());
+        (
+            self.holds(cluster).then_some((!is_a_stray, Reverse(began))),
+            self.has_objects_on(cluster),
+            self.votes_for(cluster),
+        )
     }
 
     /// Why this mesh cannot be on a cluster that `winner` has.
