@@ -19,8 +19,9 @@ demo: build
 sandbox: build
 	$(TARGET)/debug/demo --stay $(ARGS)
 
+# A sandbox spends much of its time waiting, so two cores can carry three.
 test: build
-	cargo test --workspace --locked
+	RUST_TEST_THREADS=$${RUST_TEST_THREADS:-$$(($$(nproc) + 1))} cargo test --workspace --locked
 
 test-istio: build
 	$(if $(ISTIO),,$(error set ISTIO to a folder with pilot-discovery and crd-all.gen.yaml))

@@ -70,6 +70,12 @@ impl Options {
         Self { mode: Mode::Direct, ..self }
     }
 
+    /// For a test in which a mesh or a cluster goes while no controller is looking.
+    pub fn without_grace(mut self) -> Self {
+        self.values["restoreGrace"] = "0s".into();
+        self
+    }
+
     /// Runs `test` twice, in a sandbox for each mode.
     pub async fn run_in_both_modes(self, test: impl AsyncFn(&Sandbox) -> Result<()>) -> Result<()> {
         for mode in [Mode::Relayed, Mode::Direct] {

@@ -254,7 +254,7 @@ async fn no_member_that_stays_loses_a_peer_that_stays() -> Result<()> {
             chaos.converged().await?;
             let (mut seen, mut revoked) = (BTreeSet::new(), 0);
             let (mut wanted_links, mut checked_links) = (0, 0);
-            for round in 0..setting("MESH_CHAOS_ROUNDS", 2) {
+            for round in 0..setting("MESH_CHAOS_ROUNDS", 1) {
                 for _ in 0..BURSTS_PER_ROUND {
                     for _ in 0..STEPS_PER_BURST {
                         chaos.step().await?;

@@ -5,7 +5,7 @@ use mesh_api::crd::{SCHEMA_REVISION, SCHEMA_REVISION_ANNOTATION};
 
 #[tokio::test]
 async fn it_is_created_and_updated_but_never_downgraded() -> Result<()> {
-    Options::hub_only(ABC).run(async |sandbox| {
+    Options::hub_only(ABC).without_grace().run(async |sandbox| {
         let (crds, crd) = (sandbox.hub.all(CRD), MESH.crd_name());
         let crd_writes = |mark| anyhow::Ok(sandbox.audit.writes_since(mark)?.iter().filter(|write| write.object_ref.name == crd).count());
         let mesh = sandbox.mesh(json!({})).await?;

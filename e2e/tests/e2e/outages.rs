@@ -63,6 +63,7 @@ async fn a_cluster_leaves_and_rejoins_while_offline() -> Result<()> {
 #[tokio::test]
 async fn changes_while_all_controllers_are_down_are_caught_up() -> Result<()> {
     Options::hub_only(ABC)
+        .without_grace()
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             let doomed =

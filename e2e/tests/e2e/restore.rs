@@ -70,16 +70,16 @@ async fn a_mesh_replaced_unseen_revokes_what_it_no_longer_allows() -> Result<()>
             {
                 let mesh = sandbox.mesh(json!({})).await?;
                 mesh.converged(ABC).await?;
-                assert_eq!(mesh.accounts("a").await?, [FIRST]);
+                assert_eq!(mesh.accounts("b").await?, [FIRST]);
                 second_after(jiff::Timestamp::now()).await?;
 
                 sandbox.kill_all();
                 mesh.delete().await?;
                 sandbox.mesh(spec).await?;
                 sandbox.roll_out().await?;
+                until("a successor", async || check!(mesh.accounts("b").await? != [FIRST])).await?;
                 mesh.steady(members).await?;
                 mesh.reads("b", &["a"]).await?;
-                assert_ne!(mesh.accounts("a").await?, [FIRST]);
                 assert_eq!(rounds(&mesh).await?, 1);
                 mesh.delete().await?;
                 mesh.leaves_nothing_but_for(&[]).await?;

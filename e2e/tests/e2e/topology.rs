@@ -40,7 +40,7 @@ async fn links_are_one_way_add_up_and_change_only_the_works_concerned() -> Resul
         mesh.reads("a", &["core"]).await?;
         settle(sandbox).await?;
         let writes = sandbox.audit.writes_since(mark)?;
-        let touched: Vec<_> = writes.iter().map(|write| &write.object_ref.namespace).filter(|namespace| *namespace != "team").collect();
+        let touched: Vec<_> = writes.iter().map(|write| &write.object_ref.namespace).filter(|namespace| !["team", OUR_NAMESPACE].contains(&namespace.as_str())).collect();
         assert_eq!(touched, ["a", "a"]);
         assert_eq!(withdrawn(sandbox), ["a<b"]);
 

@@ -126,6 +126,11 @@ impl<'a> Contender<'a> {
         is_enrolled || matches!(self.mesh, Some(StoredMesh::Undecodable(mesh)) if mesh.members.contains(name))
     }
 
+    /// How many clusters its roster holds.
+    pub fn holdings(&self) -> usize {
+        self.roster.filter(|_| !self.has_ended()).map_or(0, |roster| roster.clusters.len())
+    }
+
     /// The clusters on which this controller has objects for the mesh.
     pub fn traced(&self) -> &BTreeSet<ClusterName> {
         self.traced.get_or_init(|| self.traces.clusters(&self.key))

@@ -3,12 +3,14 @@
 mod contender;
 pub(crate) mod links;
 mod member;
+mod selection;
 mod set;
 mod settings;
 pub(crate) mod share;
 mod traces;
 
 pub use member::Member;
+pub use selection::MAX_MEMBERS;
 pub use traces::{Trace, Traces};
 
 use crate::{
@@ -27,13 +29,11 @@ use mesh_api::{
     conditions::{Finding, Reason},
     controllers::Enabled,
     labels,
-    names::{ClusterName, MeshKey, is_dns_label},
-    spec::{MeshSpec, Mode},
+    names::{ClusterName, MeshKey},
+    spec::Mode,
 };
-use std::{cell::OnceCell, cmp::Reverse};
-
-/// Past this many, the mesh's status would not fit in etcd.
-pub const MAX_MEMBERS: usize = 500;
+use selection::Selection;
+use std::cell::OnceCell;
 
 #[derive(Clone)]
 pub struct Membership {
@@ -74,13 +74,6 @@ pub struct Memberships<'a> {
     contenders: Vec<Contender<'a>>,
     /// One for each contender.
     decided: Vec<OnceCell<Result<Membership, Finding>>>,
-}
-
-/// The clusters that a mesh selects.
-struct Selection<'a> {
-    allowed: Vec<&'a Entry<Cluster>>,
-    excluded: Vec<(ClusterName, Finding)>,
-    problem: Option<Finding>,
 }
 
 impl<'a> Memberships<'a> {
@@ -133,7 +126,7 @@ impl<'a> Memberships<'a> {
             (_, Err(unknown)) if unknown.reason == Reason::Undecodable => return Err(unknown.clone()),
             (StoredMesh::Decoded(mesh), _) => &**mesh,
         };
-        let selection = self.select(contender, mesh);
+        let selection = Selection::of(contender, mesh, &self.contenders, self.fleet);
         let in_force = self.in_force(contender, mesh, meta, &selection);
         if contender.is_unstarted() {
             return Err(selection.problem.unwrap_or_else(|| preview(&in_force, &selection.excluded)));
@@ -163,47 +156,11 @@ impl<'a> Memberships<'a> {
         Ok(Membership { held_mesh, meta: in_force_meta, in_force, members, excluded, problem, warning })
     }
 
-    fn select(&self, contender: &Contender, mesh: &Mesh) -> Selection<'a> {
-        let mut selected: Vec<_> = (self.fleet.clusters.iter())
-            .filter(|cluster| contender.selects(cluster))
-            .map(|cluster| (&**cluster, self.exclusion(contender, cluster)))
-            .collect();
-        let problem = match (&contender.set, contender.freeze) {
-            (_, Some(Freeze::Replaced)) => Some(Reason::MeshReplaced.because(
-                "an earlier mesh of this name had another set or namespace; this one starts when that is withdrawn",
-            )),
-            (Err(unusable), _) => Some(unusable.clone()),
-            (Ok(_), _) => check_size(mesh, selected.len()).err(),
-        };
-        // Those that wait to be withdrawn take room too.
-        let room = MAX_MEMBERS.saturating_sub(contender.roster.map_or(0, |roster| {
-            let held = selected.iter().filter(|(cluster, _)| contender.holds(cluster)).count();
-            if roster.ended().is_some() { 0 } else { roster.clusters.len().saturating_sub(held) }
-        }));
-        if selected.len() > room {
-            selected.sort_by_key(|(cluster, exclusion)| {
-                (exclusion.is_some(), Reverse(contender.incumbency(cluster)), cluster.meta.created)
-            });
-            let held = selected.iter().take_while(|(cluster, _)| contender.holds(cluster)).count();
-            selected.truncate(room.max(held));
-            selected.sort_by_key(|(cluster, _)| &cluster.meta.key);
-        }
-
-        let mut selection = Selection { allowed: Vec::new(), excluded: Vec::new(), problem };
-        for (cluster, exclusion) in selected {
-            match exclusion {
-                Some(finding) => selection.excluded.push((cluster.meta.key.name.as_str().into(), finding)),
-                None => selection.allowed.push(cluster),
-            }
-        }
-        selection
-    }
-
     fn in_force(&self, contender: &Contender, mesh: &Mesh, meta: &Meta, selection: &Selection) -> InForce {
         let listed = mesh.status.cluster_status.iter().map(|status| &status.cluster_name);
         let mut traces = contender.traced().clone();
         traces.extend(listed.filter(|name| mesh.votes_for(name, self.enabled) > 0).cloned());
-        let MeshSpec { cluster_set, .. } = contender.roster.map_or(&mesh.spec, |roster| &roster.spec);
+        let cluster_set = &contender.roster.map_or(&mesh.spec, |roster| &roster.spec).cluster_set;
         let set = self.fleet.set(cluster_set).and_then(|set| set.view.as_deref());
         let asked = Asked {
             mesh,
@@ -215,24 +172,6 @@ impl<'a> Memberships<'a> {
             is_in_set: &|cluster| Some(set::contains(cluster_set, set?, &cluster.meta.labels)),
         };
         InForce::of(contender.roster, &asked, self.fleet, &self.patience, self.now)
-    }
-
-    fn exclusion(&self, contender: &Contender, cluster: &Entry<Cluster>) -> Option<Finding> {
-        if !is_dns_label(&cluster.meta.key.name) {
-            return Some(Reason::InvalidClusterName.because(
-                "its name is not a DNS label, so it has no hub namespace; register it under another name",
-            ));
-        }
-        if contender.awaits_topology() && !contender.holds(cluster) {
-            return Some(
-                Reason::Pending.because("it joins once the change of spec.topology is made or undone"),
-            );
-        }
-        let winners = winners(&self.contenders, cluster);
-        if winners.iter().any(|winner| winner.key == contender.key) {
-            return None;
-        }
-        winners.iter().find_map(|winner| contender.conflict_with(winner))
     }
 
     fn ignored_setting(&self, mesh: &Mesh, members: &[Member]) -> Option<Finding> {
@@ -264,21 +203,6 @@ fn refuse_hub(member: &mut Member) {
         "it is the hub, so its peers could read every token and CA key there, and they are not sent its secret; use \
          mode Relayed, or take it out of the mesh or of the topology's sources",
     ));
-}
-
-fn check_size(mesh: &Mesh, selected: usize) -> Result<(), Finding> {
-    match selected {
-        0 => Err(Reason::NoClusters.because(format!(
-            "ManagedClusterSet {} has no accepted cluster that this mesh selects; add one, or check \
-             spec.clusterSelector",
-            mesh.spec.cluster_set
-        ))),
-        1..=MAX_MEMBERS => Ok(()),
-        _ => Err(Reason::TooManyClusters.because(format!(
-            "{selected} clusters are selected and a mesh may have {MAX_MEMBERS}; the newcomers are left out; narrow \
-             spec.clusterSelector or split the set"
-        ))),
-    }
 }
 
 #[cfg(test)]

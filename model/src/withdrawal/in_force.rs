@@ -98,7 +98,8 @@ impl InForce {
             None => {}
             // Someone who suspends a mesh in order to leave the product must not lose it instead.
             Some(Freeze::Suspended) if asked.mesh.spec.deletion_policy == DeletionPolicy::Orphan => {
-                return roster.spec.deletion_policy = DeletionPolicy::Orphan;
+                roster.spec.deletion_policy = DeletionPolicy::Orphan;
+                return;
             }
             Some(_) => return,
         }

@@ -20,7 +20,7 @@ const DIRECT_NAME: &str = "istio-remote-secret-";
 const RELAYED_NAME: &str = "multicluster-mesh-remote-";
 
 #[tokio::test]
-async fn a_mesh_that_stays_on_direct_is_not_touched() -> Result<()> {
+async fn a_mesh_that_stays_on_direct_has_nothing_changed_on_its_clusters() -> Result<()> {
     Options::spokes(CLUSTERS)
         .run(async |sandbox| {
             let mesh = replay::format_1(sandbox).await?;
@@ -47,7 +47,18 @@ async fn a_mesh_that_stays_on_direct_is_not_touched() -> Result<()> {
             let mut writes = sandbox.audit.writes_since(mark)?;
             let kept = ["manifestworks", "managedserviceaccounts", "certificates"];
             writes.retain(|write| kept.contains(&write.object_ref.resource.as_str()));
-            ensure!(writes.is_empty(), "the upgrade wrote {writes:#?}");
+            // Each account gets the backup label, each Certificate loses its owner, and each CA's work looks at istiod.
+            let is_expected = |name: &str| {
+                name.contains("istio-reader") || name.ends_with("-ca") || name.ends_with("-cacerts")
+            };
+            let all_expected =
+                writes.iter().all(|write| write.verb == "patch" && is_expected(&write.object_ref.name));
+            ensure!(all_expected && writes.len() == 3 * CLUSTERS.len(), "the upgrade wrote {writes:#?}");
+            assert_eq!(sandbox.hub.all(MSA).names(labels::BACKUP).await?.len(), CLUSTERS.len());
+            let certificates = sandbox.hub.all(CERTIFICATE).list(&mesh.selector()).await?;
+            assert!(
+                certificates.iter().all(|certificate| certificate["metadata"]["ownerReferences"].is_null())
+            );
             ensure!(delivered(sandbox).await? == before, "an object on a cluster changed");
             assert_eq!(rounds(&mesh).await?, 1);
 
