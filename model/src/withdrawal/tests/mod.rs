@@ -105,7 +105,8 @@ impl Fixture {
 #[test]
 fn a_slip_that_is_undone_within_the_delay_changes_nothing() {
     let one_way = json!({"links": [{"readers": {}, "sources": {"matchLabels": {"no": "cluster"}}}]});
-    let slips: [(&str, &dyn Fn(&mut Fixture)); 10] = [
+    type Slip<'a> = &'a dyn Fn(&mut Fixture);
+    let slips: [(&str, Slip); 10] = [
         ("binding", &Fixture::unbind),
         ("set", &|fixture| fixture.hub.remove("ManagedClusterSet", &ObjectKey::global("fleet"))),
         ("mesh", &|fixture| fixture.hub.remove("MultiClusterMesh", &fixture.mesh_key())),
