@@ -1,6 +1,10 @@
 //! The parts of cert-manager's Certificate that we use.
 
-use crate::{labels::Labels, ocm::ForeignCondition, spec::IssuerRef};
+use crate::{
+    labels::Labels,
+    ocm::ForeignCondition,
+    spec::{IssuerRef, KeyAlgorithm},
+};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -45,6 +49,10 @@ pub struct Subject {
 #[serde(default, rename_all = "camelCase")]
 pub struct PrivateKey {
     pub rotation_policy: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub algorithm: Option<KeyAlgorithm>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub size: Option<i32>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

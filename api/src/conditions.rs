@@ -11,6 +11,7 @@ pub enum ConditionType {
     DeliveryReady,
     Revoked,
     Withdrawing,
+    RootRotating,
 
     TokenIssued,
     AccessGranted,
@@ -38,10 +39,16 @@ pub enum Reason {
     Disabled,
     Delayed,
     Withdrawn,
+    Adding,
+    Signing,
+    Dropping,
 
     // All is well for now.
     RootExpiring,
     RootNotOffered,
+    RootIsIntermediate,
+    RotationHeld,
+    CaExpiresFirst,
     EmptyLink,
     SettingIgnored,
     IstioMismatch,
@@ -110,6 +117,7 @@ pub enum Reason {
     UnsafeNamespace,
     NotIssued,
     InvalidCertificate,
+    SelfSignedIssuer,
     CertificateExpired,
     RootChanged,
     ForeignCACerts,
@@ -147,9 +155,10 @@ impl Reason {
         use Reason::*;
         match self {
             Ready | Issued | Granted | Staged | Delivered | Linked | Installed | UsingExisting | Revoked
-            | NotRead | Disabled | Delayed | Withdrawn => Severity::Ok,
-            RootExpiring | RootNotOffered | EmptyLink | SettingIgnored | IstioMismatch | GatewayMissing
-            | NeedsConfirmation | Suspended | CaLeft => Severity::Warning,
+            | NotRead | Disabled | Delayed | Withdrawn | Adding | Signing | Dropping => Severity::Ok,
+            RootExpiring | RootNotOffered | RootIsIntermediate | RotationHeld | CaExpiresFirst
+            | EmptyLink | SettingIgnored | IstioMismatch | GatewayMissing | NeedsConfirmation | Suspended
+            | CaLeft => Severity::Warning,
             Pending | RemoteSecretMissing | CertificateMissing | RevocationPending | AgentUnavailable => {
                 Severity::Waiting
             }

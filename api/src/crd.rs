@@ -5,7 +5,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::CustomResourceExt;
 
 /// Orders the schemas of our releases, so that an older binary never undoes a newer CRD.
-pub const SCHEMA_REVISION: u32 = 2;
+pub const SCHEMA_REVISION: u32 = 3;
 pub const SCHEMA_REVISION_ANNOTATION: &str = "mesh.open-cluster-management.io/schema-revision";
 
 pub fn crd() -> CustomResourceDefinition {
@@ -38,7 +38,7 @@ mod tests {
     fn a_changed_schema_has_a_new_revision() {
         assert_eq!(
             (SCHEMA_REVISION, Digest::of(&crd().spec).short().as_str()),
-            (2, "80b4465bf82c377c"),
+            (3, "994f22ade50c6929"),
             "raise SCHEMA_REVISION, then put both values here"
         );
     }

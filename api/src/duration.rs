@@ -1,3 +1,4 @@
+use jiff::SignedDuration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
@@ -22,6 +23,11 @@ impl TryFrom<String> for GoDuration {
 impl GoDuration {
     pub(super) fn hours(hours: u32) -> Self {
         Self(format!("{hours}h"))
+    }
+
+    pub fn get(&self) -> SignedDuration {
+        let duration = parse_duration(&self.0).unwrap_or_default();
+        duration.try_into().unwrap_or(SignedDuration::MAX)
     }
 
     pub fn as_str(&self) -> &str {

@@ -21,6 +21,8 @@ pub const CLUSTER_NAME: &str = "mesh.open-cluster-management.io/cluster-name";
 pub const CONTENT: &str = "mesh.open-cluster-management.io/content";
 /// On a ManifestWork. A new value makes the work agent apply now, rather than in five minutes.
 pub const NUDGE: &str = "mesh.open-cluster-management.io/nudge";
+/// On an object that a cluster may have too. Only one with this label is ours to change.
+pub const OWNER: &str = "mesh.open-cluster-management.io/owner";
 /// On the accounts of a mesh that was deleted with the policy `Orphan`.
 pub const ORPHANED: &str = "mesh.open-cluster-management.io/orphaned";
 

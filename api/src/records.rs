@@ -197,17 +197,52 @@ pub struct DiscoveryRecord {
     pub direct_readers: Vec<ClusterName>,
 }
 
-/// The root that every cluster is given. secret-controller's record.
+/// The mesh's root, and how far a rotation to it has come. secret-controller's record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 pub struct RootRecord {
-    /// In PEM.
+    /// In PEM. During a rotation, every root that a cluster may still have.
     pub certificate: String,
+    /// The fingerprint of the root that the mesh has, or is moving to.
     pub sha256: String,
-    /// A digest of the accept-root annotation that was last seen.
+    /// A digest of the text that last named a root, in the spec or the accept-root annotation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request: Option<String>,
-    /// When the root or that annotation last changed.
+    /// When the root, the phase or that text last changed.
     #[schemars(with = "String", extend("format" = "date-time"))]
     pub since: Timestamp,
+    /// Adding, Signing or Dropping. Absent outside a rotation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub phase: Option<RootPhase>,
+    /// During a rotation, the fingerprints of the roots that every workload trusts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub trusted: Vec<String>,
+    /// Since when the staged CA of every member is as the phase wants it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub staged: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum RootPhase {
+    Adding,
+    Signing,
+    Dropping,
+}
+
+/// How far the clusters have come with the phase of a root rotation. manifestwork-controller's record.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+pub struct SoakRecord {
+    /// A digest of the phase that this is about.
+    pub phase: String,
+    /// When every member had applied it. A member that is then seen to be behind starts the soak again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub started: Option<Timestamp>,
+    /// A digest of the members' names, while all of them are known to have applied it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub applied_by: Option<String>,
 }

@@ -29,6 +29,7 @@ pub enum Content {
 pub const CA_CHAIN: &str = "tls.crt";
 pub const CA_KEY: &str = "tls.key";
 pub const CA_ROOT: &str = "ca.crt";
+pub const CA_KEYS: [&str; 3] = [CA_CHAIN, CA_KEY, CA_ROOT];
 /// The limit for each of those.
 pub const MAX_CA_PART: usize = 32 * 1024;
 

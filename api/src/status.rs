@@ -15,8 +15,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct MeshStatus {
-    /// Ready, one summary from each controller, Revoked once a revocation has begun, and Withdrawing while
-    /// something waits to be taken away.
+    /// Ready, one summary from each controller, Revoked once a revocation has begun, RootRotating during a
+    /// change of root, and Withdrawing while something waits to be taken away.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -28,6 +28,9 @@ pub struct MeshStatus {
     pub cluster_status: Vec<ClusterStatus>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub root: Option<RootRecord>,
+
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub root_soak: Option<SoakRecord>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revocation: Option<RevocationRecord>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -149,6 +152,7 @@ impl MeshStatus {
             Controller::Manifestwork => {
                 self.ready_clusters.clone_from(&source.ready_clusters);
                 self.discovery.clone_from(&source.discovery);
+                self.root_soak.clone_from(&source.root_soak);
             }
         }
         let new_clusters: Vec<_> = (source.cluster_status.iter())
@@ -172,6 +176,7 @@ impl MeshStatus {
             ready_clusters: None,
             withdrawal: None,
             root: self.root.clone(),
+            root_soak: self.root_soak.clone(),
             revocation: self.revocation.clone(),
             discovery: self.discovery.clone(),
             cluster_status: (self.cluster_status.iter())

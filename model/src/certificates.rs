@@ -1,5 +1,7 @@
 //! Lists of certificates, read from PEM as people write it and written one way only.
 
+use crate::x509::Validity;
+use jiff::Timestamp;
 use pem::{EncodeConfig, LineEnding, Pem};
 use sha2::{Digest, Sha256};
 use x509_parser::prelude::{FromDer, X509Certificate};
@@ -46,6 +48,31 @@ impl Certificates {
     /// The DER of each.
     pub fn each(&self) -> impl Iterator<Item = &[u8]> {
         self.0.iter().map(Vec::as_slice)
+    }
+
+    /// Each as a list of its own.
+    pub fn singles(&self) -> impl Iterator<Item = Self> {
+        self.0.iter().map(|der| Self(vec![der.clone()]))
+    }
+
+    /// Those with these fingerprints.
+    pub fn only(&self, fingerprints: &[String]) -> Self {
+        Self(
+            self.singles().filter(|one| fingerprints.contains(&one.sha256())).flat_map(|one| one.0).collect(),
+        )
+    }
+
+    pub fn has_all(&self, other: &Self) -> bool {
+        other.0.iter().all(|der| self.0.contains(der))
+    }
+
+    pub fn has_any(&self, other: &Self) -> bool {
+        other.0.iter().any(|der| self.0.contains(der))
+    }
+
+    /// When the last of them expires.
+    pub fn expiry(&self) -> Option<Timestamp> {
+        self.parsed().iter().map(|certificate| Validity::of(certificate).until).max()
     }
 
     /// The SHA-256 fingerprint of each.

@@ -12,6 +12,7 @@
 //! | [`delivery`] | manifestwork | The works that carry those, the operator, and `Ready` |
 //!
 //! All four share [`membership`] and [`withdrawal`], and each has a part in [`revocation`] and in [`mode_change`].
+//! The last two run a [`root_rotation`].
 
 pub mod accounts;
 pub mod agent;
@@ -30,8 +31,10 @@ pub mod object;
 pub mod ocm;
 pub mod pass;
 pub mod revocation;
+pub mod root_rotation;
 pub mod staged;
 pub mod staging;
 pub mod status;
 pub mod unknown_fields;
 pub mod withdrawal;
+mod x509;

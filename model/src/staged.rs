@@ -1,6 +1,7 @@
 //! Reads and writes the Secrets whose format is in [`mesh_api::staged`].
 
 use crate::{
+    certificates::Certificates,
     kubeconfig,
     object::{Body, Entries, Entry, Managed, Meta, View},
 };
@@ -114,6 +115,11 @@ pub fn not_before(secret: &Entry<SecretData>) -> Option<Timestamp> {
 
 pub fn not_after(secret: &Entry<SecretData>) -> Option<Timestamp> {
     secret.meta.annotation(NOT_AFTER)?.parse().ok()
+}
+
+/// The certificates under one of its keys.
+pub fn certificates(secret: &Entry<SecretData>, key: &str) -> Option<Certificates> {
+    Certificates::from_pem(secret.view.as_ref()?.get(key)?)
 }
 
 /// The identity whose token it holds.

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `<source>.json` | Its slot and, with a token, its identity, ID and URLs |
 //! | `<source>.ca` | The CAs of those URLs, in DER, one after the other. Absent for the public ones |
-//! | `<source>.token` | The token. It has a key of its own, so that it can be sealed and the rest still read |
+//! | `<source>.token` | The token. In a work it is [sealed](super::SealingKey) |
 //! | `_left` | The sources that have left, with the time at which the hub saw that, in JSON |
 //!
 //! The hub stores N² of these, so nothing is encoded twice.
@@ -107,7 +107,11 @@ impl Link {
         Some(Self { slot: header.slot, credential })
     }
 
-    /// This link's keys of the Secret.
+    pub fn token_key(source: &str) -> String {
+        format!("{source}.token")
+    }
+
+    /// This link's keys of the Secret. Each starts with the source's name and a dot.
     pub fn to_data(&self, source: &str) -> BTreeMap<String, ByteString> {
         let mut data = BTreeMap::new();
         let mut header = Header { slot: self.slot, ..Header::default() };
@@ -116,7 +120,7 @@ impl Link {
             header.id = Some(credential.id).filter(|id| id != source);
             header.urls = credential.urls;
             header.server_name = credential.server_name;
-            data.insert(format!("{source}.token"), ByteString(credential.token.into_bytes()));
+            data.insert(Self::token_key(source), ByteString(credential.token.into_bytes()));
             if !credential.ca.is_empty() {
                 data.insert(format!("{source}.ca"), ByteString(credential.ca));
             }

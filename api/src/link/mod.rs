@@ -3,7 +3,8 @@
 //! | Object | Written by | Holds |
 //! |---|---|---|
 //! | ConfigMap [`AGENT`] | The agent's work | [`Settings`] |
-//! | Secrets with the label `content: links` | One work each | A [`LinkGroup`] |
+//! | Secrets with the label `content: links` | One work each | A [`LinkGroup`], with its tokens sealed |
+//! | Secret [`SEALED_CA`] | The work of `cacerts` | What the agent is to write to [`CACERTS`], with the key sealed |
 //! | ConfigMap [`REPORT`] | The agent | A [`Report`], which the agent's work feeds back |
 //!
 //! An agent's image can be older or newer than the hub's, so readers ignore what they do not know.
@@ -11,12 +12,15 @@
 mod collections;
 mod group;
 mod report;
+mod seal;
 
 pub use collections::{COLLECTIONS, Collection, NO_SUCH_NAME, Scope};
 pub use group::{Credential, Link, LinkGroup};
 pub use report::{Failure, LocalIstio, MAX_REPORT, Report, Slot};
+pub use seal::{Recipient, SEALED, SEALED_TO, SealingKey};
 
 use crate::spec::Mode;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 /// The name of the agent's Deployment, Service, account, Role, Lease and settings.
@@ -32,6 +36,11 @@ pub const REPORT_KEY: &str = "report";
 
 /// The `content` label of a Secret that holds a [`LinkGroup`], and of its work.
 pub const LINKS: &str = "links";
+
+/// The name of the Secret that carries the cluster's CA, and its `content` label.
+pub const SEALED_CA: &str = "multicluster-mesh-sealed-ca";
+/// The Secret from which istiod takes its CA.
+pub const CACERTS: &str = "cacerts";
 
 /// The name that istioctl gives to the remote secret of a cluster, and so does the hub in `Direct`.
 pub fn direct_secret_name(id: &str) -> String {
@@ -53,4 +62,7 @@ pub struct Settings {
     pub direct_secrets: bool,
     /// How long a source stays after it is no longer listed, unless it is listed as having left.
     pub restore_grace_seconds: u64,
+    /// Until then the cluster's peers could read its Secrets, so the agent replaces an earlier sealing key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub renew_key_after: Option<Timestamp>,
 }

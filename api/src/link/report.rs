@@ -1,5 +1,6 @@
 //! What a link agent tells the hub. It changes only when a fact does, and names no token.
 
+use super::Recipient;
 use crate::serial::Serial;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,6 +32,9 @@ pub struct Report {
     /// `None` where no istiod is deployed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub istio: Option<LocalIstio>,
+    /// The hub seals tokens and keys to this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sealing_key: Option<Recipient>,
 }
 
 #[derive(

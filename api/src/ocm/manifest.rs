@@ -1,6 +1,9 @@
 //! One object in a ManifestWork.
 
-use crate::digest::Digest;
+use crate::{
+    digest::Digest,
+    link::{Recipient, SEALED, SEALED_TO},
+};
 use k8s_openapi::ByteString;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value, json};
@@ -12,6 +15,8 @@ pub struct Manifest {
     object: Arc<Value>,
     /// Keys that are added to the object's `data` when it is written.
     parts: Vec<DataPart>,
+    /// Without one, the values that are to be sealed are not written at all.
+    recipient: Option<Recipient>,
     digest: Digest,
 }
 
@@ -19,13 +24,23 @@ pub struct Manifest {
 #[derive(Clone)]
 pub struct DataPart {
     entries: Arc<Map<String, Value>>,
+    /// A key and its value.
+    to_seal: Option<Arc<(String, String)>>,
     digest: Digest,
 }
 
 impl DataPart {
     pub fn new(data: BTreeMap<String, ByteString>) -> Self {
         let entries: Map<_, _> = data.into_iter().map(|(key, value)| (key, json!(value))).collect();
-        Self { digest: digest_of_data(&entries), entries: Arc::new(entries) }
+        Self { digest: digest_of_data(&entries), entries: Arc::new(entries), to_seal: None }
+    }
+
+    /// The value of `secret_key` is only ever written sealed. Its digest stands in for it.
+    pub fn sealing(mut data: BTreeMap<String, ByteString>, secret_key: &str) -> Self {
+        let Some(value) = data.remove(secret_key) else { return Self::new(data) };
+        let value = String::from_utf8_lossy(&value.0).into_owned();
+        data.insert(format!("{secret_key}.digest"), ByteString(Digest::of(&value).short().into_bytes()));
+        Self { to_seal: Some(Arc::new((secret_key.into(), value))), ..Self::new(data) }
     }
 
     pub fn digest(&self) -> Digest {
@@ -34,7 +49,8 @@ impl DataPart {
 }
 
 fn digest_of_data(data: &Map<String, Value>) -> Digest {
-    data.iter().fold(Digest::default(), |sum, entry| sum.and(Digest::of(&entry)))
+    let compared = data.iter().filter(|(key, _)| *key != SEALED);
+    compared.fold(Digest::default(), |sum, entry| sum.and(Digest::of(&entry)))
 }
 
 impl Manifest {
@@ -48,9 +64,20 @@ impl Manifest {
         Self { parts, digest, ..self }
     }
 
+    /// The same. The parts' secret values are sealed when the manifest is written, and so once for each write.
+    pub fn with_sealed_data(self, mut parts: Vec<DataPart>, recipient: Recipient) -> Self {
+        parts.push(DataPart::new([(SEALED_TO.into(), recipient.to_json())].into()));
+        Self { recipient: Some(recipient), ..self.with_data(parts) }
+    }
+
+    /// For a manifest that was read from a work.
+    pub fn sealed_to(&self) -> Option<Recipient> {
+        serde_json::from_slice(&ByteString::deserialize(self.object["data"].get(SEALED_TO)?).ok()?.0).ok()
+    }
+
     /// Stands for the manifest with this digest that the live work has. It must be replaced before a write.
     pub fn placeholder(digest: Digest) -> Self {
-        Self { object: Arc::new(Value::Null), parts: Vec::new(), digest }
+        Self { object: Arc::new(Value::Null), parts: Vec::new(), recipient: None, digest }
     }
 
     pub fn is_placeholder(&self) -> bool {
@@ -91,7 +118,7 @@ impl From<Value> for Manifest {
             digest = digest.and(data.as_object().map_or_else(|| Digest::of(&data), digest_of_data));
             object["data"] = data;
         }
-        Self { object: Arc::new(object), parts: Vec::new(), digest }
+        Self { object: Arc::new(object), parts: Vec::new(), recipient: None, digest }
     }
 }
 
@@ -108,6 +135,12 @@ impl Serialize for Manifest {
         }
         let mut object = Value::clone(&self.object);
         object["data"] = self.parts.iter().flat_map(|part| Map::clone(&part.entries)).collect();
+        if let Some(recipient) = &self.recipient {
+            let values = self.parts.iter().filter_map(|part| part.to_seal.as_deref());
+            let values = values.map(|(key, value)| (key.as_str(), value.as_str())).collect();
+            // A cluster that reports an unusable key gets nothing, and holds no revocation up with a failing write.
+            object["data"][SEALED] = json!(ByteString(recipient.seal(&values).unwrap_or_default()));
+        }
         object.serialize(serializer)
     }
 }
@@ -130,5 +163,22 @@ mod tests {
         assert_eq!(json!(planned), json!({"kind": "Secret", "data": {"a": "MQ==", "b": "Mg=="}}));
         assert_eq!(Manifest::of(&planned).digest(), planned.digest());
         assert_ne!(secret(vec![part("b", "1"), part("a", "2")]).digest(), planned.digest());
+    }
+
+    #[test]
+    fn a_sealed_secret_changes_only_with_its_values_or_its_recipient() {
+        let (key, other_key) =
+            (crate::link::SealingKey::generate(None), crate::link::SealingKey::generate(None));
+        let secret = |token: &str, recipient| {
+            let part = DataPart::sealing([("token".into(), ByteString(token.into()))].into(), "token");
+            Manifest::of(&json!({"kind": "Secret"})).with_sealed_data(vec![part], recipient)
+        };
+        let stored = Manifest::of(&secret("one", key.recipient));
+        let data = BTreeMap::deserialize(&stored.object()["data"]).unwrap();
+        assert!(!data.contains_key("token") && key.open(&data)["token"].0 == b"one");
+        assert_eq!(stored.sealed_to(), Some(key.recipient));
+        assert_eq!(stored.digest(), secret("one", key.recipient).digest());
+        assert_ne!(stored.digest(), secret("two", key.recipient).digest());
+        assert_ne!(stored.digest(), secret("one", other_key.recipient).digest());
     }
 }

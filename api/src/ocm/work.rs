@@ -7,6 +7,7 @@
 use super::ForeignCondition;
 pub use super::manifest::{DataPart, Manifest};
 use crate::{digest::Digest, names::Kind};
+use k8s_openapi::api::core::v1::Secret;
 use kube::{CustomResource, ResourceExt, core::ObjectMeta};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -165,6 +166,15 @@ impl WorkSpec {
     ) -> &mut ManifestConfig {
         let id = ResourceId::of::<K>(&object.namespace().unwrap_or_default(), &object.name_any());
         self.push(id, Manifest::of(object), strategy, ownership)
+    }
+
+    /// Adds a Secret that was built from parts.
+    pub fn add_secret(&mut self, secret: Manifest, strategy: Strategy, ownership: Ownership) {
+        let id = ResourceId::of::<Secret>(
+            secret.namespace().unwrap_or_default(),
+            secret.name().unwrap_or_default(),
+        );
+        self.push(id, secret, strategy, ownership);
     }
 
     /// Keeps the manifest with this digest as the live work has it.

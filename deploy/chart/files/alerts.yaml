@@ -46,9 +46,13 @@ groups:
         annotations:
           summary: The token for cluster {{ $labels.managed_cluster }} in mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }} was not rotated.
           description: Its peers stop seeing changes there when it expires. Check the cluster's managed-serviceaccount agent.
-      # A CA is renewed 15 days before it expires.
+      # A CA is renewed when a quarter of its life is left.
       - alert: MulticlusterMeshCertificateNearExpiry
-        expr: max by (mesh_namespace, mesh, managed_cluster) (multicluster_mesh_certificate_expiry_timestamp_seconds) - time() < 10 * 86400
+        expr: |
+          max by (mesh_namespace, mesh, managed_cluster) (
+            (multicluster_mesh_certificate_expiry_timestamp_seconds - time())
+            / (multicluster_mesh_certificate_expiry_timestamp_seconds - multicluster_mesh_certificate_issued_timestamp_seconds)
+          ) < 1 / 6
         for: 15m
         labels:
           severity: critical
@@ -61,6 +65,14 @@ groups:
           severity: warning
         annotations:
           summary: The root of mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }} expires within 90 days.
+      - alert: MulticlusterMeshRootRotationStuck
+        expr: max by (mesh_namespace, mesh) (multicluster_mesh_root_rotation_waiting_clusters) > 0
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: The root rotation of mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }} is waiting for some clusters.
+          description: Run `kubectl -n {{ $labels.mesh_namespace }} describe mcm {{ $labels.mesh }}`. The condition RootRotating names them, and what to do.
       # A mesh's status stays as it was while a controller is down, so the first alert cannot see this.
       - alert: MulticlusterMeshControllerDown
         expr: |

@@ -11,7 +11,7 @@ use crate::{caches::Caches, flags::Flags, identity, metrics::Metrics, proxy::Dia
 use futures::future::join_all;
 use jiff::Timestamp;
 use mesh_api::{
-    link::{self, Settings},
+    link::{self, SealingKey, Settings},
     names::ObjectKey,
 };
 use mesh_common::client::Client;
@@ -19,7 +19,7 @@ use mesh_model::agent::{
     admission::Admission,
     config_maps::LocalConfigMap,
     inventory::Inventory,
-    objects,
+    istio, objects,
     plan::{Plan, Snapshot, plan},
     report,
     request::AllowedPaths,
@@ -156,6 +156,7 @@ impl<'a> Leader<'a> {
             inventory: &inventory,
             findings: &findings,
             admission: &self.admission,
+            ca_usage: &istio::ca_usage(&self.caches.istiods.all(), &self.caches.config_maps.all()),
             settings_uid,
             relay_url: &relay_url,
             now,
@@ -170,6 +171,13 @@ impl<'a> Leader<'a> {
                 }
                 Err(error) => tracing::error!(%error, "cannot make the relay's identity"),
             }
+        }
+        if inventory.needs_sealing_key() {
+            let secret = objects::sealing_key(settings_uid, &SealingKey::generate(settings.renew_key_after));
+            sequences.push(vec![match inventory.sealing_key_secret {
+                Some(live) => Write::Update(live.clone(), secret),
+                None => Write::Create(secret),
+            }]);
         }
         let written = join_all(sequences.into_iter().map(|sequence| self.writer.carry_out(sequence))).await;
         let is_complete = written.iter().all(|outcome| outcome.is_complete);

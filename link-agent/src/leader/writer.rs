@@ -16,7 +16,7 @@ use mesh_model::{
     },
     cause::Disclosure,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 use std::sync::Arc;
 
 pub struct Writer {
@@ -76,6 +76,11 @@ impl Writer {
                 secret.metadata.resource_version = Some(live.version.to_string());
                 self.store(secrets.replace(&live.meta.key.name, &params, encode(&secret)?)).await
             }
+            Write::Amend(live, data, owners) => {
+                let patch =
+                    json!({"metadata": {"ownerReferences": owners}, "data": data.unwrap_or_default()});
+                self.patch(&live, patch).await
+            }
             Write::Delete(live) => self.delete(&live).await,
             Write::AddIstioLabel(live) => self.set_istio_label(&live, Some("true")).await,
             Write::RemoveIstioLabel(live) => self.set_istio_label(&live, None).await,
@@ -83,10 +88,13 @@ impl Writer {
     }
 
     async fn set_istio_label(&self, live: &SecretEntry, value: Option<&str>) -> Result<(), RequestError> {
-        let metadata =
-            json!({"resourceVersion": live.version.to_string(), "labels": {ISTIO_MULTICLUSTER: value}});
+        self.patch(live, json!({"metadata": {"labels": {ISTIO_MULTICLUSTER: value}}})).await
+    }
+
+    async fn patch(&self, live: &SecretEntry, mut patch: Value) -> Result<(), RequestError> {
+        patch["metadata"]["resourceVersion"] = live.version.to_string().into();
         let params = PatchParams { field_manager: Some(link::AGENT.into()), ..PatchParams::default() };
-        let patch = Patch::Merge(json!({"metadata": metadata}));
+        let patch = Patch::Merge(patch);
         self.store(requests::<Secret>(Some(&self.namespace)).patch(&live.meta.key.name, &params, &patch))
             .await
     }
@@ -125,6 +133,7 @@ fn describe(write: &Write) -> (&'static str, String) {
         Write::Create(secret) => (CREATE, name(secret)),
         Write::Rehearse(secret) => ("dry run", name(secret)),
         Write::Update(_, secret) => ("update", name(secret)),
+        Write::Amend(live, ..) => ("update", live.meta.key.name.clone()),
         Write::Delete(live) => ("delete", live.meta.key.name.clone()),
         Write::AddIstioLabel(live) => ("label", live.meta.key.name.clone()),
         Write::RemoveIstioLabel(live) => ("unlabel", live.meta.key.name.clone()),

@@ -1,6 +1,7 @@
 //! The namespace's Secrets, sorted by what they are to the agent.
 
 use super::{
+    cacerts::LocalCa,
     objects::Notes,
     proof::Access,
     secrets::{Data, LocalSecret, RelayIdentity, is_made_by},
@@ -9,7 +10,7 @@ use crate::object::{Entries, Entry};
 use mesh_api::{
     controllers::Controller,
     labels,
-    link::{Link, Settings, direct_secret_name},
+    link::{Link, SealingKey, Settings, direct_secret_name},
     names::ClusterName,
     spec::Mode,
 };
@@ -26,6 +27,12 @@ pub struct Inventory<'a> {
     pub left: BTreeSet<&'a ClusterName>,
     pub identity: Option<&'a RelayIdentity>,
     pub broken_identity: Option<&'a SecretEntry>,
+    pub sealing_key: Option<&'a SealingKey>,
+    /// Also one that cannot be read.
+    pub sealing_key_secret: Option<&'a SecretEntry>,
+    /// The hub's Secret, and the CA in it if that can be opened.
+    pub sealed_ca: Option<(&'a SecretEntry, Option<&'a Data>)>,
+    pub cacerts: Option<(&'a SecretEntry, &'a LocalCa)>,
     pub last_good: BTreeMap<&'a ClusterName, LastGood<'a>>,
     pub remotes: Vec<OwnRemote<'a>>,
     /// Other people's Secrets, under each of their keys.
@@ -64,12 +71,20 @@ pub fn is_read_by_istiod(secret: &SecretEntry) -> bool {
 
 impl<'a> Inventory<'a> {
     pub fn new(settings: &'a Settings, secrets: &'a Entries<LocalSecret>) -> Self {
+        let stored_key = secrets.iter().find_map(|entry| match entry.view.as_deref()? {
+            LocalSecret::SealingKey(key) => Some((entry, key.as_ref())),
+            _ => None,
+        });
         let mut inventory = Self {
             settings,
             listed: BTreeMap::new(),
             left: BTreeSet::new(),
             identity: None,
             broken_identity: None,
+            sealing_key: stored_key.and_then(|(_, key)| key),
+            sealing_key_secret: stored_key.map(|(entry, _)| entry),
+            sealed_ca: None,
+            cacerts: None,
             last_good: BTreeMap::new(),
             remotes: Vec::new(),
             others: BTreeMap::new(),
@@ -83,9 +98,16 @@ impl<'a> Inventory<'a> {
     fn add(&mut self, entry: &'a SecretEntry) {
         let Some(view) = entry.view.as_deref() else { return };
         match view {
-            LocalSecret::Links(_)
+            LocalSecret::Links(_) | LocalSecret::SealedCa(_)
                 if entry.meta.mesh().is_some_and(|mesh| mesh.to_string() != self.settings.mesh) => {}
-            LocalSecret::Links(group) => {
+            LocalSecret::SealingKey(_) => {}
+            LocalSecret::SealedCa(_) if entry.meta.deleting => {}
+            LocalSecret::SealedCa(sealed) => {
+                self.sealed_ca = Some((entry, sealed.read(self.sealing_key).as_ref()))
+            }
+            LocalSecret::Cacerts(ca) => self.cacerts = Some((entry, ca)),
+            LocalSecret::Links(sealed) => {
+                let group = sealed.read(self.sealing_key);
                 self.left.extend(group.left.keys());
                 for (source, link) in &group.links {
                     self.list(source, link);
@@ -118,6 +140,10 @@ impl<'a> Inventory<'a> {
         if is_newer {
             self.listed.insert(source, link);
         }
+    }
+
+    pub fn needs_sealing_key(&self) -> bool {
+        self.sealing_key.is_none_or(|key| !key.recipient.is_fresh(self.settings.renew_key_after))
     }
 
     /// What the relay uses for the source, if it was proved for this mesh.

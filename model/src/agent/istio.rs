@@ -1,6 +1,9 @@
 //! What the cluster's Istio says of itself.
 
-use super::config_maps::{INJECTOR, LocalConfigMap, MESH_CONFIG, MeshConfig, ROOTS};
+use super::{
+    cacerts::Usage,
+    config_maps::{INJECTOR, LocalConfigMap, MESH_CONFIG, MeshConfig, ROOTS},
+};
 use crate::object::{Entries, View};
 use k8s_openapi::api::apps::v1::Deployment;
 use mesh_api::link::LocalIstio;
@@ -71,6 +74,14 @@ pub fn describe(
         trust_domain_aliases: bounded_list(&mesh.trust_domain_aliases.unwrap_or_default()),
         roots: bounded_list(roots),
     })
+}
+
+pub fn ca_usage(istiods: &Entries<Istiod>, config_maps: &Entries<LocalConfigMap>) -> Usage {
+    let published = config_maps.iter().find_map(|entry| match entry.view.as_deref()? {
+        LocalConfigMap::Roots { fingerprints } => Some(fingerprints.clone()),
+        _ => None,
+    });
+    Usage { has_istiod: !istiods.is_empty(), published }
 }
 
 fn bounded(text: &str) -> String {

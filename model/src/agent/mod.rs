@@ -5,6 +5,7 @@
 //! hub sends can cut a working link. A remote secret points istiod at the relay, and the [`report`] tells the hub.
 
 pub mod admission;
+pub mod cacerts;
 pub mod config_maps;
 pub mod gateway;
 pub mod inventory;
@@ -16,6 +17,7 @@ pub mod proof;
 mod remote;
 pub mod report;
 pub mod request;
+mod sealed;
 pub mod secrets;
 pub mod write;
 

@@ -12,7 +12,7 @@ use k8s_openapi::{
 };
 use mesh_api::{
     labels::{self, Labels},
-    link::{self, Link},
+    link::{self, Link, SealingKey},
 };
 
 const MESH: &str = "mesh.open-cluster-management.io/mesh";
@@ -51,6 +51,14 @@ pub fn identity(settings_uid: &str, identity: &RelayIdentity) -> Secret {
         ..owned(settings_uid, [(labels::CONTENT, secrets::RELAY_IDENTITY)])
     };
     Secret { metadata, data: Some(identity.to_data()), ..Secret::default() }
+}
+
+pub fn sealing_key(settings_uid: &str, key: &SealingKey) -> Secret {
+    let metadata = ObjectMeta {
+        name: Some(secrets::SEALING_KEY_NAME.into()),
+        ..owned(settings_uid, [(labels::CONTENT, secrets::SEALING_KEY)])
+    };
+    Secret { metadata, data: Some(key.to_data()), ..Secret::default() }
 }
 
 pub fn last_good(settings_uid: &str, source: &str, access: &Access, notes: &Notes) -> Secret {

@@ -2,6 +2,7 @@
 
 use super::{
     admission::Admission,
+    cacerts::{self, Usage},
     inventory::Inventory,
     kubeconfig,
     objects::{self, Notes},
@@ -17,6 +18,7 @@ pub struct Snapshot<'a> {
     pub inventory: &'a Inventory<'a>,
     pub findings: &'a BTreeMap<ClusterName, Findings>,
     pub admission: &'a Admission,
+    pub ca_usage: &'a Usage,
     pub settings_uid: &'a str,
     pub relay_url: &'a str,
     pub now: Timestamp,
@@ -57,6 +59,7 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
     sequences
         .extend(kept.iter().filter_map(|source| snapshot.store_last_good(source)).map(|write| vec![write]));
     sequences.push(delete_then(inventory.broken_identity, None));
+    sequences.push(Vec::from_iter(cacerts::plan(inventory, snapshot.ca_usage)));
     sequences.retain(|sequence| !sequence.is_empty());
     Plan { sequences, next_drop: kept.iter().filter_map(|source| snapshot.grace_ends(source)).min() }
 }

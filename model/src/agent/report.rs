@@ -21,7 +21,8 @@ pub fn compose(
     istio: Option<LocalIstio>,
     previous: &Report,
 ) -> Report {
-    let mut report = Report { istio, ..Report::default() };
+    let sealing_key = inventory.sealing_key.map(|key| key.recipient);
+    let mut report = Report { istio, sealing_key, ..Report::default() };
     for (source, link) in &inventory.listed {
         add_secrets(&mut report, inventory, admission, source, link.slot);
         if let Some(findings) = findings.get(*source) {

@@ -1,11 +1,15 @@
 //! The Secrets of the control-plane namespace, as the agent sees them. Of other people's it keeps no value.
 
-use super::proof::Access;
+use super::{
+    cacerts::{LocalCa, ca_in},
+    proof::Access,
+    sealed::Sealed,
+};
 use crate::object::View;
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use mesh_api::{
     labels::{self, Labels},
-    link::{self, LinkGroup},
+    link::{self, LinkGroup, SealingKey},
     names::ClusterName,
 };
 use std::collections::BTreeMap;
@@ -14,7 +18,9 @@ use std::collections::BTreeMap;
 pub const REMOTE_SECRET: &str = "remote-secret";
 pub const LAST_GOOD: &str = "last-good";
 pub const RELAY_IDENTITY: &str = "relay-identity";
+pub const SEALING_KEY: &str = "sealing-key";
 
+pub const SEALING_KEY_NAME: &str = "multicluster-mesh-sealing-key";
 pub const IDENTITY_NAME: &str = "multicluster-mesh-relay-identity";
 
 pub fn last_good_name(source: &str) -> String {
@@ -25,7 +31,11 @@ pub type Data = BTreeMap<String, ByteString>;
 
 #[derive(PartialEq)]
 pub enum LocalSecret {
-    Links(LinkGroup),
+    Links(Sealed<LinkGroup>),
+    SealedCa(Sealed<Option<Data>>),
+    Cacerts(LocalCa),
+    /// `None` where it cannot be read.
+    SealingKey(Option<SealingKey>),
     /// `None` where a part is missing.
     Identity(Option<RelayIdentity>),
     /// Without `access` where it cannot be read.
@@ -80,7 +90,14 @@ impl View for LocalSecret {
         let is_ours = is_made_by(link::COMPONENT, &labels);
         let source = ClusterName::from(labels.get(labels::CLUSTER_NAME).map_or("", String::as_str));
         match labels.get(labels::CONTENT).map(String::as_str) {
-            Some(link::LINKS) => Self::Links(LinkGroup::from_data(&data)),
+            _ if name == link::CACERTS => {
+                Self::Cacerts(LocalCa::new(&data, secret.metadata.owner_references.unwrap_or_default()))
+            }
+            Some(link::LINKS) => Self::Links(Sealed::new(data, LinkGroup::from_data)),
+            Some(link::SEALED_CA) if name == link::SEALED_CA => Self::SealedCa(Sealed::new(data, ca_in)),
+            Some(SEALING_KEY) if is_ours && name == SEALING_KEY_NAME => {
+                Self::SealingKey(SealingKey::from_data(&data))
+            }
             Some(RELAY_IDENTITY) if is_ours && name == IDENTITY_NAME => {
                 Self::Identity(RelayIdentity::from_data(&data))
             }

@@ -1,7 +1,7 @@
 //! The writes to Secrets that the agent can ask for.
 
-use super::inventory::SecretEntry;
-use k8s_openapi::api::core::v1::Secret;
+use super::{inventory::SecretEntry, secrets::Data};
+use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::OwnerReference};
 
 /// A write to an existing Secret is refused if that has changed since it was read.
 #[derive(Clone)]
@@ -10,6 +10,8 @@ pub enum Write {
     /// A dry run. It comes before a deletion that only this creation makes good, which admission may refuse.
     Rehearse(Secret),
     Update(SecretEntry, Secret),
+    /// Sets these keys and these owners, and leaves all else as it is.
+    Amend(SecretEntry, Option<Data>, Vec<OwnerReference>),
     Delete(SecretEntry),
     AddIstioLabel(SecretEntry),
     RemoveIstioLabel(SecretEntry),

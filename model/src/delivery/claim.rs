@@ -5,9 +5,11 @@
 
 use crate::ocm::work::{Observed, Presence};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use mesh_api::{labels, ocm::work::ManifestConfig};
+use mesh_api::{
+    labels::{self, OWNER},
+    ocm::work::ManifestConfig,
+};
 
-const OWNER: &str = "mesh.open-cluster-management.io/owner";
 const OWNER_FEEDBACK: &str = "owner";
 
 #[derive(Clone, Copy, Debug, PartialEq)]

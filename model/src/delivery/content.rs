@@ -17,6 +17,8 @@ pub enum WorkContent {
     Links,
     Agent,
     Cacerts,
+    /// Looks at a cluster that gets no CA from us, during a root rotation.
+    Roots,
     Operator,
 }
 

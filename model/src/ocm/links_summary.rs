@@ -1,5 +1,6 @@
 //! What the cache keeps of a Secret of links: which sources it has, but no token or CA.
 
+use crate::staged::Data;
 use jiff::Timestamp;
 use mesh_api::{
     digest::Digest,
@@ -32,12 +33,14 @@ impl LinksSummary {
         if manifest.label(labels::CONTENT) != Some(LINKS) {
             return None;
         }
-        let group = LinkGroup::from_data(&Deserialize::deserialize(&manifest.object()["data"]).ok()?);
+        let data: Data = Deserialize::deserialize(&manifest.object()["data"]).ok()?;
+        let group = LinkGroup::from_data(&data);
         let names: Vec<&str> = group.links.keys().map(|source| &**source).collect();
-        let links = group
-            .links
-            .iter()
-            .map(|(source, link)| (link.slot, DataPart::new(link.to_data(source)).digest()));
+        let keys_of = |source: &str| {
+            let keys = data.range(format!("{source}.")..format!("{source}/"));
+            DataPart::new(keys.map(|(key, value)| (key.clone(), value.clone())).collect())
+        };
+        let links = group.links.iter().map(|(source, link)| (link.slot, keys_of(source).digest()));
         Some(Self { names: names.join(" ").into(), slots_and_digests: links.collect(), left: group.left })
     }
 

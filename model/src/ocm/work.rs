@@ -12,7 +12,7 @@ use mesh_api::{
     conditions::{Finding, Reason},
     digest::Digest,
     labels::{self, Labels},
-    link::MAX_REPORT,
+    link::Recipient,
     names::MeshKey,
     ocm::{
         ForeignCondition,
@@ -21,9 +21,13 @@ use mesh_api::{
             Strategy, WorkSpec,
         },
     },
+    staged::MAX_CA_PART,
     status::ConditionStatus,
 };
 use serde::{Deserialize, Serialize};
+
+/// The largest value that we ask for is a part of a CA, in base64.
+const MAX_FEEDBACK: usize = MAX_CA_PART.div_ceil(3) * 4;
 
 #[derive(PartialEq)]
 pub struct Work {
@@ -32,6 +36,8 @@ pub struct Work {
     pub remote_secrets: Vec<RemoteSecretRef>,
     /// What its Secret of links holds, if it has one.
     pub links: Option<Box<LinksSummary>>,
+    /// Whom its token or key is sealed to.
+    pub sealed_to: Option<Box<Recipient>>,
     /// The digest of its Deployment, if it has one.
     pub deployment: Option<Digest>,
     /// What the agent sees of the manifests that have a rule. Empty while its report is about an
@@ -123,6 +129,7 @@ impl View for Work {
             progress,
             remote_secrets,
             links: spec.workload.manifests.first().and_then(LinksSummary::of).map(Box::new),
+            sealed_to: spec.workload.manifests.iter().find_map(Manifest::sealed_to).map(Box::new),
             deployment: deployment.map(Manifest::digest),
             observed,
             orphans_all: spec.delete_option.propagation_policy == Propagation::Orphan,
@@ -237,7 +244,7 @@ fn first_missing(spec: &WorkSpec, reports: &[ManifestStatus]) -> Option<Missing>
 
 /// Cut just past the largest value that we ask for, so that a larger one is refused without being kept.
 fn bounded(feedback: &str) -> String {
-    feedback[..feedback.ceil_char_boundary(MAX_REPORT + 1)].into()
+    feedback[..feedback.ceil_char_boundary(MAX_FEEDBACK + 1)].into()
 }
 
 impl RemoteSecretRef {

@@ -16,10 +16,14 @@ pub enum Gauge {
     TokenIssuedTimestampSeconds,
     /// When the token in a cluster's remote secret expires.
     TokenExpiryTimestampSeconds,
+    /// When a cluster's CA became valid.
+    CertificateIssuedTimestampSeconds,
     /// When a cluster's CA expires.
     CertificateExpiryTimestampSeconds,
     /// When the mesh's root expires.
     RootExpiryTimestampSeconds,
+    /// Clusters that the phase of a root rotation is waiting for.
+    RootRotationWaitingClusters,
     /// Rounds of revocation that the mesh has started.
     RevocationRounds,
     /// Clusters that still have an exposed identity.

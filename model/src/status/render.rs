@@ -20,6 +20,9 @@ const CLUSTER_MESSAGE: usize = 400;
 /// only their reason, so that the object fits in etcd when all 500 fail.
 const MESSAGES_PER_TYPE: usize = 16 * 1024;
 
+/// The conditions that are about one process, and only there once that has begun.
+const OCCASIONAL: [ConditionType; 2] = [ConditionType::Revoked, ConditionType::RootRotating];
+
 pub fn render(controller: Controller, pass: &Pass, report: &Report) -> MeshStatus {
     let mut cluster_status = members(controller, pass, report);
     for (name, finding) in &pass.membership.excluded {
@@ -55,7 +58,7 @@ pub fn conditions_while_unknown(
     before: &[Condition],
     now: Timestamp,
 ) -> Vec<Condition> {
-    let types = controller.mesh_conditions().iter().filter(|type_| **type_ != ConditionType::Revoked);
+    let types = controller.mesh_conditions().iter().filter(|type_| !OCCASIONAL.contains(type_));
     types.map(|type_| mesh_condition(*type_, cause, generation, before, now)).collect()
 }
 
@@ -70,7 +73,7 @@ pub fn samples_while_unknown(controller: Controller) -> Vec<Sample> {
 /// Those of a controller's conditions whose changes get an event. `Ready` takes in its owner's summary.
 pub fn verdicts(conditions: &[Condition]) -> impl Iterator<Item = &Condition> {
     let main = find_condition(conditions, ConditionType::Ready).or(conditions.first());
-    main.into_iter().chain(find_condition(conditions, ConditionType::Revoked))
+    main.into_iter().chain(OCCASIONAL.into_iter().filter_map(|type_| find_condition(conditions, type_)))
 }
 
 fn mesh_conditions(controller: Controller, pass: &Pass, report: &Report) -> Vec<Condition> {

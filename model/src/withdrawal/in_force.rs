@@ -110,8 +110,9 @@ impl InForce {
                 spec.operator.clone_from(&before.operator);
             }
             spec.topology = before.topology;
-            let issuer = &mut spec.security.trust.cert_manager;
-            *issuer = issuer.take().or(before.security.trust.cert_manager);
+            if spec.issuer().is_none() && before.security.trust.cert_manager.is_some() {
+                spec.security.trust = before.security.trust;
+            }
         }
         roster.annotations.clone_from(&asked.meta.annotations);
         roster.annotations.remove(labels::CONFIRM_WITHDRAWAL);

@@ -3,6 +3,7 @@
 use crate::{
     agent::{
         admission::{Admission, Answer},
+        cacerts::Usage,
         inventory::Inventory,
         objects,
         plan::{Snapshot, plan},
@@ -33,6 +34,7 @@ pub struct Cluster {
     pub findings: BTreeMap<ClusterName, Findings>,
     pub secrets: BTreeMap<String, Value>,
     pub relay_url: &'static str,
+    pub ca_usage: Usage,
     pub now: Timestamp,
     /// The answer to every creation of a remote secret, real or dry.
     pub refusal: Option<(u16, Cause)>,
@@ -49,11 +51,13 @@ impl Cluster {
                 mode: Mode::Relayed,
                 direct_secrets: false,
                 restore_grace_seconds: 60,
+                renew_key_after: None,
             },
             group: LinkGroup::default(),
             findings: BTreeMap::new(),
             secrets: BTreeMap::new(),
             relay_url: "https://relay",
+            ca_usage: Usage::default(),
             now: Timestamp::UNIX_EPOCH,
             refusal: None,
             admission: Admission::default(),
@@ -123,6 +127,7 @@ impl Cluster {
             inventory: &Inventory::new(&self.settings, &secrets),
             findings: &self.findings,
             admission: &self.admission,
+            ca_usage: &self.ca_usage,
             settings_uid: "uid",
             relay_url: self.relay_url,
             now: self.now,
@@ -166,6 +171,14 @@ impl Cluster {
             Write::Rehearse(_) => return None,
             Write::Create(secret) => format!("create {}", self.store(secret)),
             Write::Update(_, secret) => format!("update {}", self.store(secret)),
+            Write::Amend(live, data, owners) => {
+                let name = &live.meta.key.name;
+                self.metadata(name)["ownerReferences"] = json!(owners);
+                for (key, value) in data.unwrap_or_default() {
+                    self.secrets.get_mut(name).unwrap()["data"][key] = json!(value);
+                }
+                format!("amend {name}")
+            }
             Write::Delete(live) if live.meta.has_finalizers => {
                 self.metadata(&live.meta.key.name)["deletionTimestamp"] = json!("2030-01-01T00:00:00Z");
                 format!("delete {}", live.meta.key.name)

@@ -73,6 +73,12 @@ pub fn work_key(mesh: &Mesh, member: &Member) -> ObjectKey {
     ObjectKey::namespaced(&member.name, mesh.key.name_for("agent"))
 }
 
+pub fn waiting_for_key() -> Finding {
+    Reason::Pending.because(
+        "waiting for its link agent's sealing key; if this lasts, check that the agent's image is of this release",
+    )
+}
+
 /// Returns whether the work is applied. Without an image, an agent that is there keeps its Deployment. It still
 /// gets its settings, since a change of mode waits for it to follow them.
 pub fn deliver(
@@ -99,6 +105,7 @@ pub fn deliver(
         mode: pass.mode(),
         direct_secrets,
         restore_grace_seconds: settings.restore_grace.as_secs(),
+        renew_key_after: state::renew_key_after(pass, member),
     };
     let spec = manifests::spec(pass.mesh, &for_agent, pods);
     let written = works.apply(WorkContent::Agent.work(&member.name, key.name, spec));

@@ -1,11 +1,14 @@
 //! What the hub knows of a cluster's link agent, from the feedback on its work.
 
 use crate::{
+    membership::Member,
     object::Entry,
     ocm::work::{Observed, Presence, Work},
+    pass::Pass,
 };
+use jiff::Timestamp;
 use mesh_api::{
-    link::{self, Failure, LocalIstio, MAX_REPORT, Report, Slot},
+    link::{self, Failure, LocalIstio, MAX_REPORT, Recipient, Report, Slot},
     names::is_dns_subdomain,
     serial::Serial,
 };
@@ -62,6 +65,14 @@ impl AgentState {
         }
     }
 
+    /// The key to seal the work's tokens or CA to: the reported one, or while there is no report the one that the
+    /// work has. `None` for a key that the cluster's peers could read.
+    pub fn recipient(&self, pass: &Pass, member: &Member, work: Option<&Entry<Work>>) -> Option<Recipient> {
+        let reported = self.report().and_then(|report| report.report.sealing_key);
+        let recipient = reported.or_else(|| work?.view.as_ref()?.sealed_to.as_deref().copied())?;
+        recipient.is_fresh(renew_key_after(pass, member)).then_some(recipient)
+    }
+
     /// Whether the relay forwards to this source with a token of this identity.
     pub fn uses(&self, slot: Slot, serial: Serial) -> bool {
         self.report().is_some_and(|report| report.serials.get(&slot) == Some(&serial))
@@ -110,6 +121,10 @@ impl AgentReport {
     pub fn istio(&self) -> Option<&LocalIstio> {
         self.report.istio.as_ref()
     }
+}
+
+pub fn renew_key_after(pass: &Pass, member: &Member) -> Option<Timestamp> {
+    pass.grant(member)?.narrowed
 }
 
 fn is_within_limits(istio: &LocalIstio) -> bool {

@@ -22,7 +22,6 @@ use std::collections::HashMap;
 const MIN_WITNESSES: usize = 2;
 
 pub struct Health<'a> {
-    pass: &'a Pass<'a>,
     sources: &'a [Source<'a>],
     /// The sources that all their readers fail to reach.
     unreachable: HashMap<&'a ClusterName, Finding>,
@@ -46,7 +45,7 @@ impl<'a> Health<'a> {
                 unreachable.insert(&source.member.name, Reason::SourceUnreachable.because(message));
             }
         }
-        Self { pass, sources, unreachable, istios: Istios::of(pass, &reports, sources) }
+        Self { sources, unreachable, istios: Istios::of(pass, &reports, sources) }
     }
 
     pub fn problem(&self) -> Option<Finding> {
@@ -61,7 +60,7 @@ impl<'a> Health<'a> {
         match &reader.agent {
             _ if member.is_offline() => {}
             AgentState::Unknown => findings.push(waiting_for_agent()),
-            AgentState::Unavailable => findings.push(self.agent_unavailable(reader)),
+            AgentState::Unavailable => findings.push(reader.agent_unavailable()),
             AgentState::InvalidReport => findings.push(Reason::InvalidReport.because(
                 "its link agent's report is too large or cannot be read; check that the agent's image is of this release",
             )),
@@ -88,15 +87,6 @@ impl<'a> Health<'a> {
             cluster,
             reader.agent.report().map_or(0, |agent| self.failing(reader, agent).count()),
         );
-    }
-
-    fn agent_unavailable(&self, reader: &Reader) -> Finding {
-        let meanwhile = if reader.phase == ReaderPhase::Moving { ", so its direct secrets stay" } else { "" };
-        Reason::AgentUnavailable.because(format!(
-            "no replica of its link agent is available{meanwhile}; if this lasts, see `kubectl -n {} describe \
-             deployment {AGENT}` on the cluster, and check that it can pull the image",
-            self.pass.mesh.spec.control_plane.namespace
-        ))
     }
 
     fn sources_of(&self, reader: &Reader) -> impl Iterator<Item = &Source<'a>> {

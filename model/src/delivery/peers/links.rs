@@ -5,7 +5,7 @@
 
 use super::source::{GATHERING, Source};
 use crate::{
-    delivery::content::WorkContent,
+    delivery::{agent::AgentState, content::WorkContent},
     membership::Member,
     object::{Desired, Entry},
     ocm::{
@@ -21,7 +21,7 @@ use mesh_api::{
     conditions::ConditionType,
     controllers::Controller,
     labels,
-    link::{LINKS, Link, LinkGroup},
+    link::{LINKS, Link, LinkGroup, Recipient},
     names::{ClusterName, MeshKey, ObjectKey},
     ocm::work::{DataPart, Manifest, WorkSpec},
     staged::SLOTS_PER_WORK,
@@ -42,6 +42,8 @@ pub struct LinkWorks {
     pub keep: Vec<ObjectKey>,
     /// Why a token that exists is not being sent yet.
     pub withheld: Option<&'static str>,
+    /// Some tokens are not sent for want of a key to seal them to.
+    pub lacks_key: bool,
     /// The times at which the answer changes by itself.
     pub timers: Vec<Timestamp>,
 }
@@ -50,6 +52,7 @@ pub struct LinkWorks {
 #[derive(Default)]
 struct Group<'a> {
     live: Option<&'a LinksSummary>,
+    recipient: Option<Recipient>,
     parts: Vec<DataPart>,
     /// It has something that the reader should get.
     has_news: bool,
@@ -71,6 +74,7 @@ fn prefix(mesh: &MeshKey) -> String {
 pub fn plan(
     pass: &Pass,
     reader: &Member,
+    agent: &AgentState,
     gate: &Gate,
     sources: &[Source],
     live: &[Arc<Entry<Work>>],
@@ -78,7 +82,8 @@ pub fn plan(
 ) -> LinkWorks {
     let prefix = prefix(&pass.mesh.key);
     let mut works = LinkWorks::default();
-    let mut groups = live_groups(&prefix, live);
+    let mut groups = live_groups(&prefix, live, |work| agent.recipient(pass, reader, Some(work)));
+    let recipient = agent.recipient(pass, reader, None);
     let listed: HashMap<&str, Listed> = groups
         .values()
         .filter_map(|group| group.live)
@@ -92,7 +97,9 @@ pub fn plan(
             continue;
         }
         if let Some(slot) = source.slot.or(listed.map(|link| link.slot)) {
-            let group = groups.entry(slot / SLOTS_PER_WORK).or_default();
+            let group = groups
+                .entry(slot / SLOTS_PER_WORK)
+                .or_insert_with(|| Group { recipient, ..Group::default() });
             if !group.add_token(gate, source, listed, &mut works) {
                 group.add_listing(pass, source, slot, listed, &mut works);
             }
@@ -104,7 +111,8 @@ pub fn plan(
         let left = group.departures(pass, reader, sources);
         let has_new_departure =
             left.keys().any(|source| group.live.is_none_or(|live| !live.left.contains_key(source)));
-        let can_wait = group.is_gathering || (group.is_incomplete && !group.has_news);
+        let can_wait =
+            group.recipient.is_none() || group.is_gathering || (group.is_incomplete && !group.has_news);
         let forget_at = left.values().max().and_then(|last| last.checked_add(grace).ok());
         if group.parts.is_empty() {
             if !has_new_departure && forget_at.is_none_or(|time| time <= pass.now) {
@@ -116,7 +124,7 @@ pub fn plan(
             works.withheld.get_or_insert(GATHERING);
         }
         if has_new_departure || !can_wait {
-            works.write.push(work(pass, reader, key.name, number, group.parts, left));
+            works.write.push(work(pass, reader, key.name, number, group, left));
         } else if group.live.is_some() {
             works.keep.push(key);
         }
@@ -124,10 +132,19 @@ pub fn plan(
     works
 }
 
-fn live_groups<'a>(prefix: &str, live: &'a [Arc<Entry<Work>>]) -> BTreeMap<u16, Group<'a>> {
+fn live_groups<'a>(
+    prefix: &str,
+    live: &'a [Arc<Entry<Work>>],
+    recipient_for: impl Fn(&Entry<Work>) -> Option<Recipient>,
+) -> BTreeMap<u16, Group<'a>> {
     let groups = live.iter().filter(|entry| !entry.meta.deleting).filter_map(|entry| {
         let number = entry.meta.key.name.strip_prefix(prefix)?.parse().ok()?;
-        Some((number, Group { live: entry.view.as_ref()?.links.as_deref(), ..Group::default() }))
+        let (work, recipient) = (entry.view.as_ref()?, recipient_for(entry));
+        let has_new_key = work.sealed_to.as_deref() != recipient.as_ref();
+        Some((
+            number,
+            Group { live: work.links.as_deref(), recipient, has_news: has_new_key, ..Group::default() },
+        ))
     });
     groups.collect()
 }
@@ -143,6 +160,10 @@ impl Group<'_> {
     ) -> bool {
         let Ok(secret) = &source.secret else { return false };
         let Ok(part) = secret.link() else { return false };
+        if self.recipient.is_none() {
+            works.lacks_key = true;
+            return false;
+        }
         if listed.is_none_or(|link| link.digest != part.digest()) {
             if let Err(cause) = gate.admits(source.identity, secret.serial) {
                 works.withheld.get_or_insert(cause);
@@ -207,20 +228,25 @@ fn work(
     pass: &Pass,
     reader: &Member,
     name: String,
-    group: u16,
-    mut parts: Vec<DataPart>,
+    number: u16,
+    group: Group,
     left: BTreeMap<ClusterName, Timestamp>,
 ) -> Desired<Work> {
     // The agent ignores the links of another mesh, which may linger while a cluster changes meshes.
     let mut all_labels = labels::ownership(Controller::Manifestwork, &pass.mesh.key, None);
     all_labels.insert(labels::CONTENT.into(), LINKS.into());
     let metadata = ObjectMeta {
-        name: Some(format!("multicluster-mesh-links-{group}")),
+        name: Some(format!("multicluster-mesh-links-{number}")),
         namespace: Some(pass.mesh.spec.control_plane.namespace.clone()),
         labels: Some(all_labels),
         ..ObjectMeta::default()
     };
+    let mut parts = group.parts;
     parts.push(DataPart::new(LinkGroup { links: BTreeMap::new(), left }.to_data()));
     let secret = Manifest::of(&Secret { metadata, type_: Some("Opaque".into()), ..Secret::default() });
-    WorkContent::Links.work(&reader.name, name, WorkSpec::owning(vec![secret.with_data(parts)]))
+    let secret = match group.recipient {
+        Some(recipient) => secret.with_sealed_data(parts, recipient),
+        None => secret.with_data(parts),
+    };
+    WorkContent::Links.work(&reader.name, name, WorkSpec::owning(vec![secret]))
 }

@@ -25,6 +25,7 @@ use crate::{
 use mesh_api::{
     conditions::{Finding, Reason},
     digest::Digest,
+    link::AGENT,
     names::ObjectKey,
     records::Access,
 };
@@ -148,13 +149,35 @@ impl<'a> Reader<'a> {
         if !self.gets_agent {
             return Vec::new();
         }
-        let plan = links::plan(self.pass, self.member, &self.gate, sources, self.works(), settings.grace());
+        let plan = links::plan(
+            self.pass,
+            self.member,
+            &self.agent,
+            &self.gate,
+            sources,
+            self.works(),
+            settings.grace(),
+        );
         plan.timers.into_iter().for_each(|time| report.requeue_at(time));
         let mut written: Vec<_> = plan.keep.iter().map(|key| works.keep(key)).collect();
         written.extend(plan.write.into_iter().map(|work| works.apply(work)));
         let mut problems: Vec<_> = written.iter().filter_map(|work| check_applied(work).err()).collect();
         problems.extend(plan.withheld.map(|cause| Reason::Pending.because(cause)));
+        match self.agent {
+            _ if !plan.lacks_key => {}
+            AgentState::Unavailable => problems.push(self.agent_unavailable()),
+            _ => problems.push(agent::waiting_for_key()),
+        }
         problems
+    }
+
+    pub fn agent_unavailable(&self) -> Finding {
+        let meanwhile = if self.phase == ReaderPhase::Moving { ", so its direct secrets stay" } else { "" };
+        Reason::AgentUnavailable.because(format!(
+            "no replica of its link agent is available{meanwhile}; if this lasts, see `kubectl -n {} describe \
+             deployment {AGENT}` on the cluster, and check that it can pull the image",
+            self.pass.mesh.spec.control_plane.namespace
+        ))
     }
 
     /// How far it has come with the source's staged token, in every form in which it may be using an older one.
@@ -198,12 +221,20 @@ impl<'a> Reader<'a> {
             return Receipt::Applied;
         }
         let Ok(link) = secret.link() else { return Receipt::Unsent };
-        self.receipt_from(&links::work_key(&self.pass.mesh.key, self.member, secret.group), |work| {
+        let key = links::work_key(&self.pass.mesh.key, self.member, secret.group);
+        let receipt = self.receipt_from(&key, |work| {
             let mut listed = work.links.as_ref()?.listed();
             let has_it =
                 listed.any(|sent| sent.digest == link.digest() && sent.source == &*source.member.name);
             has_it.then(|| self.agent.uses(secret.slot, secret.serial))
-        })
+        });
+        let work = self.live.objects.get(&key).map(AsRef::as_ref);
+        match receipt {
+            Receipt::Unsent if self.agent.recipient(self.pass, self.member, work).is_none() => {
+                Receipt::Blocked
+            }
+            receipt => receipt,
+        }
     }
 
     /// `is_in_use` answers `None` for a work that does not have the token.

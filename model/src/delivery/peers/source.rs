@@ -82,7 +82,7 @@ impl Deliverable<'_> {
         let build = || {
             let credential = staged::credential(self.staged).map_err(|rule| invalid(self.staged, rule))?;
             let link = Link { slot: self.slot, credential: Some(credential.clone()) };
-            Ok(DataPart::new(link.to_data(&self.member.name)))
+            Ok(DataPart::sealing(link.to_data(&self.member.name), &Link::token_key(&self.member.name)))
         };
         self.link.get_or_init(build).as_ref().map_err(Finding::clone)
     }

@@ -4,7 +4,7 @@ use crate::{
     mesh::Mesh,
     object::{Body, Desired, Managed, Meta, View},
 };
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use mesh_api::{
     cert_manager::{Certificate, CertificateSpec, PrivateKey, SecretTemplate, Subject},
     controllers::Controller,
@@ -72,6 +72,8 @@ pub fn desired(mesh: &Mesh, cluster: &ClusterName, issuer: &IssuerRef) -> Desire
     let name = &mesh.key.name;
     let mut labels = labels::ownership(Controller::Secret, &mesh.key, Some(cluster));
     labels.insert(labels::CONTENT.into(), ISSUED_CA.into());
+    let trust = &mesh.spec.security.trust;
+    let trust_domain = mesh.spec.control_plane.trust_domain();
     let spec = CertificateSpec {
         secret_name: key.name.clone(),
         secret_template: SecretTemplate { labels },
@@ -82,12 +84,25 @@ pub fn desired(mesh: &Mesh, cluster: &ClusterName, issuer: &IssuerRef) -> Desire
             organizations: vec![name.clone()],
             organizational_units: vec![cluster.to_string()],
         },
-        uris: vec![format!("spiffe://{name}/cluster/{cluster}/ca/istio-ca")],
-        // As a Go client would write them back.
-        duration: "1440h0m0s".into(),
-        renew_before: "360h0m0s".into(),
-        private_key: PrivateKey { rotation_policy: "Always".into() },
+        // An issuer may permit no names outside the trust domain.
+        uris: vec![format!("spiffe://{trust_domain}/cluster/{cluster}/ca/istio-ca")],
+        duration: as_go_writes(trust.ca_validity.get()),
+        renew_before: as_go_writes(trust.ca_validity.get() / 4),
+        private_key: PrivateKey {
+            rotation_policy: "Always".into(),
+            algorithm: trust.private_key.as_ref().map(|key| key.algorithm),
+            size: trust.private_key.as_ref().and_then(|key| key.size),
+        },
     };
     // It has no owner, or the garbage collector would take it the moment that the mesh is deleted or restored.
     Desired::new(key, Some(cluster), CertificateBody { spec })
+}
+
+/// A Go client that writes the Certificate back must not change it. No duration here is under a minute.
+fn as_go_writes(duration: SignedDuration) -> String {
+    let (minutes, seconds) = (duration.as_mins() % 60, duration.as_secs() % 60);
+    match duration.as_hours() {
+        0 => format!("{minutes}m{seconds}s"),
+        hours => format!("{hours}h{minutes}m{seconds}s"),
+    }
 }

@@ -1,13 +1,11 @@
 //! What an issuer put in a Certificate's Secret. It is checked once, when it enters the cache.
 
-use super::{
-    certificate::Requested,
-    chain::{self, Validity},
-};
+use super::certificate::Requested;
 use crate::{
     certificates::Certificates,
     object::{Managed, Meta, View},
     staged::{Data, SecretBody},
+    x509::{self, Path},
 };
 use k8s_openapi::api::core::v1::Secret;
 use mesh_api::{
@@ -29,7 +27,8 @@ pub struct Authority {
     /// One PEM block, since istiod reads only the first.
     pub key: String,
     pub root: Certificates,
-    pub validity: Validity,
+    /// To one of those roots.
+    pub path: Path,
 }
 
 impl View for Issued {
@@ -70,7 +69,17 @@ impl Authority {
         if chain.parsed().first().is_none_or(|ca| ca.public_key().raw != public_key) {
             return Err("its key does not match its certificate");
         }
-        Ok(Self { validity: chain::verify(&chain, &root)?, chain, key, root })
+        Ok(Self { path: x509::verify(&chain, &root)?, chain, key, root })
+    }
+
+    /// A SelfSigned issuer makes each cluster's CA a root of its own.
+    pub fn is_its_own_root(&self) -> bool {
+        self.chain.each().next() == self.path.root.each().next()
+    }
+
+    /// Its path to one of these roots. A root that was renewed with the same key still signs it.
+    pub fn path_to(&self, roots: &Certificates) -> Option<Path> {
+        if self.root == *roots { Some(self.path.clone()) } else { x509::verify(&self.chain, roots).ok() }
     }
 }
 
@@ -85,6 +94,7 @@ fn read_key(text: &[u8]) -> Option<(String, Vec<u8>)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::x509::Validity;
     use k8s_openapi::ByteString;
     use rcgen::{
         BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
@@ -110,7 +120,7 @@ mod tests {
         let chain = chain.iter().map(|ca| ca.pem()).collect();
         let data = [(CA_CHAIN, chain), (CA_KEY, key.key().serialize_pem()), (CA_ROOT, root.pem())];
         Authority::read(&data.map(|(key, pem)| (key.into(), ByteString(pem.into()))).into())
-            .map(|authority| authority.validity)
+            .map(|authority| authority.path.validity)
     }
 
     #[test]

@@ -2,8 +2,8 @@
 //!
 //! A member whose new CA is missing, bad or from another root keeps its last good one.
 
+mod cacerts;
 mod certificate;
-mod chain;
 mod issuance;
 mod issued;
 mod root;
@@ -14,22 +14,19 @@ pub use issued::Issued;
 
 use crate::{
     membership::Member,
-    object::{Changes, Desired, Entry},
+    object::{Changes, Entry},
     pass::Pass,
-    staged::{self, SecretBody, SecretData},
+    root_rotation::{named_root, standing},
+    staged::{self, SecretData},
     status::{Gauge, Report},
+    x509::Validity,
 };
 use issuance::Answer;
 use issued::Authority;
-use jiff::Timestamp;
-use k8s_openapi::ByteString;
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
-    labels,
     names::ObjectKey,
-    staged::{CA_CHAIN, CA_KEY, CA_ROOT, Content, NOT_AFTER},
 };
-use root::Root;
 
 pub fn plan(
     pass: &Pass,
@@ -41,33 +38,46 @@ pub fn plan(
     if pass.mesh.spec.issuer().is_none() {
         return;
     }
+    let live = &changes.live().objects;
+    let key_of = |member: &Member| {
+        ObjectKey::namespaced(namespace, pass.mesh.key.name_for_cluster(&member.name, "cacerts"))
+    };
     let authorities: Vec<_> = (answers.into_iter())
-        .map(|answer| (answer.member, answer.secret.and_then(|secret| in_date(secret, pass.now, report))))
+        .map(|answer| (answer.member, answer.secret.and_then(|secret| usable(pass, secret, report))))
         .collect();
-    let usable: Vec<_> = authorities.iter().filter_map(|(_, authority)| authority.clone().ok()).collect();
+    let issued: Vec<_> = authorities.iter().filter_map(|(_, authority)| authority.clone().ok()).collect();
+
     let root_key = ObjectKey::namespaced(namespace, pass.mesh.key.name_for("root"));
-    let root = Root::choose(pass, changes.live().objects.get(&root_key).map(AsRef::as_ref), &usable);
-    if let Some(root) = &root {
-        root.report(pass, report);
-        let kept = Desired::new(root_key, None, body([(CA_ROOT, &root.record.certificate)]));
-        let _ = changes.apply(kept.label(labels::CONTENT, Content::Root).backed_up());
-    }
-    // Nothing goes out under a root that a restart could forget.
-    let recorded_root = root.filter(|root| pass.mesh.status.root.as_ref() == Some(&root.record));
+    let current = root::recall(pass, live.get(&root_key).map(AsRef::as_ref));
+    let is_staged = current.as_ref().filter(|roots| roots.phase().is_some()).is_some_and(|roots| {
+        let mut secrets = authorities.iter().filter_map(|(member, _)| live.get(&key_of(member)));
+        secrets.all(|secret| standing::is_staged(roots, secret))
+    });
+    let roots = match root::choose(pass, current, &issued, is_staged, report) {
+        Some(roots) => {
+            root::report(pass, &roots, report);
+            let kept = changes.apply(root::kept_secret(root_key, &roots));
+            // Nothing goes out under roots that a restart or a lost status could forget.
+            match kept {
+                Err(unwritten) => Err(Finding::from(&unwritten)),
+                Ok(_) if pass.mesh.status.root.as_ref() == Some(&roots.record) => Ok(roots),
+                Ok(_) => Err(Reason::Pending.because("recording the root")),
+            }
+        }
+        None if named_root(pass).is_some() => Err(Reason::RootChanged.because(root::not_offered().message)),
+        None => Err(Reason::Pending.because("waiting for the root")),
+    };
 
     for (member, authority) in authorities {
-        let key = ObjectKey::namespaced(namespace, pass.mesh.key.name_for_cluster(&member.name, "cacerts"));
+        let key = key_of(member);
         // The last good one stays, whatever becomes of the new one.
-        let last_good = changes.keep(&key);
-        if let Some(expiry) = last_good.as_deref().ok().and_then(staged::not_after) {
-            report.measure(Gauge::CertificateExpiryTimestampSeconds, Some(&member.name), expiry.as_second());
-            report.requeue_at(expiry);
+        if let Ok(last_good) = changes.keep(&key) {
+            measure(member, &last_good, report);
         }
-        let staged = authority.and_then(|authority| {
-            let root = recorded_root.as_ref().ok_or(Reason::Pending.because("recording the root"))?;
-            changes.apply(cacerts(key, member, authority, root, pass.now)?).as_ref()?;
-            Ok(())
-        });
+        let staged = match &roots {
+            Ok(roots) => cacerts::stage(pass, roots, member, key, authority, changes),
+            Err(cause) => authority.and(Err(cause.clone())),
+        };
         report.set(
             &member.name,
             ConditionType::CertificateIssued,
@@ -76,33 +86,21 @@ pub fn plan(
     }
 }
 
-fn cacerts(
-    key: ObjectKey,
-    member: &Member,
-    authority: &Authority,
-    root: &Root,
-    now: Timestamp,
-) -> Result<Desired<SecretData>, Finding> {
-    let until = root.admit(authority, now)?.until;
-    let parts = [
-        (CA_CHAIN, &authority.chain.to_pem()),
-        (CA_KEY, &authority.key),
-        (CA_ROOT, &root.record.certificate),
+fn measure(member: &Member, secret: &Entry<SecretData>, report: &mut Report) {
+    let times = [
+        (Gauge::CertificateIssuedTimestampSeconds, staged::not_before(secret)),
+        (Gauge::CertificateExpiryTimestampSeconds, staged::not_after(secret)),
     ];
-    let secret = Desired::new(key, Some(&member.name), body(parts));
-    Ok(secret.label(labels::CONTENT, Content::Cacerts).annotation(NOT_AFTER, until))
+    for (gauge, time) in times {
+        if let Some(time) = time {
+            report.measure(gauge, Some(&member.name), time.as_second());
+            report.requeue_at(time);
+        }
+    }
 }
 
-fn body<const N: usize>(parts: [(&str, &String); N]) -> SecretBody {
-    SecretBody::opaque(parts.map(|(key, pem)| (key.to_owned(), ByteString(pem.clone().into_bytes()))).into())
-}
-
-fn in_date<'a>(
-    secret: &'a Entry<Issued>,
-    now: Timestamp,
-    report: &mut Report,
-) -> Result<&'a Authority, Finding> {
-    let key = &secret.meta.key;
+fn usable<'a>(pass: &Pass, secret: &'a Entry<Issued>, report: &mut Report) -> Result<&'a Authority, Finding> {
+    let (key, now) = (&secret.meta.key, pass.now);
     let unusable = |reason: Reason, why: &str| {
         reason.because(format!("Secret {key} is not used: {why}; fix the issuer, then delete that Secret"))
     };
@@ -111,7 +109,16 @@ fn in_date<'a>(
         Some(Issued(Err(why))) => return Err(unusable(Reason::InvalidCertificate, why)),
         None => return Err(unusable(Reason::InvalidCertificate, "it cannot be decoded")),
     };
-    let chain::Validity { from, until } = authority.validity;
+    if authority.is_its_own_root() {
+        return Err(Reason::SelfSignedIssuer.because(
+            "the issuer is SelfSigned, which gives each cluster a root of its own; use it to make one root \
+             Certificate, and name a CA issuer with that root in issuerRef",
+        ));
+    }
+    let control_plane = &pass.mesh.spec.control_plane;
+    (authority.path.check_names(control_plane.trust_domain(), &control_plane.namespace))
+        .map_err(|why| unusable(Reason::InvalidCertificate, &why))?;
+    let Validity { from, until } = authority.path.validity;
     if until <= now {
         return Err(unusable(Reason::CertificateExpired, &format!("it or its issuer expired at {until}")));
     }

@@ -1,128 +1,175 @@
-//! The one root that a mesh's clusters are given.
+//! Which roots a mesh has, and how they are remembered.
 //!
-//! istiod compares its root byte for byte and refuses to reload any other, and clusters with
-//! different roots cannot talk. So the first root stays until the user accepts another.
+//! Clusters with different roots cannot talk. So the first root stays until the user names another, which starts
+//! a [rotation](crate::root_rotation).
 
-use super::{
-    chain::{self, Validity},
-    issued::{Authority, Issued},
-};
+use super::issued::{Authority, Issued};
 use crate::{
     certificates::Certificates,
-    object::Entry,
+    object::{Desired, Entry},
     pass::Pass,
-    staged::SecretData,
+    root_rotation::{Roots, is_immediate, named_root, soak},
+    staged::{self, SecretBody, SecretData},
     status::{Gauge, Report},
 };
 use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::ByteString;
 use mesh_api::{
     conditions::{Finding, Reason},
+    digest::Digest,
     labels,
+    names::ObjectKey,
     records::RootRecord,
-    staged::CA_ROOT,
+    staged::{CA_ROOT, Content},
 };
 
-/// Longer than a cluster's CA lasts, so that the warning comes before any CA is cut short.
+/// Longer than a cluster's CA lasts by default, so that the warning comes before any CA is cut short.
 const WARN_BEFORE: SignedDuration = SignedDuration::from_hours(90 * 24);
+/// In the kept Secret during a rotation: the whole record, in JSON.
+const ROTATION: &str = "rotation.json";
 
-pub struct Root {
-    pub record: RootRecord,
-    certificates: Certificates,
+/// The status and the kept Secret each restore the other.
+pub fn recall(pass: &Pass, kept: Option<&Entry<SecretData>>) -> Option<Roots> {
+    Roots::of(pass).or_else(|| match kept?.view.as_ref()?.get(ROTATION) {
+        Some(record) => Roots::read(&serde_json::from_slice::<RootRecord>(record).ok()?),
+        None => Some(Roots::settled(&staged::certificates(kept?, CA_ROOT)?, kept?.meta.created)),
+    })
 }
 
-impl Root {
-    /// The status and the kept Secret each restore the other. `issued` has the CAs that are in date.
-    pub fn choose(pass: &Pass, kept: Option<&Entry<SecretData>>, issued: &[&Authority]) -> Option<Self> {
-        let recorded = pass.mesh.status.root.as_ref().and_then(|record| {
-            Some(Self {
-                certificates: Certificates::from_pem(record.certificate.as_bytes())?,
-                record: record.clone(),
-            })
-        });
-        let current = recorded.or_else(|| {
-            let certificates = Certificates::from_pem(kept?.view.as_ref()?.get(CA_ROOT)?)?;
-            Some(Self::new(&certificates, kept?.meta.created))
-        });
-        let mut offered = issued.iter().map(|authority| &authority.root);
-        let accepted = offered.clone().find(|root| is_accepted(pass, root));
-        let mut root = match (current, accepted) {
-            (Some(current), Some(accepted)) if *accepted == current.certificates => current,
-            (_, Some(accepted)) => Self::new(accepted, pass.now),
-            (Some(current), None) => current,
-            (None, None) => Self::new(offered.next()?, pass.now),
-        };
-        let request = pass.meta.request(labels::ACCEPT_ROOT);
-        if root.record.request != request {
-            root.record.request = request;
-            root.record.since = pass.now;
-        }
-        Some(root)
+pub fn kept_secret(key: ObjectKey, roots: &Roots) -> Desired<SecretData> {
+    let mut data =
+        staged::Data::from([(CA_ROOT.into(), ByteString(roots.record.certificate.clone().into_bytes()))]);
+    if roots.phase().is_some() {
+        data.insert(ROTATION.into(), ByteString(serde_json::to_vec(&roots.record).unwrap_or_default()));
     }
+    Desired::new(key, None, SecretBody::opaque(data)).label(labels::CONTENT, Content::Root).backed_up()
+}
 
-    fn new(certificates: &Certificates, since: Timestamp) -> Self {
-        let record = RootRecord {
-            certificate: certificates.to_pem(),
-            sha256: certificates.sha256(),
-            request: None,
-            since,
-        };
-        Self { record, certificates: certificates.clone() }
+/// `issued` has the CAs that are in date. `is_staged` says whether every staged CA is as the current phase wants it.
+pub fn choose(
+    pass: &Pass,
+    current: Option<Roots>,
+    issued: &[&Authority],
+    is_staged: bool,
+    report: &mut Report,
+) -> Option<Roots> {
+    let mut roots = match current {
+        None => Roots::settled(&first_root(pass, issued)?, pass.now),
+        Some(current) => match turn(pass, &current, issued, report) {
+            Some(turned) => turned,
+            None => go_on(pass, current, is_staged, report),
+        },
+    };
+    let request = named_root(pass).map(|text| Digest::of(text).short());
+    if roots.record.request != request {
+        // Naming the same root in other words must not start a soak again.
+        if roots.phase().is_none() || !names_target(pass, &roots) {
+            roots.record.since = pass.now;
+        }
+        roots.record.request = request;
     }
+    Some(roots)
+}
 
-    /// How long a CA is good under this root. A root that was renewed with the same key still signs it.
-    pub fn admit(&self, authority: &Authority, now: Timestamp) -> Result<Validity, Finding> {
-        if authority.root == self.certificates {
-            return Ok(authority.validity);
-        }
-        chain::verify(&authority.chain, &self.certificates).ok().filter(|validity| now < validity.until).ok_or_else(|| {
-            Reason::RootChanged.because(format!(
-                "its new CA is from another root and is held back; restore the issuer, or annotate the mesh with \
-                 {}={} and then restart istiod and its workloads on every cluster",
-                labels::ACCEPT_ROOT,
-                authority.root.sha256()
-            ))
-        })
-    }
-
-    pub fn report(&self, pass: &Pass, report: &mut Report) {
-        report.records.root = Some(self.record.clone());
-        if pass.meta.annotation(labels::ACCEPT_ROOT).is_some() && !is_accepted(pass, &self.certificates) {
-            report.warning = Some(Reason::RootNotOffered.because(format!(
-                "annotation {} names a root that the issuer has not signed with; correct or remove it, or the mesh \
-                 moves to that root whenever the issuer does",
-                labels::ACCEPT_ROOT
-            )));
-        }
-        let Some(expiry) = self.certificates.parsed().iter().map(|root| Validity::of(root).until).max()
-        else {
-            return;
-        };
-        report.measure(Gauge::RootExpiryTimestampSeconds, None, expiry.as_second());
-        let warn_at = expiry.checked_sub(WARN_BEFORE).unwrap_or(Timestamp::MIN);
-        report.requeue_at(warn_at);
-        if warn_at <= pass.now {
-            report.warning.get_or_insert(Reason::RootExpiring.because(format!(
-                "the mesh's root expires at {expiry}; renew it, put the new one's SHA-256 in annotation {}, and then \
-                 restart istiod on every cluster",
-                labels::ACCEPT_ROOT
-            )));
-        }
+/// With a named root, nothing else will do.
+fn first_root(pass: &Pass, issued: &[&Authority]) -> Option<Certificates> {
+    match named_root(pass) {
+        Some(text) => issued.iter().find_map(|authority| offered(authority, text)),
+        None => Some(issued.first()?.root.clone()),
     }
 }
 
-/// Whether a CA dates from before the user asked for another root. cert-manager would not replace
-/// it for weeks, and the root would then change when nobody is there to restart istiod.
+/// The named root, wherever it stands in the issuer's `ca.crt`. The name of a whole bundle means the root that signs.
+fn offered(authority: &Authority, text: &str) -> Option<Certificates> {
+    let single = authority.root.singles().find(|root| root.is_named_in(text));
+    single.or_else(|| authority.root.is_named_in(text).then(|| authority.path.root.clone()))
+}
+
+/// `None` unless the user asks for something new that can be done now.
+fn turn(pass: &Pass, current: &Roots, issued: &[&Authority], report: &mut Report) -> Option<Roots> {
+    let text = named_root(pass)?;
+    let named = match current.target.is_named_in(text) {
+        true => Some(current.target.clone()),
+        false => (current.all.singles().find(|root| root.is_named_in(text)))
+            .or_else(|| issued.iter().find_map(|authority| offered(authority, text))),
+    };
+    let Some(named) = named else {
+        report.warning = Some(not_offered());
+        return None;
+    };
+    if is_immediate(pass) {
+        return (current.all != named).then(|| Roots::settled(&named, pass.now));
+    }
+    if current.target == named {
+        return None;
+    }
+    let held = |why| Reason::RotationHeld.because(format!("root {} is named; {why}", named.sha256()));
+    current.turn_to(&named, pass.now).map_err(|why| report.warning = Some(held(why))).ok()
+}
+
+fn go_on(pass: &Pass, mut roots: Roots, is_staged: bool, report: &mut Report) -> Roots {
+    if roots.phase().is_none() {
+        return roots;
+    }
+    roots.record.staged = is_staged.then(|| roots.record.staged.unwrap_or(pass.now));
+    match soak::ends(pass, &roots) {
+        Some(end) if end <= pass.now => roots.advance(pass.now),
+        end => {
+            report.requeue_at(end);
+            roots
+        }
+    }
+}
+
+fn names_target(pass: &Pass, roots: &Roots) -> bool {
+    named_root(pass).is_some_and(|text| roots.target.is_named_in(text))
+}
+
+pub fn not_offered() -> Finding {
+    Reason::RootNotOffered.because(format!(
+        "spec.security.trust.root or annotation {} names a root that is not in the issuer's ca.crt; correct or \
+         remove it, or have the issuer sign with that root and run `cmctl renew` for one of the mesh's Certificates",
+        labels::ACCEPT_ROOT
+    ))
+}
+
+pub fn report(pass: &Pass, roots: &Roots, report: &mut Report) {
+    report.records.root = Some(roots.record.clone());
+    let Some(expiry) = roots.target.expiry() else { return };
+    report.measure(Gauge::RootExpiryTimestampSeconds, None, expiry.as_second());
+    let warn_at = expiry.checked_sub(WARN_BEFORE).unwrap_or(Timestamp::MIN);
+    report.requeue_at(warn_at);
+    if warn_at <= pass.now {
+        report.warning.get_or_insert(Reason::RootExpiring.because(format!(
+            "the mesh's root expires at {expiry}; have the issuer sign with a new or renewed one, and put its SHA-256 \
+             in spec.security.trust.root or annotation {}",
+            labels::ACCEPT_ROOT
+        )));
+    }
+    if roots.target.parsed().iter().all(|root| root.subject() != root.issuer()) {
+        report.warning.get_or_insert(Reason::RootIsIntermediate.because(
+            "the issuer's ca.crt is an intermediate, which the mesh uses as its root, so a new key for it will be a \
+             change of root; give the issuer its chain up to the real root, and name that in spec.security.trust.root",
+        ));
+    }
+}
+
+/// Whether a CA dates from before the mesh wanted another root. cert-manager would not replace it for weeks.
 pub fn is_superseded(pass: &Pass, secret: &Entry<Issued>) -> bool {
     let (Some(Issued(Ok(authority))), Some(record)) = (secret.view.as_deref(), &pass.mesh.status.root) else {
         return false;
     };
-    let request = pass.meta.request(labels::ACCEPT_ROOT);
-    let request_is_recorded = request.is_some() && record.request == request;
-    request_is_recorded && secret.meta.created <= record.since && !is_accepted(pass, &authority.root)
-}
-
-fn is_accepted(pass: &Pass, root: &Certificates) -> bool {
-    pass.meta.annotation(labels::ACCEPT_ROOT).is_some_and(|text| root.is_named_in(text))
+    let named = named_root(pass);
+    let request_is_recorded = record.request == named.map(|text| Digest::of(text).short());
+    let wants_a_root = named.is_some() || record.phase.is_some();
+    if !request_is_recorded || !wants_a_root || record.since < secret.meta.created {
+        return false;
+    }
+    let Some(roots) = Roots::read(record) else { return false };
+    match named {
+        Some(text) if !roots.target.is_named_in(text) => offered(authority, text).is_none(),
+        _ => authority.path_to(&roots.target).is_none(),
+    }
 }
 
 #[cfg(test)]

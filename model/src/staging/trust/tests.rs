@@ -1,6 +1,10 @@
 use super::*;
 use crate::fixture::{Ca, Fixture, assert_finding};
-use mesh_api::controllers::Controller;
+use mesh_api::{
+    controllers::Controller,
+    labels,
+    staged::{CA_CHAIN, CA_KEY, CA_ROOT},
+};
 use serde_json::json;
 
 fn asking() -> Fixture {

@@ -1,5 +1,9 @@
 //! What a mesh's author writes. Doc comments here become `kubectl explain`.
 
+mod trust;
+
+pub use trust::{CertManager, IssuerRef, KeyAlgorithm, PrivateKey, RootRotation, RootStrategy, Trust};
+
 use crate::{
     duration::GoDuration,
     selector::{Selector, count_terms, limit_terms},
@@ -20,6 +24,17 @@ fn not_reserved() -> Rule {
          && !self.startsWith('open-cluster-management')",
     )
     .message("this namespace is reserved: choose one that is not default, kube-*, openshift-* or open-cluster-management*")
+}
+
+fn duration_rules(field: &str, min: &str, max: &str) -> [Rule; 2] {
+    let units =
+        format!("{field} must be a duration in h, m or s. There is no unit for days: for 30d, write 720h");
+    let is_in_range = format!("duration(self) >= duration('{min}') && duration(self) <= duration('{max}')");
+    [
+        Rule::new(IS_DURATION).message(units.as_str()),
+        Rule::new(format!("!{IS_DURATION} || ({is_in_range})"))
+            .message(format!("{field} must be from {min} to {max}").as_str()),
+    ]
 }
 
 /// The clusters that form the mesh, and what they are given.
@@ -99,7 +114,11 @@ impl MeshSpec {
 
 /// Where Istio runs on each cluster.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    Rule::new("!has(oldSelf.trustDomain) || (has(self.trustDomain) && self.trustDomain == oldSelf.trustDomain)")
+        .message("trustDomain can be set once, since it is part of every workload's identity")
+]))]
 pub struct ControlPlane {
     /// The namespace of istiod. It is created if missing, and never deleted.
     #[schemars(length(max = 63), regex(pattern = DNS_LABEL))]
@@ -108,11 +127,23 @@ pub struct ControlPlane {
         Rule::new("self == oldSelf").message("controlPlane.namespace is immutable: create another mesh")
     ]))]
     pub namespace: String,
+
+    /// The trust domain of the workloads' identities. It can be set once. Without it, what the mesh makes is
+    /// for cluster.local.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 128), regex(pattern = DNS_SUBDOMAIN))]
+    pub trust_domain: Option<String>,
 }
 
 impl Default for ControlPlane {
     fn default() -> Self {
-        Self { namespace: "istio-system".into() }
+        Self { namespace: "istio-system".into(), trust_domain: None }
+    }
+}
+
+impl ControlPlane {
+    pub fn trust_domain(&self) -> &str {
+        self.trust_domain.as_deref().unwrap_or("cluster.local")
     }
 }
 
@@ -133,13 +164,7 @@ pub struct Discovery {
     pub mode: Mode,
     /// How long a token lasts, as a Go duration from 10m to 8760h. It is rotated at 80% of that.
     #[schemars(length(max = 32))]
-    #[schemars(extend("x-kubernetes-validations" = [
-        Rule::new(IS_DURATION)
-            .message("tokenValidity must be a duration in h, m or s. There is no unit for days: for 30d, write 720h"),
-        Rule::new(format!(
-            "!{IS_DURATION} || (duration(self) >= duration('10m') && duration(self) <= duration('8760h'))"
-        )).message("tokenValidity must be from 10m to 8760h")
-    ]))]
+    #[schemars(extend("x-kubernetes-validations" = duration_rules("tokenValidity", "10m", "8760h")))]
     pub token_validity: GoDuration,
     /// In Direct mode, whether peers may read Secrets. Stock istiod cannot finish syncing a peer without that.
     pub read_secrets: bool,
@@ -161,44 +186,6 @@ impl Default for Discovery {
             read_secrets: true,
             revoke_on_leave: true,
         }
-    }
-}
-
-/// The root of trust that the clusters share.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Trust {
-    /// Gives each cluster an intermediate CA from cert-manager. Without this, trust is yours to set up.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cert_manager: Option<CertManager>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct CertManager {
-    pub issuer_ref: IssuerRef,
-}
-
-/// The issuer that signs the clusters' CAs. An Issuer must be in the mesh's namespace.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct IssuerRef {
-    #[schemars(length(min = 1, max = 253))]
-    pub name: String,
-    #[serde(default = "IssuerRef::default_kind")]
-    #[schemars(length(min = 1, max = 63))]
-    pub kind: String,
-    #[serde(default = "IssuerRef::default_group")]
-    #[schemars(length(min = 1, max = 253))]
-    pub group: String,
-}
-
-impl IssuerRef {
-    fn default_kind() -> String {
-        "Issuer".into()
-    }
-
-    fn default_group() -> String {
-        "cert-manager.io".into()
     }
 }
 

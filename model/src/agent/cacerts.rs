@@ -1,0 +1,102 @@
+//! Keeps the Secret `cacerts` equal to the CA that the hub has sent.
+//!
+//! Only one with the mesh's `owner` label is changed, and only in the version that was read. So a user's own is
+//! never overwritten. While no istiod uses it, the hub's Secret owns it and takes it along when that is withdrawn.
+
+use super::{
+    inventory::{Inventory, SecretEntry},
+    secrets::Data,
+    write::Write,
+};
+use crate::certificates::Certificates;
+use k8s_openapi::{
+    api::core::v1::Secret,
+    apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
+};
+use mesh_api::{
+    digest::Digest,
+    labels,
+    link::{CACERTS, SEALED_CA},
+    spec::Mode,
+    staged::{CA_KEYS, CA_ROOT},
+};
+
+/// What the agent keeps of the cluster's `cacerts`, which may be someone else's.
+#[derive(PartialEq)]
+pub struct LocalCa {
+    digest: Digest,
+    roots: Vec<String>,
+    owners: Vec<OwnerReference>,
+}
+
+/// What shows whether an istiod signs with `cacerts`.
+#[derive(Default)]
+pub struct Usage {
+    pub has_istiod: bool,
+    /// The fingerprints of the roots that istiod has published.
+    pub published: Option<Vec<String>>,
+}
+
+impl LocalCa {
+    pub fn new(data: &Data, owners: Vec<OwnerReference>) -> Self {
+        Self { digest: Digest::of(&ca_in(data)), roots: roots_in(data), owners }
+    }
+}
+
+impl Usage {
+    fn covers(&self, roots: &[String]) -> bool {
+        match &self.published {
+            Some(published) => published.iter().any(|root| roots.contains(root)),
+            None => self.has_istiod,
+        }
+    }
+}
+
+/// The three keys that istiod reads, if all are there.
+pub fn ca_in(data: &Data) -> Option<Data> {
+    CA_KEYS.into_iter().map(|key| Some((key.to_owned(), data.get(key)?.clone()))).collect()
+}
+
+fn roots_in(data: &Data) -> Vec<String> {
+    data.get(CA_ROOT).and_then(|pem| Certificates::from_pem(&pem.0)).unwrap_or_default().fingerprints()
+}
+
+pub fn plan(inventory: &Inventory, usage: &Usage) -> Option<Write> {
+    let (sent, ca) = inventory.sealed_ca.filter(|_| inventory.settings.mode == Mode::Relayed)?;
+    let mesh = sent.meta.label(labels::OWNER)?;
+    let owners_for = |roots: &[String]| if usage.covers(roots) { Vec::new() } else { vec![owner(sent)] };
+    let Some((live, local)) = inventory.cacerts else {
+        return Some(Write::Create(cacerts(mesh, ca?.clone(), owners_for(&roots_in(ca?)))));
+    };
+    if live.meta.deleting {
+        return None;
+    }
+    if live.meta.label(labels::OWNER) != Some(mesh) {
+        // A user who takes it over by removing the label must not lose it to the garbage collector.
+        let others: Vec<_> = local.owners.iter().filter(|owner| owner.name != SEALED_CA).cloned().collect();
+        return (others != local.owners).then(|| Write::Amend(live.clone(), None, others));
+    }
+    let new_ca = ca.filter(|ca| Digest::of(ca) != local.digest);
+    let owners = owners_for(&[local.roots.clone(), new_ca.map(roots_in).unwrap_or_default()].concat());
+    (new_ca.is_some() || owners != local.owners).then(|| Write::Amend(live.clone(), new_ca.cloned(), owners))
+}
+
+fn owner(sent: &SecretEntry) -> OwnerReference {
+    OwnerReference {
+        api_version: "v1".into(),
+        kind: "Secret".into(),
+        name: SEALED_CA.into(),
+        uid: sent.meta.uid.clone(),
+        ..OwnerReference::default()
+    }
+}
+
+fn cacerts(mesh: &str, ca: Data, owners: Vec<OwnerReference>) -> Secret {
+    let metadata = ObjectMeta {
+        name: Some(CACERTS.into()),
+        labels: Some(labels::from_pairs([(labels::MANAGED_BY, labels::PRODUCT), (labels::OWNER, mesh)])),
+        owner_references: Some(owners),
+        ..ObjectMeta::default()
+    };
+    Secret { metadata, data: Some(ca), ..Secret::default() }
+}

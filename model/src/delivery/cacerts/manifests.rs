@@ -1,0 +1,115 @@
+//! What the work holds at each step.
+
+use super::{
+    Cacerts,
+    material::Material,
+    reported::{ask_about_cacerts, look_at_istiod},
+    steps::Step,
+};
+use crate::{
+    delivery::{claim, content::WorkContent},
+    object::Desired,
+    ocm::work::Work,
+};
+use k8s_openapi::api::core::v1::Secret;
+use mesh_api::{
+    controllers::Controller,
+    digest::Digest,
+    labels,
+    link::{CACERTS, Recipient, SEALED_CA},
+    names::MeshKey,
+    ocm::work::{DataPart, Manifest, Ownership, Strategy, WorkSpec},
+    staged::{CA_KEY, NOT_AFTER},
+};
+
+// On the work, since it may outlive its mesh.
+pub const NAMESPACE: &str = "mesh.open-cluster-management.io/namespace";
+pub const STEP: &str = "mesh.open-cluster-management.io/step";
+/// The SHA-256 of the roots that the work delivers.
+pub const ROOT: &str = "mesh.open-cluster-management.io/root";
+pub const CA_DIGEST: &str = "mesh.open-cluster-management.io/ca-digest";
+
+/// The value of the `owner` label.
+pub fn owner(mesh: &MeshKey) -> String {
+    Digest::of(&[&mesh.namespace, &mesh.name]).short()
+}
+
+/// A work that only reports on `cacerts` and istiod.
+pub fn look(namespace: &str) -> WorkSpec {
+    let mut spec = WorkSpec::default();
+    ask_about_cacerts(spec.look_at::<Secret>(namespace, CACERTS));
+    look_at_istiod(&mut spec, namespace);
+    spec
+}
+
+impl Cacerts<'_> {
+    pub(super) fn work(
+        &self,
+        step: Step,
+        material: Option<&Material>,
+        recipient: Option<Recipient>,
+    ) -> Desired<Work> {
+        let carries_the_ca = step.is_in_the_clear() || (step.is_sealed() && recipient.is_some());
+        let material = if carries_the_ca { material } else { None };
+        let (create, update) = (Strategy::CreateOnly, Strategy::Update);
+        let (owned, orphaned) = (Ownership::Owned, Ownership::Orphaned);
+        let spec = match step {
+            Step::Look => look(self.namespace),
+            Step::Claim | Step::Leave | Step::Lent => self.in_the_clear(material, create, orphaned),
+            Step::Adopt | Step::Owned => self.in_the_clear(material, create, owned),
+            Step::Own => self.in_the_clear(material, update, owned),
+            Step::Lend => self.in_the_clear(material, update, orphaned),
+            Step::Seal => self.sealed(material.zip(recipient), owned),
+            Step::SealAndLend => self.sealed(material.zip(recipient), orphaned),
+        };
+        let mut work = (WorkContent::Cacerts.work(&self.cluster, self.key().name, spec))
+            .annotation(NAMESPACE, self.namespace)
+            .annotation(STEP, step);
+        if let Some(material) = material {
+            work = work.annotation(CA_DIGEST, material.digest());
+            work = material.roots().iter().fold(work, |work, roots| work.annotation(ROOT, roots.sha256()));
+            work = material.expiry.iter().fold(work, |work, expiry| work.annotation(NOT_AFTER, expiry));
+        }
+        work
+    }
+
+    fn in_the_clear(
+        &self,
+        material: Option<&Material>,
+        strategy: Strategy,
+        ownership: Ownership,
+    ) -> WorkSpec {
+        let secret =
+            Secret { data: material.map(|material| material.data.clone()), ..self.empty_secret(CACERTS) };
+        let mut spec = WorkSpec::default();
+        ask_about_cacerts(spec.add(&secret, strategy, ownership));
+        look_at_istiod(&mut spec, self.namespace);
+        spec
+    }
+
+    /// Without a CA or a key, the sealed Secret keeps what it has.
+    fn sealed(&self, content: Option<(&Material, Recipient)>, ownership: Ownership) -> WorkSpec {
+        let mut secret = self.empty_secret(SEALED_CA);
+        let all_labels = secret.metadata.labels.get_or_insert_default();
+        all_labels.extend(labels::ownership(Controller::Manifestwork, self.mesh, None));
+        all_labels.insert(labels::CONTENT.into(), SEALED_CA.into());
+        let mut spec = look(self.namespace);
+        match content {
+            Some((material, recipient)) => {
+                let parts = vec![DataPart::sealing(material.data.clone(), CA_KEY)];
+                spec.add_secret(
+                    Manifest::of(&secret).with_sealed_data(parts, recipient),
+                    Strategy::Update,
+                    ownership,
+                );
+            }
+            None => spec.add_secret(Manifest::of(&secret), Strategy::CreateOnly, ownership),
+        }
+        spec
+    }
+
+    fn empty_secret(&self, name: &str) -> Secret {
+        let metadata = claim::metadata(self.namespace, name, &owner(self.mesh));
+        Secret { metadata, type_: Some("Opaque".into()), ..Secret::default() }
+    }
+}

@@ -1,0 +1,210 @@
+//! A cluster's CA, as the Secret `cacerts`.
+//!
+//! In `Relayed` the work carries it sealed, and the link agent writes `cacerts`. In `Direct` the work writes it.
+//! Either way the key goes only to a cluster that has no `cacerts` of its own.
+//!
+//! Once istiod signs with it, it is never taken away: after its next restart istiod would sign for itself, and
+//! calls inside the cluster would fail. Deleting a key revokes nothing anyway.
+
+mod guard;
+mod manifests;
+mod material;
+mod reported;
+mod rotation;
+mod steps;
+
+use super::{
+    agent::{self, AgentState},
+    claim::Found,
+};
+use crate::{
+    membership::Member,
+    object::{Entries, Entry, Written},
+    ocm::{
+        work::{Work, check_applied},
+        works::Works,
+    },
+    pass::Pass,
+    root_rotation::Roots,
+    staged::{self, SecretData},
+    status::Report,
+};
+use manifests::{CA_DIGEST, NAMESPACE, STEP};
+use material::Material;
+use mesh_api::{
+    conditions::{ConditionType, Finding, Reason},
+    controllers::Controller,
+    labels,
+    link::{CACERTS, Recipient},
+    names::{ClusterName, MeshKey, ObjectKey},
+    spec::Mode,
+    staged::{Content, NOT_AFTER},
+};
+use reported::Reported;
+use steps::Step;
+
+/// One cluster's work, and what its agent says of it.
+struct Cacerts<'a> {
+    mesh: &'a MeshKey,
+    cluster: ClusterName,
+    namespace: &'a str,
+    live: Option<&'a Entry<Work>>,
+    reported: Reported<'a>,
+}
+
+pub fn plan(pass: &Pass, staged: &Entries<SecretData>, works: &mut Works, report: &mut Report) {
+    if pass.mesh.spec.issuer().is_none() {
+        return;
+    }
+    let staged = staged::by_cluster(staged, Content::Cacerts);
+    let roots = Roots::of(pass).filter(|_| pass.is_enabled(Controller::Secret));
+    for member in pass.members() {
+        let staged = staged.get(&member.name).copied();
+        report.requeue_at(staged.and_then(staged::not_after));
+        let finding = match member.share.own_trust {
+            true => Reason::Disabled.into(),
+            false => member.unless_offline(deliver(pass, roots.as_ref(), member, staged, works)),
+        };
+        report.set(&member.name, ConditionType::TrustDelivered, finding);
+    }
+    if let Some(roots) = roots.filter(|roots| roots.phase().is_some()) {
+        rotation::observe(pass, &roots, &staged, works, report);
+    }
+}
+
+fn deliver(
+    pass: &Pass,
+    roots: Option<&Roots>,
+    member: &Member,
+    staged: Option<&Entry<SecretData>>,
+    works: &mut Works,
+) -> Finding {
+    let cacerts = Cacerts::of(pass, member, works);
+    // What is known of the Secret in an earlier mesh's namespace says nothing of this one, so that work goes first.
+    if cacerts.annotation(NAMESPACE).is_some_and(|earlier| earlier != cacerts.namespace) {
+        return Reason::Pending.because("removing the CA of an earlier mesh of this name");
+    }
+    let material = Material::of(staged).and_then(|material| guard::check(pass, roots, &cacerts, material));
+    let mut recipient = None;
+    let next = match pass.mode() {
+        Mode::Direct => cacerts.next_in_the_clear(material.as_ref().ok()),
+        Mode::Relayed => {
+            let agent =
+                AgentState::of(works.live().get(&agent::work_key(pass.mesh, member)).map(AsRef::as_ref));
+            recipient = agent.recipient(pass, member, cacerts.live);
+            cacerts.next_sealed(material.as_ref().ok(), recipient.is_some())
+        }
+    };
+    let written = match next {
+        Some(step) => works.apply(cacerts.work(step, material.as_ref().ok(), recipient)),
+        None => works.keep(&cacerts.key()),
+    };
+    match material {
+        Err(cause) => cause,
+        Ok(Material { expiry: Some(expiry), .. }) if expiry <= pass.now => {
+            Reason::CertificateExpired.because(format!("its CA expired at {expiry}"))
+        }
+        Ok(material) => cacerts
+            .check(pass.mode(), &material, recipient, &written)
+            .err()
+            .unwrap_or(Reason::Delivered.into()),
+    }
+}
+
+/// Takes a work that is no longer wanted one step further, until it can be deleted. Returns what to say of a CA
+/// that stays behind.
+pub fn withdraw(mesh: &MeshKey, live: &Entry<Work>, works: &mut Works) -> Option<Finding> {
+    let cacerts = Cacerts::new(mesh, live.meta.key.namespace(), live.meta.annotation(NAMESPACE)?, Some(live));
+    let expiry = live.meta.annotation(NOT_AFTER);
+    match cacerts.next_on_the_way_out() {
+        // Without its manifest, the sealed Secret would go now.
+        Some(Step::Seal) => drop(works.keep(&live.meta.key)),
+        Some(next) => {
+            let work = cacerts.work(next, None, None);
+            let _ = works.apply(expiry.iter().fold(work, |work, expiry| work.annotation(NOT_AFTER, expiry)));
+        }
+        None if cacerts.reported.found == Found::Ours && cacerts.reported.is_in_use() == Some(true) => {
+            let expires = expiry.map_or("with its certificate".into(), |time| format!("at {time:.30}"));
+            return Some(Reason::CaLeft.because(format!(
+                "cluster {} keeps Secret {}/{CACERTS}, since its istiod uses it; it is no longer renewed and expires \
+                 {expires}; give that istiod another CA before then",
+                cacerts.cluster, cacerts.namespace
+            )));
+        }
+        None => {}
+    }
+    None
+}
+
+impl<'a> Cacerts<'a> {
+    fn of(pass: &Pass<'a>, member: &Member, works: &Works<'a>) -> Self {
+        let mesh = &pass.mesh.key;
+        let live = works.live().get(&ObjectKey::namespaced(&member.name, mesh.name_for(CACERTS)));
+        Self::new(mesh, &member.name, &pass.mesh.spec.control_plane.namespace, live.map(AsRef::as_ref))
+    }
+
+    fn new(mesh: &'a MeshKey, cluster: &str, namespace: &'a str, live: Option<&'a Entry<Work>>) -> Self {
+        Self { mesh, cluster: cluster.into(), namespace, live, reported: Reported::of(mesh, namespace, live) }
+    }
+
+    fn key(&self) -> ObjectKey {
+        ObjectKey::namespaced(&self.cluster, self.mesh.name_for(CACERTS))
+    }
+
+    fn annotation(&self, key: &str) -> Option<&'a str> {
+        self.live?.meta.annotation(key)
+    }
+
+    fn step(&self) -> Option<Step> {
+        self.annotation(STEP)?.parse().ok()
+    }
+
+    /// Whether the live work has this CA.
+    fn carries(&self, material: &Material) -> bool {
+        self.annotation(CA_DIGEST) == Some(&material.digest())
+    }
+
+    fn check(
+        &self,
+        mode: Mode,
+        material: &Material,
+        recipient: Option<Recipient>,
+        written: &Written<Work>,
+    ) -> Result<(), Finding> {
+        written.as_ref()?;
+        if self.reported.found == Found::Foreign {
+            return Err(self.foreign(material));
+        }
+        let applied = check_applied(written);
+        if self.step().is_some_and(Step::delivers) && self.reported.has(material) {
+            return applied;
+        }
+        match mode {
+            _ if applied.is_err() => applied,
+            Mode::Direct => {
+                Err(Reason::Pending.because("waiting for the cluster to have the CA in Secret cacerts"))
+            }
+            Mode::Relayed if recipient.is_none() => Err(agent::waiting_for_key()),
+            Mode::Relayed => Err(Reason::Pending.because(
+                "waiting for its link agent to write Secret cacerts; if this lasts, see the agent's log",
+            )),
+        }
+    }
+
+    fn foreign(&self, material: &Material) -> Finding {
+        let (secret, opt_out) = (format!("Secret {}/{CACERTS}", self.namespace), labels::TRUST);
+        let mesh_roots = material.roots().unwrap_or_default();
+        Reason::ForeignCACerts.because(match self.reported.roots().filter(|roots| !roots.has_any(&mesh_roots)) {
+            Some(roots) => format!(
+                "it has its own {secret} under another root, {:.16}, so calls to its peers fail; replacing that Secret \
+                 breaks calls inside it too, until its workloads restart; use that root for the mesh, or plan that \
+                 restart, or label the ManagedCluster {opt_out}=disabled",
+                roots.sha256()
+            ),
+            None => format!(
+                "it has its own {secret}, which is left alone; label the ManagedCluster {opt_out}=disabled, or delete \
+                 that Secret to use the mesh's CA, and restart no istiod until TrustDelivered is true"
+            ),
+        })
+    }
+}

@@ -1,0 +1,138 @@
+//! Which step a cluster's work takes next. `None` leaves the work as it is, or on the way out deletes it.
+//!
+//! A work that overwrites `cacerts` would also overwrite one that the user has put in its place, and before OCM 1.1
+//! the agent does so in the very moment in which it reports that. So a work overwrites only on a fresh report that
+//! the Secret is ours and out of date, and only until it is up to date.
+
+use super::{Cacerts, material::Material};
+use crate::{delivery::claim::Found, ocm::work::Progress};
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Step {
+    /// Sees whose Secret is there, and creates nothing.
+    Look,
+    /// Creates an empty Secret if there is none, and sees whose is there.
+    Claim,
+    /// Overwrites it, and owns it so that it goes with the work.
+    Own,
+    /// Overwrites it without owning it, so that it stays even if OCM removes the work.
+    Lend,
+    /// Like `Own`, but it only creates the Secret if that is missing.
+    Owned,
+    /// Like `Lend`, but it only creates the Secret if that is missing.
+    Lent,
+    /// Carries the CA to the link agent, in the sealed Secret.
+    Seal,
+    /// The same, but the sealed Secret stays when the work goes. It owns a `cacerts` that must stay, and the
+    /// link agent is not there to undo that.
+    SealAndLend,
+    /// On the way out: takes our own Secret, so that it goes with the work.
+    Adopt,
+    /// On the way out: lets go of the Secret, so that it stays.
+    Leave,
+}
+
+impl Step {
+    pub fn delivers(self) -> bool {
+        self.is_in_the_clear() || self.is_sealed()
+    }
+
+    pub fn is_in_the_clear(self) -> bool {
+        matches!(self, Self::Own | Self::Lend | Self::Owned | Self::Lent)
+    }
+
+    pub fn is_sealed(self) -> bool {
+        matches!(self, Self::Seal | Self::SealAndLend)
+    }
+
+    fn owns(self) -> bool {
+        matches!(self, Self::Own | Self::Owned | Self::Adopt)
+    }
+}
+
+impl Cacerts<'_> {
+    pub(super) fn next_in_the_clear(&self, material: Option<&Material>) -> Option<Step> {
+        let step = self.step().unwrap_or(Step::Look);
+        if step.is_sealed()
+            && self.sealed_secret_must_stay()
+            && !(step == Step::SealAndLend && self.is_applied())
+        {
+            return Some(Step::SealAndLend);
+        }
+        match (self.reported.found, material) {
+            // The user has put their own in its place, and only orphaning keeps the agent from deleting it.
+            (Found::Foreign, _) if step.delivers() => Some(Step::Claim),
+            (_, None) => None,
+            (Found::Unknown, _) if step.is_sealed() => None,
+            (Found::Unknown, _) if step.is_in_the_clear() => Some(step),
+            (Found::Missing, _) if matches!(step, Step::Owned | Step::Lent) => Some(step),
+            (Found::Ours, Some(material)) => Some(self.next_for_our_secret(step, material)),
+            _ => Some(Step::Claim),
+        }
+    }
+
+    fn next_for_our_secret(&self, step: Step, material: &Material) -> Step {
+        let is_in_use = self.reported.is_in_use().unwrap_or(matches!(step, Step::Lend | Step::Lent));
+        // A new CA first goes into a work that overwrites nothing, which brings a fresh report.
+        let report_may_be_old = matches!(step, Step::Owned | Step::Lent) && !self.carries(material);
+        let overwrites = !self.reported.has(material) && !report_may_be_old;
+        match (overwrites, is_in_use) {
+            (true, false) => Step::Own,
+            (true, true) => Step::Lend,
+            (false, false) => Step::Owned,
+            (false, true) => Step::Lent,
+        }
+    }
+
+    pub(super) fn next_sealed(&self, material: Option<&Material>, has_key: bool) -> Option<Step> {
+        let found = self.reported.found;
+        let can_seal = material.is_some() && has_key;
+        let Some(step) = self.step() else { return material.map(|_| Step::Look) };
+        match step {
+            // A cluster that has its CA from the time of Direct gets renewals that way until its link agent runs.
+            _ if step.is_in_the_clear() && !(can_seal && found != Found::Foreign) => {
+                self.next_in_the_clear(material)
+            }
+            // `cacerts` must never be absent, so the work lets go of it before it stops delivering it.
+            Step::Own | Step::Owned => Some(Step::Lent),
+            Step::Adopt => Some(Step::Leave),
+            Step::Claim | Step::Lend | Step::Lent | Step::Leave if !self.is_applied() => None,
+            Step::Seal | Step::SealAndLend if self.sealed_secret_must_stay() => Some(Step::SealAndLend),
+            Step::Seal | Step::SealAndLend if found == Found::Unknown => can_seal.then_some(step),
+            _ if found == Found::Unknown => None,
+            _ if found == Found::Foreign => Some(Step::Look),
+            _ => can_seal.then_some(Step::Seal),
+        }
+    }
+
+    pub(super) fn next_on_the_way_out(&self) -> Option<Step> {
+        let (step, is_applied) = (self.step()?, self.is_applied());
+        match (step, self.reported.found, self.reported.is_in_use()) {
+            // The agent applies nothing before it has put its finalizer on.
+            _ if !self.live?.meta.has_finalizers => None,
+            (Step::SealAndLend, ..) => (!is_applied).then_some(step),
+            (Step::Seal, Found::Unknown, _) => Some(step),
+            (Step::Seal, ..) => self.sealed_secret_must_stay().then_some(Step::SealAndLend),
+            // It may have been adopted just now, and only orphaning undoes that.
+            (_, Found::Foreign, _) if step.owns() => Some(Step::Leave),
+            (Step::Leave, Found::Ours, Some(true)) if is_applied => None,
+            (_, Found::Ours, Some(false)) if step.owns() && is_applied => None,
+            (_, Found::Ours, Some(true)) => Some(Step::Leave),
+            (_, Found::Ours, Some(false)) => Some(Step::Adopt),
+            (Step::Adopt | Step::Leave, Found::Unknown, _) => Some(step),
+            (_, Found::Foreign, _) | (Step::Look, Found::Missing, _) => None,
+            (_, Found::Missing | Found::Unknown, _) | (_, Found::Ours, None) => Some(Step::Look),
+        }
+    }
+
+    fn sealed_secret_must_stay(&self) -> bool {
+        let must_stay = self.reported.found == Found::Foreign || self.reported.is_in_use() == Some(true);
+        must_stay && self.reported.goes_with_sealed_secret()
+    }
+
+    fn is_applied(&self) -> bool {
+        let progress = self.live.and_then(|live| live.view.as_ref()).map(|work| &work.progress);
+        matches!(progress, Some(Progress::Applied | Progress::Incomplete(_)))
+    }
+}
