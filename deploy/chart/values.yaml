@@ -38,6 +38,11 @@ logFormat: text
 # Lets rbac-controller keep the MultiClusterMesh CRD current. Turn it off where GitOps owns the CRD.
 manageCRD: true
 
+# Keeps the controllers from writing or deleting other people's objects on the hub. It is left out on a hub
+# before Kubernetes 1.30. `helm template` cannot tell, so turn it off there for such a hub.
+admissionPolicy:
+  enabled: true
+
 # What peers may do on each cluster. Set at most one of the two.
 readerRole:
   # PolicyRules to add to the reader role.

@@ -1,5 +1,5 @@
 # What each controller may do, across the hub and in its own namespace. The templates add what all
-# four need, and rbac-controller's right to the mesh CRD.
+# four need, and rbac-controller's right to the mesh CRD. templates/policy.yaml narrows the writes to our own objects.
 msa:
   cluster:
     - apiGroups: [authentication.open-cluster-management.io]

@@ -59,3 +59,13 @@ metadata:
 {{- range $key, $value := $pod }}{{ if not $value }}{{ $_ := unset $pod $key }}{{ end }}{{ end }}
 {{- toJson $pod }}
 {{- end }}
+
+{{/*
+Empty unless the hub is known to have no admission policies. `helm template` knows no kinds and makes up a
+version, so a kind that every hub has shows whether helm has asked one.
+*/}}
+{{- define "mesh.lacksPolicies" -}}
+{{- $served := .Capabilities.APIVersions }}
+{{- $isKnown := $served.Has "admissionregistration.k8s.io/v1/ValidatingWebhookConfiguration" }}
+{{- if and $isKnown (not ($served.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy")) }}true{{ end }}
+{{- end }}

@@ -54,6 +54,19 @@ async fn values_are_checked_and_reach_their_objects() -> Result<()> {
     Ok(())
 }
 
+#[tokio::test]
+async fn the_policy_is_left_out_only_for_a_hub_that_is_known_to_lack_the_kind() -> Result<()> {
+    let [webhooks, policies] = ["ValidatingWebhookConfiguration", "ValidatingAdmissionPolicy"]
+        .map(|kind| format!("--api-versions=admissionregistration.k8s.io/v1/{kind}"));
+    for (served, has_policy) in [(vec![], true), (vec![&webhooks], false), (vec![&webhooks, &policies], true)]
+    {
+        let home = tempfile::tempdir()?;
+        let yaml = output(helm(home.path())?.args(["template", RELEASE]).arg(chart()).args(&served)).await?;
+        assert_eq!(yaml.contains("kind: ValidatingAdmissionPolicy"), has_policy, "{served:?}");
+    }
+    Ok(())
+}
+
 /// The value of one of manifestwork-controller's flags.
 async fn delivery_flag(set: &str, flag: &str) -> Result<Option<String>> {
     let deployment = &objects(&render(set).await?)?["Deployment/multicluster-mesh-manifestwork-controller"];

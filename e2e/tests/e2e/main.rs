@@ -25,6 +25,7 @@ mod operator;
 mod operator_health;
 mod orphan;
 mod outages;
+mod policy;
 mod quiet;
 mod reader;
 mod refusals;
