@@ -3,22 +3,23 @@
 use crate::{
     objects::{encode, http, http_get},
     process::{Process, WorkDir, free_port},
-    tools::tool,
+    tools::go_server,
 };
 use anyhow::Result;
 use serde_json::json;
-use std::process::Command;
 
 pub struct Etcd {
     pub port: u16,
+    /// It and the API servers on it then run with stock settings.
+    pub for_benchmark: bool,
     _process: Process,
 }
 
 impl Etcd {
-    pub async fn start(dir: &WorkDir, durable: bool) -> Result<Self> {
+    pub async fn start(dir: &WorkDir, for_benchmark: bool) -> Result<Self> {
         let port = free_port()?;
         let [client, peer] = [port, free_port()?].map(|port| format!("http://127.0.0.1:{port}"));
-        let mut command = Command::new(tool("etcd")?);
+        let mut command = go_server("etcd", for_benchmark)?;
         command.args([
             "--data-dir=etcd".to_owned(),
             format!("--listen-client-urls={client}"),
@@ -29,11 +30,11 @@ impl Etcd {
             format!("--quota-backend-bytes={}", 16u64 << 30),
             // It keeps this many writes in memory, and by default ten times as many as under kubeadm.
             "--snapshot-count=10000".into(),
-            format!("--unsafe-no-fsync={}", !durable),
+            format!("--unsafe-no-fsync={}", !for_benchmark),
         ]);
         let mut process = dir.spawn("etcd", &mut command)?;
         process.started(async || http_get(port, "/health").await).await?;
-        Ok(Self { port, _process: process })
+        Ok(Self { port, for_benchmark, _process: process })
     }
 
     /// Removes every key under a folder, behind the API server's back.

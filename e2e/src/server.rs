@@ -6,7 +6,7 @@ use crate::{
     objects::{self, Objects, encode, text},
     pki::Pair,
     process::{Process, WorkDir, free_port},
-    tools::{output, tool},
+    tools::{go_server, output, tool},
 };
 use anyhow::Result;
 use kube::{Client, Config, config::Kubeconfig};
@@ -15,12 +15,32 @@ use rcgen::{CertificateParams, KeyPair};
 use serde_json::{Value, json};
 use std::{
     path::{Path, PathBuf},
-    process::Command,
     sync::Arc,
 };
 
 /// The only user without all rights, besides ServiceAccounts.
 pub const WORK_AGENT: &str = "work-agent";
+
+/// Each built-in kind costs a cache, a connection to etcd and a schema at every start, so tests run without the
+/// others. This names what is on, since a server refuses to switch off a version that it does not know.
+const SERVED_APIS: [&str; 16] = [
+    "admissionregistration.k8s.io/v1",
+    "api/v1",
+    "apiextensions.k8s.io/v1",
+    "apiregistration.k8s.io/v1",
+    "apps/v1",
+    "authentication.k8s.io/v1",
+    "authorization.k8s.io/v1",
+    "certificates.k8s.io/v1",
+    "coordination.k8s.io/v1",
+    "discovery.k8s.io/v1",
+    "events.k8s.io/v1",
+    "flowcontrol.apiserver.k8s.io/v1",
+    "networking.k8s.io/v1",
+    "policy/v1",
+    "rbac.authorization.k8s.io/v1",
+    "scheduling.k8s.io/v1",
+];
 
 pub struct ApiServer {
     pub name: String,
@@ -34,6 +54,7 @@ pub struct ApiServer {
     pub work_agent_token: String,
     dir: Arc<WorkDir>,
     args: Vec<String>,
+    for_benchmark: bool,
     process: Mutex<Option<Process>>,
     controller_manager: Mutex<Option<Process>>,
 }
@@ -76,6 +97,15 @@ impl ApiServer {
             "--profiling=false",
         ];
         args.extend(fixed.map(String::from).into_iter().chain(extra.iter().cloned()));
+        if !etcd.for_benchmark {
+            let served = SERVED_APIS.map(|api| format!("{api}=true")).join(",");
+            args.push(format!("--runtime-config=api/all=false,{served}"));
+            // These watch kinds that are not served, so the server would never be ready.
+            args.push(
+                "--disable-admission-plugins=DefaultStorageClass,PersistentVolumeClaimResize,RuntimeClass"
+                    .into(),
+            );
+        }
 
         let config = kubeconfig(port, &ca.certificate, &admin);
         let server = Self {
@@ -87,6 +117,7 @@ impl ApiServer {
             work_agent_token,
             dir: dir.clone(),
             args,
+            for_benchmark: etcd.for_benchmark,
             process: Mutex::default(),
             controller_manager: Mutex::default(),
         };
@@ -101,7 +132,7 @@ impl ApiServer {
     /// Kills it if it runs, and starts it on the same port and data.
     pub async fn restart(&self) -> Result<()> {
         self.kill();
-        let mut command = Command::new(tool("kube-apiserver")?);
+        let mut command = go_server("kube-apiserver", self.for_benchmark)?;
         let mut process = self.dir.spawn(&self.name, command.args(&self.args))?;
         let readyz = || http::Request::get("/readyz").body(Vec::new());
         process.started(async || Ok(self.client.request_text(readyz()?).await?)).await?;
@@ -112,7 +143,7 @@ impl ApiServer {
     /// Garbage collection, namespace deletion and role aggregation. Start it after the CRDs are
     /// there, since it looks for new kinds only twice a minute.
     pub fn start_controller_manager(&self) -> Result<()> {
-        let mut command = Command::new(tool("kube-controller-manager")?);
+        let mut command = go_server("kube-controller-manager", self.for_benchmark)?;
         command.arg("--kubeconfig").arg(&self.kubeconfig).args([
             "--controllers=garbagecollector,namespace,clusterrole-aggregation",
             "--leader-elect=false",

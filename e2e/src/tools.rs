@@ -32,6 +32,17 @@ pub fn tool(name: &str) -> Result<PathBuf> {
     Ok(cached.join("bin").join(name))
 }
 
+/// The command for etcd or one of Kubernetes' servers.
+pub fn go_server(name: &str, for_benchmark: bool) -> Result<Command> {
+    let mut command = Command::new(tool(name)?);
+    if !for_benchmark {
+        // Collecting garbage takes a fifth of an API server's time, and this makes it half as frequent.
+        // A higher value saves little more, and several sandboxes have to fit in 8 GB.
+        command.env("GOGC", "200");
+    }
+    Ok(command)
+}
+
 /// From the PATH, or else unpacked from Debian's package, which would start a server if installed.
 pub fn promtool() -> Result<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
