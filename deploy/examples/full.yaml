@@ -15,6 +15,8 @@ spec:
       - {key: environment, operator: NotIn, values: [lab]}
   controlPlane:
     namespace: istio-system
+    # It can be set once, and never removed.
+    # trustDomain: cluster.local
   security:
     discovery:
       mode: Relayed
@@ -28,6 +30,13 @@ spec:
           name: mesh-root
           kind: Issuer
           group: cert-manager.io
+      caValidity: 1440h
+      # privateKey: {algorithm: RSA, size: 2048}
+      # From `openssl x509 -in root.pem -noout -fingerprint -sha256`. Naming another root starts a rotation.
+      # root: "AB:CD:..."
+      rootRotation:
+        strategy: Overlap
+        soak: 25h
   operator:
     name: servicemeshoperator3
     namespace: multicluster-mesh-operator

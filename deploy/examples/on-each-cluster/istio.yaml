@@ -5,11 +5,15 @@ kind: Istio
 metadata:
   name: default
 spec:
-  # Set `version` to one that docs/security.md lists as safe.
+  # Set `version` to one that docs/direct.md lists as safe, if the mesh is Direct.
 
   # The mesh's controlPlane.namespace.
   namespace: istio-system
   values:
+    pilot:
+      env:
+        # Lets istiod follow a change of root without a restart.
+        ISTIO_MULTIROOT_MESH: "true"
     global:
       # The same on every cluster.
       meshID: prod
