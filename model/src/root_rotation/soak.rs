@@ -150,10 +150,14 @@ fn check_expiry(
     let old = staged.iter().filter(|(_, secret)| is_old(secret));
     let (expiry, cluster) =
         old.filter_map(|(cluster, secret)| Some((staged::not_after(secret)?, cluster))).min()?;
-    let soaks_left = if roots.phase() == Some(RootPhase::Adding) { 2 } else { 1 };
-    let last_start = expiry.checked_sub(length(pass, roots) * soaks_left).ok()?;
+    let soak = length(pass, roots);
+    let last_end =
+        if roots.phase() == Some(RootPhase::Adding) { expiry.checked_sub(soak).ok()? } else { expiry };
+    let last_start = last_end.checked_sub(soak).ok()?;
     report.requeue_at(last_start);
-    (last_start <= started.unwrap_or(pass.now)).then(|| {
+    // A cluster can hold the phase up after its soak is over.
+    report.requeue_at(last_end);
+    (last_start <= started.unwrap_or(pass.now) || last_end <= pass.now).then(|| {
         Reason::CaExpiresFirst.because(format!(
             "The old CA of {cluster} expires at {expiry}, before the rotation is done with it, and calls would then \
              fail. Shorten spec.security.trust.rootRotation.soak, or name the old root again and renew the CAs with \
