@@ -6,7 +6,7 @@ use crate::{
     membership::Member,
     object::{Changes, Desired, Entry},
     pass::Pass,
-    root_rotation::Roots,
+    root_rotation::{Roots, named_root},
     staged::{self, SecretBody, SecretData},
     x509::{self, Validity},
 };
@@ -45,8 +45,14 @@ pub fn stage(
         changes.apply(secret(key, member, roots, ca)).as_ref()?;
     }
     let authority = issued?;
+    let has_to_wait = match roots.phase() {
+        Some(RootPhase::Adding) if authority.path_to(&roots.target).is_some() => true,
+        // The root that was named last may have to wait for this rotation to end.
+        _ => named_root(pass)
+            .is_some_and(|text| !roots.target.is_named_in(text) && authority.path.root.is_named_in(text)),
+    };
     match roots.phase() {
-        Some(RootPhase::Adding) if authority.path_to(&roots.target).is_some() => match has_a_ca {
+        Some(_) if has_to_wait => match has_a_ca {
             true => Ok(()),
             false => Err(Reason::Pending.because("its CA is from the new root, and waits for the phase Signing")),
         },
