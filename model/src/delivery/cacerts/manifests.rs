@@ -59,6 +59,7 @@ impl Cacerts<'_> {
             Step::Adopt | Step::Owned => self.in_the_clear(material, create, owned),
             Step::Own => self.in_the_clear(material, update, owned),
             Step::Lend => self.in_the_clear(material, update, orphaned),
+            Step::LookAndKeep => self.sealed(None, owned),
             Step::Seal => self.sealed(material.zip(recipient), owned),
             Step::SealAndLend => self.sealed(material.zip(recipient), orphaned),
         };

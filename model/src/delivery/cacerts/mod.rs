@@ -118,7 +118,7 @@ pub fn withdraw(mesh: &MeshKey, live: &Entry<Work>, works: &mut Works) -> Option
     let expiry = live.meta.annotation(NOT_AFTER);
     match cacerts.next_on_the_way_out() {
         // Without its manifest, the sealed Secret would go now.
-        Some(Step::Seal) => drop(works.keep(&live.meta.key)),
+        Some(Step::Seal | Step::LookAndKeep) => drop(works.keep(&live.meta.key)),
         Some(next) => {
             let work = cacerts.work(next, None, None);
             let _ = works.apply(expiry.iter().fold(work, |work, expiry| work.annotation(NOT_AFTER, expiry)));

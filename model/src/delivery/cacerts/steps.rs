@@ -22,6 +22,8 @@ pub enum Step {
     Owned,
     /// Like `Lend`, but it only creates the Secret if that is missing.
     Lent,
+    /// Like `Look`, but it keeps the sealed Secret of a work that the hub has lost, since `cacerts` may go with that.
+    LookAndKeep,
     /// Carries the CA to the link agent, in the sealed Secret.
     Seal,
     /// The same, but the sealed Secret stays when the work goes. It owns a `cacerts` that must stay, and the
@@ -46,6 +48,10 @@ impl Step {
         matches!(self, Self::Seal | Self::SealAndLend)
     }
 
+    fn has_sealed_secret(self) -> bool {
+        self.is_sealed() || self == Self::LookAndKeep
+    }
+
     fn owns(self) -> bool {
         matches!(self, Self::Own | Self::Owned | Self::Adopt)
     }
@@ -54,7 +60,7 @@ impl Step {
 impl Cacerts<'_> {
     pub(super) fn next_in_the_clear(&self, material: Option<&Material>) -> Option<Step> {
         let step = self.step().unwrap_or(Step::Look);
-        if step.is_sealed()
+        if step.has_sealed_secret()
             && self.sealed_secret_must_stay()
             && !(step == Step::SealAndLend && self.is_applied())
         {
@@ -64,7 +70,7 @@ impl Cacerts<'_> {
             // The user has put their own in its place, and only orphaning keeps the agent from deleting it.
             (Found::Foreign, _) if step.delivers() => Some(Step::Claim),
             (_, None) => None,
-            (Found::Unknown, _) if step.is_sealed() => None,
+            (Found::Unknown, _) if step.has_sealed_secret() => None,
             (Found::Unknown, _) if step.is_in_the_clear() => Some(step),
             (Found::Missing, _) if matches!(step, Step::Owned | Step::Lent) => Some(step),
             (Found::Ours, Some(material)) => Some(self.next_for_our_secret(step, material)),
@@ -88,7 +94,7 @@ impl Cacerts<'_> {
     pub(super) fn next_sealed(&self, material: Option<&Material>, has_key: bool) -> Option<Step> {
         let found = self.reported.found;
         let can_seal = material.is_some() && has_key;
-        let Some(step) = self.step() else { return material.map(|_| Step::Look) };
+        let Some(step) = self.step() else { return material.map(|_| Step::LookAndKeep) };
         match step {
             // A cluster that has its CA from the time of Direct gets renewals that way until its link agent runs.
             _ if step.is_in_the_clear() && !(can_seal && found != Found::Foreign) => {
@@ -98,7 +104,7 @@ impl Cacerts<'_> {
             Step::Own | Step::Owned => Some(Step::Lent),
             Step::Adopt => Some(Step::Leave),
             Step::Claim | Step::Lend | Step::Lent | Step::Leave if !self.is_applied() => None,
-            Step::Seal | Step::SealAndLend if self.sealed_secret_must_stay() => Some(Step::SealAndLend),
+            _ if step.has_sealed_secret() && self.sealed_secret_must_stay() => Some(Step::SealAndLend),
             Step::Seal | Step::SealAndLend if found == Found::Unknown => can_seal.then_some(step),
             _ if found == Found::Unknown => None,
             _ if found == Found::Foreign => Some(Step::Look),
@@ -112,8 +118,10 @@ impl Cacerts<'_> {
             // The agent applies nothing before it has put its finalizer on.
             _ if !self.live?.meta.has_finalizers => None,
             (Step::SealAndLend, ..) => (!is_applied).then_some(step),
-            (Step::Seal, Found::Unknown, _) => Some(step),
-            (Step::Seal, ..) => self.sealed_secret_must_stay().then_some(Step::SealAndLend),
+            (Step::Seal | Step::LookAndKeep, Found::Unknown, _) => Some(step),
+            (Step::Seal | Step::LookAndKeep, ..) => {
+                self.sealed_secret_must_stay().then_some(Step::SealAndLend)
+            }
             // It may have been adopted just now, and only orphaning undoes that.
             (_, Found::Foreign, _) if step.owns() => Some(Step::Leave),
             (Step::Leave, Found::Ours, Some(true)) if is_applied => None,
