@@ -85,4 +85,6 @@ fn withdraw(mesh: &MeshKey, memberships: &Memberships, works: &mut Works) -> Vec
 }
 
 #[cfg(test)]
+mod sealing_tests;
+#[cfg(test)]
 mod tests;

@@ -314,9 +314,10 @@ impl Simulation {
             .filter(|key| key.name.contains("peers") || key.name.contains("links"))
         {
             let work = fixture.hub.get("ManifestWork", key).unwrap();
-            known.extend(Token::all_in(
-                work["spec"]["workload"]["manifests"].as_array().map_or(&[], Vec::as_slice),
-            ));
+            known.extend(
+                fixture.spokes[cluster]
+                    .tokens_in(work["spec"]["workload"]["manifests"].as_array().map_or(&[], Vec::as_slice)),
+            );
         }
         while !self.members.contains(cluster) {
             let opened = known.iter().filter(|token| fixture.spokes[&token.cluster].allows(token, "secrets"));

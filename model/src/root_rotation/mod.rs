@@ -16,8 +16,14 @@
 //!
 //! Another root can be named at any time. One that every workload still trusts needs no `Adding`.
 
+#[cfg(test)]
+mod admin;
+#[cfg(test)]
+mod simulation;
 pub mod soak;
 pub mod standing;
+#[cfg(test)]
+mod tests;
 
 use crate::{certificates::Certificates, pass::Pass, x509};
 use jiff::Timestamp;

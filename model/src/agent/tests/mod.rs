@@ -1,3 +1,4 @@
+mod cacerts;
 mod cluster;
 
 use super::{istio, proof::Gateway, report};

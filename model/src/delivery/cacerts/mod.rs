@@ -208,3 +208,6 @@ impl<'a> Cacerts<'a> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests;

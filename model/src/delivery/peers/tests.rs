@@ -2,7 +2,7 @@
 
 use crate::{
     agent::inventory::Inventory,
-    fixture::{Fixture, assert_finding, entry, link_groups},
+    fixture::{Fixture, assert_finding, entry},
 };
 use mesh_api::{
     conditions::{
@@ -42,7 +42,9 @@ fn of_agent(fixture: &Fixture, cluster: &str, kind: &str) -> Value {
 }
 
 fn links(fixture: &Fixture, reader: &str) -> LinkGroup {
-    link_groups(&manifests(fixture, reader, "links-0")).remove(0)
+    LinkGroup::clone(
+        &fixture.spokes[reader].link_agent.open(&manifests(fixture, reader, "links-0")[0]).unwrap(),
+    )
 }
 
 fn writes(fixture: &Fixture, reader: &str, name: &str) -> i64 {

@@ -3,6 +3,7 @@ use crate::fixture::{Ca, Fixture, assert_finding};
 use mesh_api::{
     controllers::Controller,
     labels,
+    spec::Mode,
     staged::{CA_CHAIN, CA_KEY, CA_ROOT},
 };
 use serde_json::json;
@@ -69,7 +70,8 @@ fn accepting_a_root_has_older_cas_issued_again_once() {
         fixture.issue("a", signer);
         fixture.converge();
         assert_eq!(fixture.hub.issued.len(), 1);
-        assert_eq!(staged(&fixture, CA_ROOT), Some(signer.pem()));
+        let added = if reason == Reason::Ready { new.pem() } else { String::new() };
+        assert_eq!(staged(&fixture, CA_ROOT), Some(old.pem() + &added));
         assert_eq!(fixture.says(ConditionType::SecretsReady).reason, reason);
     }
 }
@@ -121,5 +123,129 @@ fn a_ca_that_may_not_be_issued_is_cleaned_up() {
         assert_eq!(fixture.says_of("a", ConditionType::CertificateIssued).reason, reason);
         assert!(fixture.hub.certificates.is_empty());
         assert_eq!(fixture.hub.issued.keys().map(ObjectKey::namespace).collect::<Vec<_>>(), secrets);
+    }
+}
+
+#[test]
+fn a_ca_is_asked_for_in_the_trust_domain_and_must_be_allowed_the_workloads_names() {
+    let root = Ca::permitting_uris_of("cluster.local");
+    for (domain, is_as_asked, reason, text) in [
+        (None, true, Reason::Issued, ""),
+        (Some("corp.example"), true, Reason::InvalidCertificate, "spec.controlPlane.trustDomain"),
+        // An issuer may drop the URI, and then only the workloads' names show the fault.
+        (Some("corp.example"), false, Reason::InvalidCertificate, "workloads' names, spiffe://corp.example/"),
+    ] {
+        let mut fixture = asking();
+        fixture.patch_mesh(json!({"spec": {"controlPlane": {"trustDomain": domain}}}));
+        fixture.converge();
+        let uri = format!("spiffe://{}/cluster/a/ca/istio-ca", domain.unwrap_or("cluster.local"));
+        assert_eq!(fixture.certificate_spec("a")["uris"], json!([uri]));
+        match is_as_asked {
+            true => drop(fixture.issue("a", &root)),
+            false => fixture.answer("a", &root.child("a", 2035), &root.pem()),
+        }
+        fixture.converge();
+        assert_finding(&fixture.says_of("a", ConditionType::CertificateIssued), reason, text);
+        assert_eq!(fixture.cacerts("a").is_some(), reason == Reason::Issued);
+    }
+}
+
+#[test]
+fn a_root_is_named_by_its_own_fingerprint_wherever_it_stands_in_a_bundle() {
+    let (old, new) = (Ca::root(2040), Ca::root(2040));
+    for bundle in [old.pem() + &new.pem(), new.pem() + &old.pem()] {
+        let mut fixture = issued_by(&old);
+        let ca = new.child("a", 2035);
+        fixture.answer("a", &ca, &bundle);
+        fixture.converge();
+        let advice = format!("{}={}", labels::ACCEPT_ROOT, new.sha256());
+        assert_finding(&fixture.says_of("a", ConditionType::CertificateIssued), Reason::RootChanged, &advice);
+
+        fixture.patch_mesh(json!({"metadata": {"annotations": {labels::ACCEPT_ROOT: new.sha256()}}}));
+        fixture.converge();
+        assert_eq!(fixture.cacerts_text("a", CA_ROOT), Some(old.pem() + &new.pem()));
+        fixture.advance(25 * 3600);
+        fixture.converge();
+        assert_eq!(fixture.cacerts_text("a", CA_CHAIN), Some(ca.pem()));
+    }
+}
+
+#[test]
+fn a_mesh_that_starts_with_two_roots_keeps_the_one_that_is_named() {
+    let (old, new) = (Ca::root(2040), Ca::root(2040));
+    let bundle = old.pem() + &new.pem();
+    let mut fixture = asking();
+    fixture.answer("a", &old.child("a", 2035), &bundle);
+    fixture.converge();
+    assert_eq!(fixture.cacerts_text("a", CA_ROOT), Some(bundle.clone()));
+
+    fixture.patch_trust(json!({"root": new.sha256()}));
+    fixture.converge();
+    assert!(fixture.hub.issued.is_empty(), "its CA is to be issued again");
+    fixture.answer("a", &new.child("a", 2035), &bundle);
+    fixture.converge();
+    assert_eq!(fixture.cacerts_text("a", CA_ROOT), Some(bundle));
+    fixture.advance(25 * 3600);
+    fixture.converge();
+    assert_eq!(fixture.cacerts_text("a", CA_ROOT), Some(new.pem()));
+}
+
+#[test]
+fn an_intermediate_as_the_root_is_used_with_a_warning() {
+    let intermediate = Ca::root(2040).child("vault", 2039);
+    let fixture = issued_by(&intermediate);
+    assert_eq!(fixture.cacerts_text("a", CA_ROOT), Some(intermediate.pem()));
+    assert_finding(&fixture.says(ConditionType::Ready), Reason::RootIsIntermediate, "change of root");
+}
+
+#[test]
+fn a_self_signed_issuer_is_named_and_pins_nothing() {
+    let mut fixture = asking();
+    let own = Ca::root(2040);
+    fixture.answer("a", &own, &own.pem());
+    fixture.converge();
+    assert_finding(&fixture.says(ConditionType::Ready), Reason::SelfSignedIssuer, "name a CA issuer");
+    assert!(fixture.status().root.is_none() && fixture.cacerts("a").is_none());
+
+    let root = Ca::root(2040);
+    fixture.issue("a", &root);
+    fixture.converge();
+    assert_eq!(fixture.cacerts_text("a", CA_ROOT), Some(root.pem()));
+}
+
+#[test]
+fn the_life_and_the_key_of_a_ca_are_asked_for_as_the_spec_says() {
+    let mut fixture = asking();
+    for (trust, duration, renew_before, key) in [
+        (json!({}), "1440h0m0s", "360h0m0s", json!({"rotationPolicy": "Always"})),
+        (
+            json!({"caValidity": "90m", "privateKey": {"algorithm": "ECDSA", "size": 384}}),
+            "1h30m0s",
+            "22m30s",
+            json!({"rotationPolicy": "Always", "algorithm": "ECDSA", "size": 384}),
+        ),
+    ] {
+        fixture.patch_trust(trust);
+        fixture.converge();
+        let spec = fixture.certificate_spec("a");
+        assert_eq!([&spec["duration"], &spec["renewBefore"]], [duration, renew_before]);
+        assert_eq!(spec["privateKey"], key);
+    }
+}
+
+#[test]
+fn nobody_is_told_to_delete_a_cacerts_that_has_another_root() {
+    let (root, other) = (Ca::root(2040), Ca::root(2040));
+    for mode in [Mode::Direct, Mode::Relayed] {
+        let mut fixture = Fixture::in_mode(mode, &["same", "other"]);
+        fixture.put_own_cacerts("same", &root.child("own", 2035), &root.pem());
+        fixture.put_own_cacerts("other", &other.child("own", 2035), &other.pem());
+        fixture.use_issuer(&root);
+        fixture.converge();
+        let [same, another] =
+            ["same", "other"].map(|name| fixture.says_of(name, ConditionType::TrustDelivered));
+        assert_finding(&same, Reason::ForeignCACerts, "or delete that Secret");
+        assert_finding(&another, Reason::ForeignCACerts, &format!("another root, {:.16}", other.sha256()));
+        assert!(!another.message.contains("delete") && another.message.ends_with("=disabled"), "{another:?}");
     }
 }

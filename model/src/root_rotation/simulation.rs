@@ -1,0 +1,307 @@
+//! Runs the four real plans and the stand-ins for cert-manager, the agents and Istio in a random order, with stale
+//! caches and crashes, while roots are named, taken back and named again. `MESH_SIMULATION_SEEDS=0..1000` runs more
+//! of it.
+//!
+//! After every step, each CA that a workload may hold a certificate from has to chain to a root that every
+//! workload trusts. Once the obstacles are gone, the mesh has to arrive at the root that was named last.
+
+use super::admin::{Admin, SOAK};
+use crate::fixture::{Action, Fixture, Objects};
+use fastrand::Rng;
+use jiff::SignedDuration;
+use mesh_api::{controllers::Controller, labels, spec::Mode, status::MeshStatus};
+use serde_json::json;
+use std::{collections::VecDeque, ops::Range};
+
+/// The last joins later, and the one before it may leave.
+const CLUSTERS: [&str; 4] = ["a", "b", "leaver", "joiner"];
+const STEPS: usize = 900;
+/// A root that waits for `Dropping` to end takes four phases, each of which may need advice and then a soak.
+const MAX_ROUNDS: usize = 16;
+
+#[derive(Debug, PartialEq)]
+enum Violation {
+    CallFails,
+    CacertsInUseIsGone,
+    OwnCacertsChanged,
+    RotationNeverEnds,
+}
+
+/// Falsifies a record in each status that is written, which takes away the guard that relies on it.
+type Sabotage = fn(&mut MeshStatus);
+
+#[derive(Default)]
+struct Process {
+    caches: Objects,
+    /// What is left of its current pass.
+    actions: VecDeque<Action>,
+}
+
+struct Simulation {
+    admin: Admin,
+    random: Rng,
+    sabotage: Sabotage,
+    processes: [Process; 4],
+    named: usize,
+    /// How many times the phase or its target changed while there were obstacles.
+    turns: usize,
+    /// What has happened, to be printed with a violation.
+    history: Vec<String>,
+}
+
+impl Simulation {
+    fn new(seed: u64, sabotage: Sabotage) -> Self {
+        let mut random = Rng::with_seed(seed);
+        let mode = if seed.is_multiple_of(2) { Mode::Relayed } else { Mode::Direct };
+        let mut admin = Admin::new(mode, &CLUSTERS[..3]);
+        for cluster in &CLUSTERS[..3] {
+            admin.fixture.istio(cluster).has_multiroot = random.u8(..4) != 0;
+            admin.fixture.spoke(cluster).applies_after_reporting = random.bool();
+        }
+        match random.u8(..6) {
+            0 => admin.fixture.spoke("b").istio = None,
+            1 => admin.give_own_cacerts("b"),
+            2 => {
+                admin.give_own_cacerts("b");
+                admin.fixture.label("b", labels::TRUST, "disabled");
+            }
+            _ => {}
+        }
+        admin.fixture.converge();
+        let processes = [(); 4].map(|()| Process { caches: admin.fixture.hub.clone(), ..Process::default() });
+        Self { admin, random, sabotage, processes, named: 0, turns: 0, history: Vec::new() }
+    }
+
+    fn run(&mut self) -> Result<(), Violation> {
+        self.name(1);
+        let mut phase = None;
+        for _ in 0..STEPS {
+            self.step();
+            if let Some(record) = &self.admin.fixture.status().root {
+                let target = self.admin.roots.iter().position(|root| root.sha256() == record.sha256);
+                let now = Some((record.phase, target));
+                if std::mem::replace(&mut phase, now) != now {
+                    self.turns += 1;
+                    self.note(format!("{now:?}"));
+                }
+            }
+            check(&self.admin.fixture, &self.own())?;
+        }
+        self.recover()
+    }
+
+    fn step(&mut self) {
+        let cluster = self.any_cluster();
+        // The last two controllers run the rotation.
+        let process = [0, 1, 2, 2, 2, 3, 3, 3][self.random.usize(..8)];
+        let fixture = &mut self.admin.fixture;
+        match self.random.u8(..100) {
+            0 | 1 => self.disturb(cluster),
+            2 => self.processes[process] = Process { caches: fixture.hub.clone(), ..Process::default() },
+            3..9 => fixture.advance(self.random.i64(1..SOAK / 2)),
+            9..13 => self.admin.follow_advice(cluster),
+            13..19 => fixture.run_cert_manager(cluster),
+            19..23 => {
+                if let Some(work) = self.random.choice(fixture.hub.keys("ManifestWork", cluster)) {
+                    fixture.spokes.get_mut(cluster).unwrap().sync_work(&work, &mut fixture.hub);
+                }
+            }
+            23 => fixture.apply_trust_works_again(cluster),
+            24..26 => fixture.run_link_agent(cluster),
+            26..29 => fixture.feed_trust_back(cluster),
+            29..50 => _ = fixture.run_agents(cluster),
+            50..53 => self.start_istio_on_joiner(),
+            53..60 => self.admin.fixture.set_online(cluster, true),
+            _ => self.act(process),
+        }
+    }
+
+    fn disturb(&mut self, cluster: &'static str) {
+        let fixture = &mut self.admin.fixture;
+        let what = match self.random.u8(..14) {
+            0 | 1 => {
+                let root = self.random.usize(..3);
+                return self.name(root);
+            }
+            2 | 3 => {
+                fixture.set_online(cluster, false);
+                "goes offline"
+            }
+            4 => {
+                fixture.spoke(cluster).is_paused = true;
+                "hangs, and the hub still takes it for reachable"
+            }
+            5 => {
+                fixture.patch_mesh(json!({"status": null}));
+                "and all others lose their status"
+            }
+            6 | 7 => {
+                fixture.renew(cluster);
+                "has its CA renewed"
+            }
+            8 | 9 => {
+                fixture.restart_istiod(cluster);
+                "restarts istiod"
+            }
+            10 => {
+                fixture.lose_sealing_key(cluster);
+                "loses its sealing key"
+            }
+            11 if cluster == "leaver" => {
+                fixture.leave(cluster);
+                "leaves"
+            }
+            12 if cluster == "a" => {
+                let is_relayed = fixture.mesh().spec.security.discovery.mode == Mode::Relayed;
+                fixture.set_mode(if is_relayed { Mode::Direct } else { Mode::Relayed });
+                "and all others change their mode"
+            }
+            13 if !fixture.spokes.contains_key("joiner") => {
+                fixture.add_cluster("joiner");
+                "is joined by another"
+            }
+            _ => return,
+        };
+        self.note(format!("{cluster} {what}"));
+    }
+
+    fn name(&mut self, root: usize) {
+        self.named = root;
+        self.admin.move_to(root);
+        self.note(format!("root {root} is named"));
+    }
+
+    /// Istio is installed once the cluster has its CA.
+    fn start_istio_on_joiner(&mut self) {
+        let fixture = &mut self.admin.fixture;
+        let lacks_istio = fixture.spokes.get("joiner").is_some_and(|spoke| spoke.istio.is_none());
+        if lacks_istio && fixture.cacerts_text("joiner", "ca.crt").is_some() {
+            fixture.install_istio("joiner");
+            self.note("joiner starts Istio".into());
+        }
+    }
+
+    fn clusters(&self) -> &'static [&'static str] {
+        &CLUSTERS[..self.admin.fixture.spokes.len()]
+    }
+
+    fn any_cluster(&mut self) -> &'static str {
+        self.clusters()[self.random.usize(..self.clusters().len())]
+    }
+
+    /// The controller starts a pass, with some caches left behind, or makes the next writes of the one that it is in.
+    fn act(&mut self, index: usize) {
+        let (process, fixture) = (&mut self.processes[index], &mut self.admin.fixture);
+        if process.actions.is_empty() {
+            let old = std::mem::replace(&mut process.caches, fixture.hub.clone());
+            match self.random.u8(..12) {
+                0 => process.caches.meshes = old.meshes,
+                1 => process.caches.works = old.works,
+                2 => process.caches.staged = old.staged,
+                3 => process.caches.issued = old.issued,
+                4 => process.caches.clusters = old.clusters,
+                _ => {}
+            }
+            let Fixture { settings, key, hub, .. } = fixture;
+            let planned =
+                settings.plan(Controller::ALL[index], key, &process.caches, hub.now, &mut Default::default());
+            process.actions = planned.actions.into();
+            // A pass with other writes may leave the status to the next one.
+            if process.actions.len() > 1 && self.random.u8(..4) == 0 {
+                process.actions.retain(|action| !matches!(action, Action::Status { .. }));
+            }
+        }
+        for _ in 0..self.random.usize(..8) {
+            let Some(mut action) = process.actions.pop_front() else { return };
+            if let Action::Status { status, .. } = &mut action {
+                (self.sabotage)(status);
+            }
+            action.carry_out(&mut fixture.hub, &mut process.caches);
+        }
+    }
+
+    /// Brings every cluster back, and does no more than what the status asks for.
+    fn recover(&mut self) -> Result<(), Violation> {
+        self.note("the obstacles go".into());
+        self.clusters().iter().for_each(|cluster| self.admin.fixture.set_online(cluster, true));
+        for _ in 0..MAX_ROUNDS {
+            let (own, mut outcome) = (self.own(), Ok(()));
+            self.admin.fixture.converge_checking(|fixture| {
+                if outcome.is_ok() {
+                    outcome = check(fixture, &own);
+                }
+            });
+            outcome?;
+            if self.admin.has_arrived_at(self.named) {
+                return Ok(());
+            }
+            self.note(format!("{:?}", self.admin.progress()));
+            self.start_istio_on_joiner();
+            self.clusters().iter().for_each(|cluster| self.admin.follow_advice(cluster));
+            check(&self.admin.fixture, &self.own())?;
+            self.admin.fixture.advance(SOAK);
+        }
+        Err(Violation::RotationNeverEnds)
+    }
+
+    fn own(&self) -> Vec<(&'static str, String)> {
+        self.admin.own.iter().map(|(cluster, ca)| (*cluster, ca.pem())).collect()
+    }
+
+    fn note(&mut self, what: String) {
+        self.history.push(format!("{} {what}", self.admin.fixture.now()));
+    }
+}
+
+/// `own` has the CA of each cluster with its own `cacerts`.
+fn check(fixture: &Fixture, own: &[(&str, String)]) -> Result<(), Violation> {
+    if fixture.failing_call().is_some() {
+        return Err(Violation::CallFails);
+    }
+    if own.iter().any(|(cluster, ca)| fixture.cacerts_text(cluster, "ca-cert.pem").as_ref() != Some(ca)) {
+        return Err(Violation::OwnCacertsChanged);
+    }
+    match fixture.spokes.iter().any(|(name, spoke)| spoke.istio.is_some() && fixture.cacerts(name).is_none())
+    {
+        true => Err(Violation::CacertsInUseIsGone),
+        false => Ok(()),
+    }
+}
+
+/// The first violation and its seed, or else how often the phase changed among obstacles.
+fn simulate(seeds: Range<u64>, sabotage: Sabotage) -> Result<usize, (Violation, u64)> {
+    let mut turns = 0;
+    for seed in seeds {
+        let mut simulation = Simulation::new(seed, sabotage);
+        if let Err(violation) = simulation.run() {
+            let fixture = &simulation.admin.fixture;
+            println!("{}", simulation.history.join("\n"));
+            println!("at {}: {:?} {}", fixture.now(), fixture.failing_call(), json!(fixture.status()));
+            return Err((violation, seed));
+        }
+        turns += simulation.turns;
+    }
+    Ok(turns)
+}
+
+#[test]
+fn no_call_fails_and_every_rotation_ends() {
+    let setting = std::env::var("MESH_SIMULATION_SEEDS").unwrap_or("0..4".into());
+    let (first, end) = setting.split_once("..").expect("write a range, such as 0..100");
+    let seeds: Range<u64> = first.parse().unwrap()..end.parse().unwrap();
+    let turns = simulate(seeds.clone(), |_| {}).unwrap();
+    assert!(turns >= 3 * seeds.count(), "the phase changed only {turns} times among obstacles");
+}
+
+#[test]
+fn without_the_soak_a_call_fails() {
+    let call_it_soaked: Sabotage = |status| {
+        let staged = status.root.iter_mut().flat_map(|record| &mut record.staged);
+        let started = status.root_soak.iter_mut().flat_map(|record| &mut record.started);
+        staged.chain(started).for_each(|time| *time -= SignedDuration::from_secs(SOAK));
+    };
+    assert_eq!(
+        simulate(0..20, call_it_soaked).map_err(|(violation, _)| violation),
+        Err(Violation::CallFails)
+    );
+}
