@@ -196,6 +196,22 @@ fn a_cluster_can_join_and_one_can_leave_in_each_phase() {
 }
 
 #[test]
+fn a_cluster_that_returns_with_an_old_ca_that_the_hub_has_lost_needs_a_fresh_start() {
+    let mut admin = Admin::new(Direct, AB);
+    admin.wait(0);
+    admin.fixture.leave("b");
+    admin.start();
+    admin.fixture.rejoin("b");
+    admin.wait(0);
+    assert_eq!(admin.wait(10 * SOAK), Some(Adding));
+    admin.assert_says(Reason::RotationHeld, "b: the hub has no CA under the old root for it");
+    admin.move_to(0);
+    admin.wait(0);
+    admin.move_to(1);
+    assert_eq!(admin.finish(1), PHASES);
+}
+
+#[test]
 fn a_renewal_a_restart_and_a_lost_status_do_no_harm_in_any_phase() {
     for mode in [Direct, Relayed] {
         let mut admin = Admin::at(Adding, mode, AB);

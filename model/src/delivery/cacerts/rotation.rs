@@ -74,7 +74,9 @@ fn standing(
     let carries_another = |material| cacerts.annotation(CA_DIGEST).is_some() && !cacerts.carries(&material);
     let is_staged = staged.is_none_or(|secret| standing::is_staged(roots, secret));
     match Standing::of(roots, &trust) {
-        Standing::Behind(Holdup::NotDelivered) if !is_staged => Standing::Behind(Holdup::NotStaged),
+        Standing::Behind(Holdup::NotDelivered) if !is_staged || staged.is_none() => {
+            Standing::Behind(Holdup::NotStaged)
+        }
         Standing::Done if !is_staged => Standing::Unknown(Holdup::NotStaged),
         Standing::Done if Material::of(staged).is_ok_and(carries_another) => {
             Standing::Unknown(Holdup::NotDelivered)
