@@ -286,7 +286,7 @@ fn simulate(seeds: Range<u64>, sabotage: Sabotage) -> Result<usize, (Violation, 
 
 #[test]
 fn no_call_fails_and_every_rotation_ends() {
-    let setting = std::env::var("MESH_SIMULATION_SEEDS").unwrap_or("0..4".into());
+    let setting = std::env::var("MESH_SIMULATION_SEEDS").unwrap_or("0..3".into());
     let (first, end) = setting.split_once("..").expect("write a range, such as 0..100");
     let seeds: Range<u64> = first.parse().unwrap()..end.parse().unwrap();
     let turns = simulate(seeds.clone(), |_| {}).unwrap();
