@@ -12,6 +12,7 @@ pub const INJECTOR: &str = "istio-sidecar-injector";
 pub const ROOTS: &str = "istio-ca-root-cert";
 
 #[derive(Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "a namespace has few, and each is behind an Arc")]
 pub enum LocalConfigMap {
     Settings(Settings),
     Report(Report),
