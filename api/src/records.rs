@@ -7,7 +7,7 @@ use crate::{names::ClusterName, serial::Serial, spec::Mode};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::ops::Not;
+use std::{collections::BTreeMap, ops::Not};
 
 /// The topology's links that a cluster is part of: bit N stands for link N. A mesh without a topology has
 /// one link, from everyone to everyone.
@@ -195,6 +195,9 @@ pub struct DiscoveryRecord {
     /// In Relayed, the readers that still have direct secrets, in order. No reader is ever added.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub direct_readers: Vec<ClusterName>,
+    /// By cluster, a digest of a CA that is now sealed, and whose key was in a work in the clear. It is issued again.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub exposed_cas: BTreeMap<ClusterName, String>,
 }
 
 /// The mesh's root, and how far a rotation to it has come. secret-controller's record.

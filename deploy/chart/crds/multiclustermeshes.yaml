@@ -787,6 +787,13 @@ spec:
                       description: The name of a ManagedCluster, and so of its namespace on the hub.
                       type: string
                     type: array
+                  exposedCas:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      By cluster, a digest of a CA that is now sealed, and whose key was in a work in
+                      the clear. It is issued again.
+                    type: object
                   mode:
                     enum:
                     - Relayed

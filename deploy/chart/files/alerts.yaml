@@ -66,13 +66,13 @@ groups:
         annotations:
           summary: The root of mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }} expires within 90 days.
       - alert: MulticlusterMeshRootRotationStuck
-        expr: max by (mesh_namespace, mesh) (multicluster_mesh_root_rotation_waiting_clusters) > 0
+        expr: max by (mesh_namespace, mesh) (multicluster_mesh_root_rotation_waiting_clusters + multicluster_mesh_root_rotation_stuck) > 0
         for: 1h
         labels:
           severity: warning
         annotations:
-          summary: The root rotation of mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }} is waiting for some clusters.
-          description: Run `kubectl -n {{ $labels.mesh_namespace }} describe mcm {{ $labels.mesh }}`. The condition RootRotating names them, and what to do.
+          summary: The root rotation of mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }} is stuck or late.
+          description: Run `kubectl -n {{ $labels.mesh_namespace }} describe mcm {{ $labels.mesh }}`. The condition RootRotating says why, and what to do.
       # A mesh's status stays as it was while a controller is down, so the first alert cannot see this.
       - alert: MulticlusterMeshControllerDown
         expr: |

@@ -187,3 +187,19 @@ fn a_reader_without_a_usable_key_gets_nothing_and_holds_no_revocation_past_the_d
         assert!(fixture.spokes["keyless"].tokens().is_empty() && fixture.cacerts("keyless").is_none());
     }
 }
+
+#[test]
+fn a_ca_that_went_in_the_clear_while_the_agent_could_not_start_is_replaced() {
+    let mut fixture = Fixture::trusting(&Ca::root(2040), Mode::Direct, AB);
+    fixture.spoke("a").link_agent.cannot_start = true;
+    fixture.set_mode(Mode::Relayed);
+    fixture.converge();
+    fixture.renew("a");
+    fixture.converge();
+    let in_the_clear = fixture.cacerts_text("a", CA_KEY);
+    assert_eq!(in_the_clear, fixture.staged_text("a", "cacerts", CA_KEY));
+    fixture.spoke("a").link_agent.cannot_start = false;
+    fixture.converge();
+    assert!(fixture.cacerts_text("a", CA_KEY).is_some_and(|key| Some(key) != in_the_clear));
+    assert_eq!(fixture.status().discovery.as_ref().unwrap().exposed_cas, Default::default());
+}

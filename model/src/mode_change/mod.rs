@@ -69,7 +69,7 @@ impl ReaderPhase {
 /// The readers that still have direct secrets. `None` while that is all of them, or is not recorded yet.
 pub fn direct_readers<'a>(pass: &Pass<'a>) -> Option<&'a [ClusterName]> {
     match (pass.mode(), &pass.mesh.status.discovery) {
-        (Mode::Relayed, Some(DiscoveryRecord { mode: Mode::Relayed, direct_readers })) => {
+        (Mode::Relayed, Some(DiscoveryRecord { mode: Mode::Relayed, direct_readers, .. })) => {
             Some(direct_readers)
         }
         _ => None,

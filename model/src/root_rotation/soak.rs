@@ -67,6 +67,10 @@ pub fn report(
         _ => waiting(phase, &holdups, overdue <= pass.now),
     };
     let expiry = check_expiry(pass, roots, started, staged, report);
+    // A cluster that is behind for a moment each day starts the soak again, and is hardly ever waited for.
+    let late = roots.record.since + length(pass, roots) + SignedDuration::from_hours(1);
+    report.requeue_at(late);
+    report.measure(Gauge::RootRotationStuck, None, late <= pass.now || expiry.is_some());
     let finding = match expiry {
         Some(warning) => warning.reason.because(format!("{}. {}", warning.message, progress.message)),
         None => progress,

@@ -79,7 +79,7 @@ impl Holdup {
             (Self::Unreported, _) => "its work agent has not reported",
             (Self::NotStaged, RootPhase::Adding) => {
                 "the hub has no CA under the old root for it; if this lasts, name the old root again with its \
-                 issuer, and start over"
+                 issuer and start over, or switch with rootRotation.strategy Immediate"
             }
             (Self::NotStaged, _) => "it has no CA for this phase; see its CertificateIssued",
             (Self::NotDelivered, _) => "its cacerts is not as this phase wants it; see its TrustDelivered",

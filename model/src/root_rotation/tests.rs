@@ -388,3 +388,23 @@ fn a_hub_that_lost_both_records_changes_no_root_until_it_is_told_to() {
         assert_eq!(admin.fixture.cacerts_text("a", CA_ROOT), admin.bundle(&[1]));
     }
 }
+
+#[test]
+fn adding_does_not_go_on_soaking_once_every_old_ca_has_expired() {
+    let mut admin = with_a_short_lived_ca("800h");
+    admin.fixture.leave("a");
+    admin.start();
+    admin.fixture.advance(745 * HOUR);
+    admin.fixture.converge();
+    assert_eq!(admin.phase(), Some(Signing));
+}
+
+#[test]
+fn no_longer_naming_the_root_does_not_start_the_soak_again() {
+    let mut admin = Admin::at(Adding, Direct, AB);
+    admin.wait(SOAK / 2);
+    admin.fixture.patch_trust(json!({"root": null}));
+    admin.fixture.patch_mesh(json!({"metadata": {"annotations": null}}));
+    admin.wait(0);
+    assert_eq!(admin.wait(SOAK / 2), Some(Signing));
+}

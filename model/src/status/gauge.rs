@@ -24,6 +24,8 @@ pub enum Gauge {
     RootExpiryTimestampSeconds,
     /// Clusters that the phase of a root rotation is waiting for.
     RootRotationWaitingClusters,
+    /// Whether the phase of a root rotation is an hour late, or an old CA will expire before it ends.
+    RootRotationStuck,
     /// Rounds of revocation that the mesh has started.
     RevocationRounds,
     /// Clusters that still have an exposed identity.

@@ -56,6 +56,13 @@ pub fn check(
     if is_safe {
         return Ok(material);
     }
+    // The work holds no CA that would be put back, so this cluster alone can be moved.
+    if sent.is_none() && roots.phase().is_some() {
+        return Err(Reason::RootChanged.because(
+            "it keeps a cacerts from before the root rotation, and its workloads do not trust the new root; delete \
+             that Secret, and once TrustDelivered is true, restart istiod and the workloads there",
+        ));
+    }
     Err(Reason::RootChanged.because(format!(
         "it keeps its cacerts, which has other roots ({had:.64}) than the mesh; if those are right, restore their \
          issuer and name them with rootRotation.strategy Immediate; if the mesh's are, name those with Immediate, \

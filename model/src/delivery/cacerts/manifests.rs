@@ -27,6 +27,8 @@ pub const NAMESPACE: &str = "mesh.open-cluster-management.io/namespace";
 pub const STEP: &str = "mesh.open-cluster-management.io/step";
 /// The SHA-256 of the roots that the work delivers.
 pub const ROOT: &str = "mesh.open-cluster-management.io/root";
+/// The SHA-256 of the sealed CA, if an earlier step had its key in the clear.
+pub const EXPOSED: &str = "mesh.open-cluster-management.io/exposed";
 pub const CA_DIGEST: &str = "mesh.open-cluster-management.io/ca-digest";
 
 /// The value of the `owner` label.
@@ -68,10 +70,22 @@ impl Cacerts<'_> {
             .annotation(STEP, step);
         if let Some(material) = material {
             work = work.annotation(CA_DIGEST, material.digest());
+            if let Some(chain) = self.exposed(material).filter(|_| step.is_sealed()) {
+                work = work.annotation(EXPOSED, chain);
+            }
             work = material.roots().iter().fold(work, |work, roots| work.annotation(ROOT, roots.sha256()));
             work = material.expiry.iter().fold(work, |work, expiry| work.annotation(NOT_AFTER, expiry));
         }
         work
+    }
+
+    /// The SHA-256 of the CA, if the live work has its key in the clear, or had.
+    fn exposed(&self, material: &Material) -> Option<String> {
+        let (is_clear, marked) = (self.step().is_some_and(Step::is_in_the_clear), self.annotation(EXPOSED));
+        if !is_clear && marked.is_none() {
+            return None;
+        }
+        Some(material.chain()?.sha256()).filter(|chain| is_clear || marked == Some(chain))
     }
 
     fn in_the_clear(

@@ -28,8 +28,9 @@ use crate::{
     root_rotation::Roots,
     staged::{self, SecretData},
     status::Report,
+    x509,
 };
-use manifests::{CA_DIGEST, NAMESPACE, STEP};
+use manifests::{CA_DIGEST, EXPOSED, NAMESPACE, STEP};
 use material::Material;
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
@@ -66,6 +67,10 @@ pub fn plan(pass: &Pass, staged: &Entries<SecretData>, works: &mut Works, report
             false => member.unless_offline(deliver(pass, roots.as_ref(), member, staged, works)),
         };
         report.set(&member.name, ConditionType::TrustDelivered, finding);
+        let exposed = Cacerts::of(pass, member, works).annotation(EXPOSED);
+        if let Some((discovery, chain)) = report.records.discovery.as_mut().zip(exposed) {
+            discovery.exposed_cas.insert(member.name.clone(), format!("{chain:.16}"));
+        }
     }
     if let Some(roots) = roots.filter(|roots| roots.phase().is_some()) {
         rotation::observe(pass, &roots, &staged, works, report);
@@ -85,12 +90,11 @@ fn deliver(
         return Reason::Pending.because("removing the CA of an earlier mesh of this name");
     }
     let material = Material::of(staged).and_then(|material| guard::check(pass, roots, &cacerts, material));
+    let agent = AgentState::of(works.live().get(&agent::work_key(pass.mesh, member)).map(AsRef::as_ref));
     let mut recipient = None;
     let next = match pass.mode() {
         Mode::Direct => cacerts.next_in_the_clear(material.as_ref().ok()),
         Mode::Relayed => {
-            let agent =
-                AgentState::of(works.live().get(&agent::work_key(pass.mesh, member)).map(AsRef::as_ref));
             recipient = agent.recipient(pass, member, cacerts.live);
             cacerts.next_sealed(material.as_ref().ok(), recipient.is_some())
         }
@@ -104,11 +108,28 @@ fn deliver(
         Ok(Material { expiry: Some(expiry), .. }) if expiry <= pass.now => {
             Reason::CertificateExpired.because(format!("its CA expired at {expiry}"))
         }
-        Ok(material) => cacerts
-            .check(pass.mode(), &material, recipient, &written)
+        Ok(material) => (cacerts.check(pass.mode(), &material, recipient, &written))
+            .and_then(|()| check_names(pass, &agent, &material))
             .err()
             .unwrap_or(Reason::Delivered.into()),
     }
+}
+
+/// secret-controller has checked the CA for the mesh's trust domain, which the cluster's Istio may not use.
+fn check_names(pass: &Pass, agent: &AgentState, material: &Material) -> Result<(), Finding> {
+    let control_plane = &pass.mesh.spec.control_plane;
+    let istio = agent.report().and_then(|report| report.istio());
+    let Some(istio) = istio.filter(|istio| istio.trust_domain != control_plane.trust_domain()) else {
+        return Ok(());
+    };
+    let path =
+        material.chain().zip(material.roots()).and_then(|(chain, roots)| x509::verify(&chain, &roots).ok());
+    let Some(Err(why)) = path.map(|path| path.check_names(&istio.trust_domain, &control_plane.namespace))
+    else {
+        return Ok(());
+    };
+    Err(Reason::InvalidCertificate
+        .because(format!("its Istio has the trust domain {:?}: {why}", istio.trust_domain)))
 }
 
 /// Takes a work that is no longer wanted one step further, until it can be deleted. Returns what to say of a CA

@@ -22,7 +22,7 @@ use crate::{
     staged::SecretData,
     status::Report,
 };
-use mesh_api::names::ClusterName;
+use mesh_api::{names::ClusterName, spec::Mode};
 use std::collections::BTreeMap;
 
 pub fn observe(
@@ -68,7 +68,10 @@ fn standing(
     trust.is_foreign |= member.share.own_trust;
     // Only the link agent finds an istiod whose Deployment is named after its revision.
     let agent = AgentState::of(works.live().get(&agent::work_key(pass.mesh, member)).map(AsRef::as_ref));
-    trust.has_istiod |= agent.report().is_some_and(|report| report.istio().is_some());
+    trust.has_istiod |= match agent.report() {
+        Some(report) => report.istio().is_some(),
+        None => pass.mode() == Mode::Relayed,
+    };
 
     // A CA of an earlier phase may still be on its way there.
     let carries_another = |material| cacerts.annotation(CA_DIGEST).is_some() && !cacerts.carries(&material);

@@ -68,7 +68,10 @@ impl Cacerts<'_> {
         }
         match (self.reported.found, material) {
             // The user has put their own in its place, and only orphaning keeps the agent from deleting it.
-            (Found::Foreign, _) if step.delivers() => Some(Step::Claim),
+            (Found::Foreign, _) if step.delivers() || step.owns() => Some(Step::Claim),
+            // It must not go on overwriting for as long as there is nothing new to send.
+            (Found::Ours, None) if step == Step::Own => Some(Step::Adopt),
+            (Found::Ours, None) if step == Step::Lend => Some(Step::Leave),
             (_, None) => None,
             (Found::Unknown, _) if step.has_sealed_secret() => None,
             (Found::Unknown, _) if step.is_in_the_clear() => Some(step),

@@ -78,8 +78,8 @@ fn a_work_overwrites_only_a_secret_that_is_ours() {
     for (step, with_ca, without_ca) in [
         (Look, [Own, Claim, Claim, Claim], [None; 4]),
         (Claim, [Own, Claim, Claim, Claim], [None; 4]),
-        (Adopt, [Own, Claim, Claim, Claim], [None; 4]),
-        (Own, [Own, Claim, Claim, Own], lets_go),
+        (Adopt, [Own, Claim, Claim, Claim], lets_go),
+        (Own, [Own, Claim, Claim, Own], [Some(Adopt), Some(Claim), None, None]),
         (Owned, [Own, Claim, Owned, Owned], lets_go),
         (Lent, [Own, Claim, Lent, Lent], lets_go),
     ] {
@@ -269,4 +269,16 @@ fn a_work_for_another_namespace_is_released_and_not_rewritten() {
     assert_eq!(secret["metadata"], json!({"name": CACERTS, "namespace": "earlier"}));
     fixture.converge();
     assert_eq!(fixture.says_of("a", ConditionType::TrustDelivered).reason, Reason::Delivered);
+}
+
+#[test]
+fn a_ca_is_checked_for_the_trust_domain_that_istio_really_has() {
+    let mut fixture = Fixture::trusting(&Ca::permitting_uris_of("cluster.local"), Mode::Relayed, &["a"]);
+    for (trust_domain, reason) in [("cluster.local", Reason::Delivered), ("prod", Reason::InvalidCertificate)]
+    {
+        let istio = mesh_api::link::LocalIstio { trust_domain: trust_domain.into(), ..Default::default() };
+        fixture.spoke("a").link_agent.istio = Some(istio);
+        fixture.converge();
+        assert_eq!(fixture.says_of("a", ConditionType::TrustDelivered).reason, reason);
+    }
 }

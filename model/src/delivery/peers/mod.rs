@@ -90,7 +90,8 @@ fn record_progress(pass: &Pass, readers: &[Reader], sources: &[Source], report: 
     }
     let moving = readers.iter().filter(|reader| reader.phase == ReaderPhase::Moving);
     let direct_readers = moving.map(|reader| reader.member.name.clone()).collect();
-    report.records.discovery = Some(DiscoveryRecord { mode: pass.mode(), direct_readers });
+    report.records.discovery =
+        Some(DiscoveryRecord { mode: pass.mode(), direct_readers, exposed_cas: Default::default() });
 }
 
 /// A missing or expired secret counts against its source, not against the healthy clusters that read it.

@@ -14,6 +14,7 @@ use crate::{
 use jiff::{SignedDuration, Timestamp};
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
+    controllers::Controller,
     labels,
 };
 
@@ -83,7 +84,11 @@ impl<'a> Issuer<'a> {
             let has_certificate =
                 certificates.get(key).is_some() || writes.apply.iter().any(|desired| desired.key == *key);
             let is_wanted = match pass {
-                Some(pass) if has_certificate => !is_superseded(pass, secret) && !was_readable(pass, secret),
+                Some(pass) if has_certificate => {
+                    !is_superseded(pass, secret)
+                        && !was_readable(pass, secret)
+                        && !was_in_a_work(pass, secret)
+                }
                 Some(pass) => awaits_certificate(pass, secret) || awaits_cluster(pass, secret).is_some(),
                 None => has_certificate,
             };
@@ -156,6 +161,20 @@ fn awaits_certificate(pass: &Pass, secret: &Entry<Issued>) -> bool {
 fn was_readable(pass: &Pass, secret: &Entry<Issued>) -> bool {
     let narrowed = member_of(pass, secret).and_then(|member| pass.grant(member)?.narrowed);
     narrowed.is_some_and(|narrowed| secret.meta.created.as_second() < narrowed.as_second())
+}
+
+/// Whether a CA's key went to its cluster unsealed, before the link agent ran there.
+fn was_in_a_work(pass: &Pass, secret: &Entry<Issued>) -> bool {
+    let discovery = pass.mesh.status.discovery.as_ref().filter(|_| pass.is_enabled(Controller::Manifestwork));
+    let exposed = discovery
+        .zip(member_of(pass, secret))
+        .and_then(|(record, member)| record.exposed_cas.get(&member.name));
+    match (exposed, secret.view.as_deref()) {
+        (Some(exposed), Some(Issued(Ok(authority)))) => {
+            format!("{:.16}", authority.chain.sha256()) == *exposed
+        }
+        _ => false,
+    }
 }
 
 fn member_of<'a>(pass: &Pass<'a>, secret: &Entry<Issued>) -> Option<&'a Member> {

@@ -16,7 +16,7 @@ use crate::{
     membership::Member,
     object::{Changes, Entry},
     pass::Pass,
-    root_rotation::{named_root, standing},
+    root_rotation::named_root,
     staged::{self, SecretData},
     status::{Gauge, Report},
     x509::Validity,
@@ -49,11 +49,9 @@ pub fn plan(
 
     let root_key = ObjectKey::namespaced(namespace, pass.mesh.key.name_for("root"));
     let current = root::recall(pass, live.get(&root_key).map(AsRef::as_ref));
-    let is_staged = current.as_ref().filter(|roots| roots.phase().is_some()).is_some_and(|roots| {
-        let mut secrets = authorities.iter().filter_map(|(member, _)| live.get(&key_of(member)));
-        secrets.all(|secret| standing::is_staged(roots, secret))
-    });
-    let roots = match root::choose(pass, current, &issued, is_staged, report) {
+    let staged: Vec<_> =
+        authorities.iter().filter_map(|(member, _)| live.get(&key_of(member))).map(AsRef::as_ref).collect();
+    let roots = match root::choose(pass, current, &issued, &staged, report) {
         Some(roots) => {
             root::report(pass, &roots, report);
             let kept = changes.apply(root::kept_secret(root_key, &roots));

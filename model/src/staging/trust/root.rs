@@ -8,7 +8,7 @@ use crate::{
     certificates::Certificates,
     object::{Desired, Entry},
     pass::Pass,
-    root_rotation::{Roots, is_immediate, named_root, soak},
+    root_rotation::{Roots, is_immediate, named_root, soak, standing},
     staged::{self, SecretBody, SecretData},
     status::{Gauge, Report},
 };
@@ -19,7 +19,7 @@ use mesh_api::{
     digest::Digest,
     labels,
     names::ObjectKey,
-    records::RootRecord,
+    records::{RootPhase, RootRecord},
     staged::{CA_ROOT, Content},
 };
 
@@ -45,25 +45,25 @@ pub fn kept_secret(key: ObjectKey, roots: &Roots) -> Desired<SecretData> {
     Desired::new(key, None, SecretBody::opaque(data)).label(labels::CONTENT, Content::Root).backed_up()
 }
 
-/// `issued` has the CAs that are in date. `is_staged` says whether every staged CA is as the current phase wants it.
+/// `issued` has the CAs that are in date. `staged` has each member's staged Secret.
 pub fn choose(
     pass: &Pass,
     current: Option<Roots>,
     issued: &[&Authority],
-    is_staged: bool,
+    staged: &[&Entry<SecretData>],
     report: &mut Report,
 ) -> Option<Roots> {
     let mut roots = match current {
         None => Roots::settled(&first_root(pass, issued)?, pass.now),
         Some(current) => match turn(pass, &current, issued, report) {
             Some(turned) => turned,
-            None => go_on(pass, current, is_staged, report),
+            None => go_on(pass, current, staged, report),
         },
     };
     let request = named_root(pass).map(|text| Digest::of(text).short());
     if roots.record.request != request {
-        // Naming the same root in other words must not start a soak again.
-        if roots.phase().is_none() || !names_target(pass, &roots) {
+        // Naming the same root in other words, or no longer naming it, must not start a soak again.
+        if roots.phase().is_none() || named_root(pass).is_some_and(|text| !roots.target.is_named_in(text)) {
             roots.record.since = pass.now;
         }
         roots.record.request = request;
@@ -107,9 +107,18 @@ fn turn(pass: &Pass, current: &Roots, issued: &[&Authority], report: &mut Report
     current.turn_to(&named, pass.now).map_err(|why| report.warning = Some(held(why))).ok()
 }
 
-fn go_on(pass: &Pass, mut roots: Roots, is_staged: bool, report: &mut Report) -> Roots {
+fn go_on(pass: &Pass, mut roots: Roots, staged: &[&Entry<SecretData>], report: &mut Report) -> Roots {
     if roots.phase().is_none() {
         return roots;
+    }
+    let is_staged = staged.iter().all(|secret| standing::is_staged(&roots, secret));
+    // Calls fail already once every old CA has expired, and the soak would only prolong that.
+    let last_expiry = staged.iter().filter_map(|secret| staged::not_after(secret)).max();
+    if roots.phase() == Some(RootPhase::Adding)
+        && is_staged
+        && last_expiry.is_some_and(|expiry| expiry <= pass.now)
+    {
+        return roots.advance(pass.now);
     }
     roots.record.staged = is_staged.then(|| roots.record.staged.unwrap_or(pass.now));
     match soak::ends(pass, &roots) {
@@ -119,10 +128,6 @@ fn go_on(pass: &Pass, mut roots: Roots, is_staged: bool, report: &mut Report) ->
             roots
         }
     }
-}
-
-fn names_target(pass: &Pass, roots: &Roots) -> bool {
-    named_root(pass).is_some_and(|text| roots.target.is_named_in(text))
 }
 
 pub fn not_offered() -> Finding {
