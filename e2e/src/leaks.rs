@@ -2,13 +2,19 @@
 
 use crate::{
     Sandbox,
-    kinds::{CONFIG_MAP, EVENT, MESH, SECRET},
-    objects::{encode, name, namespace},
+    kinds::{CONFIG_MAP, EVENT, MESH, SECRET, WORK},
+    objects::{encode, items, name, namespace, text},
     standin::kubelet::Kubelet,
 };
-use anyhow::{Result, bail};
-use mesh_api::{controllers::Controller, link};
+use anyhow::{Result, bail, ensure};
+use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
+use mesh_api::{controllers::Controller, labels, link, names::MeshKey};
+use mesh_model::agent::secrets::SEALING_KEY;
+use serde_json::Value;
 use std::fs;
+
+/// So many of its last characters identify a credential.
+const MARKER: usize = 26;
 
 impl Sandbox {
     pub async fn check_no_leaks(&self) -> Result<()> {
@@ -49,6 +55,9 @@ impl Sandbox {
         let mut credentials = self.agents.credentials();
         for kubelet in &self.kubelets {
             credentials.extend(kubelet.relay_tokens().await?);
+            let keys = kubelet.spoke.all(SECRET).list(&format!("{}={SEALING_KEY}", labels::CONTENT)).await?;
+            credentials
+                .extend(keys.iter().filter_map(|secret| secret["data"]["key"].as_str()).map(String::from));
             places.extend(places_on_spoke(kubelet).await?);
         }
 
@@ -58,8 +67,53 @@ impl Sandbox {
                 bail!("a credential is in {place}");
             }
         }
+        for mesh in meshes.iter().filter(|mesh| is_wholly_relayed(mesh)) {
+            let works = self.works_with_credentials(&MeshKey::new(namespace(mesh), name(mesh))).await?;
+            ensure!(works.is_empty(), "a credential is in the works {works:?}");
+        }
         Ok(())
     }
+
+    /// The mesh's works that hold a token or a private key under any layers of base64, as `cluster/content`.
+    pub async fn works_with_credentials(&self, mesh: &MeshKey) -> Result<Vec<String>> {
+        let credentials = self.agents.credentials();
+        let markers: Vec<_> =
+            credentials.iter().map(|credential| end_of(credential)).chain(["PRIVATE KEY"]).collect();
+        let selector =
+            format!("{}={},{}={}", labels::MESH_NAMESPACE, mesh.namespace, labels::MESH_NAME, mesh.name);
+        let works = self.hub.all(WORK).list(&selector).await?;
+        let found = works.iter().filter(|work| holds(work, &markers));
+        Ok(found
+            .map(|work| format!("{}/{}", namespace(work), text(&work["metadata"]["labels"][labels::CONTENT])))
+            .collect())
+    }
+}
+
+fn is_wholly_relayed(mesh: &Value) -> bool {
+    mesh["spec"]["security"]["discovery"]["mode"] == "Relayed"
+        && items(&mesh["status"]["discovery"]["directReaders"]).is_empty()
+}
+
+fn holds(value: &Value, markers: &[&str]) -> bool {
+    match value {
+        Value::String(text) => hides(text, markers),
+        Value::Array(list) => list.iter().any(|item| holds(item, markers)),
+        Value::Object(members) => members.values().any(|member| holds(member, markers)),
+        _ => false,
+    }
+}
+
+/// Looks in the text, and in every run of base64 in it.
+fn hides(text: &str, markers: &[&str]) -> bool {
+    let runs = text.split(|letter: char| !letter.is_ascii_alphanumeric() && !matches!(letter, '+' | '/'));
+    let mut layers =
+        runs.filter(|run| run.len() >= MARKER).filter_map(|run| BASE64_STANDARD_NO_PAD.decode(run).ok());
+    markers.iter().any(|marker| text.contains(marker))
+        || layers.any(|layer| hides(&String::from_utf8_lossy(&layer), markers))
+}
+
+fn end_of(credential: &str) -> &str {
+    &credential[credential.len().saturating_sub(MARKER)..]
 }
 
 async fn places_on_spoke(kubelet: &Kubelet) -> Result<Vec<(String, String)>> {
@@ -79,7 +133,7 @@ async fn places_on_spoke(kubelet: &Kubelet) -> Result<Vec<(String, String)>> {
 
 /// Its end as it is, and in base64 at each of the three alignments.
 fn spellings(credential: &str) -> Vec<String> {
-    let end = &credential[credential.len().saturating_sub(26)..];
+    let end = end_of(credential);
     let encoded = (0..3).filter_map(|skip| end.get(skip..skip + 24)).map(encode);
     encoded.chain([end.to_owned()]).collect()
 }
@@ -94,6 +148,17 @@ mod tests {
         for prefix in ["", "a", "ab"] {
             let encoded = encode(format!("{prefix}{credential}\n"));
             assert!(spellings(credential).iter().any(|spelling| encoded.contains(spelling)));
+        }
+    }
+
+    #[test]
+    fn a_credential_is_found_under_any_layers() {
+        let credential = "header.claims.abcdefghijklmnopqrstuvwxyz0123456789";
+        let mut layer = credential.to_owned();
+        for _ in 0..5 {
+            let work = serde_json::json!({"manifests": [{"data": layer}]});
+            assert!(holds(&work, &[end_of(credential)]) && !holds(&work, &["another credential"]));
+            layer = encode(format!("token: {layer}\n"));
         }
     }
 }

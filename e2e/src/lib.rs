@@ -24,6 +24,7 @@ pub mod server;
 mod settle;
 pub mod standin;
 pub mod tools;
+pub mod trust;
 pub mod wait;
 pub mod webhook;
 

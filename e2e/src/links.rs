@@ -2,12 +2,20 @@
 
 use crate::objects::encode;
 use anyhow::Result;
-use mesh_api::link::{Credential, LinkGroup};
+use k8s_openapi::ByteString;
+use mesh_api::link::{Credential, LinkGroup, SealingKey};
 use serde_json::{Value, json};
+use std::collections::BTreeMap;
 use x509_parser::parse_x509_certificate;
 
-pub fn group_in(secret: &Value) -> LinkGroup {
-    LinkGroup::from_data(&serde_json::from_value(secret["data"].clone()).unwrap_or_default())
+pub fn data_of(secret: &Value) -> BTreeMap<String, ByteString> {
+    serde_json::from_value(secret["data"].clone()).unwrap_or_default()
+}
+
+/// A link whose token is sealed has a credential only with the right key.
+pub fn group_in(secret: &Value, key: Option<&SealingKey>) -> LinkGroup {
+    let data = data_of(secret);
+    LinkGroup::from_data(&key.map(|key| key.open(&data)).unwrap_or(data))
 }
 
 /// What the holder of a credential can make of it, to reach the source past the relay.

@@ -3,21 +3,25 @@
 use crate::{
     Sandbox, check,
     install::NAMESPACE,
-    kinds::{CONFIG_MAP, ENDPOINT_SLICE, MESH, MSA, SECRET, WORK},
-    links::{group_in, kubeconfig_of},
+    kinds::{CERTIFICATE, CONFIG_MAP, ENDPOINT_SLICE, MESH, MSA, SECRET, WORK},
+    links::{data_of, group_in, kubeconfig_of},
     objects::{Objects, code, decode, items, name, namespace, text},
-    pki::Pair,
+    pki::{Pair, fingerprints},
     server::connect,
     standin::istiod::Istiod,
     until,
 };
 use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
 use mesh_api::{
-    labels, link,
+    labels,
+    link::{self, SealingKey},
     names::MeshKey,
+    records::RootPhase,
     spec::Mode,
     status::{Condition, ConditionStatus, MeshStatus},
 };
+use mesh_model::agent::secrets::SEALING_KEY_NAME;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
@@ -152,11 +156,21 @@ impl Mesh<'_> {
         }
         let selector = format!("{}={}", labels::CONTENT, link::LINKS);
         let secrets = self.secrets_of(cluster, &selector, link::LINKS).await?;
-        let links = secrets.iter().flat_map(|secret| group_in(secret).links.into_values());
+        let key = self.sealing_key(cluster).await?;
+        let links = secrets.iter().flat_map(|secret| group_in(secret, key.as_ref()).links.into_values());
         links
             .filter_map(|link| link.credential)
             .map(|credential| Ok((credential.id.clone(), kubeconfig_of(&credential)?)))
             .collect()
+    }
+
+    /// The key that the cluster's link agent has now.
+    pub async fn sealing_key(&self, cluster: &str) -> Result<Option<SealingKey>> {
+        let Ok(spoke) = self.sandbox.spoke(cluster) else {
+            return Ok(self.sandbox.agents.sealing_key(cluster, &self.control_plane));
+        };
+        let secret = spoke.within(SECRET, &self.control_plane).find(SEALING_KEY_NAME).await?;
+        Ok(secret.and_then(|secret| SealingKey::from_data(&data_of(&secret))))
     }
 
     /// The kubeconfigs that the cluster's istiod sees, by ID. In `Relayed` they name the relay, and only a
@@ -259,6 +273,47 @@ impl Mesh<'_> {
             let ca = Pair::from_secret(&secret)?;
             ensure!(check(&ca), "it has another");
             Ok((ca, decode(&secret["data"]["ca.crt"])?))
+        })
+        .await
+    }
+
+    /// Has cert-manager issue the cluster's CA again.
+    pub async fn renew_ca(&self, cluster: &str) -> Result<()> {
+        let certificates = self.sandbox.hub.within(CERTIFICATE, &self.key.namespace);
+        let name = self.key.name_for_cluster(&cluster.into(), "ca");
+        certificates.annotate(&name, "renewal", fastrand::u64(..).to_string()).await.map(drop)
+    }
+
+    /// Names the root that the mesh is to have, with the shortest soak.
+    pub async fn rotate_root_to(&self, root: &Pair) -> Result<()> {
+        let trust =
+            json!({"root": fingerprints(&root.certificate).concat(), "rootRotation": {"soak": "10s"}});
+        self.edit(json!({"security": {"trust": trust}})).await
+    }
+
+    /// Waits for this phase of a root rotation, or for its end, and returns when that began.
+    pub async fn reaches(&self, phase: Option<RootPhase>) -> Result<Timestamp> {
+        until(&format!("the phase {phase:?}"), async || {
+            let root = self.status().await?.root.context("no root")?;
+            ensure!(
+                root.phase == phase,
+                "it is {:?}: {:?}",
+                root.phase,
+                self.condition("RootRotating").await
+            );
+            Ok(root.since)
+        })
+        .await
+    }
+
+    /// Waits until the spoke's istiod has published exactly these roots.
+    pub async fn publishes(&self, spoke: &str, roots: &[&Pair]) -> Result<()> {
+        let config_maps = self.sandbox.spoke(spoke)?.within(CONFIG_MAP, &self.control_plane);
+        let wanted: Vec<_> = roots.iter().flat_map(|root| fingerprints(&root.certificate)).collect();
+        until(&format!("the roots {wanted:?} published on {spoke}"), async || {
+            let published =
+                fingerprints(text(&config_maps.get("istio-ca-root-cert").await?["data"]["root-cert.pem"]));
+            check!(published == wanted, "it has {published:?}")
         })
         .await
     }

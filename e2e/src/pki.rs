@@ -2,6 +2,7 @@
 
 use crate::objects::{decode, encode};
 use anyhow::{Context, Result};
+use mesh_model::certificates::Certificates;
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair, KeyUsagePurpose};
 use rustls::{
     RootCertStore,
@@ -25,6 +26,11 @@ pub fn ca_params(common_name: &str) -> CertificateParams {
     params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
     params.serial_number = Some(fastrand::u64(1..u64::MAX / 2).into());
     params
+}
+
+/// The SHA-256 of each certificate in a bundle.
+pub fn fingerprints(pem: &str) -> Vec<String> {
+    Certificates::from_pem(pem.as_bytes()).unwrap_or_default().fingerprints()
 }
 
 impl Pair {

@@ -16,8 +16,15 @@ tests:
         values: 0+0x80 4800+0x20
       - series: multicluster_mesh_token_expiry_timestamp_seconds{mesh_namespace="team",mesh="prod",managed_cluster="fine"}
         values: 6000+0x80 10800+0x20
+      # A CA of 60 days with just over 10 left, and one of two hours that is only half used.
+      - series: multicluster_mesh_certificate_issued_timestamp_seconds{mesh_namespace="team",mesh="prod",managed_cluster="stuck"}
+        values: -4318000+0x100
       - series: multicluster_mesh_certificate_expiry_timestamp_seconds{mesh_namespace="team",mesh="prod",managed_cluster="stuck"}
         values: 866000+0x100
+      - series: multicluster_mesh_certificate_issued_timestamp_seconds{mesh_namespace="team",mesh="prod",managed_cluster="fine"}
+        values: 0+0x100
+      - series: multicluster_mesh_certificate_expiry_timestamp_seconds{mesh_namespace="team",mesh="prod",managed_cluster="fine"}
+        values: 7200+0x100
       - series: multicluster_mesh_root_expiry_timestamp_seconds{mesh_namespace="team",mesh="prod"}
         values: 7778000+0x100
       - series: up{job="multicluster-mesh-metrics",app_kubernetes_io_component="msa-controller"}
@@ -112,3 +119,30 @@ tests:
             exp_annotations:
               summary: Mesh team/prod is holding a bulk withdrawal.
               description: Run `kubectl -n team describe mcm prod`, then undo the cause or confirm it.
+  - interval: 1m
+    input_series:
+      - series: multicluster_mesh_root_rotation_waiting_clusters{mesh_namespace="team",mesh="prod"}
+        values: 0 1+0x80
+      - series: multicluster_mesh_root_rotation_waiting_clusters{mesh_namespace="team",mesh="soaking"}
+        values: 2+0x30 0+0x50
+      - series: multicluster_mesh_root_rotation_waiting_clusters{mesh_namespace="team",mesh="late"}
+        values: 0+0x80
+      - series: multicluster_mesh_root_rotation_stuck{mesh_namespace="team",mesh="prod"}
+        values: 0+0x80
+      - series: multicluster_mesh_root_rotation_stuck{mesh_namespace="team",mesh="soaking"}
+        values: 0+0x80
+      - series: multicluster_mesh_root_rotation_stuck{mesh_namespace="team",mesh="late"}
+        values: 0 1+0x80
+    alert_rule_test:
+      - {eval_time: 50m, alertname: MulticlusterMeshRootRotationStuck}
+      - eval_time: 70m
+        alertname: MulticlusterMeshRootRotationStuck
+        exp_alerts:
+          - exp_labels: {severity: warning, mesh_namespace: team, mesh: prod}
+            exp_annotations:
+              summary: The root rotation of mesh team/prod is stuck or late.
+              description: Run `kubectl -n team describe mcm prod`. The condition RootRotating says why, and what to do.
+          - exp_labels: {severity: warning, mesh_namespace: team, mesh: late}
+            exp_annotations:
+              summary: The root rotation of mesh team/late is stuck or late.
+              description: Run `kubectl -n team describe mcm late`. The condition RootRotating says why, and what to do.

@@ -4,7 +4,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    mesh.open-cluster-management.io/schema-revision: "2"
+    mesh.open-cluster-management.io/schema-revision: "3"
   name: multiclustermeshes.mesh.open-cluster-management.io
 spec:
   group: mesh.open-cluster-management.io
@@ -130,7 +130,19 @@ spec:
                         !self.startsWith('openshift-') && !self.startsWith('open-cluster-management')
                     - message: "controlPlane.namespace is immutable: create another mesh"
                       rule: self == oldSelf
+                  trustDomain:
+                    description: |-
+                      The trust domain of the workloads' identities. It can be set once. Without it, what the mesh makes is
+                      for cluster.local.
+                    maxLength: 128
+                    minLength: 1
+                    nullable: true
+                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$
+                    type: string
                 type: object
+                x-kubernetes-validations:
+                - message: trustDomain can be set once, since it is part of every workload's identity
+                  rule: "!has(oldSelf.trustDomain) || (has(self.trustDomain) && self.trustDomain == oldSelf.trustDomain)"
               deletionPolicy:
                 default: Delete
                 description: >-
@@ -200,7 +212,11 @@ spec:
                     readSecrets: true
                     revokeOnLeave: true
                     tokenValidity: 360h
-                  trust: {}
+                  trust:
+                    caValidity: 1440h
+                    rootRotation:
+                      soak: 25h
+                      strategy: Overlap
                 description: The credentials of the mesh.
                 properties:
                   discovery:
@@ -246,9 +262,25 @@ spec:
                           rule: "!self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') || (duration(self) >= duration('10m') && duration(self) <= duration('8760h'))"
                     type: object
                   trust:
-                    default: {}
+                    default:
+                      caValidity: 1440h
+                      rootRotation:
+                        soak: 25h
+                        strategy: Overlap
                     description: The root of trust that the clusters share.
                     properties:
+                      caValidity:
+                        default: 1440h
+                        description: >-
+                          How long each cluster's CA lasts, as a Go duration from 1h to 87600h. It is
+                          renewed when a quarter is left.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: "caValidity must be a duration in h, m or s. There is no unit for days: for 30d, write 720h"
+                          rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$')
+                        - message: caValidity must be from 1h to 87600h
+                          rule: "!self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') || (duration(self) >= duration('1h') && duration(self) <= duration('87600h'))"
                       certManager:
                         description: >-
                           Gives each cluster an intermediate CA from cert-manager. Without this, trust is
@@ -279,6 +311,68 @@ spec:
                             type: object
                         required:
                         - issuerRef
+                        type: object
+                      privateKey:
+                        description: >-
+                          The key of each cluster's CA. Without this, cert-manager makes an RSA key of
+                          2048 bits.
+                        nullable: true
+                        properties:
+                          algorithm:
+                            default: RSA
+                            description: RSA or ECDSA.
+                            enum:
+                            - RSA
+                            - ECDSA
+                            type: string
+                          size:
+                            description: "In bits: 2048, 3072 or 4096 for RSA, and 256 or 384 for ECDSA. Without this, the smallest."
+                            format: int32
+                            nullable: true
+                            type: integer
+                        type: object
+                        x-kubernetes-validations:
+                        - message: size must be 2048, 3072 or 4096 for RSA, and 256 or 384 for ECDSA
+                          rule: "!has(self.size) || self.size in (self.algorithm == 'RSA' ? [2048, 3072, 4096] : [256, 384])"
+                      root:
+                        description: |-
+                          The SHA-256 fingerprint of the root that the mesh is to have. Naming another root starts a rotation. It
+                          wins over the annotation accept-root.
+                        maxLength: 256
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: >-
+                            root must be a SHA-256 fingerprint, as `openssl x509 -noout -fingerprint
+                            -sha256` prints it
+                          rule: self.matches('([0-9a-fA-F]{2}:?){32}')
+                      rootRotation:
+                        default:
+                          soak: 25h
+                          strategy: Overlap
+                        description: How the mesh moves to another root.
+                        properties:
+                          soak:
+                            default: 25h
+                            description: |-
+                              How long each phase lasts once every cluster has it, from 10s. It must be longer than the life of a
+                              workload's certificate.
+                            maxLength: 32
+                            type: string
+                            x-kubernetes-validations:
+                            - message: "soak must be a duration in h, m or s. There is no unit for days: for 30d, write 720h"
+                              rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$')
+                            - message: soak must be from 10s to 8760h
+                              rule: "!self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') || (duration(self) >= duration('10s') && duration(self) <= duration('8760h'))"
+                          strategy:
+                            default: Overlap
+                            description: |-
+                              Overlap trusts both roots for a while, so that no call fails. Immediate switches at once, for a root that
+                              is compromised: calls fail until every istiod and workload has restarted.
+                            enum:
+                            - Overlap
+                            - Immediate
+                            type: string
                         type: object
                     type: object
                 type: object
@@ -645,8 +739,8 @@ spec:
                 x-kubernetes-list-type: map
               conditions:
                 description: |-
-                  Ready, one summary from each controller, Revoked once a revocation has begun, and Withdrawing while
-                  something waits to be taken away.
+                  Ready, one summary from each controller, Revoked once a revocation has begun, RootRotating during a
+                  change of root, and Withdrawing while something waits to be taken away.
                 items:
                   properties:
                     lastTransitionTime:
@@ -694,6 +788,13 @@ spec:
                       description: The name of a ManagedCluster, and so of its namespace on the hub.
                       type: string
                     type: array
+                  exposedCas:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      By cluster, a digest of a CA that is now sealed, and whose key was in a work in
+                      the clear. It is issued again.
+                    type: object
                   mode:
                     enum:
                     - Relayed
@@ -740,26 +841,74 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
               root:
-                description: The root that every cluster is given. secret-controller's record.
+                description: >-
+                  The mesh's root, and how far a rotation to it has come. secret-controller's
+                  record.
                 nullable: true
                 properties:
                   certificate:
-                    description: In PEM.
+                    description: In PEM. During a rotation, every root that a cluster may still have.
+                    type: string
+                  phase:
+                    description: Adding, Signing or Dropping. Absent outside a rotation.
+                    enum:
+                    - Adding
+                    - Signing
+                    - Dropping
+                    - null
+                    nullable: true
                     type: string
                   request:
-                    description: A digest of the accept-root annotation that was last seen.
+                    description: >-
+                      A digest of the text that last named a root, in the spec or the accept-root
+                      annotation.
                     nullable: true
                     type: string
                   sha256:
+                    description: The fingerprint of the root that the mesh has, or is moving to.
                     type: string
                   since:
-                    description: When the root or that annotation last changed.
+                    description: When the root, the phase or that text last changed.
                     format: date-time
                     type: string
+                  staged:
+                    description: Since when the staged CA of every member is as the phase wants it.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  trusted:
+                    description: During a rotation, the fingerprints of the roots that every workload trusts.
+                    items:
+                      type: string
+                    type: array
                 required:
                 - certificate
                 - sha256
                 - since
+                type: object
+                x-kubernetes-map-type: atomic
+              rootSoak:
+                description: >-
+                  How far the clusters have come with the phase of a root rotation.
+                  manifestwork-controller's record.
+                nullable: true
+                properties:
+                  appliedBy:
+                    description: A digest of the members' names, while all of them are known to have applied it.
+                    nullable: true
+                    type: string
+                  phase:
+                    description: A digest of the phase that this is about.
+                    type: string
+                  started:
+                    description: >-
+                      When every member had applied it. A member that is then seen to be behind
+                      starts the soak again.
+                    format: date-time
+                    nullable: true
+                    type: string
+                required:
+                - phase
                 type: object
                 x-kubernetes-map-type: atomic
               withdrawal:

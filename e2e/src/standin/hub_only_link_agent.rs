@@ -1,11 +1,11 @@
-//! The link agent of a hub-only cluster: every link that it is given works.
+//! The link agent of a hub-only cluster: every link that is sealed to its key works.
 
 use super::{
     Behaviour,
     work_summary::{Header, LinkSummary},
 };
 use mesh_api::{
-    link::{self, Report, Settings},
+    link::{self, Recipient, Report, SealingKey, Settings},
     spec::Mode,
 };
 use serde_json::{Value, json};
@@ -15,13 +15,22 @@ use std::collections::BTreeMap;
 pub struct HubOnlyLinkAgent {
     /// What was last applied, by the name of its work.
     groups: BTreeMap<String, Vec<LinkSummary>>,
+    pub key: Option<SealingKey>,
 }
 
 impl HubOnlyLinkAgent {
-    /// A source that is listed without a credential keeps the identity that it had.
-    pub fn apply(&mut self, work: &str, links: &[LinkSummary]) {
+    /// Makes a key if it has none that will do.
+    pub fn follow(&mut self, settings: &Settings) {
+        if self.key.as_ref().is_none_or(|key| !key.recipient.is_fresh(settings.renew_key_after)) {
+            self.key = Some(SealingKey::generate(settings.renew_key_after));
+        }
+    }
+
+    /// A source that is listed without a credential that it can open keeps the identity that it had.
+    pub fn apply(&mut self, work: &str, links: &[LinkSummary], sealed_to: Option<Recipient>) {
+        let can_open = self.key.as_ref().is_some_and(|key| Some(key.recipient) == sealed_to);
         let mut links = links.to_vec();
-        for link in links.iter_mut().filter(|link| link.serial.is_none()) {
+        for link in links.iter_mut().filter(|link| link.serial.is_none() || !can_open) {
             let known = self.groups.values().flatten().find(|known| known.source == link.source);
             link.serial = known.and_then(|known| known.serial);
         }
@@ -48,7 +57,8 @@ impl HubOnlyLinkAgent {
     }
 
     fn report(&self, settings: Option<&Settings>) -> Report {
-        let mut report = Report::default();
+        let mut report =
+            Report { sealing_key: self.key.as_ref().map(|key| key.recipient), ..Report::default() };
         for link in self.groups.values().flatten() {
             if let Some(serial) = link.serial {
                 report.using.entry(serial).or_default().insert(link.slot);

@@ -14,7 +14,7 @@ use crate::{fleet::ADDON_NAMESPACE, pki::Pair, server::ApiServer};
 use anyhow::Result;
 use futures::{StreamExt, TryFutureExt, stream};
 use hub_only_link_agent::HubOnlyLinkAgent;
-use mesh_api::names::ObjectKey;
+use mesh_api::{link::SealingKey, names::ObjectKey};
 use mesh_common::{
     client::Client,
     queue::{Next, Queue},
@@ -40,6 +40,8 @@ const RETRY: Duration = Duration::from_millis(300);
 pub struct Behaviour {
     pub token_agent: bool,
     pub work_agent: bool,
+    /// The work agent ignores all works but the link agent's, without which the hub has no key to seal to.
+    pub answers_only_for_link_agent: bool,
     /// Where the token agent runs.
     pub namespace: String,
     /// What the token agent reports as `ca.crt`.
@@ -144,6 +146,7 @@ impl Agents {
         let behaviour = Behaviour {
             token_agent: true,
             work_agent: true,
+            answers_only_for_link_agent: false,
             namespace: ADDON_NAMESPACE.into(),
             ca: spoke.as_ref().map_or(&*HUB_ONLY_CA, |spoke| &spoke.ca).clone(),
             token_cap: None,
@@ -175,6 +178,11 @@ impl Agents {
         }
         self.token_queue.wake(ObjectKey::global(name));
         self.works.in_namespace(name).iter().for_each(|work| self.work_queue.wake(work.meta.key.clone()));
+    }
+
+    /// The key of a hub-only cluster's link agent in this namespace.
+    pub fn sealing_key(&self, cluster: &str, namespace: &str) -> Option<SealingKey> {
+        self.world.cluster(cluster)?.link_agents.lock().get(namespace)?.lock().key.clone()
     }
 
     /// Every token and key that was made so far.

@@ -2,13 +2,13 @@
 
 use super::World;
 use crate::{
-    links::group_in,
+    links::data_of,
     objects::{items, name, namespace, text},
 };
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::{ByteString, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use mesh_api::{
     labels,
-    link::{self, Settings, Slot},
+    link::{self, LinkGroup, Recipient, Settings, Slot},
     names::ObjectKey,
     ocm::work::{FeedbackValue, ManifestWork},
     serial::Serial,
@@ -43,6 +43,8 @@ pub struct WorkSummary {
     pub reported: Option<bool>,
     /// `None` unless it is a work of links.
     pub links: Option<Vec<LinkSummary>>,
+    /// Whom the tokens of those links are sealed to.
+    pub sealed_to: Option<Recipient>,
     /// Empty unless it is a link agent's work, and so are the next two.
     pub agent_configs: Vec<Value>,
     pub agent_feedback: Vec<FeedbackValue>,
@@ -99,8 +101,13 @@ impl Tally {
 }
 
 impl LinkSummary {
+    /// It needs no key, since a digest shows where a token is sealed.
     fn all_in(secret: &Value) -> impl Iterator<Item = Self> {
-        group_in(secret).links.into_iter().map(|(source, link)| Self {
+        let mut data = data_of(secret);
+        let sealed: Vec<_> =
+            data.keys().filter_map(|key| key.strip_suffix(".digest")).map(String::from).collect();
+        data.extend(sealed.into_iter().map(|key| (key, ByteString::default())));
+        LinkGroup::from_data(&data).links.into_iter().map(|(source, link)| Self {
             source: source.to_string(),
             slot: link.slot,
             serial: link.credential.map(|credential| credential.serial),
@@ -141,6 +148,7 @@ impl View for WorkSummary {
             bytes,
             reported: applied.map(|condition| condition["status"] == "True"),
             links: None,
+            sealed_to: None,
             agent_configs: Vec::new(),
             agent_feedback: Vec::new(),
             agent_settings: None,
@@ -148,7 +156,8 @@ impl View for WorkSummary {
         let content = work.metadata.labels.as_ref().and_then(|all| all.get(labels::CONTENT));
         match content.map(String::as_str) {
             Some(link::LINKS) => {
-                summary.links = Some(manifests.iter().flat_map(LinkSummary::all_in).collect())
+                summary.links = Some(manifests.iter().flat_map(LinkSummary::all_in).collect());
+                summary.sealed_to = manifests.iter().find_map(|secret| Recipient::of(&data_of(secret)));
             }
             Some("agent") => {
                 let settings =

@@ -66,6 +66,15 @@ async fn two_meshes_on_one_set_do_not_disturb_each_other() -> Result<()> {
         .await
 }
 
+/// Each sealing gives other bytes. `converged` opens them.
+fn comparable(field: &Value) -> Value {
+    let mut field = field.clone();
+    if let Some(sealed) = field.pointer_mut(&format!("/workload/manifests/0/data/{}", link::SEALED)) {
+        sealed.take();
+    }
+    field
+}
+
 #[tokio::test]
 async fn edited_and_deleted_objects_are_repaired_and_foreign_labels_stay() -> Result<()> {
     Options::hub_only(ABC).run_in_both_modes(async |sandbox| {
@@ -90,14 +99,14 @@ async fn edited_and_deleted_objects_are_repaired_and_foreign_labels_stay() -> Re
                 objects.patch(&name, edit).await?;
                 until(&format!("{name} repaired"), async || {
                     let live = objects.get(&name).await?;
-                    check!(live[field] == good[field] && live["metadata"]["labels"] == good["metadata"]["labels"])
+                    check!(comparable(&live[field]) == comparable(&good[field]) && live["metadata"]["labels"] == good["metadata"]["labels"])
                 })
                 .await?;
             }
             objects.delete(&name).await?;
             until(&format!("{name} back"), async || {
                 let live = objects.get(&name).await?;
-                check!(live[field] == good[field] && live["metadata"]["uid"] != good["metadata"]["uid"])
+                check!(comparable(&live[field]) == comparable(&good[field]) && live["metadata"]["uid"] != good["metadata"]["uid"])
             })
             .await?;
         }

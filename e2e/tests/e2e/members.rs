@@ -111,7 +111,8 @@ async fn a_source_that_nobody_reaches_is_named_once(sandbox: &Sandbox, mesh: &Me
 /// A kubeconfig with the token that the reader's work holds, whether or not that is applied.
 async fn sent_to(mesh: &Mesh<'_>, reader: &str, source: &str) -> Result<String> {
     let work = mesh.works(reader, link::LINKS).await?.pop().context("no work")?;
-    let link = group_in(&work["spec"]["workload"]["manifests"][0]).links.remove(source);
+    let key = mesh.sealing_key(reader).await?;
+    let link = group_in(&work["spec"]["workload"]["manifests"][0], key.as_ref()).links.remove(source);
     kubeconfig_of(&link.and_then(|link| link.credential).context("no token")?)
 }
 

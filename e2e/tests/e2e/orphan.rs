@@ -48,6 +48,10 @@ async fn no_works(sandbox: &Sandbox, cluster: &str) -> Result<()> {
 async fn orphaned_links_keep_working_and_a_new_mesh_takes_them_up() -> Result<()> {
     Options::spokes(AB)
         .run_in_both_modes(async |sandbox| {
+            // It would take a CA that the link agent wrote along with the sealed Secret.
+            if sandbox.mode == Mode::Relayed {
+                sandbox.spoke("a")?.start_controller_manager()?;
+            }
             with_issuer(sandbox).await?;
             let mesh = sandbox.mesh(trusting()).await?;
             mesh.converged(AB).await?;

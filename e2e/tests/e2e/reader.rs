@@ -82,7 +82,8 @@ impl<'a> Reader<'a> {
         let selector = format!("{}=last-good,{}={source}", labels::CONTENT, labels::CLUSTER_NAME);
         until(&format!("the agent use {what}"), async || {
             let secrets = self.spoke.within(SECRET, CONTROL_PLANE).list(&selector).await?;
-            let link = group_in(secrets.first().context("nothing has worked")?).links.into_values().next();
+            let link =
+                group_in(secrets.first().context("nothing has worked")?, None).links.into_values().next();
             check!(link.and_then(|link| link.credential).is_some_and(|credential| check(&credential)))
         })
         .await

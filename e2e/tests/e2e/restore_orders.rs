@@ -98,6 +98,10 @@ fn is_issued(object: &Value) -> bool {
 async fn no_cluster_loses_anything_to_a_restore_or_a_failover() -> Result<()> {
     with_delay("1m", Options::spokes(AB))
         .run_in_both_modes(async |sandbox| {
+            // It would take a CA that the link agent wrote along with the sealed Secret.
+            if sandbox.mode == Mode::Relayed {
+                sandbox.spoke("a")?.start_controller_manager()?;
+            }
             let root = with_issuer(sandbox).await?;
             let mesh = sandbox.mesh(careful(trusting())).await?;
             mesh.converged(AB).await?;

@@ -108,22 +108,22 @@ async fn what_a_cluster_writes_in_its_hub_namespace_affects_nobody_else() -> Res
     .await
 }
 
-/// The leak check that ends every test does the looking.
+/// The leak check that ends every test does the looking. Only in `Direct` has a work a credential to quote.
 #[tokio::test]
 async fn a_refusal_that_quotes_a_credential_is_not_repeated() -> Result<()> {
-    Options::hub_only(ABC).run(async |sandbox| {
+    Options::hub_only(ABC).direct().run(async |sandbox| {
         let mesh = sandbox.mesh(json!({})).await?;
         mesh.converged(ABC).await?;
         let policy = json!({
             "matchConstraints": {"resourceRules": [{"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": ["manifestworks"]}]},
-            "validations": [{"expression": "request.namespace != 'b'", "messageExpression": "string(object.spec.workload.manifests[0].data['a.token'])"}],
+            "validations": [{"expression": "request.namespace != 'b'", "messageExpression": "string(object.spec.workload.manifests.filter(secret, 'a' in secret.data)[0].data['a'])"}],
         });
         let binding = json!({"policyName": "quote", "validationActions": ["Deny"]});
         for (kind, spec) in [("ValidatingAdmissionPolicy", policy), ("ValidatingAdmissionPolicyBinding", binding)] {
             let object = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": "quote"}, "spec": spec});
             sandbox.hub.apply(&object).await?;
         }
-        let quoted = encode(sandbox.token("a").await?);
+        let quoted = encode(&mesh.held_by("b").await?["a"]);
         let (works, work) = (sandbox.hub.within(WORK, "b"), mesh.first_token_work().await?);
         until("the policy quoting", async || {
             check!(works.annotate(&work, "probe", "x").await.is_err_and(|error| error.to_string().contains(&quoted)))

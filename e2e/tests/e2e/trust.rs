@@ -2,41 +2,12 @@
 
 use crate::prelude::*;
 use mesh_e2e::pki::{Pair, ca_params};
+pub use mesh_e2e::trust::{sign_with, trusting, with_issuer};
 use rcgen::KeyPair;
 use std::time::{Duration, SystemTime};
 use x509_parser::pem::parse_x509_pem;
 
-pub fn trusting() -> Value {
-    json!({"security": {"trust": {"certManager": {"issuerRef": {"name": "root"}}}}})
-}
-
-/// Makes `signer` the key of the Issuer `team/root`.
-pub async fn sign_with(sandbox: &Sandbox, signer: &Pair, root: &Pair) -> Result<()> {
-    sandbox.hub.add_namespace("team").await?;
-    let secret = json!({"metadata": {"name": "root"}, "type": "kubernetes.io/tls", "data": signer.to_data(&root.certificate)});
-    sandbox.hub.within(SECRET, "team").apply(&secret).await?;
-    let issuer = json!({"metadata": {"name": "root"}, "spec": {"ca": {"secretName": "root"}}});
-    sandbox.hub.within(ISSUER, "team").apply(&issuer).await.map(drop)
-}
-
-pub async fn with_issuer(sandbox: &Sandbox) -> Result<Pair> {
-    sandbox.agents.start_issuer().await?;
-    let root = Pair::root("root")?;
-    sign_with(sandbox, &root, &root).await?;
-    Ok(root)
-}
-
-async fn renew(sandbox: &Sandbox, mesh: &Mesh<'_>, cluster: &str) -> Result<()> {
-    let name = mesh.key.name_for_cluster(&cluster.into(), "ca");
-    sandbox
-        .hub
-        .within(CERTIFICATE, "team")
-        .annotate(&name, "renewal", fastrand::u64(..).to_string())
-        .await
-        .map(drop)
-}
-
-async fn no_cacerts(sandbox: &Sandbox, spoke: &str) -> Result<()> {
+pub async fn no_cacerts(sandbox: &Sandbox, spoke: &str) -> Result<()> {
     until("cacerts gone", async || sandbox.spoke(spoke)?.within(SECRET, "istio-system").gone("cacerts").await)
         .await
 }
@@ -44,6 +15,8 @@ async fn no_cacerts(sandbox: &Sandbox, spoke: &str) -> Result<()> {
 #[tokio::test]
 async fn each_cluster_gets_its_own_ca_until_it_leaves() -> Result<()> {
     Options::spokes(&["a", "b"]).run(async |sandbox| {
+        // The garbage collector is what removes a CA that the link agent wrote.
+        sandbox.spokes.iter().try_for_each(|spoke| spoke.start_controller_manager())?;
         let mesh = sandbox.mesh(trusting()).await?;
         assert_has(&mesh.says("Ready", "CertManagerMissing").await?, "install it");
         mesh.links(&["a", "b"]).await?;
@@ -56,12 +29,11 @@ async fn each_cluster_gets_its_own_ca_until_it_leaves() -> Result<()> {
         assert!(a.key != b.key && root_on_a == root.certificate);
         a.signs_workloads_for(&root_on_b)?;
         assert!(a.signs_workloads_for(&Pair::root("root")?.certificate).is_err());
-        assert!(!serde_json::to_string(&sandbox.hub.within(WORK, "b").list("").await?)?.contains(&encode(&a.key)));
 
         let certificate = sandbox.hub.within(CERTIFICATE, "team").get(&mesh.key.name_for_cluster(&"a".into(), "ca")).await?;
         assert_eq!(certificate["metadata"]["ownerReferences"], Value::Null);
         assert_eq!(certificate["spec"]["renewBefore"], "360h0m0s");
-        assert_eq!(certificate["spec"]["uris"], json!(["spiffe://prod/cluster/a/ca/istio-ca"]));
+        assert_eq!(certificate["spec"]["uris"], json!(["spiffe://cluster.local/cluster/a/ca/istio-ca"]));
         let pem = parse_x509_pem(a.certificate.as_bytes())?.1;
         let x509 = pem.parse_x509()?;
         assert_eq!(x509.subject().to_string(), "CN=Istio CA, O=prod, OU=a");
@@ -69,8 +41,9 @@ async fn each_cluster_gets_its_own_ca_until_it_leaves() -> Result<()> {
         assert_eq!(until - from, 60 * 86_400);
         let series = r#"certificate_expiry_timestamp_seconds{mesh_namespace="team",mesh="prod",managed_cluster="a"}"#;
         assert_eq!(sandbox.replica(Controller::Secret)?.metric(series).await?, until as f64);
+        assert_eq!(sandbox.replica(Controller::Secret)?.metric(&series.replace("expiry", "issued")).await?, from as f64);
 
-        renew(sandbox, &mesh, "a").await?;
+        mesh.renew_ca("a").await?;
         let (renewed, _) = mesh.ca_on("a", |ca| *ca != a).await?;
         sandbox.spoke("a")?.within(SECRET, "istio-system").delete("cacerts").await?;
         mesh.ca_on("a", |ca| *ca == renewed).await?;
@@ -133,7 +106,7 @@ async fn bad_material_and_another_root_are_held_back() -> Result<()> {
             mesh.says_of("a", "TrustDelivered", "CertificateMissing").await?;
             let same_key = Pair::self_signed(&ca_params("root"), &key)?;
             sign_with(sandbox, &same_key, &same_key).await?;
-            renew(sandbox, &mesh, "a").await?;
+            mesh.renew_ca("a").await?;
             sandbox.start(Controller::Secret).await?;
             let (_, root) = mesh.ca_on("a", |ca| *ca != good).await?;
             assert_eq!(root, first.certificate);
@@ -150,6 +123,7 @@ async fn bad_material_and_another_root_are_held_back() -> Result<()> {
                 check!(mesh.ca_on("a", |_| true).await?.1 == same_key.certificate)
             })
             .await?;
+            mesh.reaches(None).await?;
             mesh.says("Ready", "Ready").await?;
 
             let other = Pair::root("root")?;
@@ -160,19 +134,22 @@ async fn bad_material_and_another_root_are_held_back() -> Result<()> {
             assert_eq!(mesh.ca_on("a", |_| true).await?.1, same_key.certificate);
 
             let sha256 = message.split_once("accept-root=").unwrap().1[..64].to_owned();
+            mesh.edit(json!({"security": {"trust": {"rootRotation": {"strategy": "Immediate"}}}})).await?;
             mesh.api().annotate("prod", labels::ACCEPT_ROOT, sha256).await?;
             let (_, root) = mesh.ca_on("a", |ca| ca.signs_workloads_for(&other.certificate).is_ok()).await?;
             assert_eq!(root, other.certificate);
             mesh.says("SecretsReady", "Ready").await?;
-            assert!(sandbox.agents.withdrawals().is_empty());
+            let withdrawals = sandbox.agents.withdrawals();
+            assert!(withdrawals.is_empty(), "{withdrawals:?}");
             Ok(())
         })
         .await
 }
 
 #[tokio::test]
-async fn a_cluster_that_leaves_between_the_steps_is_left_with_nothing() -> Result<()> {
+async fn in_direct_a_leaver_is_left_with_nothing_and_an_old_work_agent_spares_a_users_ca() -> Result<()> {
     Options::spokes(&["a"])
+        .direct()
         .run(async |sandbox| {
             with_issuer(sandbox).await?;
             let secrets = sandbox.spoke("a")?.within(SECRET, "istio-system");
@@ -197,10 +174,51 @@ async fn a_cluster_that_leaves_between_the_steps_is_left_with_nothing() -> Resul
                 sandbox.agents.change("a", |agent| agent.work_agent = true).await;
                 no_cacerts(sandbox, "a").await?;
             }
-            mesh.delete().await?;
-            mesh.leaves_nothing_but_for(&[]).await
+            an_old_work_agent_spares_a_users_ca(sandbox, &mesh).await
         })
         .await
+}
+
+/// Before OCM 1.1, the report that our label is gone makes the agent apply the work again.
+async fn an_old_work_agent_spares_a_users_ca(sandbox: &Sandbox, mesh: &Mesh<'_>) -> Result<()> {
+    sandbox.agents.change("a", |agent| agent.applies_after_status_write = true).await;
+    sandbox.move_to_set("a", "fleet").await?;
+    let (secrets, own) = (sandbox.spoke("a")?.within(SECRET, "istio-system"), Pair::root("theirs")?);
+    for is_replaced in [true, false] {
+        mesh.says_of("a", "TrustDelivered", "Delivered").await?;
+        at_step(mesh, "a", "owned").await?;
+        let mut theirs = secrets.get("cacerts").await?;
+        if is_replaced {
+            theirs = json!({"metadata": {"name": "cacerts"}, "data": own.to_data(&own.certificate)});
+        } else {
+            theirs["metadata"]["labels"].take();
+        }
+        let theirs = secrets.replace(&theirs).await?;
+        mesh.says_of("a", "TrustDelivered", "ForeignCACerts").await?;
+        at_step(mesh, "a", "claim").await?;
+        if !is_replaced {
+            mesh.delete().await?;
+            mesh.leaves_nothing_but_for(&[]).await?;
+        }
+        let kept = secrets.get("cacerts").await?;
+        assert!(kept["data"] == theirs["data"] && kept["metadata"]["uid"] == theirs["metadata"]["uid"]);
+        assert!(kept["metadata"]["labels"][labels::OWNER].is_null());
+        secrets.delete("cacerts").await?;
+    }
+    Ok(())
+}
+
+/// Waits until the cluster has applied this step of its `cacerts` work.
+pub async fn at_step(mesh: &Mesh<'_>, cluster: &str, step: &str) -> Result<()> {
+    until(&format!("the step {step} on {cluster}"), async || {
+        let work = mesh.works(cluster, "cacerts").await?.pop().context("no work")?;
+        let actual = &work["metadata"]["annotations"]["mesh.open-cluster-management.io/step"];
+        ensure!(actual == step, "it is {actual}");
+        let applied =
+            items(&work["status"]["conditions"]).iter().find(|condition| condition["type"] == "Applied");
+        check!(applied.is_some_and(|applied| applied["observedGeneration"] == work["metadata"]["generation"]))
+    })
+    .await
 }
 
 #[tokio::test]

@@ -64,9 +64,12 @@ fn roots_in(data: &Data) -> Vec<String> {
 pub fn plan(inventory: &Inventory, usage: &Usage) -> Option<Write> {
     let (sent, ca) = inventory.sealed_ca.filter(|_| inventory.settings.mode == Mode::Relayed)?;
     let mesh = sent.meta.label(labels::OWNER)?;
-    let owners_for = |roots: &[String]| if usage.covers(roots) { Vec::new() } else { vec![owner(sent)] };
+    // On the move to `Direct` a work owns it too, and must keep it when the hub's Secret goes.
+    let owners_for = |roots: &[String], present: &[OwnerReference]| {
+        if usage.covers(roots) { Vec::new() } else { with_owner(present, sent) }
+    };
     let Some((live, local)) = inventory.cacerts else {
-        return Some(Write::Create(cacerts(mesh, ca?.clone(), owners_for(&roots_in(ca?)))));
+        return Some(Write::Create(cacerts(mesh, ca?.clone(), owners_for(&roots_in(ca?), &[]))));
     };
     if live.meta.deleting {
         return None;
@@ -77,8 +80,17 @@ pub fn plan(inventory: &Inventory, usage: &Usage) -> Option<Write> {
         return (others != local.owners).then(|| Write::Amend(live.clone(), None, others));
     }
     let new_ca = ca.filter(|ca| Digest::of(ca) != local.digest);
-    let owners = owners_for(&[local.roots.clone(), new_ca.map(roots_in).unwrap_or_default()].concat());
+    let roots = [local.roots.clone(), new_ca.map(roots_in).unwrap_or_default()].concat();
+    let owners = owners_for(&roots, &local.owners);
     (new_ca.is_some() || owners != local.owners).then(|| Write::Amend(live.clone(), new_ca.cloned(), owners))
+}
+
+fn with_owner(present: &[OwnerReference], sent: &SecretEntry) -> Vec<OwnerReference> {
+    let sent = owner(sent);
+    if present.contains(&sent) {
+        return present.to_vec();
+    }
+    present.iter().filter(|owner| owner.name != SEALED_CA).cloned().chain([sent]).collect()
 }
 
 fn owner(sent: &SecretEntry) -> OwnerReference {

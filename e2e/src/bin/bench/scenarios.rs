@@ -41,7 +41,7 @@ async fn add_clusters(sandbox: &Sandbox, set: &str, count: usize, agents: Agents
         sandbox
             .agents
             .change(name, |behaviour| {
-                (behaviour.work_agent, behaviour.ca) = (agents.report_works, ca.clone())
+                (behaviour.answers_only_for_link_agent, behaviour.ca) = (!agents.report_works, ca.clone())
             })
             .await;
         anyhow::Ok(())

@@ -4,16 +4,24 @@ use anyhow::{Context, Result, ensure};
 use mesh_e2e::{
     Sandbox, check,
     objects::{http_get, items},
+    pki::Pair,
     process::{Process, free_port},
     until,
 };
+use rustls::{
+    ClientConfig, ClientConnection, RootCertStore,
+    crypto::ring,
+    pki_types::{CertificateDer, pem::PemObject},
+};
 use serde_json::Value;
-use std::{path::Path, process::Command};
+use std::{net::TcpStream, path::Path, process::Command};
+use tokio::task::spawn_blocking;
 
 /// It is killed when dropped.
 pub struct Istiod {
     pub view: View,
     process: Process,
+    secure_port: u16,
 }
 
 /// Its debug pages.
@@ -23,8 +31,13 @@ pub struct View {
 }
 
 impl Istiod {
-    pub async fn start(sandbox: &Sandbox, program: &Path, spoke: &str) -> Result<Self> {
-        let port = free_port()?;
+    pub async fn start(
+        sandbox: &Sandbox,
+        program: &Path,
+        spoke: &str,
+        settings: &[(&str, &str)],
+    ) -> Result<Self> {
+        let (port, secure_port) = (free_port()?, free_port()?);
         let mut command = Command::new(program);
         command.env_clear().envs([
             ("POD_NAMESPACE", "istio-system"),
@@ -35,15 +48,17 @@ impl Istiod {
             ("INJECT_ENABLED", "false"),
             ("VALIDATION_ENABLED", "false"),
         ]);
+        command.envs(settings.iter().copied());
         command.args(["discovery", "--ctrlz_port=0"]);
         command.arg(format!("--kubeconfig={}", sandbox.spoke(spoke)?.kubeconfig.display()));
         command.arg(format!("--httpAddr=127.0.0.1:{port}"));
-        for flag in ["httpsAddr", "grpcAddr", "secureGRPCAddr", "monitoringAddr"] {
+        command.arg(format!("--secureGRPCAddr=127.0.0.1:{secure_port}"));
+        for flag in ["httpsAddr", "grpcAddr", "monitoringAddr"] {
             command.arg(format!("--{flag}=127.0.0.1:{}", free_port()?));
         }
         let mut process = sandbox.dir.spawn(&format!("istiod-{port}"), &mut command)?;
         process.started(async || http_get(port, "/ready").await).await?;
-        Ok(Self { view: View { port }, process })
+        Ok(Self { view: View { port }, process, secure_port })
     }
 
     /// Waits until the peer is synced, and has an endpoint with this address.
@@ -54,6 +69,26 @@ impl Istiod {
         };
         let seen = until(&format!("istiod know {address} of {peer}"), look).await;
         seen.with_context(|| self.process.log_tail(20))
+    }
+
+    /// Connects as a workload does that trusts only this root. istiod's own certificate is from the CA in use.
+    #[allow(deprecated, reason = "ring is the provider that kube uses")]
+    pub async fn check_signs_under(&self, root: &Pair) -> Result<()> {
+        let mut roots = RootCertStore::empty();
+        roots.add(CertificateDer::from_pem_slice(root.certificate.as_bytes())?)?;
+        let mut config = ClientConfig::builder_with_provider(ring::default_provider().into())
+            .with_safe_default_protocol_versions()?
+            .with_root_certificates(roots)
+            .with_no_client_auth();
+        config.alpn_protocols = vec![b"h2".into()];
+        let mut connection = ClientConnection::new(config.into(), "istiod.istio-system.svc".try_into()?)?;
+        let address = ("127.0.0.1", self.secure_port);
+        spawn_blocking(move || connection.complete_io(&mut TcpStream::connect(address)?)).await??;
+        Ok(())
+    }
+
+    pub fn has_logged(&self, text: &str) -> bool {
+        self.process.log().contains(text)
     }
 
     pub fn check_nothing_was_refused(&self) -> Result<()> {

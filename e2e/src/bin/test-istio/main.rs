@@ -1,7 +1,10 @@
-//! `make test-istio`: a real istiod on one spoke reads another, through all that must not cut a link.
+//! `make test-istio`: a real istiod on one spoke reads another, through all that must not cut a link. Then
+//! one goes through a change of root.
 
 mod istiod;
+mod root_rotation;
 mod sampler;
+mod volume;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
@@ -38,12 +41,7 @@ async fn main() -> Result<()> {
     Options::spokes(SPOKES)
         .direct()
         .run(async |sandbox| {
-            for spoke in &sandbox.spokes {
-                spoke.kubectl(&["apply", "--server-side", "-f", &crds.to_string_lossy()]).await?;
-                spoke
-                    .kubectl(&["wait", "crd", "--all", "--for=condition=Established", "--timeout=5m"])
-                    .await?;
-            }
+            install_crds(sandbox, &crds).await?;
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(SPOKES).await?;
             let service =
@@ -62,7 +60,21 @@ async fn main() -> Result<()> {
             run.stop().map(drop)
         })
         .await?;
+    Options::spokes(&[READER])
+        .run(async |sandbox| {
+            install_crds(sandbox, &crds).await?;
+            root_rotation::show(sandbox, &program, READER).await
+        })
+        .await?;
     println!("All of that held.");
+    Ok(())
+}
+
+async fn install_crds(sandbox: &Sandbox, crds: &Path) -> Result<()> {
+    for spoke in &sandbox.spokes {
+        spoke.kubectl(&["apply", "--server-side", "-f", &crds.to_string_lossy()]).await?;
+        spoke.kubectl(&["wait", "crd", "--all", "--for=condition=Established", "--timeout=5m"]).await?;
+    }
     Ok(())
 }
 
@@ -92,7 +104,7 @@ struct Run<'a> {
 
 impl<'a> Run<'a> {
     async fn start(sandbox: &'a Sandbox, mesh: &'a Mesh<'a>, program: &Path, endpoints: u8) -> Result<Self> {
-        let istiod = Istiod::start(sandbox, program, READER).await?;
+        let istiod = Istiod::start(sandbox, program, READER, &[]).await?;
         istiod.sees(SOURCE, &address(1)).await?;
         println!("A new istiod is synced in {:?}", mesh.mode().await?);
         let sampler = Sampler::start(istiod.view, SOURCE, address(1));

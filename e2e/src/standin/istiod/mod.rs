@@ -3,11 +3,13 @@
 //! The first Secret for a cluster ID wins, and a loser is not taken up until it changes. Any change of a
 //! kubeconfig's bytes rebuilds the peer, with nothing known.
 
+mod authority;
 mod connection;
 mod informer;
 mod installation;
 mod peer;
 
+pub use authority::{Authority, Roots};
 pub use installation::Installation;
 pub use peer::{Denial, PeerView};
 

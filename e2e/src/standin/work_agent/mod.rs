@@ -63,7 +63,8 @@ impl WorkAgent {
             return Ok(None);
         };
         let behaviour = cluster.behaviour.read().await;
-        if !behaviour.work_agent {
+        let is_link_agents = work.view.as_ref().is_some_and(|summary| summary.agent_settings.is_some());
+        if !behaviour.work_agent || (behaviour.answers_only_for_link_agent && !is_link_agents) {
             return Ok(None);
         }
         let works = self.world.hub.within(WORK, key.namespace());
@@ -78,6 +79,9 @@ impl WorkAgent {
                 return Ok(Some(SCRAPE_EVERY));
             }
             self.pass_links_on(&cluster, &work);
+            if is_link_agents {
+                cluster.link_agent(&work).lock().key = None;
+            }
             set_finalizers(Value::Null).await?;
         } else if !work.meta.has_finalizers {
             set_finalizers(json!([FINALIZER])).await?;
@@ -87,6 +91,10 @@ impl WorkAgent {
         } else {
             if behaviour.refusal.is_none() {
                 self.pass_links_on(&cluster, &work);
+                let settings = work.view.as_ref().and_then(|summary| summary.agent_settings.as_ref());
+                if let Some(settings) = settings.filter(|_| behaviour.link_agent_available) {
+                    cluster.link_agent(&work).lock().follow(settings);
+                }
             }
             hub_only_work_agent::report(&works, &work, &behaviour, &cluster.link_agent(&work)).await?;
         }
@@ -96,11 +104,11 @@ impl WorkAgent {
     /// Gives the links in a work to the stand-in link agent, whose own work may then have news.
     fn pass_links_on(&self, cluster: &Cluster, work: &Entry<WorkSummary>) {
         let key = &work.meta.key;
-        let Some(links) = work.view.as_ref().and_then(|summary| summary.links.as_ref()) else { return };
+        let Some(WorkSummary { links: Some(links), sealed_to, .. }) = work.view.as_deref() else { return };
         if work.meta.deleting {
             cluster.link_agent(work).lock().remove(&key.name);
         } else {
-            cluster.link_agent(work).lock().apply(&key.name, links);
+            cluster.link_agent(work).lock().apply(&key.name, links, *sealed_to);
         }
         for other in self.works.in_namespace(key.namespace()) {
             if other.view.as_ref().is_some_and(|summary| !summary.agent_configs.is_empty()) {

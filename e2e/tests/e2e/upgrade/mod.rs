@@ -3,9 +3,11 @@
 mod replay;
 
 use crate::prelude::*;
+use futures::future::try_join_all;
 use mesh_e2e::{
     mesh::unauthorized,
     objects::{Objects, code},
+    pki::Pair,
     server::connect,
     standin::{
         istiod::{Gap, Istiod},
@@ -20,7 +22,7 @@ const DIRECT_NAME: &str = "istio-remote-secret-";
 const RELAYED_NAME: &str = "multicluster-mesh-remote-";
 
 #[tokio::test]
-async fn a_mesh_that_stays_on_direct_has_nothing_changed_on_its_clusters() -> Result<()> {
+async fn a_mesh_that_stays_on_direct_has_only_its_cas_renewed() -> Result<()> {
     Options::spokes(CLUSTERS)
         .run(async |sandbox| {
             let mesh = replay::format_1(sandbox).await?;
@@ -30,6 +32,8 @@ async fn a_mesh_that_stays_on_direct_has_nothing_changed_on_its_clusters() -> Re
                 "two remote secrets, cacerts and a grant each: {:?}",
                 before.keys()
             );
+
+            let old_cas = cas(&mesh).await?;
 
             let crds = repository().join("deploy/chart/crds");
             let apply = ["apply", "--server-side", "--force-conflicts", "-f", &crds.to_string_lossy()];
@@ -41,19 +45,22 @@ async fn a_mesh_that_stays_on_direct_has_nothing_changed_on_its_clusters() -> Re
             .await?;
             let mark = sandbox.audit.mark()?;
             sandbox.roll_out().await?;
+            // Each is issued again, for a name in the trust domain.
+            for (cluster, (old_ca, old_root)) in CLUSTERS.iter().zip(old_cas) {
+                assert_eq!(mesh.ca_on(cluster, |ca| *ca != old_ca).await?.1, old_root);
+            }
             mesh.converged(CLUSTERS).await?;
             sandbox.settle().await?;
 
             let mut writes = sandbox.audit.writes_since(mark)?;
             let kept = ["manifestworks", "managedserviceaccounts", "certificates"];
             writes.retain(|write| kept.contains(&write.object_ref.resource.as_str()));
-            // Each account gets the backup label, each Certificate loses its owner, and each CA's work looks at istiod.
-            let is_expected = |name: &str| {
-                name.contains("istio-reader") || name.ends_with("-ca") || name.ends_with("-cacerts")
-            };
+            writes.retain(|write| write.verb != "patch" || !write.object_ref.name.ends_with("-cacerts"));
+            // Each account gets the backup label, and each Certificate loses its owner and gets that name.
+            let is_expected = |name: &str| name.contains("istio-reader") || name.ends_with("-ca");
             let all_expected =
                 writes.iter().all(|write| write.verb == "patch" && is_expected(&write.object_ref.name));
-            ensure!(all_expected && writes.len() == 3 * CLUSTERS.len(), "the upgrade wrote {writes:#?}");
+            ensure!(all_expected && writes.len() == 2 * CLUSTERS.len(), "the upgrade wrote {writes:#?}");
             assert_eq!(sandbox.hub.all(MSA).names(labels::BACKUP).await?.len(), CLUSTERS.len());
             let certificates = sandbox.hub.all(CERTIFICATE).list(&mesh.selector()).await?;
             assert!(
@@ -75,10 +82,9 @@ async fn a_mesh_without_a_mode_moves_link_by_link_and_can_move_back() -> Result<
         .run(async |sandbox| {
             let mesh = replay::format_1(sandbox).await?;
             let mut fleet = Fleet { sandbox, mesh, istiods: BTreeMap::new() };
-            let mut old_cas = Vec::new();
+            let old_cas = cas(&fleet.mesh).await?;
             for cluster in CLUSTERS {
                 fleet.istiods.insert(cluster, fleet.mesh.istiod(cluster).await?);
-                old_cas.push(fleet.mesh.ca_on(cluster, |_| true).await?);
             }
             fleet.all_see_a_new_slice("before").await?;
             let mut old_tokens = Vec::from_iter(fleet.mesh.remote_secrets("east").await?);
@@ -88,14 +94,24 @@ async fn a_mesh_without_a_mode_moves_link_by_link_and_can_move_back() -> Result<
             }
 
             fleet.upgrade_with_two_stragglers().await?;
+            // The upgrade issues each CA again, while the peers can still read it.
+            let mut exposed_keys = Vec::new();
+            for (cluster, (old_ca, _)) in CLUSTERS.iter().zip(&old_cas) {
+                let staged = async || {
+                    let key = Pair::from_secret(&fleet.mesh.staged(cluster, "cacerts").await?)?.key;
+                    ensure!(key != old_ca.key, "it is the old one");
+                    Ok(key)
+                };
+                exposed_keys.extend([old_ca.key.clone(), until("the CA issued again", staged).await?]);
+            }
             fleet.let_the_stragglers_follow().await?;
 
             let mesh = &fleet.mesh;
             for (source, kubeconfig) in &old_tokens {
                 unauthorized(kubeconfig, source).await?;
             }
-            for (cluster, (old_ca, old_root)) in CLUSTERS.iter().zip(old_cas) {
-                let (ca, root) = mesh.ca_on(cluster, |ca| ca.key != old_ca.key).await?;
+            for (cluster, (_, old_root)) in CLUSTERS.iter().zip(old_cas) {
+                let (ca, root) = mesh.ca_on(cluster, |ca| !exposed_keys.contains(&ca.key)).await?;
                 assert_eq!(root, old_root);
                 ca.signs_workloads_for(&root)?;
             }
@@ -108,6 +124,7 @@ async fn a_mesh_without_a_mode_moves_link_by_link_and_can_move_back() -> Result<
             fleet.all_see_a_new_slice("relayed").await?;
             fleet.assert_each_link_was_replaced(1);
             assert_eq!(rounds(mesh).await?, 2, "the fixture has one round, and the move needs one");
+            until("nothing in the clear", async || sandbox.check_no_leaks().await).await?;
 
             fleet.move_back().await
         })
@@ -242,6 +259,10 @@ fn others(cluster: &str) -> Vec<&'static str> {
     CLUSTERS.iter().copied().filter(|other| *other != cluster).collect()
 }
 
+async fn cas(mesh: &Mesh<'_>) -> Result<Vec<(Pair, String)>> {
+    try_join_all(CLUSTERS.iter().map(|cluster| mesh.ca_on(cluster, |_| true))).await
+}
+
 async fn set_mode(mesh: &Mesh<'_>, mode: Mode) -> Result<()> {
     mesh.edit(json!({"security": {"discovery": {"mode": mode}}})).await
 }
@@ -257,14 +278,16 @@ async fn secret_answers(kubeconfig: &str) -> Result<[Option<u16>; 2]> {
     Ok([refusal(secrets.get("cacerts").await.err())?, refusal(secrets.list("").await.err())?])
 }
 
-/// The remote secrets, `cacerts` and grants on all clusters, whole and with their versions.
+/// The remote secrets and grants on all clusters, whole and with their versions, and the UID of each `cacerts`.
 async fn delivered(sandbox: &Sandbox) -> Result<BTreeMap<String, Value>> {
     let ours = format!("{}={}", labels::MANAGED_BY, labels::PRODUCT);
     let mut objects = BTreeMap::new();
     for spoke in &sandbox.spokes {
         for kind in [SECRET, CLUSTER_ROLE, CLUSTER_ROLE_BINDING, DEPLOYMENT] {
             for object in spoke.all(kind).list(&ours).await? {
-                objects.insert(format!("{} {} on {}", kind.name, name(&object), spoke.name), object);
+                let compared = if name(&object) == "cacerts" { &object["metadata"]["uid"] } else { &object };
+                objects
+                    .insert(format!("{} {} on {}", kind.name, name(&object), spoke.name), compared.clone());
             }
         }
     }

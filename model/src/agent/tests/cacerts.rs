@@ -125,3 +125,14 @@ fn a_user_who_removes_the_label_keeps_the_secret_as_it_is() {
     assert_eq!(cluster.settle(), "amend cacerts");
     assert_eq!((owners(&mut cluster), data_of(&cluster.secrets[CACERTS])), (vec![json!("theirs")], ca));
 }
+
+#[test]
+fn a_work_that_takes_an_unused_cacerts_back_stays_its_owner() {
+    let mut cluster = sent(&ca_under(&Ca::root(2040)));
+    cluster.settle();
+    let work = json!({"apiVersion": "v1", "kind": "AppliedManifestWork", "name": "work", "uid": "work"});
+    cluster.metadata(CACERTS)["ownerReferences"] = json!([work]);
+    cluster.settle();
+    assert_eq!(owners(&mut cluster), ["work", "sent"]);
+    assert_eq!(cluster.settle(), "");
+}
