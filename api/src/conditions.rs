@@ -12,6 +12,7 @@ pub enum ConditionType {
     Revoked,
     Withdrawing,
     RootRotating,
+    Progressing,
 
     TokenIssued,
     AccessGranted,
@@ -21,6 +22,7 @@ pub enum ConditionType {
     LinksHealthy,
     TrustDelivered,
     OperatorInstalled,
+    ControlPlaneReady,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
@@ -42,6 +44,8 @@ pub enum Reason {
     Adding,
     Signing,
     Dropping,
+    Running,
+    RollingOut,
 
     // All is well for now.
     RootExpiring,
@@ -63,6 +67,8 @@ pub enum Reason {
     CertificateMissing,
     RevocationPending,
     AgentUnavailable,
+    IstioNotReady,
+    GatewayNotReady,
 
     // The mesh.
     InvalidClusterSet,
@@ -74,6 +80,7 @@ pub enum Reason {
     Undecodable,
     NotStarted,
     MeshReplaced,
+    RolloutStopped,
 
     // A cluster's place in it.
     NamespaceConflict,
@@ -128,6 +135,13 @@ pub enum Reason {
     OperatorConfigConflict,
     OperatorFailed,
 
+    // Its control plane.
+    SailMissing,
+    CACertsMissing,
+    ForeignIstio,
+    InvalidValues,
+    UnknownIstioVersion,
+    IstioFailed,
     // Writing and delivering.
     ForeignObject,
     Terminating,
@@ -155,13 +169,13 @@ impl Reason {
         use Reason::*;
         match self {
             Ready | Issued | Granted | Staged | Delivered | Linked | Installed | UsingExisting | Revoked
-            | NotRead | Disabled | Delayed | Withdrawn | Adding | Signing | Dropping => Severity::Ok,
+            | NotRead | Disabled | Delayed | Withdrawn | Adding | Signing | Dropping | Running
+            | RollingOut => Severity::Ok,
             RootExpiring | RootNotOffered | RootIsIntermediate | RotationHeld | CaExpiresFirst
             | EmptyLink | SettingIgnored | IstioMismatch | GatewayMissing | NeedsConfirmation | Suspended
             | CaLeft => Severity::Warning,
-            Pending | RemoteSecretMissing | CertificateMissing | RevocationPending | AgentUnavailable => {
-                Severity::Waiting
-            }
+            Pending | RemoteSecretMissing | CertificateMissing | RevocationPending | AgentUnavailable
+            | IstioNotReady | GatewayNotReady => Severity::Waiting,
             _ => Severity::Fault,
         }
     }

@@ -36,7 +36,7 @@ impl Controller {
             Self::Msa => &[IdentitiesReady, Revoked],
             Self::Rbac => &[AccessReady],
             Self::Secret => &[SecretsReady],
-            Self::Manifestwork => &[DeliveryReady, Ready, RootRotating],
+            Self::Manifestwork => &[DeliveryReady, Ready, RootRotating, Progressing],
         }
     }
 
@@ -57,7 +57,9 @@ impl Controller {
             Self::Msa => &[TokenIssued],
             Self::Rbac => &[AccessGranted],
             Self::Secret => &[RemoteSecretReady, CertificateIssued],
-            Self::Manifestwork => &[PeersDelivered, LinksHealthy, TrustDelivered, OperatorInstalled],
+            Self::Manifestwork => {
+                &[PeersDelivered, LinksHealthy, TrustDelivered, OperatorInstalled, ControlPlaneReady]
+            }
         }
     }
 }

@@ -25,6 +25,10 @@ impl GoDuration {
         Self(format!("{hours}h"))
     }
 
+    pub(super) fn minutes(minutes: u32) -> Self {
+        Self(format!("{minutes}m"))
+    }
+
     pub fn get(&self) -> SignedDuration {
         let duration = parse_duration(&self.0).unwrap_or_default();
         duration.try_into().unwrap_or(SignedDuration::MAX)

@@ -23,6 +23,8 @@ pub const CONTENT: &str = "mesh.open-cluster-management.io/content";
 pub const NUDGE: &str = "mesh.open-cluster-management.io/nudge";
 /// On an object that a cluster may have too. Only one with this label is ours to change.
 pub const OWNER: &str = "mesh.open-cluster-management.io/owner";
+/// An annotation on what is rolled out: a digest of the settings that it was made from.
+pub const REVISION: &str = "mesh.open-cluster-management.io/revision";
 /// On the accounts of a mesh that was deleted with the policy `Orphan`.
 pub const ORPHANED: &str = "mesh.open-cluster-management.io/orphaned";
 
@@ -36,7 +38,8 @@ pub const AGENT_IMAGE: &str = "mesh.open-cluster-management.io/agent-image";
 pub const RBAC: &str = "mesh.open-cluster-management.io/rbac";
 pub const TRUST: &str = "mesh.open-cluster-management.io/trust";
 pub const OPERATOR: &str = "mesh.open-cluster-management.io/operator";
-/// The value with which each of those three labels leaves its part to the user.
+pub const CONTROL_PLANE: &str = "mesh.open-cluster-management.io/control-plane";
+/// The value with which each of those four labels leaves its part to the user.
 pub const DISABLED: &str = "disabled";
 
 // On a mesh.

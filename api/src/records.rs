@@ -249,3 +249,43 @@ pub struct SoakRecord {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub applied_by: Option<String>,
 }
+
+/// How far each kind of change has been rolled out. manifestwork-controller's record.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+pub struct RolloutRecords {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub istio: Option<RolloutRecord>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub operator: Option<RolloutRecord>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<RolloutRecord>,
+}
+
+/// The rollout of one thing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RolloutRecord {
+    /// The settings that were last healthy across the mesh, in JSON. A cluster that joins during a rollout gets them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_good: Option<String>,
+    /// The clusters whose turn has come, until they have been healthy for minReady.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub updating: Vec<Update>,
+}
+
+/// One cluster's turn in a rollout.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Update {
+    pub cluster: ClusterName,
+    /// A digest of the settings that it is getting.
+    pub revision: String,
+    /// When its turn came.
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub since: Timestamp,
+    /// Since when it has been healthy with those settings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub healthy_since: Option<Timestamp>,
+}

@@ -67,6 +67,9 @@ pub struct Enrolled {
     pub uid: Option<String>,
     #[serde(flatten)]
     pub share: Share,
+    /// The ManagedCluster's network label, as it is in force. Without one, its network has the cluster's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub network: Option<String>,
     /// A copy of the status's, for a restore without it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub slot: Option<Slot>,
@@ -86,6 +89,8 @@ pub struct Share {
     pub own_trust: bool,
     #[serde(skip_serializing_if = "Not::not")]
     pub own_operator: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub own_control_plane: bool,
 }
 
 /// Why something would be taken away.
@@ -102,10 +107,12 @@ pub enum Cause {
     // A cluster stays, and its labels take something away.
     Drained,
     Relabelled,
+    NetworkChanged,
     // The spec takes something away.
     TopologyChanged,
     IssuerRemoved,
     OperatorRemoved,
+    IstioRemoved,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -143,6 +150,7 @@ pub struct Amount {
     pub links: i64,
     pub cas: i64,
     pub operators: i64,
+    pub gateways: i64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -163,5 +171,29 @@ pub struct Ending {
 impl Roster {
     pub fn ended(&self) -> Option<Timestamp> {
         self.ending?.ended
+    }
+
+    pub fn gives_istio(&self, cluster: &Enrolled) -> bool {
+        self.spec.control_plane.istio.is_some() && !cluster.share.own_control_plane
+    }
+
+    /// The readers on other networks, for whom the source gets an east-west gateway.
+    pub fn gateway_users<'a>(&'a self, source: &'a ClusterName) -> impl Iterator<Item = &'a ClusterName> {
+        let enrolled = self.clusters.get(source).filter(|enrolled| self.gives_istio(enrolled));
+        enrolled.into_iter().flat_map(move |enrolled| {
+            // The network of a cluster that is only known by its objects would be a guess.
+            let readers = self.clusters.iter().filter(move |(name, reader)| {
+                reader.uid.is_some()
+                    && reader.share.links.reads(enrolled.share.links)
+                    && reader.network_of(name) != enrolled.network_of(source)
+            });
+            readers.map(|(name, _)| name)
+        })
+    }
+}
+
+impl Enrolled {
+    pub fn network_of<'a>(&'a self, name: &'a ClusterName) -> &'a str {
+        self.network.as_deref().unwrap_or(name)
     }
 }

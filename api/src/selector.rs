@@ -15,8 +15,7 @@ const KEY: &str = "^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9
 pub struct Selector {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("maxProperties" = 32))]
-    #[schemars(extend("x-kubernetes-validations" = [Rule::new(format!("self.all(key, size(key) <= 317 && key.matches('{KEY}'))"))
-        .message("each key must be a label key, such as region or example.com/tier")]))]
+    #[schemars(extend("x-kubernetes-validations" = [keys_are_valid()]))]
     match_labels: BTreeMap<String, LabelValue>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
@@ -46,6 +45,12 @@ enum Operator {
     NotIn,
     Exists,
     DoesNotExist,
+}
+
+/// For a map of labels or annotations.
+pub(crate) fn keys_are_valid() -> Rule {
+    Rule::new(format!("self.all(key, size(key) <= 317 && key.matches('{KEY}'))"))
+        .message("each key must be a label key, such as region or example.com/tier")
 }
 
 /// How many label keys and values `clusterSelector` may have, and how many all of a topology's selectors.

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "camelCase")]
 pub struct MeshStatus {
     /// Ready, one summary from each controller, Revoked once a revocation has begun, RootRotating during a
-    /// change of root, and Withdrawing while something waits to be taken away.
+    /// change of root, Progressing during a rollout, and Withdrawing while something waits to be taken away.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -31,6 +31,9 @@ pub struct MeshStatus {
 
     #[serde(skip_serializing_if = "Option::is_none")]
     pub root_soak: Option<SoakRecord>,
+
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<RolloutRecords>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revocation: Option<RevocationRecord>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -153,6 +156,7 @@ impl MeshStatus {
                 self.ready_clusters.clone_from(&source.ready_clusters);
                 self.discovery.clone_from(&source.discovery);
                 self.root_soak.clone_from(&source.root_soak);
+                self.rollout.clone_from(&source.rollout);
             }
         }
         let new_clusters: Vec<_> = (source.cluster_status.iter())
@@ -177,6 +181,7 @@ impl MeshStatus {
             withdrawal: None,
             root: self.root.clone(),
             root_soak: self.root_soak.clone(),
+            rollout: self.rollout.clone(),
             revocation: self.revocation.clone(),
             discovery: self.discovery.clone(),
             cluster_status: (self.cluster_status.iter())

@@ -12,7 +12,7 @@
 //! | [`delivery`] | manifestwork | The works that carry those, the operator, and `Ready` |
 //!
 //! All four share [`membership`] and [`withdrawal`], and each has a part in [`revocation`] and in [`mode_change`].
-//! The last two run a [`root_rotation`].
+//! The last two run a [`root_rotation`], and the last one each [`rollout`].
 
 pub mod accounts;
 pub mod agent;
@@ -31,6 +31,7 @@ pub mod object;
 pub mod ocm;
 pub mod pass;
 pub mod revocation;
+pub mod rollout;
 pub mod root_rotation;
 pub mod staged;
 pub mod staging;

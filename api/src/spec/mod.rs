@@ -1,8 +1,14 @@
 //! What a mesh's author writes. Doc comments here become `kubectl explain`.
 
+mod control_plane;
+mod rollout;
 mod trust;
+mod values;
 
+pub use control_plane::{Cni, ControlPlane, Gateway, Istio, ServiceType};
+pub use rollout::Rollout;
 pub use trust::{CertManager, IssuerRef, KeyAlgorithm, PrivateKey, RootRotation, RootStrategy, Trust};
+pub use values::{MAX_VALUES, Values};
 
 use crate::{
     duration::GoDuration,
@@ -83,7 +89,10 @@ pub struct MeshSpec {
     /// Who reads whom. Without this, everyone reads everyone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub topology: Option<Topology>,
-    /// Whether taking away every cluster, or half of the links, CAs or operators, waits for the
+    #[serde(default)]
+    pub rollout: Rollout,
+
+    /// Whether taking away every cluster, or half of the links, CAs, operators or gateways, waits for the
     /// confirm-withdrawal annotation.
     #[serde(default = "yes")]
     pub confirm_bulk_withdrawal: bool,
@@ -109,41 +118,6 @@ pub enum DeletionPolicy {
 impl MeshSpec {
     pub fn issuer(&self) -> Option<&IssuerRef> {
         self.security.trust.cert_manager.as_ref().map(|cert_manager| &cert_manager.issuer_ref)
-    }
-}
-
-/// Where Istio runs on each cluster.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-#[schemars(extend("x-kubernetes-validations" = [
-    Rule::new("!has(oldSelf.trustDomain) || (has(self.trustDomain) && self.trustDomain == oldSelf.trustDomain)")
-        .message("trustDomain can be set once, since it is part of every workload's identity")
-]))]
-pub struct ControlPlane {
-    /// The namespace of istiod. It is created if missing, and never deleted.
-    #[schemars(length(max = 63), regex(pattern = DNS_LABEL))]
-    #[schemars(extend("x-kubernetes-validations" = [
-        not_reserved(),
-        Rule::new("self == oldSelf").message("controlPlane.namespace is immutable: create another mesh")
-    ]))]
-    pub namespace: String,
-
-    /// The trust domain of the workloads' identities. It can be set once. Without it, what the mesh makes is
-    /// for cluster.local.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(length(min = 1, max = 128), regex(pattern = DNS_SUBDOMAIN))]
-    pub trust_domain: Option<String>,
-}
-
-impl Default for ControlPlane {
-    fn default() -> Self {
-        Self { namespace: "istio-system".into(), trust_domain: None }
-    }
-}
-
-impl ControlPlane {
-    pub fn trust_domain(&self) -> &str {
-        self.trust_domain.as_deref().unwrap_or("cluster.local")
     }
 }
 

@@ -20,6 +20,10 @@ pub enum WorkContent {
     /// Looks at a cluster that gets no CA from us, during a root rotation.
     Roots,
     Operator,
+    Istio,
+    /// The east-west gateway, without its Service.
+    Gateway,
+    GatewayService,
 }
 
 impl WorkContent {

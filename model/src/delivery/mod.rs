@@ -4,10 +4,12 @@ mod agent;
 mod cacerts;
 mod claim;
 mod content;
+mod control_plane;
 mod namespace;
 mod operator;
 mod peers;
 mod ready;
+mod replicas;
 
 pub use agent::{AgentSettings, PodSettings};
 pub use content::WorkContent;
@@ -37,6 +39,7 @@ pub fn plan(pass: &Pass, snapshot: &Snapshot, agent: &AgentSettings) -> (Writes<
     peers::plan(pass, &snapshot.staged, &snapshot.works, agent, &mut works, &mut report);
     cacerts::plan(pass, &snapshot.staged, &mut works, &mut report);
     operator::plan(pass, &mut works, &mut report);
+    control_plane::plan(pass, &mut works, &mut report);
     report.events = withdraw(&pass.mesh.key, pass.memberships, &mut works);
 
     // What a member's undecodable work holds is unknown, so it may be a secret that must stay.
@@ -78,6 +81,7 @@ fn withdraw(mesh: &MeshKey, memberships: &Memberships, works: &mut Works) -> Vec
             Some(WorkContent::Operator) => {
                 operator::withdraw(mesh, work.meta.key.namespace(), memberships, works)
             }
+            Some(WorkContent::Gateway) => control_plane::withdraw_gateway(mesh, &work, works),
             _ => {}
         }
     }

@@ -15,17 +15,18 @@ pub fn work_key(mesh: &Mesh, member: &Member) -> ObjectKey {
 
 pub fn work(mesh: &Mesh, member: &Member) -> Desired<Work> {
     // An existing namespace is only changed when the ManagedCluster names its network.
-    let (network, strategy) =
-        match member.meta().label(labels::ISTIO_NETWORK).filter(|network| !network.is_empty()) {
-            Some(network) => (network, Strategy::ServerSideApply),
-            None => (&*member.name, Strategy::CreateOnly),
-        };
+    let strategy =
+        if member.network_label.is_some() { Strategy::ServerSideApply } else { Strategy::CreateOnly };
+    let mut spec = WorkSpec::default();
+    spec.add(&object(mesh, member), strategy, Ownership::Orphaned);
+    WorkContent::Namespace.work(&member.name, work_key(mesh, member).name, spec)
+}
+
+pub fn object(mesh: &Mesh, member: &Member) -> Namespace {
     let metadata = ObjectMeta {
         name: Some(mesh.spec.control_plane.namespace.clone()),
-        labels: Some(labels::from_pairs([(labels::ISTIO_NETWORK, network)])),
+        labels: Some(labels::from_pairs([(labels::ISTIO_NETWORK, member.network())])),
         ..ObjectMeta::default()
     };
-    let mut spec = WorkSpec::default();
-    spec.add(&Namespace { metadata, ..Namespace::default() }, strategy, Ownership::Orphaned);
-    WorkContent::Namespace.work(&member.name, work_key(mesh, member).name, spec)
+    Namespace { metadata, ..Namespace::default() }
 }

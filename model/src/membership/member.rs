@@ -19,6 +19,8 @@ pub struct Member {
     pub cluster: Arc<Entry<Cluster>>,
     /// What is in force, which is more than its labels give while a withdrawal waits.
     pub share: Share,
+    /// The network that its label names, as that is in force.
+    pub network_label: Option<String>,
     /// Whether it needs an identity. Under a topology, only those that somebody reads do.
     pub is_source: bool,
     /// The hub lacks its ManagedCluster, or the mesh never selected that one. Its objects stay as they are.
@@ -37,6 +39,7 @@ impl Member {
                 .cloned()
                 .unwrap_or_else(|| Arc::new(Entry::placeholder(ObjectKey::global(name)))),
             share: enrolled.share,
+            network_label: enrolled.network.clone(),
             is_source: true,
             is_absent: cluster.is_none(),
             refusal: None,
@@ -51,6 +54,15 @@ impl Member {
     /// Whether its istiod is to see the source now.
     pub fn discovers(&self, source: &Self) -> bool {
         self.reads(source) && !source.share.drained
+    }
+
+    pub fn network(&self) -> &str {
+        self.network_label.as_deref().unwrap_or(&self.name)
+    }
+
+    /// Istio's name for it.
+    pub fn cluster_id(&self) -> &str {
+        self.meta().annotation(labels::CLUSTER_ID).unwrap_or(&self.name)
     }
 
     pub fn meta(&self) -> &Meta {

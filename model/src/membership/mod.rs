@@ -42,6 +42,8 @@ pub struct Membership {
     /// With the annotations that are in force.
     pub meta: Meta,
     pub in_force: InForce,
+    /// No edit counts: it is suspended, or cannot use its set.
+    pub is_frozen: bool,
     /// Sorted by name. A cluster stays one until it is withdrawn.
     pub members: Vec<Member>,
     /// Clusters that the mesh selects and cannot have.
@@ -153,7 +155,16 @@ impl<'a> Memberships<'a> {
         });
         let warning = suspended.or(empty_link).or_else(|| self.ignored_setting(mesh, &members));
         let Selection { excluded, problem, .. } = selection;
-        Ok(Membership { held_mesh, meta: in_force_meta, in_force, members, excluded, problem, warning })
+        Ok(Membership {
+            held_mesh,
+            meta: in_force_meta,
+            in_force,
+            is_frozen: contender.freeze.is_some(),
+            members,
+            excluded,
+            problem,
+            warning,
+        })
     }
 
     fn in_force(&self, contender: &Contender, mesh: &Mesh, meta: &Meta, selection: &Selection) -> InForce {

@@ -15,7 +15,7 @@ struct Settings {
 }
 
 const CLUSTER: Settings = Settings {
-    labels: &[labels::RBAC, labels::TRUST, labels::OPERATOR, labels::DRAIN],
+    labels: &[labels::RBAC, labels::TRUST, labels::OPERATOR, labels::CONTROL_PLANE, labels::DRAIN],
     annotations: &[
         labels::API_SERVER,
         labels::API_SERVER_CA,

@@ -12,7 +12,12 @@ pub fn of(topology: Option<&Topology>, cluster: &Meta) -> Share {
         own_rbac: opts_out(labels::RBAC),
         own_trust: opts_out(labels::TRUST),
         own_operator: opts_out(labels::OPERATOR),
+        own_control_plane: opts_out(labels::CONTROL_PLANE),
     }
+}
+
+pub fn network(cluster: &Meta) -> Option<String> {
+    cluster.label(labels::ISTIO_NETWORK).filter(|network| !network.is_empty()).map(Into::into)
 }
 
 /// All that either gives.
@@ -26,5 +31,6 @@ pub fn larger(a: Share, b: Share) -> Share {
         own_rbac: a.own_rbac && b.own_rbac,
         own_trust: a.own_trust && b.own_trust,
         own_operator: a.own_operator && b.own_operator,
+        own_control_plane: a.own_control_plane && b.own_control_plane,
     }
 }

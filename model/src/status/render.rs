@@ -21,7 +21,8 @@ const CLUSTER_MESSAGE: usize = 400;
 const MESSAGES_PER_TYPE: usize = 16 * 1024;
 
 /// The conditions that are about one process, and only there once that has begun.
-const OCCASIONAL: [ConditionType; 2] = [ConditionType::Revoked, ConditionType::RootRotating];
+const OCCASIONAL: [ConditionType; 3] =
+    [ConditionType::Revoked, ConditionType::RootRotating, ConditionType::Progressing];
 
 pub fn render(controller: Controller, pass: &Pass, report: &Report) -> MeshStatus {
     let mut cluster_status = members(controller, pass, report);

@@ -42,6 +42,9 @@ pub fn is_the_admins(cause: Cause) -> bool {
 }
 
 fn is_bulk(roster: &Roster, changes: &[Change], counts: fn(Cause) -> bool) -> bool {
+    if changes.is_empty() {
+        return false;
+    }
     let after = applied(roster, changes.iter().filter(|change| counts(change.cause())));
     let mut lost = Loss::between(roster, &after);
     if lost.is_nothing() {
@@ -56,6 +59,7 @@ fn is_bulk(roster: &Roster, changes: &[Change], counts: fn(Cause) -> bool) -> bo
         (lost.amount.links, had.amount.links),
         (lost.amount.cas, had.amount.cas),
         (lost.amount.operators, had.amount.operators),
+        (lost.amount.gateways, had.amount.gateways),
     ];
     let is_half = kinds.into_iter().any(|(lost, had)| lost > 0 && lost * 2 >= had);
     after.clusters.is_empty() || (is_half && !lost.is_one_clusters())

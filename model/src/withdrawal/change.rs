@@ -17,23 +17,30 @@ const MAX_LEFT: usize = 1000;
 pub enum Change {
     Departure(ClusterName, Cause),
     Share(ClusterName, Cause, Share),
+    /// With the new value of its label.
+    Network(ClusterName, Option<String>),
     /// With each cluster's links under it.
     Topology(Option<Topology>, BTreeMap<ClusterName, Links>),
     IssuerRemoved,
     OperatorRemoved,
+    IstioRemoved,
 }
 
 impl Change {
     pub fn cluster(&self) -> Option<&ClusterName> {
         match self {
-            Self::Departure(cluster, _) | Self::Share(cluster, ..) => Some(cluster),
-            Self::Topology(..) | Self::IssuerRemoved | Self::OperatorRemoved => None,
+            Self::Departure(cluster, _) | Self::Share(cluster, ..) | Self::Network(cluster, _) => {
+                Some(cluster)
+            }
+            Self::Topology(..) | Self::IssuerRemoved | Self::OperatorRemoved | Self::IstioRemoved => None,
         }
     }
 
     pub fn cause(&self) -> Cause {
         match self {
             Self::Departure(_, cause) | Self::Share(_, cause, _) => *cause,
+            Self::Network(..) => Cause::NetworkChanged,
+            Self::IstioRemoved => Cause::IstioRemoved,
             Self::Topology(..) => Cause::TopologyChanged,
             Self::IssuerRemoved => Cause::IssuerRemoved,
             Self::OperatorRemoved => Cause::OperatorRemoved,
@@ -43,8 +50,11 @@ impl Change {
     pub fn new_wait(&self, now: Timestamp) -> Wait {
         let digest = match self {
             Self::Share(.., share) => Digest::of(share).short(),
+            Self::Network(_, network) => Digest::of(network).short(),
             Self::Topology(topology, _) => Digest::of(topology).short(),
-            Self::Departure(..) | Self::IssuerRemoved | Self::OperatorRemoved => String::new(),
+            Self::Departure(..) | Self::IssuerRemoved | Self::OperatorRemoved | Self::IstioRemoved => {
+                String::new()
+            }
         };
         Wait { cluster: self.cluster().cloned(), cause: self.cause(), digest, since: now, held: false }
     }
@@ -56,6 +66,12 @@ impl Change {
             Self::Share(cluster, _, share) => {
                 roster.clusters.entry(cluster.clone()).and_modify(|enrolled| enrolled.share = *share);
             }
+            Self::Network(cluster, network) => {
+                roster
+                    .clusters
+                    .entry(cluster.clone())
+                    .and_modify(|enrolled| enrolled.network.clone_from(network));
+            }
             Self::Topology(topology, links) => {
                 roster.spec.topology.clone_from(topology);
                 for (cluster, enrolled) in &mut roster.clusters {
@@ -64,6 +80,7 @@ impl Change {
             }
             Self::IssuerRemoved => roster.spec.security.trust.cert_manager = None,
             Self::OperatorRemoved => roster.spec.operator = None,
+            Self::IstioRemoved => roster.spec.control_plane.istio = None,
         }
     }
 }

@@ -86,6 +86,7 @@ impl InForce {
         }
         next.find_departures(asked, fleet, has_another_set);
         next.find_smaller_shares(asked, now);
+        next.find_new_networks(asked, now);
         if asked.freeze.is_none() {
             next.find_edits(asked, fleet, now);
         }
@@ -110,6 +111,7 @@ impl InForce {
                 spec.operator.clone_from(&before.operator);
             }
             spec.topology = before.topology;
+            spec.control_plane.istio = spec.control_plane.istio.take().or(before.control_plane.istio);
             if spec.issuer().is_none() && before.security.trust.cert_manager.is_some() {
                 spec.security.trust = before.security.trust;
             }
@@ -137,15 +139,17 @@ impl InForce {
             let mut share = share::of(self.roster.spec.topology.as_ref(), &cluster.meta);
             let mut slot =
                 asked.mesh.status.cluster(&name).and_then(|status| Some(status.staged.as_ref()?.slot));
+            let mut network = share::network(&cluster.meta);
             if let Some(before) = self.roster.clusters.get(&name) {
                 has_new_uids |= before.uid != uid;
                 slot = slot.or(before.slot);
                 if before.uid.is_some() {
                     share = share::larger(share, before.share);
+                    network.clone_from(&before.network);
                 }
             }
             self.roster.left.remove(&name);
-            self.roster.clusters.insert(name, Enrolled { uid, share, slot });
+            self.roster.clusters.insert(name, Enrolled { uid, share, network, slot });
         }
         has_new_uids
     }
@@ -158,7 +162,7 @@ impl InForce {
             asked.traces.iter().filter(|name| !left.contains_key(*name) && !asked.excluded.contains(name))
         {
             let share = Share { links: ALL_LINKS, ..Share::default() };
-            clusters.entry(name.clone()).or_insert(Enrolled { uid: None, share, slot: None });
+            clusters.entry(name.clone()).or_insert(Enrolled { uid: None, share, network: None, slot: None });
         }
         clusters.len() > known
     }
@@ -205,10 +209,23 @@ impl InForce {
         }
     }
 
+    fn find_new_networks(&mut self, asked: &Asked, now: Timestamp) {
+        for cluster in &asked.selected {
+            let name = ClusterName::from(cluster.meta.key.name.as_str());
+            let wanted = share::network(&cluster.meta);
+            if self.roster.clusters.get(&name).is_some_and(|enrolled| enrolled.network != wanted) {
+                self.propose(Change::Network(name, wanted), now);
+            }
+        }
+    }
+
     fn find_edits(&mut self, asked: &Asked, fleet: &Fleet, now: Timestamp) {
         let wanted = &asked.mesh.spec;
         if wanted.issuer().is_none() && self.roster.spec.issuer().is_some() {
             self.propose(Change::IssuerRemoved, now);
+        }
+        if wanted.control_plane.istio.is_none() && self.roster.spec.control_plane.istio.is_some() {
+            self.propose(Change::IstioRemoved, now);
         }
         if removes_operator(&self.roster.spec, wanted) {
             self.propose(Change::OperatorRemoved, now);

@@ -39,8 +39,10 @@ impl Loss {
                 links: 0,
                 cas: (!keeps(has_ca)).into(),
                 operators: (!keeps(has_operator)).into(),
+                gateways: 0,
             };
             loss.add(own, &[cluster.name]);
+            loss.compare_gateway(before, after, cluster.name);
         }
 
         // Only a pair with a changed end can lose its link, which spares the N² others.
@@ -74,9 +76,23 @@ impl Loss {
         self.amount.links += amount.links;
         self.amount.cas += amount.cas;
         self.amount.operators += amount.operators;
+        self.amount.gateways += amount.gateways;
         match &mut self.owners {
             Some(so_far) => so_far.retain(|owner| owners.contains(&owner)),
             None => self.owners = Some(owners.iter().copied().cloned().collect()),
+        }
+    }
+
+    /// A gateway that serves a single reader belongs to that one too.
+    fn compare_gateway(&mut self, before: &Roster, after: &Roster, source: &ClusterName) {
+        let users: Vec<_> = before.gateway_users(source).take(2).collect();
+        if users.is_empty() || after.gateway_users(source).next().is_some() {
+            return;
+        }
+        let amount = Amount { gateways: 1, ..Amount::default() };
+        match users[..] {
+            [only] => self.add(amount, &[source, only]),
+            _ => self.add(amount, &[source]),
         }
     }
 

@@ -89,6 +89,8 @@ fn explain(cluster: Option<&ClusterName>, cause: Cause) -> String {
         Cause::MeshReplaced => format!("{cluster} was in an earlier mesh of this name"),
         Cause::Drained => format!("{cluster} is labelled for draining"),
         Cause::Relabelled => format!("{cluster} has other labels"),
+        Cause::NetworkChanged => format!("{cluster} is labelled with another network"),
+        Cause::IstioRemoved => "spec.controlPlane.istio was removed".into(),
         Cause::TopologyChanged => "spec.topology was changed".into(),
         Cause::IssuerRemoved => "spec.security.trust was removed".into(),
         Cause::OperatorRemoved => "spec.operator was removed".into(),
@@ -102,6 +104,7 @@ pub fn count(amount: Amount) -> String {
         (amount.links, "link"),
         (amount.cas, "CA"),
         (amount.operators, "operator"),
+        (amount.gateways, "gateway"),
     ];
     let parts = kinds.into_iter().filter_map(|(number, kind)| match number {
         0 => None,

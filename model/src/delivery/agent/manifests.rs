@@ -2,9 +2,9 @@
 
 use super::{
     deployment::{self, HEALTH_PORT, METRICS_PORT, PodSettings, pod_labels, pod_selector},
-    state::{AVAILABLE_REPLICAS, REPORT},
+    state::REPORT,
 };
-use crate::{grants::role_ref, mesh::Mesh};
+use crate::{delivery::replicas, grants::role_ref, mesh::Mesh};
 use k8s_openapi::{
     api::{
         apps::v1::Deployment,
@@ -78,7 +78,7 @@ pub fn spec(mesh: &Mesh, settings: &Settings, pods: Pods) -> WorkSpec {
         Pods::Running { image, pod } => spec.add(&deployment::build(metadata(), image, pod), apply, owned),
         Pods::Unchanged(digest) => spec.keep::<Deployment>(namespace, AGENT, digest, apply, owned),
     };
-    deployment.feed_back(AVAILABLE_REPLICAS, ".status.availableReplicas");
+    replicas::ask(deployment);
     // The agent writes the Lease. It is here so that it goes with the work.
     spec.add(&Lease { metadata: metadata(), spec: None }, Strategy::CreateOnly, owned);
     spec.look_at::<ConfigMap>(namespace, link::REPORT)

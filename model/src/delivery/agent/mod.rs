@@ -1,6 +1,7 @@
 //! The link agent, as the hub delivers it and hears from it.
 
 mod deployment;
+pub mod images;
 mod manifests;
 mod state;
 
@@ -13,6 +14,7 @@ use crate::{
     mesh::Mesh,
     ocm::{work::check_applied, works::Works},
     pass::Pass,
+    rollout,
 };
 use jiff::SignedDuration;
 use manifests::Pods;
@@ -79,25 +81,27 @@ pub fn waiting_for_key() -> Finding {
     )
 }
 
-/// Returns whether the work is applied. Without an image, an agent that is there keeps its Deployment. It still
+/// Returns whether the work is applied. Without `image`, an agent that is there keeps its Deployment. It still
 /// gets its settings, since a change of mode waits for it to follow them.
 pub fn deliver(
     pass: &Pass,
     member: &Member,
     settings: &AgentSettings,
+    image: Option<&str>,
     direct_secrets: bool,
     works: &mut Works,
 ) -> Result<(), Finding> {
     let key = work_key(pass.mesh, member);
-    let image = settings.image_for(member);
-    let deployed = works.live().get(&key).and_then(|work| work.view.as_ref()?.deployment);
-    let pods = match (&image, deployed) {
-        (Ok(image), _) => Pods::Running { image, pod: &settings.pod },
-        (Err(_), Some(digest)) => Pods::Unchanged(digest),
-        (Err(cause), None) => {
-            let _ = works.keep(&key);
-            return Err(cause.clone());
+    let has_an_image = settings.image_for(member).map(drop);
+    let live = works.live().get(&key);
+    let deployed = live.and_then(|work| work.view.as_ref()?.deployment);
+    let (pods, revision) = match (image, deployed) {
+        (Some(image), _) => (Pods::Running { image, pod: &settings.pod }, rollout::revision(&image)),
+        (None, Some(digest)) => {
+            let revision = live.and_then(|work| work.meta.annotation(labels::REVISION));
+            (Pods::Unchanged(digest), revision.unwrap_or_default().to_owned())
         }
+        (None, None) => return has_an_image.and(check_applied(&works.keep(&key))),
     };
     let for_agent = Settings {
         mesh: pass.mesh.key.to_string(),
@@ -108,6 +112,7 @@ pub fn deliver(
         renew_key_after: state::renew_key_after(pass, member),
     };
     let spec = manifests::spec(pass.mesh, &for_agent, pods);
-    let written = works.apply(WorkContent::Agent.work(&member.name, key.name, spec));
-    image.and(check_applied(&written))
+    let written = works
+        .apply(WorkContent::Agent.work(&member.name, key.name, spec).annotation(labels::REVISION, revision));
+    has_an_image.and(check_applied(&written))
 }

@@ -1,6 +1,7 @@
 //! What the hub knows of a cluster's link agent, from the feedback on its work.
 
 use crate::{
+    delivery::replicas,
     membership::Member,
     object::Entry,
     ocm::work::{Observed, Presence, Work},
@@ -14,8 +15,7 @@ use mesh_api::{
 };
 use std::collections::HashMap;
 
-// The names of the feedback values.
-pub const AVAILABLE_REPLICAS: &str = "availableReplicas";
+/// The name of the feedback value.
 pub const REPORT: &str = "report";
 
 pub enum AgentState {
@@ -41,14 +41,10 @@ impl AgentState {
         let observed = |resource: &str, name: &str| {
             work.observed.iter().find(|object| object.id.resource == resource && object.id.name == name)
         };
-        let replicas = match observed("deployments", link::AGENT) {
+        match observed("deployments", link::AGENT) {
             None | Some(Observed { presence: Presence::Unknown, .. }) => return Self::Unknown,
-            Some(deployment) => {
-                deployment.value(AVAILABLE_REPLICAS).and_then(|count| count.parse::<u32>().ok())
-            }
-        };
-        if replicas.unwrap_or(0) == 0 {
-            return Self::Unavailable;
+            Some(deployment) if replicas::available(deployment) == 0 => return Self::Unavailable,
+            Some(_) => {}
         }
         match observed("configmaps", link::REPORT).and_then(|report| report.value(REPORT)) {
             None => Self::Unknown,
@@ -103,6 +99,11 @@ impl AgentReport {
 
     pub fn failure(&self, slot: Slot) -> Option<Failure> {
         self.report.failing.iter().find(|(_, slots)| slots.contains(&slot)).map(|(failure, _)| *failure)
+    }
+
+    /// Whether it has links, and every one of them fails.
+    pub fn reaches_nothing(&self) -> bool {
+        !self.report.failing.is_empty() && self.serials.keys().all(|slot| self.failure(*slot).is_some())
     }
 
     pub fn has_remote_secret(&self, slot: Slot) -> bool {

@@ -14,10 +14,8 @@ use crate::{
 use k8s_openapi::api::core::v1::Secret;
 use mesh_api::{
     controllers::Controller,
-    digest::Digest,
     labels,
     link::{CACERTS, Recipient, SEALED_CA},
-    names::MeshKey,
     ocm::work::{DataPart, Manifest, Ownership, Strategy, WorkSpec},
     staged::{CA_KEY, NOT_AFTER},
 };
@@ -30,11 +28,6 @@ pub const ROOT: &str = "mesh.open-cluster-management.io/root";
 /// The SHA-256 of the sealed CA, if an earlier step had its key in the clear.
 pub const EXPOSED: &str = "mesh.open-cluster-management.io/exposed";
 pub const CA_DIGEST: &str = "mesh.open-cluster-management.io/ca-digest";
-
-/// The value of the `owner` label.
-pub fn owner(mesh: &MeshKey) -> String {
-    Digest::of(&[&mesh.namespace, &mesh.name]).short()
-}
 
 /// A work that only reports on `cacerts` and istiod.
 pub fn look(namespace: &str) -> WorkSpec {
@@ -53,17 +46,13 @@ impl Cacerts<'_> {
     ) -> Desired<Work> {
         let carries_the_ca = step.is_in_the_clear() || (step.is_sealed() && recipient.is_some());
         let material = if carries_the_ca { material } else { None };
-        let (create, update) = (Strategy::CreateOnly, Strategy::Update);
         let (owned, orphaned) = (Ownership::Owned, Ownership::Orphaned);
         let spec = match step {
             Step::Look => look(self.namespace),
-            Step::Claim | Step::Leave | Step::Lent => self.in_the_clear(material, create, orphaned),
-            Step::Adopt | Step::Owned => self.in_the_clear(material, create, owned),
-            Step::Own => self.in_the_clear(material, update, owned),
-            Step::Lend => self.in_the_clear(material, update, orphaned),
             Step::LookAndKeep => self.sealed(None, owned),
             Step::Seal => self.sealed(material.zip(recipient), owned),
             Step::SealAndLend => self.sealed(material.zip(recipient), orphaned),
+            _ => self.in_the_clear(material, step.hold().rule(if step.owns() { owned } else { orphaned })),
         };
         let mut work = (WorkContent::Cacerts.work(&self.cluster, self.key().name, spec))
             .annotation(NAMESPACE, self.namespace)
@@ -91,8 +80,7 @@ impl Cacerts<'_> {
     fn in_the_clear(
         &self,
         material: Option<&Material>,
-        strategy: Strategy,
-        ownership: Ownership,
+        (strategy, ownership): (Strategy, Ownership),
     ) -> WorkSpec {
         let secret =
             Secret { data: material.map(|material| material.data.clone()), ..self.empty_secret(CACERTS) };
@@ -124,7 +112,7 @@ impl Cacerts<'_> {
     }
 
     fn empty_secret(&self, name: &str) -> Secret {
-        let metadata = claim::metadata(self.namespace, name, &owner(self.mesh));
+        let metadata = claim::metadata(self.namespace, name, &claim::owner(self.mesh));
         Secret { metadata, type_: Some("Opaque".into()), ..Secret::default() }
     }
 }

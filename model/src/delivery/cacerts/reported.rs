@@ -1,6 +1,6 @@
 //! What the work agent sees of a cluster's `cacerts`, and of the istiod that may sign with it.
 
-use super::{manifests::owner, material::Material};
+use super::material::Material;
 use crate::{
     certificates::Certificates,
     delivery::claim::{self, Found},
@@ -62,7 +62,7 @@ impl<'a> Reported<'a> {
             |id| work?.view.as_ref()?.observed(&id).filter(|object| object.presence != Presence::Unknown);
         let cacerts = observed(ResourceId::of::<Secret>(namespace, CACERTS));
         Self {
-            found: claim::found(cacerts, &owner(mesh)),
+            found: claim::found(cacerts, &claim::owner(mesh)),
             cacerts,
             loaded_roots: observed(ResourceId::of::<ConfigMap>(namespace, LOADED_ROOTS)),
             istiod: observed(ResourceId::of::<Deployment>(namespace, ISTIOD)),

@@ -1,11 +1,12 @@
 //! Which step a cluster's work takes next. `None` leaves the work as it is, or on the way out deletes it.
 //!
-//! A work that overwrites `cacerts` would also overwrite one that the user has put in its place, and before OCM 1.1
-//! the agent does so in the very moment in which it reports that. So a work overwrites only on a fresh report that
-//! the Secret is ours and out of date, and only until it is up to date.
+//! The steps that have `cacerts` itself in the work are the [`Hold`]s, each with or without owning it.
 
 use super::{Cacerts, material::Material};
-use crate::{delivery::claim::Found, ocm::work::Progress};
+use crate::{
+    delivery::claim::{Content, Found, Hold},
+    ocm::work::Progress,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "kebab-case")]
@@ -52,7 +53,16 @@ impl Step {
         self.is_sealed() || self == Self::LookAndKeep
     }
 
-    fn owns(self) -> bool {
+    /// A claim is an empty Secret, which does no harm. So it serves in place of a look.
+    pub fn hold(self) -> Hold {
+        match self {
+            Self::Own | Self::Lend => Hold::Write,
+            Self::Owned | Self::Lent | Self::Adopt | Self::Leave => Hold::Rest,
+            Self::Look | Self::Claim | Self::LookAndKeep | Self::Seal | Self::SealAndLend => Hold::Claim,
+        }
+    }
+
+    pub fn owns(self) -> bool {
         matches!(self, Self::Own | Self::Owned | Self::Adopt)
     }
 }
@@ -74,23 +84,29 @@ impl Cacerts<'_> {
             (Found::Ours, None) if step == Step::Lend => Some(Step::Leave),
             (_, None) => None,
             (Found::Unknown, _) if step.has_sealed_secret() => None,
-            (Found::Unknown, _) if step.is_in_the_clear() => Some(step),
-            (Found::Missing, _) if matches!(step, Step::Owned | Step::Lent) => Some(step),
-            (Found::Ours, Some(material)) => Some(self.next_for_our_secret(step, material)),
-            _ => Some(Step::Claim),
+            (_, Some(material)) => Some(self.next_holding_step(step, material)),
         }
     }
 
-    fn next_for_our_secret(&self, step: Step, material: &Material) -> Step {
-        let is_in_use = self.reported.is_in_use().unwrap_or(matches!(step, Step::Lend | Step::Lent));
-        // A new CA first goes into a work that overwrites nothing, which brings a fresh report.
-        let report_may_be_old = matches!(step, Step::Owned | Step::Lent) && !self.carries(material);
-        let overwrites = !self.reported.has(material) && !report_may_be_old;
-        match (overwrites, is_in_use) {
-            (true, false) => Step::Own,
-            (true, true) => Step::Lend,
-            (false, false) => Step::Owned,
-            (false, true) => Step::Lent,
+    fn next_holding_step(&self, step: Step, material: &Material) -> Step {
+        let content = match self.reported.has(material) {
+            true => Content::Current,
+            false if self.carries(material) => Content::Outdated,
+            false => Content::JustChanged,
+        };
+        // A work that was on its way out has no CA to put back.
+        let hold = if step.is_in_the_clear() { step.hold() } else { Hold::Claim };
+        let is_lent = matches!(step, Step::Lend | Step::Lent);
+        let stays = match self.reported.found {
+            Found::Ours => self.reported.is_in_use().unwrap_or(is_lent),
+            _ => is_lent,
+        };
+        match (hold.next(self.reported.found, content), stays) {
+            (Hold::Look | Hold::Claim, _) => Step::Claim,
+            (Hold::Write, false) => Step::Own,
+            (Hold::Write, true) => Step::Lend,
+            (Hold::Rest, false) => Step::Owned,
+            (Hold::Rest, true) => Step::Lent,
         }
     }
 

@@ -47,10 +47,10 @@ fn live(step: Step, found: Found, seen: Seen) -> Entry<Work> {
     let mut work = document(&cacerts(None).work(step, Some(&material("sent")), recipient));
     work["metadata"]["finalizers"] = json!(["agent"]);
     let (available, owner) = match found {
-        Found::Ours => ("True", manifests::owner(&MESH)),
+        Found::Ours => ("True", crate::delivery::claim::owner(&MESH)),
         Found::Foreign => ("True", "another".into()),
-        Found::Missing => ("False", manifests::owner(&MESH)),
-        Found::Unknown => ("Unknown", manifests::owner(&MESH)),
+        Found::Missing => ("False", crate::delivery::claim::owner(&MESH)),
+        Found::Unknown => ("Unknown", crate::delivery::claim::owner(&MESH)),
     };
     let [root, chain] = [&ROOT, seen.chain].map(|pem| BASE64_STANDARD.encode(pem));
     let owning_secret = if seen.goes_with_sealed_secret { SEALED_CA } else { "" };

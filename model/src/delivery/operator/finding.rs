@@ -20,7 +20,7 @@ impl Installation<'_> {
                 Survey::DoNotInstall(finding) => Some(finding),
                 _ => None,
             },
-            Step::Own { group } if self.work.progress == Progress::Applied => {
+            Step::Own { group } if self.work.progress == Progress::Applied && self.has_its_settings() => {
                 self.judge_our_subscription(group)
             }
             _ => None,

@@ -3,13 +3,11 @@
 use super::state::{HINT_PREFIX, State, Step, WORK_NAME};
 use crate::delivery::claim;
 use k8s_openapi::{
-    api::{
-        core::v1::{ConfigMap, Namespace},
-        rbac::v1::{ClusterRole, PolicyRule},
-    },
+    api::core::v1::{ConfigMap, Namespace},
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
 use mesh_api::{
+    istio::ISTIO_CRD,
     ocm::work::{ConditionRule, ManifestConfig, Ownership, Strategy, WorkSpec},
     olm::{ClusterServiceVersion, OperatorGroup, OperatorGroupSpec, Subscription},
 };
@@ -17,13 +15,18 @@ use std::collections::BTreeSet;
 
 /// The same for all meshes, since they share the installation.
 pub const OWNER: &str = "operator";
-/// Both Sail and OpenShift Service Mesh bring it.
-pub const ISTIO_CRD: &str = "istios.sailoperator.io";
+/// On a Subscription that stays for an Istio of ours. It tells a later installation so.
+const STAYS_LABEL: &str = "mesh.open-cluster-management.io/runs-istio";
 
 // Names of what the agent reports.
 pub const HINTS: &str = "OperatorLabels";
 pub const PACKAGE: &str = "package";
 pub const CHANNEL: &str = "channel";
+pub const SOURCE: &str = "source";
+pub const SOURCE_NAMESPACE: &str = "sourceNamespace";
+pub const STARTING_CSV: &str = "startingCSV";
+pub const APPROVAL: &str = "installPlanApproval";
+pub const STAYS: &str = "stays";
 pub const INSTALLED_CSV: &str = "installedCSV";
 pub const CURRENT_CSV: &str = "currentCSV";
 pub const RESOLUTION_FAILED: &str = "resolutionFailed";
@@ -36,19 +39,24 @@ pub const PHASE_REASON: &str = "phaseReason";
 
 pub fn spec(state: &State) -> WorkSpec {
     let mut spec = WorkSpec::default();
-    spec.add(&agent_role(), Strategy::Update, Ownership::Owned);
+    let kinds = ["subscriptions", "operatorgroups", "clusterserviceversions"];
+    spec.add(
+        &claim::agent_role(WORK_NAME, OWNER, &[("operators.coreos.com", &kinds)]),
+        Strategy::Update,
+        Ownership::Owned,
+    );
     match &state.step {
         Step::Look | Step::Prepare => {
             look(&mut spec, state);
             look_at_csvs(&mut spec, state);
         }
-        Step::Claim { group } => install(&mut spec, state, *group, Strategy::CreateOnly, Ownership::Orphaned),
+        Step::Claim { group } => install(&mut spec, state, *group),
         Step::Own { group } => {
-            install(&mut spec, state, *group, Strategy::ServerSideApply, Ownership::Owned);
+            install(&mut spec, state, *group);
             look_at_csvs(&mut spec, state);
         }
         Step::Retire { versions } => {
-            install(&mut spec, state, false, Strategy::ServerSideApply, Ownership::Owned);
+            install(&mut spec, state, false);
             for csv in versions {
                 spec.adopt::<ClusterServiceVersion>(&state.settings.namespace, csv);
             }
@@ -95,7 +103,7 @@ fn look_at_csvs(spec: &mut WorkSpec, state: &State) {
     }
 }
 
-fn install(spec: &mut WorkSpec, state: &State, group: bool, strategy: Strategy, ownership: Ownership) {
+fn install(spec: &mut WorkSpec, state: &State, group: bool) {
     let target = state.target();
     let metadata = |name| claim::metadata(&target.namespace, name, OWNER);
     create_namespace(spec, &target.namespace);
@@ -111,9 +119,25 @@ fn install(spec: &mut WorkSpec, state: &State, group: bool, strategy: Strategy, 
         // installation could not tell whether to add one.
         spec.add(&group, Strategy::CreateOnly, Ownership::Orphaned);
     }
-    let subscription =
+    let mut subscription =
         Subscription { metadata: metadata(&target.package), spec: state.settings.clone().into() };
-    ask_about_subscription(spec.add(&subscription, strategy, ownership));
+    let mut ownership = Ownership::Owned;
+    if state.stays {
+        subscription.metadata.labels.get_or_insert_default().insert(STAYS_LABEL.into(), "true".into());
+        if !matches!(state.step, Step::Retire { .. }) {
+            ownership = Ownership::Orphaned;
+        }
+    }
+    let (strategy, ownership) = match state.hold().rule(ownership) {
+        // The user may have added settings of their own, such as a proxy or tolerations.
+        (Strategy::Update, ownership) => (Strategy::ServerSideApply, ownership),
+        rule => rule,
+    };
+    let config = spec.add(&subscription, strategy, ownership);
+    for field in [SOURCE, SOURCE_NAMESPACE, STARTING_CSV, APPROVAL] {
+        config.feed_back(field, &format!(".spec.{field}"));
+    }
+    ask_about_subscription(config);
 }
 
 fn create_namespace(spec: &mut WorkSpec, name: &str) {
@@ -123,6 +147,7 @@ fn create_namespace(spec: &mut WorkSpec, name: &str) {
 
 fn ask_about_subscription(config: &mut ManifestConfig) {
     claim::ask_for_owner(config)
+        .feed_back(STAYS, &format!(".metadata.labels.{}", STAYS_LABEL.replace('.', "\\.")))
         .feed_back(PACKAGE, ".spec.name")
         .feed_back(CHANNEL, ".spec.channel")
         .feed_back(INSTALLED_CSV, ".status.installedCSV")
@@ -136,18 +161,4 @@ fn ask_about_subscription(config: &mut ManifestConfig) {
 
 fn condition_path(type_: &str, field: &str) -> String {
     format!(r#".status.conditions[?(@.type=="{type_}")].{field}"#)
-}
-
-/// OCM gives its agent no right to OLM's kinds.
-fn agent_role() -> ClusterRole {
-    let mut metadata = claim::metadata("", WORK_NAME, OWNER);
-    let labels = metadata.labels.get_or_insert_default();
-    labels.insert("open-cluster-management.io/aggregate-to-work".into(), "true".into());
-    let rule = PolicyRule {
-        api_groups: Some(vec!["operators.coreos.com".into()]),
-        resources: Some(["subscriptions", "operatorgroups", "clusterserviceversions"].map(Into::into).into()),
-        verbs: ["get", "list", "watch", "create", "update", "patch", "delete"].map(Into::into).into(),
-        ..PolicyRule::default()
-    };
-    ClusterRole { metadata, rules: Some(vec![rule]), aggregation_rule: None }
 }

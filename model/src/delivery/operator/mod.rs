@@ -21,6 +21,7 @@ use crate::{
         works::Works,
     },
     pass::Pass,
+    rollout::{Candidate, Component, Rollout, revision},
     status::Report,
 };
 use mesh_api::{
@@ -31,25 +32,50 @@ use mesh_api::{
 use reported::Installation;
 pub use state::WORK_NAME;
 use state::{STATE, State};
+use std::sync::Arc;
 
 pub fn plan(pass: &Pass, works: &mut Works, report: &mut Report) {
     let Some(settings) = &pass.mesh.spec.operator else { return };
+    let mut installations = Vec::new();
     for member in pass.members() {
-        let mut finding = Finding::from(Reason::Disabled);
-        if member.is_absent {
-            finding = Reason::ClusterNotFound.into();
-        } else if !member.share.own_operator {
-            let shared = Shared::on(&member.name, pass.memberships, works);
-            let written = shared.plan(&pass.mesh.key, works);
-            finding = member.unless_offline(shared.check(settings, written.as_ref()));
-        }
-        report.set(&member.name, ConditionType::OperatorInstalled, finding);
+        let finding = match (member.is_absent, member.share.own_operator) {
+            (true, _) => Reason::ClusterNotFound,
+            (false, true) => Reason::Disabled,
+            (false, false) => {
+                installations.push((member, Shared::on(&member.name, pass.memberships, works)));
+                continue;
+            }
+        };
+        report.set(&member.name, ConditionType::OperatorInstalled, finding.into());
     }
+    let candidates: Vec<_> =
+        installations.iter().map(|(member, shared)| shared.candidate(pass, member, settings)).collect();
+    let rollout = Rollout::plan(pass, Component::Operator, settings, &candidates, report);
+    for ((member, shared), candidate) in installations.iter().zip(&candidates) {
+        let installed = shared.live.and_then(|live| State::of(live)).map(|state| state.settings);
+        let paced = match shared.is_managed_by(&pass.mesh.key) {
+            true => rollout.settings_for(candidate, settings).or(installed.as_ref()).unwrap_or(settings),
+            false => settings,
+        };
+        let written = shared.plan(&pass.mesh.key, Some(paced), works);
+        let finding = shared.conflict(settings).unwrap_or_else(|| check(paced, written.as_ref()));
+        report.set(&member.name, ConditionType::OperatorInstalled, member.unless_offline(finding));
+    }
+}
+
+fn check(settings: &Operator, written: Option<&Written<Work>>) -> Finding {
+    let Some(written) = written else { return Reason::Pending.because("removing the previous operator") };
+    let of_installation = written.as_ref().ok().and_then(|live| {
+        let state = State::of(live).filter(|state| state.settings == *settings)?;
+        Installation { state, work: live.view.as_ref()? }.finding()
+    });
+    (of_installation.or(check_applied(written).err()))
+        .unwrap_or(Reason::Pending.because("looking at what the cluster has installed"))
 }
 
 /// For a work of this mesh's that it no longer wants. Another mesh may.
 pub fn withdraw(mesh: &MeshKey, cluster: &str, memberships: &Memberships, works: &mut Works) {
-    Shared::on(cluster, memberships, works).plan(mesh, works);
+    Shared::on(cluster, memberships, works).plan(mesh, None, works);
 }
 
 /// Keeps a mesh that is gone from orphaning an installation that another mesh is to take over.
@@ -63,7 +89,9 @@ pub fn leave_to_others(cluster: &str, memberships: &Memberships, works: &mut Wor
 /// One cluster's installation.
 struct Shared<'a> {
     key: ObjectKey,
-    live: Option<&'a Entry<Work>>,
+    live: Option<&'a Arc<Entry<Work>>>,
+    /// Some mesh installs Istio there.
+    runs_istio: bool,
     /// The mesh whose settings count.
     manager: Option<&'a Mesh>,
     /// A mesh that may still want it as it is cannot say so: it is undecodable, or waits to be withdrawn.
@@ -75,9 +103,9 @@ impl<'a> Shared<'a> {
     /// has may change it, and after that the oldest mesh decides.
     fn on(cluster: &str, memberships: &'a Memberships<'a>, works: &Works<'a>) -> Self {
         let key = ObjectKey::namespaced(cluster, WORK_NAME);
-        let live = works.live().get(&key).map(AsRef::as_ref);
+        let live = works.live().get(&key);
         let labelled_with = live.and_then(|work| work.meta.mesh());
-        let installed = live.and_then(State::of).map(|state| state.settings);
+        let installed = live.and_then(|live| State::of(live)).map(|state| state.settings);
 
         let meshes = memberships.fleet.cluster(cluster).map(|cluster| memberships.meshes_on(cluster));
         let meshes = meshes.unwrap_or_default();
@@ -95,16 +123,41 @@ impl<'a> Shared<'a> {
             Some(_) => unknown.any(|mesh| Some(mesh) == labelled_with.as_ref()),
             None => unknown.next().is_some() || !wanting.is_empty(),
         };
-        Self { key, live, manager, is_frozen }
+        let runs_istio = (meshes.iter().filter_map(|(_, known)| *known))
+            .any(|(mesh, member)| mesh.spec.control_plane.istio.is_some() && !member.share.own_control_plane);
+        Self { key, live, runs_istio, manager, is_frozen }
     }
 
-    /// Does `mesh`'s part: writes the work, or leaves it to another mesh. `None` lets it be deleted.
-    fn plan(&self, mesh: &MeshKey, works: &mut Works) -> Option<Written<Work>> {
+    fn is_managed_by(&self, mesh: &MeshKey) -> bool {
+        !self.is_frozen && self.manager.is_some_and(|manager| manager.key == *mesh)
+    }
+
+    /// Only the mesh that manages an installation paces its changes.
+    fn candidate<'m>(&self, pass: &Pass, member: &'m Member, settings: &Operator) -> Candidate<'m> {
+        let live = self.live.filter(|_| self.is_managed_by(&pass.mesh.key));
+        let installed = live.and_then(|live| State::of(live)).filter(|state| state.hold().is_ours());
+        let finding = match (&installed, live) {
+            (Some(state), Some(live)) => check(&state.settings, Some(&Ok(live.clone()))),
+            _ => Reason::Pending.because("its operator is not installed yet"),
+        };
+        Candidate {
+            member,
+            wanted: revision(settings),
+            has: installed.map(|state| revision(&state.settings)),
+            is_reported: live
+                .and_then(|live| live.view.as_ref())
+                .is_some_and(|work| !work.observed.is_empty()),
+            health: if finding.is_ok() { Ok(()) } else { Err(finding) },
+        }
+    }
+
+    /// Does `mesh`'s part: writes the work, or leaves it to another mesh. `settings` are those that the mesh
+    /// wants there now. Returning `None` lets the work be deleted.
+    fn plan(&self, mesh: &MeshKey, settings: Option<&Operator>, works: &mut Works) -> Option<Written<Work>> {
         let is_its_turn = !self.is_frozen && self.manager.is_none_or(|manager| manager.key == *mesh);
         if !is_its_turn {
             return Some(works.keep(&self.key));
         }
-        let settings = self.manager.and_then(|manager| manager.spec.operator.as_ref());
         let Some(live) = self.live else {
             return Some(works.apply(self.work(&State::new(settings?))));
         };
@@ -113,7 +166,7 @@ impl<'a> Shared<'a> {
             _ => return Some(works.keep(&self.key)),
         };
         let next = match State::of(live) {
-            Some(state) => Installation { state, work }.next(settings),
+            Some(state) => Installation { state, work }.next(settings, self.runs_istio),
             None => settings.map(State::new),
         };
         // A mesh deletes only what has its own labels, so a new manager first takes the work as it is.
@@ -125,21 +178,12 @@ impl<'a> Shared<'a> {
         Some(works.apply(self.work(&next?)))
     }
 
-    fn check(&self, settings: &Operator, written: Option<&Written<Work>>) -> Finding {
-        if let Some(manager) = self.manager.filter(|manager| manager.spec.operator.as_ref() != Some(settings))
-        {
-            return Reason::OperatorConfigConflict.because(format!(
-                "mesh {} has installed the operator there with other settings; make spec.operator match",
-                manager.key
-            ));
-        }
-        let Some(written) = written else { return Reason::Pending.because("removing the previous operator") };
-        let of_installation = written.as_ref().ok().and_then(|live| {
-            let state = State::of(live).filter(|state| state.settings == *settings)?;
-            Installation { state, work: live.view.as_ref()? }.finding()
-        });
-        (of_installation.or(check_applied(written).err()))
-            .unwrap_or(Reason::Pending.because("looking at what the cluster has installed"))
+    fn conflict(&self, settings: &Operator) -> Option<Finding> {
+        let manager = self.manager.filter(|manager| manager.spec.operator.as_ref() != Some(settings))?;
+        Some(Reason::OperatorConfigConflict.because(format!(
+            "mesh {} has installed the operator there with other settings; make spec.operator match",
+            manager.key
+        )))
     }
 
     fn work(&self, state: &State) -> Desired<Work> {

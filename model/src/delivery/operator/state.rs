@@ -1,9 +1,9 @@
 //! How far a cluster's installation has come. It is kept on the work, which may outlive its meshes.
 
-use crate::{object::Entry, ocm::work::Work};
+use crate::{delivery::claim::Hold, object::Entry, ocm::work::Work};
 use mesh_api::{names::is_dns_label, spec::Operator};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, ops::Not};
 
 /// Also of the ClusterRole and the OperatorGroup.
 pub const WORK_NAME: &str = "multicluster-mesh-operator";
@@ -24,6 +24,12 @@ pub struct State {
     /// from the Subscriptions first.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub csvs: BTreeSet<CsvKey>,
+    /// In step `Own`, the Subscription is as we want it and the work does not overwrite it.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub rests: bool,
+    /// A mesh's Istio depends on the operator, so it stays when it is no longer wanted.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub stays: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -61,11 +67,28 @@ pub struct Place {
 
 impl State {
     pub fn new(settings: &Operator) -> Self {
-        Self { step: Step::Look, settings: settings.clone(), hints: Vec::new(), csvs: BTreeSet::new() }
+        Self {
+            step: Step::Look,
+            settings: settings.clone(),
+            hints: Vec::new(),
+            csvs: BTreeSet::new(),
+            rests: false,
+            stays: false,
+        }
     }
 
     pub fn of(work: &Entry<Work>) -> Option<Self> {
         serde_json::from_str(work.meta.annotation(STATE)?).ok()
+    }
+
+    /// How the work holds the Subscription.
+    pub fn hold(&self) -> Hold {
+        match self.step {
+            Step::Look | Step::Prepare => Hold::Look,
+            Step::Claim { .. } => Hold::Claim,
+            Step::Own { .. } if !self.rests => Hold::Write,
+            Step::Own { .. } | Step::Retire { .. } => Hold::Rest,
+        }
     }
 
     pub fn target(&self) -> Place {

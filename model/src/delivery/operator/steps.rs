@@ -1,30 +1,32 @@
 //! Which step comes next, from what the work agent has reported.
 //!
-//! | Step | The Subscription with our name is | Next step |
-//! |---|---|---|
-//! | `Look`, `Prepare` | ours | `Own` |
-//! | `Look`, `Prepare` | anything else | What the survey allows: `Look`, `Prepare` or `Claim` |
-//! | `Claim` | ours | `Own` |
-//! | `Claim` | foreign | `Look` |
-//! | `Own` | foreign | `Claim` |
-//! | `Own` | ours, and no longer wanted | `Retire` |
+//! While it looks, the survey decides whether to install. From then on the Subscription is held as
+//! [`claim`](crate::delivery::claim) says, in the steps `Claim` and `Own`.
 //!
-//! An unwanted work is deleted after `Retire`, or as soon as it is known to have installed nothing.
+//! An unwanted work is deleted after `Retire`, as soon as it is known to have installed nothing, or once it has let
+//! go of an operator that stays.
 
 use super::{
-    manifests::{CURRENT_CSV, INSTALLED_CSV},
+    manifests::{
+        APPROVAL, CHANNEL, CURRENT_CSV, INSTALLED_CSV, SOURCE, SOURCE_NAMESPACE, STARTING_CSV, STAYS,
+    },
     reported::{Installation, object_name},
     state::{State, Step},
     survey::Survey,
 };
-use crate::{delivery::claim::Found, ocm::work::Progress};
-use mesh_api::spec::Operator;
+use crate::{
+    delivery::claim::{Content, Found, Hold},
+    ocm::work::Progress,
+};
+use mesh_api::spec::{Approval, Operator};
 use std::collections::BTreeSet;
 
 impl Installation<'_> {
     /// `wanted` is the settings of the mesh that manages the installation. Returning `None` deletes the work.
-    pub fn next(&self, wanted: Option<&Operator>) -> Option<State> {
+    pub fn next(&self, wanted: Option<&Operator>, runs_istio: bool) -> Option<State> {
         let mut next = self.state.clone();
+        next.stays |= runs_istio || self.our_subscription().is_some_and(|ours| ours.value(STAYS).is_some());
+        let stays_behind = wanted.is_none() && next.stays;
         // A Subscription cannot move. Another package or namespace comes once this one is gone.
         let wanted = wanted.filter(|settings| self.state.is_for_same_subscription(settings));
         let is_wanted = wanted.is_some();
@@ -34,18 +36,61 @@ impl Installation<'_> {
         if let Some(csvs) = self.installed_csvs() {
             next.csvs = csvs;
         }
-        match self.state.step {
+        let group = match self.state.step {
+            Step::Look | Step::Prepare if stays_behind => return None,
             Step::Look | Step::Prepare => return self.after_looking(next, is_wanted),
-            Step::Claim { group } => next.step = self.after_claiming(group, is_wanted)?,
-            Step::Own { group } => next.step = self.after_owning(group, is_wanted)?,
             Step::Retire { .. } => return self.after_retiring(),
+            Step::Claim { group } | Step::Own { group } => group,
+        };
+        if stays_behind && self.state.stays && self.work.progress != Progress::Unreported {
+            return None;
         }
+        if !is_wanted && self.has_nothing_to_uninstall() {
+            return None;
+        }
+        let found = self.find_our_subscription();
+        let hold = self.state.hold().next(found, self.content(&next));
+        next.rests = hold == Hold::Rest;
+        next.step = match hold {
+            _ if !is_wanted && !stays_behind && found == Found::Ours && self.state.hold().is_ours() => {
+                Step::Retire { versions: self.our_csv_names() }
+            }
+            Hold::Look => Step::Look,
+            Hold::Claim => Step::Claim { group },
+            Hold::Write | Hold::Rest => Step::Own { group },
+        };
         Some(next)
+    }
+
+    fn content(&self, next: &State) -> Content {
+        if (&next.settings, next.stays) != (&self.state.settings, self.state.stays) {
+            return Content::JustChanged;
+        }
+        if self.has_its_settings() { Content::Current } else { Content::Outdated }
+    }
+
+    /// Whether our Subscription on the cluster is as the work has it. A `startingCSV` that is left over does nothing.
+    pub(super) fn has_its_settings(&self) -> bool {
+        let (settings, Some(subscription)) = (&self.state.settings, self.our_subscription()) else {
+            return false;
+        };
+        let approval =
+            if settings.install_plan_approval == Approval::Manual { "Manual" } else { "Automatic" };
+        let expected = [
+            (CHANNEL, Some(&*settings.channel)),
+            (SOURCE, Some(&*settings.source)),
+            (SOURCE_NAMESPACE, Some(&*settings.source_namespace)),
+            (APPROVAL, Some(approval)),
+            (STARTING_CSV, settings.starting_csv.as_deref().filter(|csv| !csv.is_empty())),
+            (STAYS, self.state.stays.then_some("true")),
+        ];
+        expected.into_iter().all(|(name, value)| value.is_none() || subscription.value(name) == value)
     }
 
     fn after_looking(&self, mut next: State, is_wanted: bool) -> Option<State> {
         if self.find_our_subscription() == Found::Ours {
             next.step = Step::Own { group: false };
+            next.rests = true;
             return Some(next);
         }
         if !is_wanted {
@@ -68,25 +113,6 @@ impl Installation<'_> {
             Found::Missing => Step::Prepare,
             Found::Ours if self.state.step == Step::Prepare => Step::Claim { group: true },
             _ => Step::Claim { group: false },
-        }
-    }
-
-    fn after_claiming(&self, group: bool, is_wanted: bool) -> Option<Step> {
-        match self.find_our_subscription() {
-            Found::Ours => Some(Step::Own { group }),
-            Found::Foreign => Some(Step::Look),
-            _ if !is_wanted && self.has_nothing_to_uninstall() => None,
-            _ => Some(Step::Claim { group }),
-        }
-    }
-
-    fn after_owning(&self, group: bool, is_wanted: bool) -> Option<Step> {
-        match self.find_our_subscription() {
-            // It may still have our owner, and only orphaning takes that off.
-            Found::Foreign => Some(Step::Claim { group }),
-            Found::Ours if !is_wanted => Some(Step::Retire { versions: self.our_csv_names() }),
-            _ if !is_wanted && self.has_nothing_to_uninstall() => None,
-            _ => Some(Step::Own { group }),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::{
     health::{self, Health},
-    manifests::{CHANNEL, HINTS, ISTIO_CRD, PACKAGE},
+    manifests::{CHANNEL, HINTS, PACKAGE},
     reported::Installation,
     state::Place,
 };
@@ -15,6 +15,7 @@ use k8s_openapi::{
 };
 use mesh_api::{
     conditions::{Finding, Reason},
+    istio::ISTIO_CRD,
     labels,
     olm::Subscription,
 };

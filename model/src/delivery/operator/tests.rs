@@ -29,7 +29,7 @@ fn each_step_follows_from_what_the_agent_found() {
         (claim(true), OURS, MISSING, claim(true), None),
         (own(true), OURS, OURS, own(true), Some(retire.clone())),
         (own(true), OURS, FOREIGN, claim(true), Some(claim(true))),
-        (own(true), OURS, MISSING, own(true), None),
+        (own(true), OURS, MISSING, claim(true), None),
         (retire.clone(), OURS, OURS, retire.clone(), Some(retire)),
     ];
     let settings = Operator::default();
@@ -40,7 +40,7 @@ fn each_step_follows_from_what_the_agent_found() {
             observed(ResourceId::of::<Subscription>(&settings.namespace, &settings.name), subscription),
         ]);
         let installation = Installation { state: State { step, ..State::new(&settings) }, work: &work };
-        let next = |wanted| json!(installation.next(wanted).map(|state| state.step));
+        let next = |wanted| json!(installation.next(wanted, false).map(|state| state.step));
         assert_eq!(next(Some(&settings)), json!(if_wanted), "row {row}");
         assert_eq!(next(None), json!(if_not), "row {row}");
         assert_eq!(next(Some(&other_package)), json!(if_not), "row {row}");
@@ -88,7 +88,7 @@ fn an_operator_that_was_there_first_stops_the_installation() {
     for (crd, subscription, expected) in cases {
         let csv = ResourceId::of::<mesh_api::olm::ClusterServiceVersion>("operators", "v1");
         let work = work_with(vec![
-            observed(ResourceId::of::<CustomResourceDefinition>("", manifests::ISTIO_CRD), crd),
+            observed(ResourceId::of::<CustomResourceDefinition>("", mesh_api::istio::ISTIO_CRD), crd),
             observed(ResourceId::of::<Subscription>("operators", "my-sail"), subscription),
             observed(csv, Some(&[("phase", "Succeeded")])),
         ]);
@@ -98,7 +98,7 @@ fn an_operator_that_was_there_first_stops_the_installation() {
             expected,
             "{crd:?} {subscription:?}"
         );
-        let keeps_looking = installation.next(Some(&settings)).unwrap().step == Step::Look;
+        let keeps_looking = installation.next(Some(&settings), false).unwrap().step == Step::Look;
         assert_eq!(keeps_looking, expected.is_some());
     }
 }

@@ -7,7 +7,6 @@ use super::source::Source;
 use crate::{certificates::Certificates, delivery::agent::AgentReport, membership::Member, pass::Pass};
 use mesh_api::{
     conditions::{Finding, Reason},
-    labels,
     link::LocalIstio,
 };
 use std::{cmp::Ordering, collections::HashMap};
@@ -18,13 +17,15 @@ pub struct Istios<'a> {
     sources: &'a [Source<'a>],
     /// The fingerprints of the mesh's own root, where it delivers one.
     mesh_roots: Vec<String>,
+    /// The mesh's own, if it names one.
+    trust_domain: Option<&'a str>,
     /// For each member, how those that agree with it compare with half of all.
     root_support: HashMap<&'a str, Ordering>,
     domain_support: HashMap<&'a str, Ordering>,
 }
 
 impl<'a> Istios<'a> {
-    pub fn of(pass: &Pass, reports: &[(&'a Member, &'a AgentReport)], sources: &'a [Source<'a>]) -> Self {
+    pub fn of(pass: &Pass<'a>, reports: &[(&'a Member, &'a AgentReport)], sources: &'a [Source<'a>]) -> Self {
         let all: Vec<_> =
             reports.iter().filter_map(|(member, report)| Some((*member, report.istio()?))).collect();
         let delivers_root =
@@ -38,7 +39,18 @@ impl<'a> Istios<'a> {
         let with_roots: Vec<_> = all.iter().copied().filter(|(_, istio)| !istio.roots.is_empty()).collect();
         let root_support =
             if mesh_roots.is_empty() { support(&with_roots, share_a_root) } else { HashMap::new() };
-        Self { domain_support: support(&all, accept_each_other), root_support, all, sources, mesh_roots }
+        let trust_domain = pass.mesh.spec.control_plane.trust_domain.as_deref();
+        let domain_support = match all.iter().find(|(_, istio)| Some(&*istio.trust_domain) == trust_domain) {
+            Some((_, right)) => {
+                let is_wrong = |istio: &LocalIstio| !accept_each_other(istio, right);
+                all.iter()
+                    .filter(|(_, istio)| is_wrong(istio))
+                    .map(|(member, _)| (&*member.name, Ordering::Less))
+                    .collect()
+            }
+            None => support(&all, accept_each_other),
+        };
+        Self { domain_support, trust_domain, root_support, all, sources, mesh_roots }
     }
 
     /// The fault of a mesh in which two halves disagree.
@@ -71,6 +83,7 @@ impl<'a> Istios<'a> {
             .or_else(|| self.check_trust_domain(member, istio))
             .or_else(|| self.check_id(member, istio))
             .or_else(|| check_network(member, istio))
+            .or_else(|| self.check_named_trust_domain(istio))
     }
 
     fn check_root(&self, member: &Member, istio: &LocalIstio) -> Option<Finding> {
@@ -96,14 +109,23 @@ impl<'a> Istios<'a> {
             return None;
         }
         Some(Reason::TrustDomainMismatch.because(format!(
-            "its Istio has the trust domain {:?}, and it and most members do not accept each other's; give them one \
+            "its Istio has the trust domain {:?}, and it and the other members do not accept each other's; give them one \
              meshConfig.trustDomain, or aliases",
             istio.trust_domain
         )))
     }
 
+    fn check_named_trust_domain(&self, istio: &LocalIstio) -> Option<Finding> {
+        let expected = self.trust_domain.filter(|expected| *expected != istio.trust_domain)?;
+        Some(Reason::IstioMismatch.because(format!(
+            "its Istio has the trust domain {:?}, and spec.controlPlane.trustDomain says {expected}; make \
+             meshConfig.trustDomain match",
+            istio.trust_domain
+        )))
+    }
+
     fn check_id(&self, member: &Member, istio: &LocalIstio) -> Option<Finding> {
-        let expected = member.meta().annotation(labels::CLUSTER_ID).unwrap_or(&member.name);
+        let expected = member.cluster_id();
         let actual = &istio.cluster_id;
         if actual == expected {
             return None;
@@ -124,7 +146,7 @@ impl<'a> Istios<'a> {
 }
 
 fn check_network(member: &Member, istio: &LocalIstio) -> Option<Finding> {
-    let expected = member.meta().label(labels::ISTIO_NETWORK).filter(|network| !network.is_empty())?;
+    let expected = member.network_label.as_deref()?;
     if istio.network == expected {
         return None;
     }

@@ -50,6 +50,9 @@ pub fn plan(
     let health = Health::of(pass, &readers, &sources);
     report.problem = health.problem();
     let known = direct::known_sources(pass);
+    let with_agent = readers.iter().filter(|reader| reader.wants_agent(&sources));
+    let agents: Vec<_> = with_agent.map(|reader| (reader.member, &reader.agent)).collect();
+    let images = agent::images::choose(pass, &agents, settings, &live.objects, report);
 
     for reader in &readers {
         let member = reader.member;
@@ -58,7 +61,8 @@ pub fn plan(
             Vec::from_iter(check_applied(&works.apply(namespace::work(pass.mesh, member))).err());
         problems.extend(reader.deliver_direct_secrets(&sources, &known, works, report));
         if reader.wants_agent(&sources) {
-            let deployed = agent::deliver(pass, member, settings, reader.has_direct_works(), works);
+            let image = images.get(&member.name).map(String::as_str);
+            let deployed = agent::deliver(pass, member, settings, image, reader.has_direct_works(), works);
             problems.extend(reader.deliver_links(&sources, settings, works, report));
             report.set(&member.name, ConditionType::LinksHealthy, health.finding(reader, deployed));
             health.measure(reader, report);

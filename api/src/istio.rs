@@ -1,0 +1,60 @@
+//! The parts of Sail's and Istio's kinds that we write.
+
+use crate::{labels::Labels, spec::Values};
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Both Sail and OpenShift Service Mesh bring it.
+pub const ISTIO_CRD: &str = "istios.sailoperator.io";
+
+#[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "sailoperator.io", version = "v1", kind = "Istio", plural = "istios")]
+#[serde(rename_all = "camelCase")]
+pub struct IstioSpec {
+    pub namespace: String,
+    pub version: String,
+    pub update_strategy: UpdateStrategy,
+    pub values: Values,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct UpdateStrategy {
+    #[serde(rename = "type")]
+    pub type_: String,
+}
+
+#[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "sailoperator.io", version = "v1", kind = "IstioCNI", plural = "istiocnis")]
+pub struct IstioCniSpec {
+    pub namespace: String,
+    pub version: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub values: Option<Values>,
+}
+
+#[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "networking.istio.io", version = "v1", kind = "Gateway", plural = "gateways", namespaced)]
+pub struct GatewaySpec {
+    pub selector: Labels,
+    pub servers: Vec<Server>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Server {
+    pub port: Port,
+    pub hosts: Vec<String>,
+    pub tls: Tls,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Port {
+    pub number: u16,
+    pub name: String,
+    pub protocol: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Tls {
+    pub mode: String,
+}

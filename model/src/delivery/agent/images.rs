@@ -1,0 +1,71 @@
+//! Which image each cluster's link agent has now, while a new one is rolled out.
+
+use super::{AgentSettings, AgentState, work_key};
+use crate::{
+    delivery::replicas,
+    membership::Member,
+    object::{Entries, Entry},
+    ocm::work::{Work, check_applied, waiting_for_agent},
+    pass::Pass,
+    rollout::{Candidate, Component, Rollout, revision},
+    status::Report,
+};
+use k8s_openapi::api::apps::v1::Deployment;
+use mesh_api::{
+    conditions::{Finding, Reason},
+    labels,
+    link::AGENT,
+    names::ClusterName,
+    ocm::work::ResourceId,
+};
+use std::{collections::HashMap, sync::Arc};
+
+/// A cluster that is not listed keeps the Deployment that it has.
+pub fn choose(
+    pass: &Pass,
+    readers: &[(&Member, &AgentState)],
+    settings: &AgentSettings,
+    live: &Entries<Work>,
+    report: &mut Report,
+) -> HashMap<ClusterName, String> {
+    let (mut candidates, mut images) = (Vec::new(), Vec::new());
+    for (member, agent) in readers {
+        let Ok(image) = settings.image_for(member) else { continue };
+        let work = live.get(&work_key(pass.mesh, member)).filter(|work| !work.meta.deleting);
+        candidates.push(Candidate {
+            member,
+            wanted: revision(&image),
+            has: work.map(|work| work.meta.annotation(labels::REVISION).unwrap_or_default().into()),
+            is_reported: work
+                .and_then(|work| work.view.as_ref())
+                .is_some_and(|work| !work.observed.is_empty()),
+            health: health(pass, work, agent),
+        });
+        images.push(image.to_owned());
+    }
+    let hub_image = settings.image.clone().unwrap_or_default();
+    let rollout = Rollout::plan(pass, Component::Agent, &hub_image, &candidates, report);
+    let chosen = candidates.iter().zip(&images).filter_map(|(candidate, image)| {
+        // The last good image is the hub's, which a cluster with a mirror cannot pull.
+        let is_new_with_a_mirror = candidate.has.is_none() && *image != hub_image;
+        let image = if is_new_with_a_mirror { image } else { rollout.settings_for(candidate, image)? };
+        Some((candidate.member.name.clone(), image.clone()))
+    });
+    chosen.collect()
+}
+
+fn health(pass: &Pass, work: Option<&Arc<Entry<Work>>>, agent: &AgentState) -> Result<(), Finding> {
+    let work = work.ok_or_else(waiting_for_agent)?;
+    check_applied(&Ok(work.clone()))?;
+    let namespace = &pass.mesh.spec.control_plane.namespace;
+    let deployment =
+        work.view.as_ref().and_then(|work| work.observed(&ResourceId::of::<Deployment>(namespace, AGENT)));
+    let is_rolling = replicas::is_rolling(deployment.ok_or_else(waiting_for_agent)?);
+    match agent {
+        AgentState::Running(report) if !is_rolling && !report.reaches_nothing() => Ok(()),
+        AgentState::Running(_) if !is_rolling => Err(Reason::Pending.because("none of its links works")),
+        _ => Err(Reason::Pending.because(format!(
+            "its new pods are not running; see `kubectl -n {namespace} describe deployment {AGENT}` there"
+        ))),
+    }
+}
