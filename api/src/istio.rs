@@ -7,6 +7,10 @@ use serde::{Deserialize, Serialize};
 
 /// Both Sail and OpenShift Service Mesh bring it.
 pub const ISTIO_CRD: &str = "istios.sailoperator.io";
+/// The Deployment of the default revision.
+pub const ISTIOD: &str = "istiod";
+/// The ConfigMap in which an istiod of any revision publishes the roots that it has loaded.
+pub const PUBLISHED_ROOTS: &str = "istio-ca-root-cert";
 
 #[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "sailoperator.io", version = "v1", kind = "Istio", plural = "istios")]

@@ -23,6 +23,8 @@ pub const CONTENT: &str = "mesh.open-cluster-management.io/content";
 pub const NUDGE: &str = "mesh.open-cluster-management.io/nudge";
 /// On an object that a cluster may have too. Only one with this label is ours to change.
 pub const OWNER: &str = "mesh.open-cluster-management.io/owner";
+/// On what must stay on a cluster because an Istio of ours depends on it.
+pub const RUNS_ISTIO: &str = "mesh.open-cluster-management.io/runs-istio";
 /// An annotation on what is rolled out: a digest of the settings that it was made from.
 pub const REVISION: &str = "mesh.open-cluster-management.io/revision";
 /// On the accounts of a mesh that was deleted with the policy `Orphan`.

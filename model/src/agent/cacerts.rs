@@ -64,9 +64,10 @@ fn roots_in(data: &Data) -> Vec<String> {
 pub fn plan(inventory: &Inventory, usage: &Usage) -> Option<Write> {
     let (sent, ca) = inventory.sealed_ca.filter(|_| inventory.settings.mode == Mode::Relayed)?;
     let mesh = sent.meta.label(labels::OWNER)?;
+    let runs_istio = sent.meta.label(labels::RUNS_ISTIO).is_some();
     // On the move to `Direct` a work owns it too, and must keep it when the hub's Secret goes.
     let owners_for = |roots: &[String], present: &[OwnerReference]| {
-        if usage.covers(roots) { Vec::new() } else { with_owner(present, sent) }
+        if runs_istio || usage.covers(roots) { Vec::new() } else { with_owner(present, sent) }
     };
     let Some((live, local)) = inventory.cacerts else {
         return Some(Write::Create(cacerts(mesh, ca?.clone(), owners_for(&roots_in(ca?), &[]))));

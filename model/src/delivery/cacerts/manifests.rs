@@ -57,6 +57,9 @@ impl Cacerts<'_> {
         let mut work = (WorkContent::Cacerts.work(&self.cluster, self.key().name, spec))
             .annotation(NAMESPACE, self.namespace)
             .annotation(STEP, step);
+        if self.runs_istio {
+            work = work.annotation(labels::RUNS_ISTIO, true);
+        }
         if let Some(material) = material {
             work = work.annotation(CA_DIGEST, material.digest());
             if let Some(chain) = self.exposed(material).filter(|_| step.is_sealed()) {
@@ -96,6 +99,9 @@ impl Cacerts<'_> {
         let all_labels = secret.metadata.labels.get_or_insert_default();
         all_labels.extend(labels::ownership(Controller::Manifestwork, self.mesh, None));
         all_labels.insert(labels::CONTENT.into(), SEALED_CA.into());
+        if self.runs_istio {
+            all_labels.insert(labels::RUNS_ISTIO.into(), "true".into());
+        }
         let mut spec = look(self.namespace);
         match content {
             Some((material, recipient)) => {

@@ -51,6 +51,8 @@ struct Cacerts<'a> {
     namespace: &'a str,
     live: Option<&'a Entry<Work>>,
     reported: Reported<'a>,
+    /// The mesh installs Istio there, or did.
+    runs_istio: bool,
 }
 
 pub fn plan(pass: &Pass, staged: &Entries<SecretData>, works: &mut Works, report: &mut Report) {
@@ -144,7 +146,7 @@ pub fn withdraw(mesh: &MeshKey, live: &Entry<Work>, works: &mut Works) -> Option
             let work = cacerts.work(next, None, None);
             let _ = works.apply(expiry.iter().fold(work, |work, expiry| work.annotation(NOT_AFTER, expiry)));
         }
-        None if cacerts.reported.found == Found::Ours && cacerts.reported.is_in_use() == Some(true) => {
+        None if cacerts.reported.found == Found::Ours && cacerts.is_in_use() == Some(true) => {
             let expires = expiry.map_or("with its certificate".into(), |time| format!("at {time:.30}"));
             return Some(Reason::CaLeft.because(format!(
                 "cluster {} keeps Secret {}/{CACERTS}, since its istiod uses it; it is no longer renewed and expires \
@@ -161,11 +163,22 @@ impl<'a> Cacerts<'a> {
     fn of(pass: &Pass<'a>, member: &Member, works: &Works<'a>) -> Self {
         let mesh = &pass.mesh.key;
         let live = works.live().get(&ObjectKey::namespaced(&member.name, mesh.name_for(CACERTS)));
-        Self::new(mesh, &member.name, &pass.mesh.spec.control_plane.namespace, live.map(AsRef::as_ref))
+        let control_plane = &pass.mesh.spec.control_plane;
+        let mut cacerts = Self::new(mesh, &member.name, &control_plane.namespace, live.map(AsRef::as_ref));
+        cacerts.runs_istio |= control_plane.istio.is_some() && !member.share.own_control_plane;
+        cacerts
     }
 
     fn new(mesh: &'a MeshKey, cluster: &str, namespace: &'a str, live: Option<&'a Entry<Work>>) -> Self {
-        Self { mesh, cluster: cluster.into(), namespace, live, reported: Reported::of(mesh, namespace, live) }
+        let runs_istio = live.is_some_and(|live| live.meta.annotation(labels::RUNS_ISTIO).is_some());
+        Self {
+            mesh,
+            cluster: cluster.into(),
+            namespace,
+            live,
+            reported: Reported::of(mesh, namespace, live),
+            runs_istio,
+        }
     }
 
     fn key(&self) -> ObjectKey {

@@ -13,16 +13,13 @@ use k8s_openapi::api::{
     apps::v1::Deployment,
     core::v1::{ConfigMap, Secret},
 };
+use mesh_api::istio::{ISTIOD, PUBLISHED_ROOTS};
 use mesh_api::{
     link::{CACERTS, SEALED_CA},
     names::MeshKey,
     ocm::work::{ManifestConfig, ResourceId, WorkSpec},
     staged::{CA_CHAIN, CA_ROOT},
 };
-
-/// istiod publishes the roots that it has loaded there.
-const LOADED_ROOTS: &str = "istio-ca-root-cert";
-const ISTIOD: &str = "istiod";
 
 // The names of the feedback values. Those with `istio` are of the layout that istioctl's guides use.
 const ROOT: &str = "root";
@@ -44,7 +41,7 @@ pub fn ask_about_cacerts(cacerts: &mut ManifestConfig) {
 }
 
 pub fn look_at_istiod(spec: &mut WorkSpec, namespace: &str) {
-    spec.look_at::<ConfigMap>(namespace, LOADED_ROOTS).feed_back(ROOT, r".data.root-cert\.pem");
+    spec.look_at::<ConfigMap>(namespace, PUBLISHED_ROOTS).feed_back(ROOT, r".data.root-cert\.pem");
     spec.look_at::<Deployment>(namespace, ISTIOD);
 }
 
@@ -64,7 +61,7 @@ impl<'a> Reported<'a> {
         Self {
             found: claim::found(cacerts, &claim::owner(mesh)),
             cacerts,
-            loaded_roots: observed(ResourceId::of::<ConfigMap>(namespace, LOADED_ROOTS)),
+            loaded_roots: observed(ResourceId::of::<ConfigMap>(namespace, PUBLISHED_ROOTS)),
             istiod: observed(ResourceId::of::<Deployment>(namespace, ISTIOD)),
         }
     }

@@ -98,7 +98,7 @@ impl Cacerts<'_> {
         let hold = if step.is_in_the_clear() { step.hold() } else { Hold::Claim };
         let is_lent = matches!(step, Step::Lend | Step::Lent);
         let stays = match self.reported.found {
-            Found::Ours => self.reported.is_in_use().unwrap_or(is_lent),
+            Found::Ours => self.is_in_use().unwrap_or(is_lent),
             _ => is_lent,
         };
         match (hold.next(self.reported.found, content), stays) {
@@ -133,7 +133,7 @@ impl Cacerts<'_> {
 
     pub(super) fn next_on_the_way_out(&self) -> Option<Step> {
         let (step, is_applied) = (self.step()?, self.is_applied());
-        match (step, self.reported.found, self.reported.is_in_use()) {
+        match (step, self.reported.found, self.is_in_use()) {
             // The agent applies nothing before it has put its finalizer on.
             _ if !self.live?.meta.has_finalizers => None,
             (Step::SealAndLend, ..) => (!is_applied).then_some(step),
@@ -153,8 +153,14 @@ impl Cacerts<'_> {
         }
     }
 
+    /// An Istio of ours may start its istiod at any time, so it counts as using the CA from the first.
+    pub(super) fn is_in_use(&self) -> Option<bool> {
+        let is_in_use = self.reported.is_in_use()?;
+        Some(is_in_use || (self.runs_istio && self.reported.roots().is_some()))
+    }
+
     fn sealed_secret_must_stay(&self) -> bool {
-        let must_stay = self.reported.found == Found::Foreign || self.reported.is_in_use() == Some(true);
+        let must_stay = self.reported.found == Found::Foreign || self.is_in_use() == Some(true);
         must_stay && self.reported.goes_with_sealed_secret()
     }
 

@@ -18,10 +18,12 @@ use crate::{
     rollout,
     status::Report,
 };
+use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::{
     api::{apps::v1::Deployment, core::v1::Secret},
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
+use mesh_api::istio::{ISTIOD, PUBLISHED_ROOTS};
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
     istio::{ISTIO_CRD, Istio, IstioCNI},
@@ -141,6 +143,7 @@ impl<'a> Installation<'a> {
                 labels::CONTROL_PLANE
             )));
         }
+        self.check_no_other_istiod()?;
         if self.gets_mesh_ca() {
             let is_delivered = finding(ConditionType::TrustDelivered).is_some_and(Finding::is_ok);
             return if is_delivered { Ok(()) } else { Err(Reason::Pending.because("waiting for its CA")) };
@@ -153,6 +156,26 @@ impl<'a> Installation<'a> {
         Err(Reason::CACertsMissing.because(format!(
             "it has no CA in Secret {namespace}/{CACERTS}, so an istiod would sign for itself and none is started; \
              create that Secret, or give the cluster a CA with spec.security.trust.certManager"
+        )))
+    }
+
+    /// One from Helm, from istioctl or from an `Istio` of another name would fight with ours.
+    fn check_no_other_istiod(&self) -> Result<(), Finding> {
+        if self.found::<Istio>() != Found::Missing {
+            return Ok(());
+        }
+        let namespace = self.namespace();
+        let istiod = self.observed::<Deployment>(namespace, ISTIOD).ok_or_else(waiting_for_agent)?;
+        let roots = self.observed::<ConfigMap>(namespace, PUBLISHED_ROOTS).ok_or_else(waiting_for_agent)?;
+        let sign = match (istiod.is_present(), roots.is_present()) {
+            (true, _) => format!("Deployment {namespace}/{ISTIOD}"),
+            (false, true) => format!("ConfigMap {namespace}/{PUBLISHED_ROOTS}"),
+            (false, false) => return Ok(()),
+        };
+        Err(Reason::ForeignIstio.because(format!(
+            "it has {sign} from its own Istio, which is left alone; label the ManagedCluster {}=disabled, or if that \
+             Istio is gone, delete what it left",
+            labels::CONTROL_PLANE
         )))
     }
 
@@ -171,7 +194,7 @@ impl<'a> Installation<'a> {
             SailKind::Istio { namespace: self.namespace() },
             self.current::<Istio>(&self.state.istio)?,
         )?;
-        health::check_istiod(self.observed::<Deployment>(self.namespace(), manifests::ISTIOD))
+        health::check_istiod(self.observed::<Deployment>(self.namespace(), ISTIOD))
     }
 
     pub fn check_istio_is_not_foreign(&self) -> Result<(), Finding> {

@@ -14,6 +14,7 @@ use crate::{
     mesh::Mesh,
     rollout,
 };
+use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::{
     api::{
         apps::v1::Deployment,
@@ -23,6 +24,7 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use kube::ResourceExt;
+use mesh_api::istio::{ISTIOD, PUBLISHED_ROOTS};
 use mesh_api::{
     digest::Digest,
     istio::{ISTIO_CRD, Istio, IstioCNI, IstioCniSpec, IstioSpec, UpdateStrategy},
@@ -37,7 +39,6 @@ use serde_json::{Map, Value, json};
 
 /// Of both the `Istio` and the `IstioCNI`.
 pub const NAME: &str = "default";
-pub const ISTIOD: &str = "istiod";
 /// Every OpenShift has it.
 pub const OPENSHIFT_CRD: &str = "clusterversions.config.openshift.io";
 const CNI_NAMESPACE: &str = "istio-cni";
@@ -94,7 +95,8 @@ impl Objects {
         let kinds: [(&str, &[&str]); 2] =
             [("sailoperator.io", &["istios", "istiocnis"]), ("networking.istio.io", &["gateways"])];
         let mut spec = WorkSpec::default();
-        spec.add(&claim::agent_role(ROLE, "control-plane", &kinds), Strategy::Update, Ownership::Owned);
+        // The agent needs it to delete the Gateway, and OCM removes works in any order.
+        spec.add(&claim::agent_role(ROLE, "control-plane", &kinds), Strategy::Update, Ownership::Orphaned);
         spec.look_at::<CustomResourceDefinition>("", ISTIO_CRD);
         spec.look_at::<CustomResourceDefinition>("", OPENSHIFT_CRD);
         if has_own_ca && state.istio.hold == Hold::Look {
@@ -124,6 +126,9 @@ impl Objects {
         add(&mut spec, &self.istio, &state.istio)
             .feed_back(REVISION, &held::annotation_path(labels::REVISION));
         replicas::ask(spec.look_at::<Deployment>(namespace, ISTIOD));
+        if state.istio.hold == Hold::Look {
+            spec.look_at::<ConfigMap>(namespace, PUBLISHED_ROOTS);
+        }
         spec
     }
 }

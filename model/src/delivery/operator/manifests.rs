@@ -6,6 +6,7 @@ use k8s_openapi::{
     api::core::v1::{ConfigMap, Namespace},
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
+use mesh_api::labels;
 use mesh_api::{
     istio::ISTIO_CRD,
     ocm::work::{ConditionRule, ManifestConfig, Ownership, Strategy, WorkSpec},
@@ -15,8 +16,6 @@ use std::collections::BTreeSet;
 
 /// The same for all meshes, since they share the installation.
 pub const OWNER: &str = "operator";
-/// On a Subscription that stays for an Istio of ours. It tells a later installation so.
-const STAYS_LABEL: &str = "mesh.open-cluster-management.io/runs-istio";
 
 // Names of what the agent reports.
 pub const HINTS: &str = "OperatorLabels";
@@ -123,7 +122,7 @@ fn install(spec: &mut WorkSpec, state: &State, group: bool) {
         Subscription { metadata: metadata(&target.package), spec: state.settings.clone().into() };
     let mut ownership = Ownership::Owned;
     if state.stays {
-        subscription.metadata.labels.get_or_insert_default().insert(STAYS_LABEL.into(), "true".into());
+        subscription.metadata.labels.get_or_insert_default().insert(labels::RUNS_ISTIO.into(), "true".into());
         if !matches!(state.step, Step::Retire { .. }) {
             ownership = Ownership::Orphaned;
         }
@@ -147,7 +146,7 @@ fn create_namespace(spec: &mut WorkSpec, name: &str) {
 
 fn ask_about_subscription(config: &mut ManifestConfig) {
     claim::ask_for_owner(config)
-        .feed_back(STAYS, &format!(".metadata.labels.{}", STAYS_LABEL.replace('.', "\\.")))
+        .feed_back(STAYS, &format!(".metadata.labels.{}", labels::RUNS_ISTIO.replace('.', "\\.")))
         .feed_back(PACKAGE, ".spec.name")
         .feed_back(CHANNEL, ".spec.channel")
         .feed_back(INSTALLED_CSV, ".status.installedCSV")

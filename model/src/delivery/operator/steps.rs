@@ -26,8 +26,12 @@ impl Installation<'_> {
     pub fn next(&self, wanted: Option<&Operator>, runs_istio: bool) -> Option<State> {
         let mut next = self.state.clone();
         next.stays |= runs_istio || self.our_subscription().is_some_and(|ours| ours.value(STAYS).is_some());
-        let stays_behind = wanted.is_none() && next.stays;
-        // A Subscription cannot move. Another package or namespace comes once this one is gone.
+        // A Subscription cannot move. Another package or namespace comes once this one is gone, which under Istio is
+        // for a person to decide.
+        let stays_behind = next.stays
+            && wanted.is_none_or(|settings| {
+                !self.state.is_for_same_subscription(settings) && !next.csvs.is_empty()
+            });
         let wanted = wanted.filter(|settings| self.state.is_for_same_subscription(settings));
         let is_wanted = wanted.is_some();
         if let Some(settings) = wanted {
