@@ -4,12 +4,14 @@
 
 use crate::{certificates::Certificates, object::View};
 use k8s_openapi::api::core::v1::ConfigMap;
-use mesh_api::link::{self, Report, Settings};
+use mesh_api::{
+    istio::PUBLISHED_ROOTS,
+    link::{self, Report, Settings},
+};
 use serde::Deserialize;
 
 pub const MESH_CONFIG: &str = "istio";
 pub const INJECTOR: &str = "istio-sidecar-injector";
-pub const ROOTS: &str = "istio-ca-root-cert";
 
 #[derive(Debug, PartialEq)]
 #[expect(clippy::large_enum_variant, reason = "a namespace has few, and each is behind an Arc")]
@@ -58,7 +60,7 @@ fn read(config_map: &ConfigMap) -> Option<LocalConfigMap> {
     Some(match config_map.metadata.name.as_deref()? {
         link::AGENT => LocalConfigMap::Settings(serde_json::from_str(data.get(link::SETTINGS_KEY)?).ok()?),
         link::REPORT => LocalConfigMap::Report(serde_json::from_str(data.get(link::REPORT_KEY)?).ok()?),
-        ROOTS => {
+        PUBLISHED_ROOTS => {
             let roots = Certificates::from_pem(data.get("root-cert.pem")?.as_bytes())?;
             LocalConfigMap::Roots { fingerprints: roots.fingerprints() }
         }

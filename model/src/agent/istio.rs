@@ -2,11 +2,11 @@
 
 use super::{
     cacerts::Usage,
-    config_maps::{INJECTOR, LocalConfigMap, MESH_CONFIG, MeshConfig, ROOTS},
+    config_maps::{INJECTOR, LocalConfigMap, MESH_CONFIG, MeshConfig},
 };
 use crate::object::{Entries, View};
 use k8s_openapi::api::apps::v1::Deployment;
-use mesh_api::link::LocalIstio;
+use mesh_api::{istio::PUBLISHED_ROOTS, link::LocalIstio};
 
 pub const ISTIOD_SELECTOR: &str = "app=istiod";
 const DEFAULT_REVISION: &str = "default";
@@ -61,7 +61,7 @@ pub fn describe(
         Some(LocalConfigMap::Injector { network }) if !network.is_empty() => network,
         _ => namespace_network,
     };
-    let roots = match named(ROOTS) {
+    let roots = match named(PUBLISHED_ROOTS) {
         Some(LocalConfigMap::Roots { fingerprints }) => fingerprints.as_slice(),
         _ => &[],
     };
