@@ -6,25 +6,33 @@
 //!
 //! | [`Phase`] | Whose turn comes, while there is room | It ends when |
 //! |---|---|---|
-//! | `Repairing` | The clusters that an earlier edit has left unhealthy | None of those is left |
 //! | `Canary` | The canaries | All of them have been healthy for `minReady` |
-//! | `Rest` | The others | The same. The settings are then the last good ones |
+//! | `Repairing` | The clusters that an earlier edit has left unhealthy | Each of those has had its turn |
+//! | `Rest` | The others | All have been healthy for `minReady`. The settings are then the last good ones |
 //! | `Stopped` | Nobody's | The cluster that failed is healthy or gone, or the settings change |
 //! | `Paused` | Nobody's | The mesh is no longer suspended |
 //! | `Done` | Nobody's | The settings change, or an offline cluster that was passed over is back |
 //!
+//! The last good settings need no trial. On the way back to them `Repairing` comes before `Canary`, and a cluster
+//! that stays unhealthy with them stops nothing: it gives up its turn at the deadline.
+//!
 //! A cluster that has nothing yet needs no turn. Until the rollout is done, it gets the last good settings.
 
 mod report;
+#[cfg(test)]
+mod simulation;
+#[cfg(test)]
+mod tests;
 
 use crate::{membership::Member, pass::Pass, status::Report};
 use jiff::{SignedDuration, Timestamp};
 use mesh_api::{
-    conditions::Finding,
+    conditions::{Finding, Reason},
     digest::Digest,
     records::{RolloutRecord, RolloutRecords, Update},
 };
 use serde::{Serialize, de::DeserializeOwned};
+use std::collections::HashSet;
 
 /// A cluster that is neither healthy nor failed by then stops the rollout.
 const DEADLINE: SignedDuration = SignedDuration::from_mins(10);
@@ -40,8 +48,8 @@ pub enum Component {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Phase {
-    Repairing,
     Canary,
+    Repairing,
     Rest,
     Stopped,
     Paused,
@@ -166,18 +174,21 @@ impl<'a> Step<'a> {
             }
         }
         // A cluster that fails after its turn, or whose turn the status has lost, holds the others back too.
-        if !step.behind.is_empty() {
-            let unhealthy: Vec<_> =
-                step.updated.extract_if(.., |candidate| candidate.health.is_err()).collect();
-            unhealthy.into_iter().for_each(|candidate| step.give_turn(candidate));
-        }
+        let on_trial: HashSet<&str> = (step.behind.iter())
+            .filter(|candidate| !step.wants_last_good(candidate))
+            .map(|candidate| candidate.wanted.as_str())
+            .collect();
+        let is_a_warning =
+            |candidate: &mut &Candidate| candidate.health.is_err() && on_trial.contains(&*candidate.wanted);
+        let unhealthy: Vec<_> = step.updated.extract_if(.., is_a_warning).collect();
+        unhealthy.into_iter().for_each(|candidate| step.give_turn(candidate));
         step
     }
 
     fn follow(&mut self, candidate: &'a Candidate<'a>, mut update: Update) {
         let is_healthy = candidate.is_updated() && candidate.health.is_ok();
         update.healthy_since = is_healthy.then(|| update.healthy_since.unwrap_or(self.pass.now));
-        if is_healthy && self.next_change(&update) <= self.pass.now {
+        if (is_healthy || self.has_last_good(candidate)) && self.next_change(&update) <= self.pass.now {
             self.updated.push(candidate);
         } else {
             self.updating.push((candidate, update));
@@ -195,16 +206,19 @@ impl<'a> Step<'a> {
 
     fn phase(&self) -> Phase {
         let mut unfinished = self.behind.iter().chain(self.updating.iter().map(|(candidate, _)| candidate));
+        let broken: Vec<_> = self.behind.iter().filter(|candidate| self.is_broken(candidate)).collect();
         if self.behind.is_empty() && self.updating.is_empty() {
             Phase::Done
         } else if self.failed().next().is_some() {
             Phase::Stopped
         } else if self.pass.membership.is_frozen {
             Phase::Paused
-        } else if self.behind.iter().any(|candidate| self.is_broken(candidate)) {
+        } else if broken.iter().any(|candidate| self.wants_last_good(candidate)) {
             Phase::Repairing
         } else if unfinished.any(|candidate| self.is_canary(candidate)) {
             Phase::Canary
+        } else if !broken.is_empty() {
+            Phase::Repairing
         } else {
             Phase::Rest
         }
@@ -214,7 +228,7 @@ impl<'a> Step<'a> {
         let clusters = self.behind.len() + self.updating.len() + self.updated.len();
         let limit = self.pass.mesh.spec.rollout.max_concurrency.of(clusters);
         let mut behind = std::mem::take(&mut self.behind);
-        behind.sort_by_key(|candidate| candidate.health.is_ok());
+        behind.sort_by_key(|candidate| (!self.is_broken(candidate), candidate.health.is_ok()));
         for candidate in behind {
             let is_next = match phase {
                 Phase::Repairing => self.is_broken(candidate),
@@ -240,14 +254,24 @@ impl<'a> Step<'a> {
     fn failed(&self) -> impl Iterator<Item = &'a Candidate<'a>> {
         let has_failed = |(candidate, update): &&(&Candidate, Update)| {
             let is_faulty = candidate.is_updated() && candidate.health.as_ref().is_err_and(Finding::is_fault);
-            is_faulty || (update.healthy_since.is_none() && self.next_change(update) <= self.pass.now)
+            let is_late = update.healthy_since.is_none() && self.next_change(update) <= self.pass.now;
+            (is_faulty || is_late) && !self.has_last_good(candidate)
         };
         self.updating.iter().filter(has_failed).map(|(candidate, _)| *candidate)
     }
 
-    /// One that is unhealthy with the last good settings has not been broken by an edit.
+    /// An edit is to blame only if the cluster has taken it, and other settings are known to be good.
     fn is_broken(&self, candidate: &Candidate) -> bool {
-        candidate.health.is_err() && candidate.has != self.last_good
+        let is_unhealthy = candidate.health.as_ref().is_err_and(|cause| cause.reason != Reason::Pending);
+        is_unhealthy && candidate.is_reported && self.last_good.is_some() && candidate.has != self.last_good
+    }
+
+    fn wants_last_good(&self, candidate: &Candidate) -> bool {
+        self.last_good.as_ref() == Some(&candidate.wanted)
+    }
+
+    fn has_last_good(&self, candidate: &Candidate) -> bool {
+        self.wants_last_good(candidate) && candidate.is_updated()
     }
 
     fn is_canary(&self, candidate: &Candidate) -> bool {

@@ -46,9 +46,13 @@ pub fn choose(
     let hub_image = settings.image.clone().unwrap_or_default();
     let rollout = Rollout::plan(pass, Component::Agent, &hub_image, &candidates, report);
     let chosen = candidates.iter().zip(&images).filter_map(|(candidate, image)| {
-        // The last good image is the hub's, which a cluster with a mirror cannot pull.
-        let is_new_with_a_mirror = candidate.has.is_none() && *image != hub_image;
-        let image = if is_new_with_a_mirror { image } else { rollout.settings_for(candidate, image)? };
+        let image = match candidate.has {
+            // The last good image is the hub's, which a cluster with a mirror cannot pull.
+            None if *image != hub_image => image,
+            None => rollout.settings_for(candidate, image)?,
+            // A release may change the rest of the pod too, so a cluster that waits gets none of it.
+            Some(_) => rollout.settings_for(candidate, image).filter(|chosen| *chosen == image)?,
+        };
         Some((candidate.member.name.clone(), image.clone()))
     });
     chosen.collect()
@@ -63,8 +67,10 @@ fn health(pass: &Pass, work: Option<&Arc<Entry<Work>>>, agent: &AgentState) -> R
     let is_rolling = replicas::is_rolling(deployment.ok_or_else(waiting_for_agent)?);
     match agent {
         AgentState::Running(report) if !is_rolling && !report.reaches_nothing() => Ok(()),
-        AgentState::Running(_) if !is_rolling => Err(Reason::Pending.because("none of its links works")),
-        _ => Err(Reason::Pending.because(format!(
+        AgentState::Running(_) if !is_rolling => {
+            Err(Reason::AgentUnavailable.because("none of its links works"))
+        }
+        _ => Err(Reason::AgentUnavailable.because(format!(
             "its new pods are not running; see `kubectl -n {namespace} describe deployment {AGENT}` there"
         ))),
     }

@@ -132,11 +132,7 @@ fn install(spec: &mut WorkSpec, state: &State, group: bool) {
         (Strategy::Update, ownership) => (Strategy::ServerSideApply, ownership),
         rule => rule,
     };
-    let config = spec.add(&subscription, strategy, ownership);
-    for field in [SOURCE, SOURCE_NAMESPACE, STARTING_CSV, APPROVAL] {
-        config.feed_back(field, &format!(".spec.{field}"));
-    }
-    ask_about_subscription(config);
+    ask_about_subscription(spec.add(&subscription, strategy, ownership));
 }
 
 fn create_namespace(spec: &mut WorkSpec, name: &str) {
@@ -145,6 +141,9 @@ fn create_namespace(spec: &mut WorkSpec, name: &str) {
 }
 
 fn ask_about_subscription(config: &mut ManifestConfig) {
+    for field in [SOURCE, SOURCE_NAMESPACE, STARTING_CSV, APPROVAL] {
+        config.feed_back(field, &format!(".spec.{field}"));
+    }
     claim::ask_for_owner(config)
         .feed_back(STAYS, &format!(".metadata.labels.{}", labels::RUNS_ISTIO.replace('.', "\\.")))
         .feed_back(PACKAGE, ".spec.name")

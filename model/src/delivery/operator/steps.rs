@@ -95,6 +95,7 @@ impl Installation<'_> {
         if self.find_our_subscription() == Found::Ours {
             next.step = Step::Own { group: false };
             next.rests = true;
+            self.take_up_its_settings(&mut next.settings);
             return Some(next);
         }
         if !is_wanted {
@@ -110,6 +111,25 @@ impl Installation<'_> {
             Survey::Clear => next.step = self.first_step_of_installing(),
         }
         Some(next)
+    }
+
+    /// A Subscription that is found again keeps its settings, so that a change waits for its turn in the rollout.
+    fn take_up_its_settings(&self, settings: &mut Operator) {
+        let reported = |name| self.our_subscription()?.value(name);
+        for (name, field) in [
+            (CHANNEL, &mut settings.channel),
+            (SOURCE, &mut settings.source),
+            (SOURCE_NAMESPACE, &mut settings.source_namespace),
+        ] {
+            if let Some(value) = reported(name) {
+                *field = value.into();
+            }
+        }
+        match reported(APPROVAL) {
+            Some("Manual") => settings.install_plan_approval = Approval::Manual,
+            Some("Automatic") => settings.install_plan_approval = Approval::Automatic,
+            _ => {}
+        }
     }
 
     fn first_step_of_installing(&self) -> Step {
