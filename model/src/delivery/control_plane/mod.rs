@@ -129,3 +129,6 @@ fn check_id(member: &Member) -> Result<(), Finding> {
             .because(format!("annotation {} must be a DNS label", labels::CLUSTER_ID))),
     }
 }
+
+#[cfg(test)]
+mod tests;
