@@ -17,6 +17,17 @@ spec:
     namespace: istio-system
     # It can be set once, and never removed.
     # trustDomain: cluster.local
+    # Installs Istio, which then stays on the clusters with its CA and its operator.
+    # istio:
+    #   version: v1.30.3
+    #   values: {meshConfig: {accessLogFile: /dev/stdout}}
+    #   cni: Auto
+    #   gateway: {serviceType: LoadBalancer, serviceAnnotations: {}, replicas: 2}
+  rollout:
+    canary:
+      matchLabels: {stage: canary}
+    maxConcurrency: 25%
+    minReady: 1m
   security:
     discovery:
       mode: Relayed

@@ -1,3 +1,4 @@
+# Only for a mesh without controlPlane.istio, or a cluster that has opted out of it.
 # For each managed cluster, not the hub. Apply it once the mesh is Ready: an istiod that starts
 # before its CA has arrived signs for itself until it is restarted. OpenShift also needs an IstioCNI.
 apiVersion: sailoperator.io/v1
