@@ -109,7 +109,7 @@ spec:
               confirmBulkWithdrawal:
                 default: true
                 description: |-
-                  Whether taking away every cluster, or half of the links, CAs or operators, waits for the
+                  Whether taking away every cluster, or half of the links, CAs, operators or gateways, waits for the
                   confirm-withdrawal annotation.
                 type: boolean
               controlPlane:
@@ -117,6 +117,179 @@ spec:
                   namespace: istio-system
                 description: Where Istio runs on each cluster.
                 properties:
+                  istio:
+                    description: |-
+                      Installs Istio in sidecar mode on each cluster, through the Sail operator or OpenShift Service Mesh 3. Without
+                      this, Istio is yours to install.
+                    nullable: true
+                    properties:
+                      cni:
+                        default: Auto
+                        description: "Whether to install Istio's CNI plugin: Enabled, Disabled, or Auto, which does so on OpenShift."
+                        enum:
+                        - Auto
+                        - Enabled
+                        - Disabled
+                        type: string
+                      gateway:
+                        default:
+                          replicas: 2
+                          serviceType: LoadBalancer
+                        description: >-
+                          The east-west gateway, which a cluster gets when it has a reader on another
+                          network.
+                        properties:
+                          replicas:
+                            default: 2
+                            description: How many pods it has.
+                            format: int32
+                            maximum: 100.0
+                            minimum: 1.0
+                            type: integer
+                          serviceAnnotations:
+                            additionalProperties:
+                              maxLength: 1024
+                              type: string
+                            description: >-
+                              Annotations for its Service, such as those that ask a cloud for an internal
+                              load balancer.
+                            maxProperties: 32
+                            type: object
+                            x-kubernetes-validations:
+                            - message: each key must be a label key, such as region or example.com/tier
+                              rule: >-
+                                self.all(key, size(key) <= 317 &&
+                                key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                          serviceType:
+                            default: LoadBalancer
+                            description: |-
+                              The type of its Service. With NodePort, other clusters connect to the nodes' external addresses. With
+                              ClusterIP, give them its address in values.global.meshNetworks.
+                            enum:
+                            - LoadBalancer
+                            - NodePort
+                            - ClusterIP
+                            type: string
+                        type: object
+                      values:
+                        description: >-
+                          The values of Sail's Istio resource, of at most 32 KiB. The mesh sets the mesh
+                          ID, cluster name, network and trust domain itself, and refuses them here.
+                        nullable: true
+                        properties:
+                          global:
+                            description: As in Sail's Istio resource.
+                            properties:
+                              istioNamespace:
+                                description: "Refused: use controlPlane.namespace."
+                                type: string
+                                x-kubernetes-validations:
+                                - message: "the mesh sets global.istioNamespace itself; remove it: use controlPlane.namespace"
+                                  rule: "false"
+                              meshID:
+                                description: "Refused: it is the mesh's name."
+                                type: string
+                                x-kubernetes-validations:
+                                - message: "the mesh sets global.meshID itself; remove it: it is the mesh's name"
+                                  rule: "false"
+                              multiCluster:
+                                description: As in Sail's Istio resource.
+                                properties:
+                                  clusterName:
+                                    description: "Refused: annotate the ManagedCluster mesh.open-cluster-management.io/cluster-id."
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: "the mesh sets global.multiCluster.clusterName itself; remove it: annotate the ManagedCluster mesh.open-cluster-management.io/cluster-id"
+                                      rule: "false"
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              network:
+                                description: "Refused: label the ManagedClusters topology.istio.io/network."
+                                type: string
+                                x-kubernetes-validations:
+                                - message: "the mesh sets global.network itself; remove it: label the ManagedClusters topology.istio.io/network"
+                                  rule: "false"
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          meshConfig:
+                            description: As in Sail's Istio resource.
+                            properties:
+                              defaultConfig:
+                                description: As in Sail's Istio resource.
+                                properties:
+                                  meshId:
+                                    description: "Refused: it is the mesh's name."
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: "the mesh sets meshConfig.defaultConfig.meshId itself; remove it: it is the mesh's name"
+                                      rule: "false"
+                                  proxyMetadata:
+                                    description: As in Sail's Istio resource.
+                                    properties:
+                                      ISTIO_META_CLUSTER_ID:
+                                        description: "Refused: annotate the ManagedCluster mesh.open-cluster-management.io/cluster-id."
+                                        type: string
+                                        x-kubernetes-validations:
+                                        - message: "the mesh sets meshConfig.defaultConfig.proxyMetadata.ISTIO_META_CLUSTER_ID itself; remove it: annotate the ManagedCluster mesh.open-cluster-management.io/cluster-id"
+                                          rule: "false"
+                                      ISTIO_META_NETWORK:
+                                        description: "Refused: label the ManagedClusters topology.istio.io/network."
+                                        type: string
+                                        x-kubernetes-validations:
+                                        - message: "the mesh sets meshConfig.defaultConfig.proxyMetadata.ISTIO_META_NETWORK itself; remove it: label the ManagedClusters topology.istio.io/network"
+                                          rule: "false"
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              trustDomain:
+                                description: "Refused: use controlPlane.trustDomain."
+                                type: string
+                                x-kubernetes-validations:
+                                - message: "the mesh sets meshConfig.trustDomain itself; remove it: use controlPlane.trustDomain"
+                                  rule: "false"
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          pilot:
+                            description: As in Sail's Istio resource.
+                            properties:
+                              env:
+                                description: As in Sail's Istio resource.
+                                properties:
+                                  CLUSTER_ID:
+                                    description: "Refused: annotate the ManagedCluster mesh.open-cluster-management.io/cluster-id."
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: "the mesh sets pilot.env.CLUSTER_ID itself; remove it: annotate the ManagedCluster mesh.open-cluster-management.io/cluster-id"
+                                      rule: "false"
+                                  ISTIO_MULTIROOT_MESH:
+                                    description: "Refused: it is always true, so that the root can change."
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: "the mesh sets pilot.env.ISTIO_MULTIROOT_MESH itself; remove it: it is always true, so that the root can change"
+                                      rule: "false"
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          revision:
+                            description: "Refused: the mesh updates the default revision in place."
+                            type: string
+                            x-kubernetes-validations:
+                            - message: "the mesh sets revision itself; remove it: the mesh updates the default revision in place"
+                              rule: "false"
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      version:
+                        description: As Sail spells it, such as v1.30.3 or v1.30-latest.
+                        maxLength: 63
+                        type: string
+                        x-kubernetes-validations:
+                        - message: "version must be as Sail spells it, with a v in front: v1.30.3"
+                          rule: self.matches('^(master|v[0-9][-.0-9a-z]*)$')
+                    required:
+                    - version
+                    type: object
                   namespace:
                     default: istio-system
                     description: The namespace of istiod. It is created if missing, and never deleted.
@@ -204,6 +377,91 @@ spec:
                     maxLength: 253
                     nullable: true
                     type: string
+                type: object
+              rollout:
+                default:
+                  maxConcurrency: 25%
+                  minReady: 1m
+                description: |-
+                  Paces a change of Istio, of the operator's settings or of the link agent's image, on the clusters that already
+                  have them. A cluster that does not become healthy stops it.
+                properties:
+                  canary:
+                    description: >-
+                      The clusters with these labels go first, and the others wait until all of those
+                      are healthy.
+                    nullable: true
+                    properties:
+                      matchExpressions:
+                        items:
+                          properties:
+                            key:
+                              maxLength: 317
+                              pattern: >-
+                                ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                              type: string
+                            operator:
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              items:
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                type: string
+                              maxItems: 500
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - message: In and NotIn need values; Exists and DoesNotExist take none
+                            rule: >-
+                              (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                              0)
+                        maxItems: 32
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          maxLength: 63
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                          type: string
+                        maxProperties: 32
+                        type: object
+                        x-kubernetes-validations:
+                        - message: each key must be a label key, such as region or example.com/tier
+                          rule: >-
+                            self.all(key, size(key) <= 317 &&
+                            key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                    type: object
+                    x-kubernetes-validations:
+                    - message: "the selectors may have at most 2000 label keys and values in all: give the clusters a common label, and select by that"
+                      rule: "(has(self.matchLabels) ? 2 * size(self.matchLabels) : 0) + (has(self.matchExpressions) ? self.matchExpressions.map(e, has(e.values) ? 1 + size(e.values) : 1).sum() : 0) <= 2000"
+                  maxConcurrency:
+                    default: 25%
+                    description: "How many clusters are changed at once: a number, or a percentage that is rounded down to no less than one."
+                    maxLength: 8
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: maxConcurrency must be a number from 1, or a percentage from 1% to 100%
+                      rule: "type(self) == int ? self >= 1 : self.matches('^((100|[1-9][0-9]?)%|[1-9][0-9]{0,3})$')"
+                  minReady:
+                    default: 1m
+                    description: >-
+                      How long a cluster must stay healthy before it makes room for the next, as a Go
+                      duration.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: "minReady must be a duration in h, m or s. There is no unit for days: for 30d, write 720h"
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$')
+                    - message: minReady must be from 0s to 720h
+                      rule: "!self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') || (duration(self) >= duration('0s') && duration(self) <= duration('720h'))"
                 type: object
               security:
                 default:
@@ -740,7 +998,7 @@ spec:
               conditions:
                 description: |-
                   Ready, one summary from each controller, Revoked once a revocation has begun, RootRotating during a
-                  change of root, and Withdrawing while something waits to be taken away.
+                  change of root, Progressing during a rollout, and Withdrawing while something waits to be taken away.
                 items:
                   properties:
                     lastTransitionTime:
@@ -840,6 +1098,125 @@ spec:
                 - secretsReadable
                 type: object
                 x-kubernetes-map-type: atomic
+              rollout:
+                description: >-
+                  How far each kind of change has been rolled out. manifestwork-controller's
+                  record.
+                nullable: true
+                properties:
+                  agent:
+                    description: The rollout of one thing.
+                    nullable: true
+                    properties:
+                      lastGood:
+                        description: >-
+                          The settings that were last healthy across the mesh, in JSON. A cluster that
+                          joins during a rollout gets them.
+                        nullable: true
+                        type: string
+                      updating:
+                        description: The clusters whose turn has come, until they have been healthy for minReady.
+                        items:
+                          description: One cluster's turn in a rollout.
+                          properties:
+                            cluster:
+                              description: The name of a ManagedCluster, and so of its namespace on the hub.
+                              type: string
+                            healthySince:
+                              description: Since when it has been healthy with those settings.
+                              format: date-time
+                              nullable: true
+                              type: string
+                            revision:
+                              description: A digest of the settings that it is getting.
+                              type: string
+                            since:
+                              description: When its turn came.
+                              format: date-time
+                              type: string
+                          required:
+                          - cluster
+                          - revision
+                          - since
+                          type: object
+                        type: array
+                    type: object
+                  istio:
+                    description: The rollout of one thing.
+                    nullable: true
+                    properties:
+                      lastGood:
+                        description: >-
+                          The settings that were last healthy across the mesh, in JSON. A cluster that
+                          joins during a rollout gets them.
+                        nullable: true
+                        type: string
+                      updating:
+                        description: The clusters whose turn has come, until they have been healthy for minReady.
+                        items:
+                          description: One cluster's turn in a rollout.
+                          properties:
+                            cluster:
+                              description: The name of a ManagedCluster, and so of its namespace on the hub.
+                              type: string
+                            healthySince:
+                              description: Since when it has been healthy with those settings.
+                              format: date-time
+                              nullable: true
+                              type: string
+                            revision:
+                              description: A digest of the settings that it is getting.
+                              type: string
+                            since:
+                              description: When its turn came.
+                              format: date-time
+                              type: string
+                          required:
+                          - cluster
+                          - revision
+                          - since
+                          type: object
+                        type: array
+                    type: object
+                  operator:
+                    description: The rollout of one thing.
+                    nullable: true
+                    properties:
+                      lastGood:
+                        description: >-
+                          The settings that were last healthy across the mesh, in JSON. A cluster that
+                          joins during a rollout gets them.
+                        nullable: true
+                        type: string
+                      updating:
+                        description: The clusters whose turn has come, until they have been healthy for minReady.
+                        items:
+                          description: One cluster's turn in a rollout.
+                          properties:
+                            cluster:
+                              description: The name of a ManagedCluster, and so of its namespace on the hub.
+                              type: string
+                            healthySince:
+                              description: Since when it has been healthy with those settings.
+                              format: date-time
+                              nullable: true
+                              type: string
+                            revision:
+                              description: A digest of the settings that it is getting.
+                              type: string
+                            since:
+                              description: When its turn came.
+                              format: date-time
+                              type: string
+                          required:
+                          - cluster
+                          - revision
+                          - since
+                          type: object
+                        type: array
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
               root:
                 description: >-
                   The mesh's root, and how far a rotation to it has come. secret-controller's
@@ -923,6 +1300,10 @@ spec:
                         format: int64
                         type: integer
                       clusters:
+                        default: 0
+                        format: int64
+                        type: integer
+                      gateways:
                         default: 0
                         format: int64
                         type: integer
@@ -1092,6 +1473,31 @@ spec:
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: multicluster-mesh-istio-values
+  labels:
+    app.kubernetes.io/name: multicluster-mesh
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [mesh.open-cluster-management.io]
+        apiVersions: ["*"]
+        resources: [multiclustermeshes]
+        operations: [CREATE, UPDATE]
+  variables:
+    - name: values
+      expression: object.?spec.?controlPlane.?istio.?values.orValue({})
+  validations:
+    # Values that are stored already must not keep a mesh from being annotated or suspended.
+    - expression: >-
+        (oldObject != null && variables.values == oldObject.?spec.?controlPlane.?istio.?values.orValue({})) ||
+        size(bytes('%s'.format([variables.values]))) <= 32768
+      message: spec.controlPlane.istio.values may have at most 32 KiB; shorten it
+---
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: multicluster-mesh-own-objects
@@ -1100,4 +1506,15 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 spec:
   policyName: multicluster-mesh-own-objects
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: multicluster-mesh-istio-values
+  labels:
+    app.kubernetes.io/name: multicluster-mesh
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: multicluster-mesh-istio-values
   validationActions: [Deny]

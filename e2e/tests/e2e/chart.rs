@@ -133,7 +133,12 @@ async fn kustomize_is_current_and_gives_the_charts_objects() -> Result<()> {
     }
     let mut built = objects(&output(Command::new(tool("kubectl")?).arg("kustomize").arg(folder)).await?)?;
     assert!(built.remove(&format!("Namespace/{OUR_NAMESPACE}")).is_some());
-    assert!(built == objects(&rendered)?);
+    // kustomize writes a schema's bound of 1.0 as 1.
+    let whole = |line: &str| {
+        let is_bound = line.contains("minimum: ") || line.contains("maximum: ");
+        format!("{}\n", line.strip_suffix(".0").filter(|_| is_bound).unwrap_or(line))
+    };
+    assert!(built == objects(&rendered.lines().map(whole).collect::<String>())?);
     Ok(())
 }
 
