@@ -38,10 +38,12 @@ impl Sandbox {
         self.mesh_named("team", "prod", spec).await
     }
 
-    /// It binds nothing. Unless `spec` says otherwise, no withdrawal needs confirmation.
+    /// It binds nothing. Unless `spec` says otherwise, no withdrawal needs confirmation, and a rollout goes on
+    /// as soon as a cluster is healthy.
     pub async fn mesh_named(&self, namespace: &str, name: &str, mut spec: Value) -> Result<Mesh<'_>> {
         spec["clusterSet"] = spec["clusterSet"].as_str().unwrap_or("fleet").into();
         spec["confirmBulkWithdrawal"] = spec["confirmBulkWithdrawal"].as_bool().unwrap_or(false).into();
+        spec["rollout"]["minReady"] = spec["rollout"]["minReady"].as_str().unwrap_or("0s").into();
         // Relayed is left to the CRD's default.
         if self.mode == Mode::Direct && spec["security"]["discovery"]["mode"].is_null() {
             spec["security"]["discovery"]["mode"] = json!(Mode::Direct);
