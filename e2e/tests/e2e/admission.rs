@@ -65,7 +65,75 @@ async fn bad_specs_are_refused_with_the_cause() -> Result<()> {
             assert!(spec["operator"].is_null());
             mesh.edit(json!({"operator": {}})).await?;
             assert_eq!(mesh.api().get("prod").await?["spec"]["operator"]["name"], "servicemeshoperator3");
-            Ok(())
+            istio_is_checked(sandbox, &mesh).await?;
+            rollout_is_checked(&mesh).await
         })
         .await
+}
+
+async fn istio_is_checked(sandbox: &Sandbox, mesh: &Mesh<'_>) -> Result<()> {
+    let istio = |istio: Value| json!({"controlPlane": {"istio": istio}});
+    let values = |values: Value| istio(json!({"version": "v1.30.3", "values": values}));
+    let gateway = |gateway: Value| istio(json!({"version": "v1.30.3", "gateway": gateway}));
+    let padded = |bytes: usize| values(json!({"pilot": {"podAnnotations": {"padding": "x".repeat(bytes)}}}));
+    let proxy = json!({"defaultConfig": {"proxyMetadata": {"ISTIO_META_NETWORK": "other"}}});
+    for (spec, cause) in [
+        (istio(json!({})), "version: Required"),
+        (istio(json!({"version": "1.30.3"})), "with a v in front"),
+        (values(json!({"global": {"meshID": "other"}})), "sets global.meshID itself"),
+        (values(json!({"global": {"network": "other"}})), "label the ManagedClusters"),
+        (
+            values(json!({"global": {"multiCluster": {"clusterName": "other"}}})),
+            "annotate the ManagedCluster",
+        ),
+        (values(json!({"meshConfig": {"trustDomain": "other"}})), "use controlPlane.trustDomain"),
+        (values(json!({"meshConfig": proxy})), "ISTIO_META_NETWORK itself"),
+        (values(json!({"pilot": {"env": {"ISTIO_MULTIROOT_MESH": "false"}}})), "it is always true"),
+        (values(json!({"revision": "canary"})), "sets revision itself"),
+        (padded(33 * 1024), "at most 32 KiB"),
+        (gateway(json!({"replicas": 0})), "greater than or equal to 1"),
+        (gateway(json!({"serviceAnnotations": {"a b": "c"}})), "label key"),
+    ] {
+        assert_has(&refusal(sandbox.mesh_named("team", "new", spec.clone()).await), cause);
+        assert_has(&refusal(mesh.edit(spec).await), cause);
+    }
+
+    // The policy has to measure every type of value, and the CRD must drop none.
+    let good = json!({
+        "global": {"hub": "mirror.test", "imagePullSecrets": ["pull"], "multiCluster": {"enabled": true}},
+        "meshConfig": {"extensionProviders": [{"name": "log", "envoyFileAccessLog": {}}]},
+        "pilot": {"replicaCount": 2, "traceSampling": 0.5, "env": {"PILOT_PUSH_THROTTLE": "50"}},
+    });
+    mesh.edit(values(good.clone())).await?;
+    let gateway = json!({"serviceType": "LoadBalancer", "replicas": 2});
+    assert_eq!(
+        mesh.api().get("prod").await?["spec"]["controlPlane"]["istio"],
+        json!({"version": "v1.30.3", "values": good, "cni": "Auto", "gateway": gateway})
+    );
+    mesh.edit(padded(31 * 1024)).await?;
+    mesh.edit(istio(json!({"version": "v1.30-latest", "values": null}))).await?;
+    assert_has(&refusal(mesh.edit(json!({"controlPlane": null})).await), "can be set once");
+    Ok(())
+}
+
+async fn rollout_is_checked(mesh: &Mesh<'_>) -> Result<()> {
+    for (rollout, cause) in [
+        (json!({"maxConcurrency": 0}), "a number from 1"),
+        (json!({"maxConcurrency": "0%"}), "a number from 1"),
+        (json!({"maxConcurrency": "101%"}), "a number from 1"),
+        (json!({"maxConcurrency": "half"}), "a number from 1"),
+        (json!({"minReady": "721h"}), "from 0s to 720h"),
+        (json!({"minReady": "1d"}), "no unit for days"),
+        (json!({"canary": {"matchLabels": {"a b": "c"}}}), "label key"),
+    ] {
+        assert_has(&refusal(mesh.edit(json!({"rollout": rollout})).await), cause);
+    }
+    let canary = json!({"matchLabels": {"stage": "canary"}});
+    for limit in [json!(3), json!("100%")] {
+        mesh.edit(json!({"rollout": {"maxConcurrency": limit, "minReady": "10m", "canary": canary}})).await?;
+    }
+    mesh.edit(json!({"rollout": null})).await?;
+    let defaults = json!({"maxConcurrency": "25%", "minReady": "1m"});
+    assert_eq!(mesh.api().get("prod").await?["spec"]["rollout"], defaults);
+    Ok(())
 }
