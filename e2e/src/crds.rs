@@ -16,7 +16,9 @@ use std::{env, fs, path::PathBuf};
 pub const OCM_HUB: [Kind; 7] =
     [kinds::CLUSTER, kinds::SET, kinds::BINDING, kinds::ADDON, kinds::HUB_ADDON, kinds::MSA, kinds::WORK];
 
-/// Has the subfolders `hub` and `spoke`, with a file `<plural>.yaml` for each kind.
+pub const SAIL: [Kind; 3] = [kinds::GATEWAY, kinds::ISTIO_CNI, kinds::ISTIO];
+
+/// Has the subfolders `hub`, `spoke` and `sail`, with a file `<plural>.yaml` for each kind.
 pub fn real_folder() -> Option<PathBuf> {
     env::var_os("MESH_CRDS").filter(|folder| !folder.is_empty()).map(PathBuf::from)
 }
@@ -83,8 +85,8 @@ pub fn definition(kind: Kind) -> Result<Value> {
     if let Some(folder) = real_folder() {
         let file = format!("{}.yaml", kind.resource().plural);
         let read = |side| fs::read_to_string(folder.join(side).join(&file));
-        let yaml =
-            read("hub").or_else(|_| read("spoke")).with_context(|| format!("MESH_CRDS lacks {file}"))?;
+        let found = read("hub").or_else(|_| read("spoke")).or_else(|_| read("sail"));
+        let yaml = found.with_context(|| format!("MESH_CRDS lacks {file}"))?;
         return Ok(serde_saphyr::from_str(&yaml)?);
     }
     let typed = match kind.name {
@@ -94,11 +96,23 @@ pub fn definition(kind: Kind) -> Result<Value> {
         "ManagedClusterAddOn" => msa::ManagedClusterAddOn::crd(),
         "ManagedServiceAccount" => msa::ManagedServiceAccount::crd(),
         "ManifestWork" => work::ManifestWork::crd(),
+        "Istio" | "IstioCNI" => return Ok(with_known_versions(kind)),
         _ => return Ok(schemaless(kind)),
     };
     let mut crd = serde_json::to_value(typed)?;
     loosen(&mut crd["spec"]["versions"][0]["schema"]);
     Ok(crd)
+}
+
+/// Sail's CRDs list the versions of Istio that it can install.
+fn with_known_versions(kind: Kind) -> Value {
+    let mut crd = schemaless(kind);
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"] = json!({
+        "type": "object",
+        "x-kubernetes-preserve-unknown-fields": true,
+        "properties": {"version": {"type": "string", "enum": ["v1.30.3", "v1.30.2"]}},
+    });
+    crd
 }
 
 /// Edits the schema of an installed kind. The server takes a moment to follow.
@@ -127,6 +141,7 @@ pub fn schemaless(kind: Kind) -> Value {
         "ManagedCluster",
         "ManagedClusterSet",
         "Istio",
+        "IstioCNI",
     ]
     .contains(&kind.name);
     let anything = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});

@@ -38,6 +38,8 @@ pub const SUBSCRIPTION: Kind = kind("operators.coreos.com/v1alpha1", "Subscripti
 pub const OPERATOR_GROUP: Kind = kind("operators.coreos.com/v1", "OperatorGroup");
 pub const CSV: Kind = kind("operators.coreos.com/v1alpha1", "ClusterServiceVersion");
 pub const ISTIO: Kind = kind("sailoperator.io/v1", "Istio");
+pub const ISTIO_CNI: Kind = kind("sailoperator.io/v1", "IstioCNI");
+pub const GATEWAY: Kind = kind("networking.istio.io/v1", "Gateway");
 
 const fn kind(api_version: &'static str, name: &'static str) -> Kind {
     Kind { api_version, name }

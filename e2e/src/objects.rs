@@ -18,6 +18,7 @@ pub struct Objects {
     client: Client,
     resource: ApiResource,
     path: String,
+    is_strict: bool,
 }
 
 impl Objects {
@@ -25,7 +26,12 @@ impl Objects {
     pub fn new(client: Client, resource: ApiResource, namespace: &str) -> Self {
         let path =
             DynamicObject::url_path(&resource, Some(namespace).filter(|namespace| !namespace.is_empty()));
-        Self { client, resource, path }
+        Self { client, resource, path, is_strict: false }
+    }
+
+    /// Has the server refuse a field that it does not know in a create or a replace, rather than drop it.
+    pub fn strict(self) -> Self {
+        Self { is_strict: true, ..self }
     }
 
     pub async fn find(&self, name: &str) -> Result<Option<Value>> {
@@ -52,12 +58,13 @@ impl Objects {
     }
 
     pub async fn create(&self, object: &Value) -> Result<Value> {
-        self.send(self.at().create(&Default::default(), serde_json::to_vec(&self.typed(object))?)?).await
+        self.send_whole(self.at().create(&Default::default(), serde_json::to_vec(&self.typed(object))?)?)
+            .await
     }
 
     pub async fn replace(&self, object: &Value) -> Result<Value> {
         let body = serde_json::to_vec(&self.typed(object))?;
-        self.send(self.at().replace(name(object), &Default::default(), body)?).await
+        self.send_whole(self.at().replace(name(object), &Default::default(), body)?).await
     }
 
     /// Forced server-side apply, as a user.
@@ -120,6 +127,13 @@ impl Objects {
         object["apiVersion"] = self.resource.api_version.as_str().into();
         object["kind"] = self.resource.kind.as_str().into();
         object
+    }
+
+    async fn send_whole(&self, mut request: http::Request<Vec<u8>>) -> Result<Value> {
+        if self.is_strict {
+            *request.uri_mut() = format!("{}?fieldValidation=Strict", request.uri().path()).parse()?;
+        }
+        self.send(request).await
     }
 
     async fn send(&self, request: http::Request<Vec<u8>>) -> Result<Value> {

@@ -6,6 +6,7 @@ mod issuer;
 pub mod istiod;
 pub mod kubelet;
 mod olm;
+pub mod sail;
 mod token_agent;
 pub mod work_agent;
 mod work_summary;

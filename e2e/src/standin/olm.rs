@@ -21,15 +21,26 @@ const MAX_LABEL: usize = 63;
 
 impl Agents {
     pub async fn start_olm(&self, spoke: &Arc<ApiServer>) -> Result<()> {
+        self.start_olm_with(spoke, vec![crds::schemaless(ISTIO)]).await
+    }
+
+    /// For a spoke on which the stand-in for Sail runs.
+    pub async fn start_olm_with_sail(&self, spoke: &Arc<ApiServer>) -> Result<()> {
+        let bundle = crds::SAIL.into_iter().map(crds::definition).collect::<Result<_>>()?;
+        self.start_olm_with(spoke, bundle).await
+    }
+
+    /// `bundle` has the CRDs that every package brings.
+    async fn start_olm_with(&self, spoke: &Arc<ApiServer>, bundle: Vec<Value>) -> Result<()> {
         crds::install(spoke, &[SUBSCRIPTION, OPERATOR_GROUP]).await?;
         crds::add(spoke, &crds::schemaless(CSV)).await?;
-        let spoke = spoke.clone();
-        self.poll("olm", move || pass(spoke.clone()));
+        let (spoke, bundle) = (spoke.clone(), Arc::new(bundle));
+        self.poll("olm", move || pass(spoke.clone(), bundle.clone()));
         Ok(())
     }
 }
 
-async fn pass(spoke: Arc<ApiServer>) -> Result<()> {
+async fn pass(spoke: Arc<ApiServer>, bundle: Arc<Vec<Value>>) -> Result<()> {
     for csv in spoke.all(CSV).list("").await? {
         advance_phase(&spoke, &csv).await?;
     }
@@ -38,7 +49,7 @@ async fn pass(spoke: Arc<ApiServer>) -> Result<()> {
         let is_resolved = channel.is_none_or(|channel| CHANNELS.contains(&channel));
         report_resolution(&spoke, &subscription, is_resolved).await?;
         if is_resolved {
-            install(&spoke, &subscription).await?;
+            install(&spoke, &subscription, &bundle).await?;
         }
     }
     Ok(())
@@ -74,7 +85,7 @@ async fn report_resolution(spoke: &ApiServer, subscription: &Value, is_resolved:
     subscriptions.patch_status(name(subscription), status).await.map(drop)
 }
 
-async fn install(spoke: &ApiServer, subscription: &Value) -> Result<()> {
+async fn install(spoke: &ApiServer, subscription: &Value, bundle: &[Value]) -> Result<()> {
     let namespace = namespace(subscription);
     let package = text(&subscription["spec"]["name"]);
     let csvs = spoke.within(CSV, namespace);
@@ -86,7 +97,9 @@ async fn install(spoke: &ApiServer, subscription: &Value) -> Result<()> {
     {
         return Ok(());
     }
-    spoke.all(CRD).apply(&crds::schemaless(ISTIO)).await?;
+    for crd in bundle {
+        spoke.all(CRD).apply(crd).await?;
+    }
     spoke.all(CRD).label(&ISTIO.crd_name(), &crd_label(package, namespace), "").await?;
     csvs.create(&json!({"metadata": {"name": csv}, "spec": {"displayName": package}})).await?;
     let status = json!({"installedCSV": csv, "currentCSV": csv, "lastUpdated": now()});

@@ -57,7 +57,8 @@ impl Spoke {
             outcome.error = match &outcome.resource {
                 None => Some(format!("the server doesn't have a resource type {:?}", outcome.header.kind)),
                 Some(resource) => {
-                    let objects = self.objects(resource, &outcome.header.namespace);
+                    // The real agent lets the server drop an unknown field, which would hide a mistake of ours.
+                    let objects = self.objects(resource, &outcome.header.namespace).strict();
                     let applied = apply(&objects, manifest.object(), spec, &outcome.id(), owner, race).await;
                     applied.err().map(|error| error.to_string())
                 }

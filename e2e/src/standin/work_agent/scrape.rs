@@ -65,8 +65,13 @@ fn evaluate_condition_rules(manifest: &mut ManifestStatus, config: &ManifestConf
     }
 }
 
-/// The JSONPaths that we use: keys, and at most one filter of the form `[?(@.type=="X")]`.
+/// The JSONPaths that we use: keys, and at most one `[*]` or filter of the form `[?(@.type=="X")]`. Of several
+/// values, the agent reports the first.
 fn select<'a>(object: &'a Value, path: &str) -> &'a Value {
+    if let Some((list_path, rest)) = path.split_once("[*]") {
+        let mut values = items(follow_keys(object, list_path)).iter().map(|item| follow_keys(item, rest));
+        return values.find(|value| !value.is_null()).unwrap_or(&Value::Null);
+    }
     let Some((list_path, filter)) = path.split_once("[?(@.type==\"") else {
         return follow_keys(object, path);
     };
