@@ -103,6 +103,11 @@ impl View {
         Ok(http_get(self.port, "/debug/endpointShardz").await?.contains(&format!("\"{address}\"")))
     }
 
+    /// The gateways through which it reaches other networks.
+    pub async fn gateways(self) -> Result<Vec<Value>> {
+        Ok(items(&http_get(self.port, "/debug/networkz").await?.parse()?).to_vec())
+    }
+
     pub async fn is_synced(self, peer: &str) -> Result<bool> {
         let clusters: Value = http_get(self.port, "/debug/clusterz").await?.parse()?;
         Ok(items(&clusters).iter().any(|cluster| cluster["id"] == peer && cluster["syncStatus"] == "synced"))

@@ -1,6 +1,7 @@
 //! `make test-istio`: a real istiod on one spoke reads another, through all that must not cut a link. Then
-//! one goes through a change of root.
+//! one goes through a change of root. Before both, one finds the gateway that we deliver to its peer.
 
+mod gateway;
 mod istiod;
 mod root_rotation;
 mod sampler;
@@ -14,6 +15,7 @@ use mesh_e2e::{
     Options, Sandbox, check,
     kinds::{CLUSTER, ENDPOINT_SLICE, SECRET, SERVICE},
     mesh::{Mesh, unauthorized},
+    server::ApiServer,
     until,
 };
 use sampler::{Sampler, Summary};
@@ -39,9 +41,17 @@ async fn main() -> Result<()> {
     };
     let (program, crds) = (find("pilot-discovery")?, find("crd-all.gen.yaml")?);
     Options::spokes(SPOKES)
+        .run(async |sandbox| {
+            install_crds(sandbox.spoke(READER)?, &crds).await?;
+            gateway::show(sandbox, &program).await
+        })
+        .await?;
+    Options::spokes(SPOKES)
         .direct()
         .run(async |sandbox| {
-            install_crds(sandbox, &crds).await?;
+            for spoke in &sandbox.spokes {
+                install_crds(spoke, &crds).await?;
+            }
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(SPOKES).await?;
             let service =
@@ -62,7 +72,7 @@ async fn main() -> Result<()> {
         .await?;
     Options::spokes(&[READER])
         .run(async |sandbox| {
-            install_crds(sandbox, &crds).await?;
+            install_crds(sandbox.spoke(READER)?, &crds).await?;
             root_rotation::show(sandbox, &program, READER).await
         })
         .await?;
@@ -70,11 +80,9 @@ async fn main() -> Result<()> {
     Ok(())
 }
 
-async fn install_crds(sandbox: &Sandbox, crds: &Path) -> Result<()> {
-    for spoke in &sandbox.spokes {
-        spoke.kubectl(&["apply", "--server-side", "-f", &crds.to_string_lossy()]).await?;
-        spoke.kubectl(&["wait", "crd", "--all", "--for=condition=Established", "--timeout=5m"]).await?;
-    }
+async fn install_crds(spoke: &ApiServer, crds: &Path) -> Result<()> {
+    spoke.kubectl(&["apply", "--server-side", "-f", &crds.to_string_lossy()]).await?;
+    spoke.kubectl(&["wait", "crd", "--all", "--for=condition=Established", "--timeout=5m"]).await?;
     Ok(())
 }
 
