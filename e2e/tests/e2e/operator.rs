@@ -73,10 +73,13 @@ async fn meshes_share_one_installation_and_it_can_be_installed_again() -> Result
             assert_eq!(subscription().await?, installed);
 
             same.delete().await?;
+            // A cluster is ready with its old settings too, while it waits for its turn.
+            until("the other channel", async || {
+                check!(subscription().await?["spec"]["channel"] == "candidates")
+            })
+            .await?;
             other.ready().await?;
-            let changed = subscription().await?;
-            assert_eq!(changed["metadata"]["uid"], installed["metadata"]["uid"]);
-            assert_eq!(changed["spec"]["channel"], "candidates");
+            assert_eq!(subscription().await?["metadata"]["uid"], installed["metadata"]["uid"]);
 
             other.edit(json!({"operator": {"name": "sailoperator"}})).await?;
             until("the other package", async || {

@@ -77,8 +77,9 @@ async fn a_cut_label_does_not_make_our_old_installation_foreign(sandbox: &Sandbo
     assert_eq!(crd["metadata"]["labels"][format!("operators.coreos.com/{package}.default")], "");
 
     mesh.edit(json!({"operator": {"name": PACKAGE}})).await?;
-    mesh.ready().await?;
-    spoke.within(CSV, "defaulted").get(&format!("{PACKAGE}.v1.0.0")).await.map(drop)
+    let csvs = spoke.within(CSV, "defaulted");
+    until("the other package", async || csvs.get(&format!("{PACKAGE}.v1.0.0")).await).await?;
+    mesh.ready().await
 }
 
 #[tokio::test]
