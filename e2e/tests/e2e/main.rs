@@ -6,6 +6,7 @@ mod bad_members;
 mod chaos;
 mod chart;
 mod cleanup;
+mod control_plane;
 mod crd;
 mod discovery;
 mod docs;
