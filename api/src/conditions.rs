@@ -5,6 +5,8 @@
 )]
 pub enum ConditionType {
     Ready,
+    Reconciling,
+    Stalled,
     IdentitiesReady,
     AccessReady,
     SecretsReady,
@@ -46,6 +48,7 @@ pub enum Reason {
     Dropping,
     Running,
     RollingOut,
+    Drained,
 
     // All is well for now.
     RootExpiring,
@@ -170,7 +173,7 @@ impl Reason {
         match self {
             Ready | Issued | Granted | Staged | Delivered | Linked | Installed | UsingExisting | Revoked
             | NotRead | Disabled | Delayed | Withdrawn | Adding | Signing | Dropping | Running
-            | RollingOut => Severity::Ok,
+            | RollingOut | Drained => Severity::Ok,
             RootExpiring | RootNotOffered | RootIsIntermediate | RotationHeld | CaExpiresFirst
             | EmptyLink | SettingIgnored | IstioMismatch | GatewayMissing | NeedsConfirmation | Suspended
             | CaLeft => Severity::Warning,

@@ -36,7 +36,7 @@ impl Controller {
             Self::Msa => &[IdentitiesReady, Revoked],
             Self::Rbac => &[AccessReady],
             Self::Secret => &[SecretsReady],
-            Self::Manifestwork => &[DeliveryReady, Ready, RootRotating, Progressing],
+            Self::Manifestwork => &[DeliveryReady, Ready, RootRotating, Progressing, Reconciling, Stalled],
         }
     }
 

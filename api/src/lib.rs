@@ -10,6 +10,7 @@ pub mod duration;
 pub mod istio;
 pub mod labels;
 pub mod link;
+pub mod member;
 pub mod names;
 pub mod ocm;
 pub mod olm;

@@ -68,6 +68,7 @@ pub struct IdentityRecord {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Deadline {
     pub before: Serial,
+    /// When they go.
     #[schemars(with = "String", extend("format" = "date-time"))]
     pub at: Timestamp,
 }
@@ -191,6 +192,7 @@ pub struct DeliveryRecord {
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 pub struct DiscoveryRecord {
+    /// Relayed or Direct.
     pub mode: Mode,
     /// In Relayed, the readers that still have direct secrets, in order. No reader is ever added.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

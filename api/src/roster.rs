@@ -145,11 +145,15 @@ pub struct Taken {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Amount {
+    /// Clusters that leave the mesh.
     pub clusters: i64,
     /// One for each reader of each source.
     pub links: i64,
+    /// CAs that are no longer renewed.
     pub cas: i64,
+    /// Installations of the operator.
     pub operators: i64,
+    /// East-west gateways.
     pub gateways: i64,
 }
 

@@ -13,10 +13,12 @@ const KEY: &str = "^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Selector {
+    /// Labels that a cluster must all have.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("maxProperties" = 32))]
     #[schemars(extend("x-kubernetes-validations" = [keys_are_valid()]))]
     match_labels: BTreeMap<String, LabelValue>,
+    /// Requirements that a cluster must all meet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
     match_expressions: Vec<Requirement>,
@@ -31,9 +33,12 @@ struct LabelValue(
 #[schemars(extend("x-kubernetes-validations" = [Rule::new("(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)")
     .message("In and NotIn need values; Exists and DoesNotExist take none")]))]
 struct Requirement {
+    /// The key of a label.
     #[schemars(length(max = 317), regex(pattern = KEY))]
     key: String,
+    /// In, NotIn, Exists or DoesNotExist.
     operator: Operator,
+    /// The values for In and NotIn.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 500))]
     values: Vec<LabelValue>,

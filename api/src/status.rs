@@ -15,14 +15,19 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct MeshStatus {
-    /// Ready, one summary from each controller, Revoked once a revocation has begun, RootRotating during a
-    /// change of root, Progressing during a rollout, and Withdrawing while something waits to be taken away.
+    /// The generation that Ready, Reconciling and Stalled are about, or -1 before the first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("default" = -1))]
+    pub observed_generation: Option<i64>,
+    /// Ready, and one summary from each controller. Reconciling, Stalled, Withdrawing, RootRotating and Progressing
+    /// are there while they apply, and Revoked once a revocation has begun.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
     /// Ready and total clusters, as in 2/3.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ready_clusters: Option<String>,
+    /// The conditions and records of each cluster. `kubectl get meshmembers` is easier to read.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["clusterName"]))]
     pub cluster_status: Vec<ClusterStatus>,
@@ -63,6 +68,7 @@ pub struct Withdrawal {
 #[serde(rename_all = "camelCase")]
 pub struct ClusterStatus {
     pub cluster_name: ClusterName,
+    /// One for each thing that the cluster is given.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -80,12 +86,17 @@ pub struct ClusterStatus {
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 pub struct Condition {
+    /// What the condition is about.
     #[serde(rename = "type")]
     pub type_: String,
+    /// True or False.
     pub status: ConditionStatus,
+    /// The cause, in one word.
     pub reason: String,
+    /// The cause in full and, where a person is needed, the fix.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
+    /// When the status last changed.
     #[schemars(with = "String", extend("format" = "date-time"))]
     pub last_transition_time: Timestamp,
     /// Set on the mesh's conditions. A cluster's conditions are as new as their controller's summary.
@@ -153,6 +164,8 @@ impl MeshStatus {
             Controller::Rbac => {}
             Controller::Secret => self.root.clone_from(&source.root),
             Controller::Manifestwork => {
+                // The CRD's default is nobody's.
+                self.observed_generation = source.observed_generation.filter(|generation| *generation >= 0);
                 self.ready_clusters.clone_from(&source.ready_clusters);
                 self.discovery.clone_from(&source.discovery);
                 self.root_soak.clone_from(&source.root_soak);
@@ -177,6 +190,7 @@ impl MeshStatus {
     pub fn records(&self) -> Self {
         Self {
             conditions: Vec::new(),
+            observed_generation: None,
             ready_clusters: None,
             withdrawal: None,
             root: self.root.clone(),

@@ -23,6 +23,7 @@ pub const CLUSTER_ROLE_BINDING: Kind = kind("rbac.authorization.k8s.io/v1", "Clu
 pub const ROLE: Kind = kind("rbac.authorization.k8s.io/v1", "Role");
 pub const ROLE_BINDING: Kind = kind("rbac.authorization.k8s.io/v1", "RoleBinding");
 pub const MESH: Kind = kind("mesh.open-cluster-management.io/v1alpha1", "MultiClusterMesh");
+pub const MEMBER: Kind = kind("mesh.open-cluster-management.io/v1alpha1", "MeshMember");
 pub const CLUSTER: Kind = kind("cluster.open-cluster-management.io/v1", "ManagedCluster");
 pub const SET: Kind = kind("cluster.open-cluster-management.io/v1beta2", "ManagedClusterSet");
 pub const BINDING: Kind = kind("cluster.open-cluster-management.io/v1beta2", "ManagedClusterSetBinding");

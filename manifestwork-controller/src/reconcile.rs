@@ -11,6 +11,7 @@ use mesh_common::{
     runtime::{Reconciler, Runtime},
     watch::{Cache, Filter, Watch},
 };
+use mesh_model::member_list::{self, ListedMember};
 use mesh_model::{
     delivery::{self, AgentSettings, OPERATOR_WORK, Snapshot, WorkContent},
     membership::{Member, Memberships},
@@ -21,10 +22,16 @@ use mesh_model::{
     withdrawal::ending::Removal,
 };
 use std::sync::Arc;
+use std::time::Duration;
+use tokio::time::Instant;
+
+/// An upgrade may start this controller before the CRD of MeshMember is there.
+const LOOK_FOR_CRD: Duration = Duration::from_secs(10);
 
 pub struct Delivery {
     works: Arc<Applier<Work>>,
     staged: Arc<Cache<SecretData>>,
+    members: Arc<Applier<ListedMember>>,
     agent: AgentSettings,
 }
 
@@ -32,7 +39,7 @@ impl Delivery {
     pub fn watch(runtime: &mut Runtime, agent: AgentSettings) -> Self {
         let (queue, wake_its_mesh) = (runtime.queue(), runtime.wake_labelled());
         let ours = Filter::labels(labels::made_by(Controller::Manifestwork));
-        let works = Watch::applied_by(Controller::Manifestwork, ours, move |old, new| {
+        let works = Watch::applied_by(Controller::Manifestwork, ours.clone(), move |old, new| {
             wake_its_mesh(old, new);
             // All meshes on a cluster share its operator.
             if new.or(old).and_then(WorkContent::of) == Some(WorkContent::Operator) {
@@ -40,7 +47,13 @@ impl Delivery {
             }
         });
         let staged = Filter::labels(staged::selector()).within(runtime.namespace());
-        Self { works: runtime.applier_for(works), staged: runtime.watch_labelled(staged), agent }
+        let members = Watch::applied_by(Controller::Manifestwork, ours, runtime.wake_labelled());
+        Self {
+            works: runtime.applier_for(works),
+            staged: runtime.watch_labelled(staged),
+            members: runtime.start_applier(members.optional()),
+            agent,
+        }
     }
 
     fn snapshot(&self, mesh: &MeshKey, members: &[Member]) -> Snapshot {
@@ -64,5 +77,14 @@ impl Reconciler for Delivery {
         let (writes, events) = delivery::sweep(mesh, memberships, &self.snapshot(mesh, &[]), removal);
         events.iter().for_each(|event| tracing::warn!(reason = %event.reason, "{}", event.message));
         vec![self.works.schedule(writes)]
+    }
+
+    fn show(&self, mesh: &MeshKey, report: Option<&Report>) -> Option<Batch> {
+        if !self.members.cache().is_installed() {
+            return report.map(|_| Batch { run: None, retry_at: Some(Instant::now() + LOOK_FOR_CRD) });
+        }
+        let none = Default::default();
+        let members = report.map_or(&none, |report| &report.members);
+        Some(self.members.schedule(member_list::plan(mesh, members, &self.members.live(mesh))))
     }
 }

@@ -24,6 +24,7 @@ mod fixture;
 pub mod fleet;
 pub mod grants;
 mod kubeconfig;
+pub mod member_list;
 pub mod membership;
 pub mod mesh;
 pub mod mode_change;

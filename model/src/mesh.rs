@@ -4,6 +4,7 @@ use crate::{object::View, unknown_fields::UnknownFields};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{Resource, ResourceExt};
+use mesh_api::status::find_condition;
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
     controllers::{Controller, Enabled},
@@ -74,9 +75,13 @@ impl StoredMesh {
         self.stored_conditions().iter().flat_map(Condition::deserialize).collect()
     }
 
-    /// The stored list with these in place of those of their types, and all else in it as it is.
+    /// The stored list with these in place of those of their types, and all else in it as it is. `Stalled` also
+    /// takes the place of `Reconciling`.
     pub fn conditions_with(&self, new: &[Condition]) -> Vec<Value> {
-        let mut all = self.stored_conditions();
+        let mut all = match find_condition(new, ConditionType::Stalled) {
+            Some(_) => self.conditions_without(ConditionType::Reconciling),
+            None => self.stored_conditions(),
+        };
         all.retain(|stored| new.iter().all(|condition| stored["type"] != *condition.type_));
         all.extend(new.iter().map(|condition| json!(condition)));
         all

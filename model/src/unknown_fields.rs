@@ -3,12 +3,12 @@
 //! A server-side apply removes each field that its manager applied before and now leaves out. So the unknown
 //! fields are noted when a mesh is read, and put back into each status that is written.
 
-use mesh_api::{controllers::Controller, crd::crd};
+use mesh_api::{controllers::Controller, crd};
 use serde_json::Value;
 use std::sync::LazyLock;
 
 static STATUS_SCHEMA: LazyLock<Value> = LazyLock::new(|| {
-    let mut crd = serde_json::to_value(crd()).unwrap_or_default();
+    let mut crd = serde_json::to_value(crd::mesh()).unwrap_or_default();
     let schema = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/status");
     schema.map(Value::take).unwrap_or_default()
 });

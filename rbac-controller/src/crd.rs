@@ -1,6 +1,6 @@
-//! Keeps the MultiClusterMesh CRD installed and current, since Helm never upgrades one.
+//! Keeps our CRDs installed and current, since Helm never upgrades one.
 //!
-//! The applier is not used: the CRD belongs to no mesh, someone else usually created it, and it
+//! The applier is not used: a CRD belongs to no mesh, someone else usually created it, and it
 //! must never be deleted.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
@@ -12,7 +12,7 @@ use kube::{
 };
 use mesh_api::{
     controllers::Controller,
-    crd::{SCHEMA_REVISION, SCHEMA_REVISION_ANNOTATION, crd},
+    crd::{SCHEMA_REVISION, SCHEMA_REVISION_ANNOTATION},
     digest::Digest,
     names::ObjectKey,
 };
@@ -42,11 +42,10 @@ impl Schema {
     }
 }
 
-pub fn maintain(runtime: &mut Runtime) {
+pub fn maintain(runtime: &mut Runtime, crd: CustomResourceDefinition) {
     let queue = Arc::new(Queue::default());
     queue.wake(());
     let waker = queue.clone();
-    let crd = crd();
     let cache = runtime.start(Watch::new(Filter::named(&crd.name_any()), move |_, _| waker.wake(())));
     let client = runtime.client();
     runtime.while_leading(async move {

@@ -1,4 +1,4 @@
-//! Grants each member's identity the right to read that member, and keeps the mesh CRD installed.
+//! Grants each member's identity the right to read that member, and keeps our CRDs installed.
 
 mod crd;
 mod reconcile;
@@ -23,7 +23,7 @@ struct Cli {
     #[arg(long, conflicts_with = "extra_reader_rules")]
     existing_cluster_role: Option<String>,
 
-    /// Install the MultiClusterMesh CRD and keep it current
+    /// Install the CRDs of MultiClusterMesh and MeshMember, and keep them current
     #[arg(long, default_value_t = true, action = ArgAction::Set, num_args = 0..=1, default_missing_value = "true")]
     manage_crd: bool,
 }
@@ -36,7 +36,7 @@ fn main() -> anyhow::Result<()> {
     };
     runtime::run(Controller::Rbac, cli.flags, |runtime| {
         if cli.manage_crd {
-            crd::maintain(runtime);
+            mesh_api::crd::all().into_iter().for_each(|definition| crd::maintain(runtime, definition));
         }
         reconcile::Grants::watch(runtime, role)
     })

@@ -177,17 +177,20 @@ pub struct Operator {
         Rule::new("self == oldSelf").message("operator.namespace is immutable: remove operator, then add it again")
     ]))]
     pub namespace: String,
+    /// The channel to follow. A change is rolled out as spec.rollout says.
     #[schemars(length(min = 1, max = 253))]
     pub channel: String,
     /// The CatalogSource.
     #[schemars(length(min = 1, max = 253))]
     pub source: String,
+    /// The namespace of the CatalogSource.
     #[schemars(length(max = 63), regex(pattern = DNS_LABEL))]
     pub source_namespace: String,
     /// The version to install first. Without this, the head of the channel.
     #[serde(rename = "startingCSV", skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253))]
     pub starting_csv: Option<String>,
+    /// Automatic, or Manual to approve each InstallPlan on its cluster yourself.
     pub install_plan_approval: Approval,
 }
 

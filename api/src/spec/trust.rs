@@ -107,11 +107,14 @@ pub struct CertManager {
 /// The issuer that signs the clusters' CAs. An Issuer must be in the mesh's namespace.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct IssuerRef {
+    /// The name of the issuer.
     #[schemars(length(min = 1, max = 253))]
     pub name: String,
+    /// Issuer, ClusterIssuer, or the kind of an external issuer.
     #[serde(default = "IssuerRef::default_kind")]
     #[schemars(length(min = 1, max = 63))]
     pub kind: String,
+    /// The API group of that kind.
     #[serde(default = "IssuerRef::default_group")]
     #[schemars(length(min = 1, max = 253))]
     pub group: String,

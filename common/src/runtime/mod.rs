@@ -57,7 +57,7 @@ async fn serve(mut runtime: Runtime, reconciler: impl Reconciler) -> anyhow::Res
     probes::serve(&flags, &probes, &metrics, &queue, &mut tasks).await?;
     tracing::info!(controller = controller.name(), version = env!("CARGO_PKG_VERSION"), "started");
 
-    let status = StatusWriter::new(client.clone(), controller, fleet.meshes.clone());
+    let status = StatusWriter::new(client.clone(), controller, enabled.clone(), fleet.meshes.clone());
     let passes = Passes {
         controller,
         reconciler,

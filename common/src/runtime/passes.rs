@@ -42,6 +42,11 @@ pub trait Reconciler {
 
     /// Removes what was made for a mesh that is gone.
     fn sweep(&self, mesh: &MeshKey, memberships: &Memberships, removal: Removal) -> Vec<Batch>;
+
+    /// Writes what only shows a report to people, once the status has it too. A mesh that is gone has no report.
+    fn show(&self, _mesh: &MeshKey, _report: Option<&Report>) -> Option<Batch> {
+        None
+    }
 }
 
 pub struct Passes<R> {
@@ -90,10 +95,14 @@ impl<R: Reconciler> Passes<R> {
             self.leftovers_found.lock().remove(key);
         }
         let (batches, mut next) = match Subject::of(&memberships, key) {
-            Subject::Gone => self.sweep(key, &memberships),
+            Subject::Gone => {
+                let (mut batches, next) = self.sweep(key, &memberships);
+                batches.extend(self.reconciler.show(key, None));
+                (batches, next)
+            }
             Subject::Unknown(cause) => (Vec::new(), self.report_unknown(key, &fleet, cause).await),
             Subject::Known(pass) => {
-                let (batches, mut report) = self.reconciler.plan(&pass);
+                let (mut batches, mut report) = self.reconciler.plan(&pass);
                 report.samples.extend(recorded.sample);
                 // They tell of writes, and one that is held back is planned again and again.
                 if batches.iter().any(|batch| batch.run.is_some()) {
@@ -104,7 +113,7 @@ impl<R: Reconciler> Passes<R> {
                 let next = if self.delay_status(key, has_writes) {
                     Next::default()
                 } else {
-                    self.report(&pass, report).await
+                    self.report(&pass, report, &mut batches).await
                 };
                 (batches, next)
             }
@@ -165,9 +174,9 @@ impl<R: Reconciler> Passes<R> {
         can_wait
     }
 
-    async fn report(&self, pass: &Pass<'_>, report: Report) -> Next {
+    async fn report(&self, pass: &Pass<'_>, mut report: Report, batches: &mut Vec<Batch>) -> Next {
         let status = render(self.controller, pass, &report);
-        self.metrics.set_samples(&pass.mesh.key, report.samples);
+        self.metrics.set_samples(&pass.mesh.key, std::mem::take(&mut report.samples));
         let mut next = Next::default();
         let written = async {
             self.status.tidy(pass.mesh, &self.enabled).await?;
@@ -175,7 +184,7 @@ impl<R: Reconciler> Passes<R> {
         };
         match written.await {
             Ok(Some(wait)) => next.run_within(wait),
-            Ok(None) => {}
+            Ok(None) => batches.extend(self.reconciler.show(&pass.mesh.key, Some(&report))),
             Err(error) => next = self.status_failed(&error),
         }
         next.run_at(report.requeue);

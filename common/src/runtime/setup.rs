@@ -93,7 +93,8 @@ impl Runtime {
         self.start_applier(watch)
     }
 
-    pub(super) fn start_applier<V: Managed>(&mut self, watch: Watch<V>) -> Arc<Applier<V>> {
+    /// For objects that are no sign of where a mesh is.
+    pub fn start_applier<V: Managed>(&mut self, watch: Watch<V>) -> Arc<Applier<V>> {
         let cache = self.start(watch);
         Applier::new(Writer { client: self.client(), cache }, self.metrics.clone(), self.queue())
     }

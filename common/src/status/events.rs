@@ -7,6 +7,7 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
 };
 use kube::{Resource, api::PostParams};
+use mesh_api::controllers::Enabled;
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
     controllers::Controller,
@@ -21,19 +22,24 @@ use std::collections::HashMap;
 pub struct Events {
     client: Client,
     controller: Controller,
+    enabled: Enabled,
     /// The reason in the last event about each condition.
     announced: Mutex<HashMap<MeshKey, HashMap<String, Option<String>>>>,
 }
 
 impl Events {
-    pub fn new(client: Client, controller: Controller) -> Self {
-        Self { client, controller, announced: Mutex::default() }
+    pub fn new(client: Client, controller: Controller, enabled: Enabled) -> Self {
+        Self { client, controller, enabled, announced: Mutex::default() }
     }
 
     pub async fn announce(&self, mesh: &MeshKey, uid: &str, before: &[Condition], written: &[Condition]) {
-        for verdict in verdicts(written) {
-            if self.note_news(mesh, verdict, before)
-                && let Err(error) = self.publish(mesh, uid, &verdict.type_, &verdict.into()).await
+        let mut news: Vec<_> = verdicts(written, &self.enabled).collect();
+        news.retain(|verdict| self.note_news(mesh, verdict, before));
+        for (index, verdict) in news.iter().enumerate() {
+            // `Ready` repeats what stops a rollout or a root rotation.
+            let is_repeated = news[..index].iter().any(|earlier| earlier.reason == verdict.reason);
+            if !is_repeated
+                && let Err(error) = self.publish(mesh, uid, &verdict.type_, &(*verdict).into()).await
             {
                 tracing::warn!(%error, "cannot publish an event");
             }
@@ -56,8 +62,8 @@ impl Events {
         self.announced.lock().remove(mesh);
     }
 
-    /// Remembers the verdict, and returns whether it is worth an event. Every rotation passes through
-    /// `Pending`, so neither that nor the way back is.
+    /// Remembers the verdict, and returns whether it is worth an event. Every edit passes through `Pending`, so
+    /// neither that nor the way back is.
     fn note_news(&self, mesh: &MeshKey, verdict: &Condition, before: &[Condition]) -> bool {
         let earlier = before.iter().find(|condition| condition.type_ == verdict.type_);
         let mut announced = self.announced.lock();

@@ -7,6 +7,7 @@ use crate::{
 };
 use jiff::Timestamp;
 use kube::api::{Patch, PatchParams};
+use mesh_api::status::find_condition;
 use mesh_api::{
     conditions::{ConditionType, Finding},
     controllers::{Controller, Enabled},
@@ -45,8 +46,13 @@ pub struct StatusWriter {
 }
 
 impl StatusWriter {
-    pub fn new(client: Client, controller: Controller, meshes: Arc<Cache<StoredMesh>>) -> Self {
-        let events = Events::new(client.clone(), controller);
+    pub fn new(
+        client: Client,
+        controller: Controller,
+        enabled: Enabled,
+        meshes: Arc<Cache<StoredMesh>>,
+    ) -> Self {
+        let events = Events::new(client.clone(), controller, enabled);
         Self { client, controller, meshes, events, last_write: Mutex::default(), tidied: Mutex::default() }
     }
 
@@ -80,7 +86,11 @@ impl StatusWriter {
         if conditions.iter().all(|condition| before.contains(condition)) {
             return Ok(());
         }
-        self.merge(key, mesh.version, json!({"conditions": stored.conditions_with(&conditions)})).await?;
+        let mut status = json!({"conditions": stored.conditions_with(&conditions)});
+        if let Some(ready) = find_condition(&conditions, ConditionType::Ready) {
+            status["observedGeneration"] = json!(ready.observed_generation);
+        }
+        self.merge(key, mesh.version, status).await?;
         self.events.announce(key, &mesh.meta.uid, &before, &conditions).await;
         Ok(())
     }

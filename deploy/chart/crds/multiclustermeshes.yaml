@@ -45,14 +45,17 @@ spec:
                 nullable: true
                 properties:
                   matchExpressions:
+                    description: Requirements that a cluster must all meet.
                     items:
                       properties:
                         key:
+                          description: The key of a label.
                           maxLength: 317
                           pattern: >-
                             ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           type: string
                         operator:
+                          description: In, NotIn, Exists or DoesNotExist.
                           enum:
                           - In
                           - NotIn
@@ -60,6 +63,7 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
+                          description: The values for In and NotIn.
                           items:
                             maxLength: 63
                             pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
@@ -82,6 +86,7 @@ spec:
                       maxLength: 63
                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
                       type: string
+                    description: Labels that a cluster must all have.
                     maxProperties: 32
                     type: object
                     x-kubernetes-validations:
@@ -332,11 +337,13 @@ spec:
                 properties:
                   channel:
                     default: stable
+                    description: The channel to follow. A change is rolled out as spec.rollout says.
                     maxLength: 253
                     minLength: 1
                     type: string
                   installPlanApproval:
                     default: Automatic
+                    description: Automatic, or Manual to approve each InstallPlan on its cluster yourself.
                     enum:
                     - Automatic
                     - Manual
@@ -368,6 +375,7 @@ spec:
                     type: string
                   sourceNamespace:
                     default: openshift-marketplace
+                    description: The namespace of the CatalogSource.
                     maxLength: 63
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
@@ -392,14 +400,17 @@ spec:
                     nullable: true
                     properties:
                       matchExpressions:
+                        description: Requirements that a cluster must all meet.
                         items:
                           properties:
                             key:
+                              description: The key of a label.
                               maxLength: 317
                               pattern: >-
                                 ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                               type: string
                             operator:
+                              description: In, NotIn, Exists or DoesNotExist.
                               enum:
                               - In
                               - NotIn
@@ -407,6 +418,7 @@ spec:
                               - DoesNotExist
                               type: string
                             values:
+                              description: The values for In and NotIn.
                               items:
                                 maxLength: 63
                                 pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
@@ -429,6 +441,7 @@ spec:
                           maxLength: 63
                           pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
                           type: string
+                        description: Labels that a cluster must all have.
                         maxProperties: 32
                         type: object
                         x-kubernetes-validations:
@@ -551,15 +564,18 @@ spec:
                             properties:
                               group:
                                 default: cert-manager.io
+                                description: The API group of that kind.
                                 maxLength: 253
                                 minLength: 1
                                 type: string
                               kind:
                                 default: Issuer
+                                description: Issuer, ClusterIssuer, or the kind of an external issuer.
                                 maxLength: 63
                                 minLength: 1
                                 type: string
                               name:
+                                description: The name of the issuer.
                                 maxLength: 253
                                 minLength: 1
                                 type: string
@@ -651,14 +667,17 @@ spec:
                           description: Selects ManagedClusters by label. An empty selector selects all of them.
                           properties:
                             matchExpressions:
+                              description: Requirements that a cluster must all meet.
                               items:
                                 properties:
                                   key:
+                                    description: The key of a label.
                                     maxLength: 317
                                     pattern: >-
                                       ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                     type: string
                                   operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
                                     enum:
                                     - In
                                     - NotIn
@@ -666,6 +685,7 @@ spec:
                                     - DoesNotExist
                                     type: string
                                   values:
+                                    description: The values for In and NotIn.
                                     items:
                                       maxLength: 63
                                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
@@ -688,6 +708,7 @@ spec:
                                 maxLength: 63
                                 pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
                                 type: string
+                              description: Labels that a cluster must all have.
                               maxProperties: 32
                               type: object
                               x-kubernetes-validations:
@@ -700,14 +721,17 @@ spec:
                           description: Selects ManagedClusters by label. An empty selector selects all of them.
                           properties:
                             matchExpressions:
+                              description: Requirements that a cluster must all meet.
                               items:
                                 properties:
                                   key:
+                                    description: The key of a label.
                                     maxLength: 317
                                     pattern: >-
                                       ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                     type: string
                                   operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
                                     enum:
                                     - In
                                     - NotIn
@@ -715,6 +739,7 @@ spec:
                                     - DoesNotExist
                                     type: string
                                   values:
+                                    description: The values for In and NotIn.
                                     items:
                                       maxLength: 63
                                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
@@ -737,6 +762,7 @@ spec:
                                 maxLength: 63
                                 pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
                                 type: string
+                              description: Labels that a cluster must all have.
                               maxProperties: 32
                               type: object
                               x-kubernetes-validations:
@@ -766,22 +792,29 @@ spec:
             - message: operator.namespace must differ from controlPlane.namespace
               rule: "!has(self.operator) || self.operator.__namespace__ != self.controlPlane.__namespace__"
           status:
+            default: {}
             description: How far each cluster has come.
             nullable: true
             properties:
               clusterStatus:
+                description: >-
+                  The conditions and records of each cluster. `kubectl get meshmembers` is easier
+                  to read.
                 items:
                   properties:
                     clusterName:
                       description: The name of a ManagedCluster, and so of its namespace on the hub.
                       type: string
                     conditions:
+                      description: One for each thing that the cluster is given.
                       items:
                         properties:
                           lastTransitionTime:
+                            description: When the status last changed.
                             format: date-time
                             type: string
                           message:
+                            description: The cause in full and, where a person is needed, the fix.
                             type: string
                           observedGeneration:
                             description: >-
@@ -791,14 +824,17 @@ spec:
                             nullable: true
                             type: integer
                           reason:
+                            description: The cause, in one word.
                             type: string
                           status:
+                            description: True or False.
                             enum:
                             - "True"
                             - "False"
                             - Unknown
                             type: string
                           type:
+                            description: What the condition is about.
                             type: string
                         required:
                         - lastTransitionTime
@@ -880,6 +916,7 @@ spec:
                           nullable: true
                           properties:
                             at:
+                              description: When they go.
                               format: date-time
                               type: string
                             before:
@@ -996,14 +1033,16 @@ spec:
                 x-kubernetes-list-type: map
               conditions:
                 description: |-
-                  Ready, one summary from each controller, Revoked once a revocation has begun, RootRotating during a
-                  change of root, Progressing during a rollout, and Withdrawing while something waits to be taken away.
+                  Ready, and one summary from each controller. Reconciling, Stalled, Withdrawing, RootRotating and Progressing
+                  are there while they apply, and Revoked once a revocation has begun.
                 items:
                   properties:
                     lastTransitionTime:
+                      description: When the status last changed.
                       format: date-time
                       type: string
                     message:
+                      description: The cause in full and, where a person is needed, the fix.
                       type: string
                     observedGeneration:
                       description: >-
@@ -1013,14 +1052,17 @@ spec:
                       nullable: true
                       type: integer
                     reason:
+                      description: The cause, in one word.
                       type: string
                     status:
+                      description: True or False.
                       enum:
                       - "True"
                       - "False"
                       - Unknown
                       type: string
                     type:
+                      description: What the condition is about.
                       type: string
                   required:
                   - lastTransitionTime
@@ -1053,6 +1095,7 @@ spec:
                       the clear. It is issued again.
                     type: object
                   mode:
+                    description: Relayed or Direct.
                     enum:
                     - Relayed
                     - Direct
@@ -1061,6 +1104,14 @@ spec:
                 - mode
                 type: object
                 x-kubernetes-map-type: atomic
+              observedGeneration:
+                default: -1
+                description: >-
+                  The generation that Ready, Reconciling and Stalled are about, or -1 before the
+                  first.
+                format: int64
+                nullable: true
+                type: integer
               readyClusters:
                 description: Ready and total clusters, as in 2/3.
                 nullable: true
@@ -1296,14 +1347,17 @@ spec:
                     properties:
                       cas:
                         default: 0
+                        description: CAs that are no longer renewed.
                         format: int64
                         type: integer
                       clusters:
                         default: 0
+                        description: Clusters that leave the mesh.
                         format: int64
                         type: integer
                       gateways:
                         default: 0
+                        description: East-west gateways.
                         format: int64
                         type: integer
                       links:
@@ -1313,6 +1367,7 @@ spec:
                         type: integer
                       operators:
                         default: 0
+                        description: Installations of the operator.
                         format: int64
                         type: integer
                     type: object

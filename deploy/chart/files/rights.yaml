@@ -1,5 +1,5 @@
 # What each controller may do, across the hub and in its own namespace. The templates add what all
-# four need, and rbac-controller's right to the mesh CRD. templates/policy.yaml narrows the writes to our own objects.
+# four need, and rbac-controller's right to our CRDs. templates/policy.yaml narrows the writes to our own objects.
 msa:
   cluster:
     - apiGroups: [authentication.open-cluster-management.io]
@@ -40,6 +40,9 @@ secret:
       verbs: [get, create, patch]
 manifestwork:
   cluster:
+    - apiGroups: [mesh.open-cluster-management.io]
+      resources: [meshmembers]
+      verbs: [get, list, watch, create, patch, delete]
     - apiGroups: [work.open-cluster-management.io]
       resources: [manifestworks]
       verbs: [get, list, watch, create, patch, delete]

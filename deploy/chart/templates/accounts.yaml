@@ -25,7 +25,7 @@ rules:
   {{- if and (eq $key "rbac") $.Values.manageCRD }}
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [multiclustermeshes.mesh.open-cluster-management.io]
+    resourceNames: [multiclustermeshes.mesh.open-cluster-management.io, meshmembers.mesh.open-cluster-management.io]
     verbs: [list, watch, create, patch]
   {{- end }}
 ---

@@ -7,7 +7,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [mesh.open-cluster-management.io]
-    resources: [multiclustermeshes]
+    resources: [multiclustermeshes, meshmembers]
     verbs: [get, list, watch]
 ---
 # Not aggregated into edit or admin: creating a mesh is an admin's power over the clusters of its set.
@@ -21,3 +21,6 @@ rules:
   - apiGroups: [mesh.open-cluster-management.io]
     resources: [multiclustermeshes]
     verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [mesh.open-cluster-management.io]
+    resources: [meshmembers]
+    verbs: [get, list, watch]

@@ -7,12 +7,25 @@ use mesh_api::crd::{SCHEMA_REVISION, SCHEMA_REVISION_ANNOTATION};
 async fn it_is_created_and_updated_but_never_downgraded() -> Result<()> {
     Options::hub_only(ABC).without_grace().run(async |sandbox| {
         let (crds, crd) = (sandbox.hub.all(CRD), MESH.crd_name());
-        let crd_writes = |mark| anyhow::Ok(sandbox.audit.writes_since(mark)?.iter().filter(|write| write.object_ref.name == crd).count());
+        let crd_writes = |mark| {
+                let writes = sandbox.audit.writes_since(mark)?;
+                anyhow::Ok(writes.iter().filter(|write| write.object_ref.resource == "customresourcedefinitions").count())
+            };
         let mesh = sandbox.mesh(json!({})).await?;
         mesh.converged(ABC).await?;
         assert_eq!(crd_writes(0)?, 0, "it matched what helm installed");
 
-        let good = crds.get(&crd).await?["spec"]["versions"].take();
+                    // An upgrade finds the hub without this one.
+            sandbox.kill_all();
+            crds.delete(&MEMBER.crd_name()).await?;
+            until("the CRD gone", async || crds.gone(&MEMBER.crd_name()).await).await?;
+            for controller in [Controller::Manifestwork, Controller::Msa, Controller::Secret, Controller::Rbac] {
+                sandbox.start(controller).await?.ready().await?;
+            }
+            let members = sandbox.hub.within(MEMBER, "team");
+            until("the members listed", async || check!(members.names("").await?.len() == 3)).await?;
+
+            let good = crds.get(&crd).await?["spec"]["versions"].take();
         let mut edited = good.clone();
         edited[0]["additionalPrinterColumns"] = Value::Null;
         let edit = |revision: u32| {

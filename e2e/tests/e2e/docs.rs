@@ -41,7 +41,7 @@ fn fields(schema: &Value) -> Vec<String> {
 fn every_reason_metric_and_field() -> Result<()> {
     assert_names("troubleshooting.md", Reason::VARIANTS.iter().map(ToString::to_string))?;
     assert_names("metrics.md", Gauge::iter().map(|gauge| gauge.as_ref().to_owned()))?;
-    let crd = serde_json::to_value(mesh_api::crd::crd())?;
+    let crd = serde_json::to_value(mesh_api::crd::mesh())?;
     assert_names(
         "api.md",
         fields(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]),

@@ -1,5 +1,7 @@
 //! `Ready`: every member has everything, from each controller that is switched on.
 
+use crate::member_list;
+use crate::status::{kstatus, verdict_on};
 use crate::{
     membership::Member,
     pass::Pass,
@@ -22,8 +24,15 @@ pub fn derive(pass: &Pass, report: &mut Report) {
         let theirs = others.iter().flat_map(|controller| findings(pass, *controller, member));
         let own_types = Controller::Manifestwork.cluster_conditions().iter();
         let ours = own_types.filter_map(|type_| report.finding(&member.name, *type_).cloned());
-        (&member.name, theirs.chain(ours).collect())
+        (&member.name, verdict_on(Some(member), theirs.chain(ours).collect()))
     });
+    let verdicts: Vec<_> = clusters.collect();
+    let excluded = pass.membership.excluded.iter().map(|(name, finding)| (name, finding));
+    for (name, verdict) in verdicts.iter().map(|(name, verdict)| (*name, verdict)).chain(excluded) {
+        report.measure(Gauge::ClusterReady, Some(name), verdict.is_ok());
+        member_list::note_verdict(report.member(name), verdict);
+    }
+    let clusters = verdicts.into_iter().map(|(name, verdict)| (name, vec![verdict]));
     // The membership's own warning, which each of them repeats, comes after any other.
     let summaries = others.iter().filter_map(|controller| pass.mesh.status.condition(controller.summary()));
     let warning = summaries.map(Finding::from).find(|summary| {
@@ -40,6 +49,10 @@ pub fn derive(pass: &Pass, report: &mut Report) {
     report.measure(Gauge::Clusters, None, readiness.total);
     report.measure(Gauge::ClustersReady, None, readiness.ready);
     report.records.ready_clusters = Some(format!("{}/{}", readiness.ready, readiness.total));
+    report.records.observed_generation = Some(pass.mesh.generation);
+    let progressing = report.conditions.get(&ConditionType::Progressing);
+    let unfinished = kstatus::condition(&readiness.finding, progressing, &pass.roster().waiting);
+    report.conditions.extend(unfinished);
     report.conditions.insert(ConditionType::Ready, readiness.finding);
 }
 

@@ -12,6 +12,8 @@ pub enum Gauge {
     Clusters,
     /// Clusters of the mesh that have everything.
     ClustersReady,
+    /// Whether a cluster has everything, with the reason in its MeshMember.
+    ClusterReady,
     /// When the token in a cluster's remote secret was issued.
     TokenIssuedTimestampSeconds,
     /// When the token in a cluster's remote secret expires.

@@ -1,14 +1,18 @@
 //! How a pass says what it found, and how that becomes conditions, events and metrics.
 
 mod gauge;
+pub mod kstatus;
 mod render;
+pub mod renewal;
 mod report;
 mod summary;
 
 pub use gauge::{Gauge, Sample};
-pub use render::{conditions_while_unknown, mesh_condition, render, samples_while_unknown, verdicts};
+pub use render::{
+    conditions_while_unknown, mesh_condition, printable, render, samples_while_unknown, verdicts,
+};
 pub use report::Report;
-pub use summary::{Readiness, summarize};
+pub use summary::{Readiness, summarize, verdict_on};
 
 #[cfg(test)]
 mod tests;

@@ -1,5 +1,6 @@
 //! Turns a report into one controller's part of the status.
 
+use super::kstatus;
 use super::{
     gauge::{Gauge, Sample},
     report::Report,
@@ -9,7 +10,7 @@ use crate::pass::Pass;
 use jiff::Timestamp;
 use mesh_api::{
     conditions::{ConditionType, Finding},
-    controllers::Controller,
+    controllers::{Controller, Enabled},
     status::{ClusterStatus, Condition, ConditionStatus, MeshStatus, find_condition},
 };
 
@@ -59,7 +60,10 @@ pub fn conditions_while_unknown(
     before: &[Condition],
     now: Timestamp,
 ) -> Vec<Condition> {
-    let types = controller.mesh_conditions().iter().filter(|type_| !OCCASIONAL.contains(type_));
+    // Whatever keeps the members unknown needs a person.
+    let applies =
+        |type_: &&ConditionType| !OCCASIONAL.contains(type_) && **type_ != ConditionType::Reconciling;
+    let types = controller.mesh_conditions().iter().filter(applies);
     types.map(|type_| mesh_condition(*type_, cause, generation, before, now)).collect()
 }
 
@@ -71,9 +75,16 @@ pub fn samples_while_unknown(controller: Controller) -> Vec<Sample> {
     }
 }
 
-/// Those of a controller's conditions whose changes get an event. `Ready` takes in its owner's summary.
-pub fn verdicts(conditions: &[Condition]) -> impl Iterator<Item = &Condition> {
-    let main = find_condition(conditions, ConditionType::Ready).or(conditions.first());
+/// Those of a controller's conditions whose changes get an event. `Ready` takes in all the summaries, so those get
+/// none on a hub that has it.
+pub fn verdicts<'a>(
+    conditions: &'a [Condition],
+    enabled: &Enabled,
+) -> impl Iterator<Item = &'a Condition> + use<'a> {
+    let main = match enabled.has(Controller::Manifestwork) {
+        true => find_condition(conditions, ConditionType::Ready),
+        false => conditions.first(),
+    };
     main.into_iter().chain(OCCASIONAL.into_iter().filter_map(|type_| find_condition(conditions, type_)))
 }
 
@@ -138,24 +149,29 @@ fn condition(
     before: &[Condition],
     now: Timestamp,
 ) -> Condition {
-    let status = if finding.is_ok() { ConditionStatus::True } else { ConditionStatus::False };
+    let is_true = finding.is_ok() || kstatus::TYPES.contains(&type_);
+    let status = if is_true { ConditionStatus::True } else { ConditionStatus::False };
     let unchanged = find_condition(before, type_).filter(|before| before.status == status);
     // Kubernetes keeps times to the second.
     let now = Timestamp::from_second(now.as_second()).unwrap_or(now);
-    // Parts of a message come from clusters, and it is printed to terminals.
-    let mut message = finding.message.replace(char::is_control, " ");
-    if message.len() > max_message {
-        message.truncate(message.floor_char_boundary(max_message - 3));
-        message.push_str("...");
-    }
     Condition {
         type_: type_.to_string(),
         status,
         reason: finding.reason.to_string(),
-        message,
+        message: printable(&finding.message, max_message),
         last_transition_time: unchanged.map_or(now, |before| before.last_transition_time),
         observed_generation: None,
     }
+}
+
+/// Parts of a message come from clusters, and it is printed to terminals.
+pub fn printable(text: &str, max_bytes: usize) -> String {
+    let mut text = text.replace(char::is_control, " ");
+    if text.len() > max_bytes {
+        text.truncate(text.floor_char_boundary(max_bytes - 3));
+        text.push_str("...");
+    }
+    text
 }
 
 fn ration_messages(clusters: &mut [ClusterStatus], type_: ConditionType) {

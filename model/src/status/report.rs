@@ -2,6 +2,7 @@
 
 use super::gauge::{Gauge, Sample};
 use jiff::Timestamp;
+use mesh_api::member::MemberStatus;
 use mesh_api::{
     conditions::{ConditionType, Finding},
     names::ClusterName,
@@ -19,6 +20,8 @@ pub struct Report {
     pub problem: Option<Finding>,
     /// Something to say even when all is well.
     pub warning: Option<Finding>,
+    /// What the MeshMembers are to say.
+    pub members: BTreeMap<ClusterName, MemberStatus>,
     pub samples: Vec<Sample>,
     /// What has happened, and shows in no condition.
     pub events: Vec<Finding>,
@@ -41,6 +44,7 @@ impl Report {
             records: MeshStatus::default(),
             problem: None,
             warning: None,
+            members: BTreeMap::new(),
             samples: Vec::new(),
             events: Vec::new(),
             requeue: None,
@@ -58,6 +62,10 @@ impl Report {
 
     pub fn records_of(&mut self, cluster: &ClusterName) -> &mut ClusterStatus {
         &mut self.clusters.entry(cluster.clone()).or_default().records
+    }
+
+    pub fn member(&mut self, cluster: &ClusterName) -> &mut MemberStatus {
+        self.members.entry(cluster.clone()).or_default()
     }
 
     /// Asks for a pass at a time when a decision changes with no event to prompt it. A time that has

@@ -1,5 +1,6 @@
 //! Many clusters' findings in one.
 
+use crate::membership::Member;
 use crate::membership::Membership;
 use mesh_api::{
     conditions::{Finding, Reason},
@@ -24,19 +25,13 @@ pub fn summarize<'a>(
     let total = membership.members.len() + membership.excluded.len();
     let mut failing = Vec::new();
     let mut cluster_warning = None;
-    for (name, mut findings) in clusters {
-        match membership.member(name) {
-            Some(member) if member.is_absent => findings = vec![not_found()],
-            // It is in maintenance, and nobody depends on it.
-            Some(member) if member.share.drained => continue,
-            _ => {}
-        }
-        if let Some(warning) = findings.iter().find(|finding| finding.is_warning()) {
+    for (name, findings) in clusters {
+        let verdict = verdict_on(membership.member(name), findings);
+        if verdict.is_warning() {
             cluster_warning
-                .get_or_insert_with(|| warning.reason.because(format!("{name}: {}", warning.message)));
-        }
-        if let Some(worst) = Finding::worst(findings.into_iter().filter(|finding| !finding.is_ok())) {
-            failing.push((name, worst));
+                .get_or_insert_with(|| verdict.reason.because(format!("{name}: {}", verdict.message)));
+        } else if !verdict.is_ok() {
+            failing.push((name, verdict));
         }
     }
     failing.extend(membership.excluded.iter().map(|(name, finding)| (name, finding.clone())));
@@ -48,6 +43,18 @@ pub fn summarize<'a>(
         .or(cluster_warning)
         .unwrap_or_else(|| Reason::Ready.because(format!("{total} of {total} clusters ready")));
     Readiness { finding, ready, total }
+}
+
+/// One cluster's findings in one: what keeps it from being ready, or else a warning.
+pub fn verdict_on(member: Option<&Member>, findings: Vec<Finding>) -> Finding {
+    match member {
+        Some(member) if member.is_absent => return not_found(),
+        // It is in maintenance, and nobody depends on it.
+        Some(member) if member.share.drained => return Reason::Drained.into(),
+        _ => {}
+    }
+    let (fine, problems): (Vec<_>, Vec<_>) = findings.into_iter().partition(Finding::is_ok);
+    Finding::worst(problems).or(fine.into_iter().find(Finding::is_warning)).unwrap_or(Reason::Ready.into())
 }
 
 /// All that is said of an absent member.

@@ -69,13 +69,14 @@ fn a_summary_names_faults_first_and_each_reason_once() {
 fn unknown_members_turn_all_but_revoked_false() {
     for (controller, types) in [
         (Controller::Msa, vec!["IdentitiesReady"]),
-        (Controller::Manifestwork, vec!["DeliveryReady", "Ready"]),
+        (Controller::Manifestwork, vec!["DeliveryReady", "Ready", "Stalled"]),
     ] {
         let conditions =
             conditions_while_unknown(controller, &Reason::Undecodable.into(), 7, &[], Default::default());
         assert_eq!(conditions.iter().map(|condition| &condition.type_).collect::<Vec<_>>(), types);
         for condition in conditions {
-            assert_eq!((condition.status, condition.observed_generation), (ConditionStatus::False, Some(7)));
+            assert_eq!(condition.status == ConditionStatus::True, condition.type_ == "Stalled");
+            assert_eq!(condition.observed_generation, Some(7));
         }
     }
 }

@@ -17,6 +17,7 @@ use super::{
     agent::{self, AgentState},
     claim::Found,
 };
+use crate::{member_list, status::renewal::Renewal};
 use crate::{
     membership::Member,
     object::{Entries, Entry, Written},
@@ -32,6 +33,7 @@ use crate::{
 };
 use manifests::{CA_DIGEST, EXPOSED, NAMESPACE, STEP};
 use material::Material;
+use mesh_api::staged::CA_ROOT;
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
     controllers::Controller,
@@ -66,8 +68,23 @@ pub fn plan(pass: &Pass, staged: &Entries<SecretData>, works: &mut Works, report
         report.requeue_at(staged.and_then(staged::not_after));
         let finding = match member.share.own_trust {
             true => Reason::Disabled.into(),
-            false => member.unless_offline(deliver(pass, roots.as_ref(), member, staged, works)),
+            false => {
+                let finding = deliver(pass, roots.as_ref(), member, staged, works);
+                let renewal = Renewal::of(
+                    pass,
+                    member,
+                    ConditionType::TrustDelivered,
+                    staged.and_then(staged::not_before),
+                );
+                let is_routine = renewal.is_some_and(|renewal| renewal.excuses(&finding, report));
+                member.unless_offline(if is_routine { Reason::Delivered.into() } else { finding })
+            }
         };
+        let listed = report.member(&member.name);
+        if finding.reason == Reason::Delivered && listed.root.is_none() {
+            let roots = staged.and_then(|secret| staged::certificates(secret, CA_ROOT)).unwrap_or_default();
+            listed.root = member_list::abbreviate(&roots.fingerprints());
+        }
         report.set(&member.name, ConditionType::TrustDelivered, finding);
         let exposed = Cacerts::of(pass, member, works).annotation(EXPOSED);
         if let Some((discovery, chain)) = report.records.discovery.as_mut().zip(exposed) {

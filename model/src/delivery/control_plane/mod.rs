@@ -76,6 +76,10 @@ pub fn plan(pass: &Pass, works: &mut Works, report: &mut Report) {
         let settings = rollout.settings_for(candidate, &target);
         let finding = deliver(installation, gateway, settings, works, report).unwrap_or_else(|cause| cause);
         let member = installation.member;
+        if let Some(settings) = settings.filter(|_| finding.is_ok()) {
+            let version = settings.istio.version.trim_start_matches('v');
+            report.member(&member.name).istio_version.get_or_insert_with(|| version.into());
+        }
         report.set(&member.name, ConditionType::ControlPlaneReady, member.unless_offline(finding));
     }
 }

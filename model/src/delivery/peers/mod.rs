@@ -1,6 +1,7 @@
 //! How each member gets to its sources: its namespace, its direct secrets or its link agent and links, and the
 //! conditions `PeersDelivered` and `LinksHealthy`.
 
+mod details;
 mod direct;
 mod health;
 mod links;
@@ -69,9 +70,10 @@ pub fn plan(
         } else if reader.phase != ReaderPhase::Direct {
             problems.push(Reason::Pending.because("waiting for its link agent to be removed"));
         }
-        if let Ok(index) = sources.binary_search_by(|source| source.member.name.cmp(&member.name)) {
-            problems.extend(check_own_secret(&sources[index], pass).err());
-        }
+        let own = sources.binary_search_by(|source| source.member.name.cmp(&member.name)).ok();
+        let own = own.map(|index| &sources[index]);
+        problems.extend(own.and_then(|source| check_own_secret(source, pass).err()));
+        *report.member(&member.name) = details::of(reader, own, &sources);
         let finding = Finding::worst(problems).unwrap_or(Reason::Delivered.into());
         report.set(&member.name, ConditionType::PeersDelivered, member.unless_offline(finding));
     }

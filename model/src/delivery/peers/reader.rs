@@ -22,6 +22,8 @@ use crate::{
     revocation::gate::{Gate, Receipt},
     status::Report,
 };
+use crate::{object::Written, status::renewal};
+use mesh_api::conditions::ConditionType;
 use mesh_api::{
     conditions::{Finding, Reason},
     digest::Digest,
@@ -118,8 +120,8 @@ impl<'a> Reader<'a> {
             |source, secret| self.direct_secret(source, secret),
         );
         report.requeue_at(shards.timer);
-        let mut problems: Vec<_> =
-            shards.works.into_iter().filter_map(|work| check_applied(&works.apply(work)).err()).collect();
+        let written: Vec<_> = shards.works.into_iter().map(|work| works.apply(work)).collect();
+        let mut problems = self.unapplied(&written, sources, report);
         problems.extend(shards.withheld.map(|cause| Reason::Pending.because(cause)));
         problems
     }
@@ -161,12 +163,25 @@ impl<'a> Reader<'a> {
         plan.timers.into_iter().for_each(|time| report.requeue_at(time));
         let mut written: Vec<_> = plan.keep.iter().map(|key| works.keep(key)).collect();
         written.extend(plan.write.into_iter().map(|work| works.apply(work)));
-        let mut problems: Vec<_> = written.iter().filter_map(|work| check_applied(work).err()).collect();
+        let mut problems = self.unapplied(&written, sources, report);
         problems.extend(plan.withheld.map(|cause| Reason::Pending.because(cause)));
         match self.agent {
             _ if !plan.lacks_key => {}
             AgentState::Unavailable => problems.push(self.agent_unavailable()),
             _ => problems.push(agent::waiting_for_key()),
+        }
+        problems
+    }
+
+    fn unapplied(&self, works: &[Written<Work>], sources: &[Source], report: &mut Report) -> Vec<Finding> {
+        let mut problems: Vec<_> = works.iter().filter_map(|work| check_applied(work).err()).collect();
+        if !problems.is_empty()
+            && renewal::served_since(self.pass, self.member, ConditionType::PeersDelivered).is_some()
+        {
+            let mut its_sources = sources.iter().filter(|source| self.member.discovers(source.member));
+            if let Some(renewal) = its_sources.find_map(|source| source.renewal) {
+                problems.retain(|problem| !renewal.excuses(problem, report));
+            }
         }
         problems
     }

@@ -1,5 +1,6 @@
 //! The remote secrets that a mesh has to deliver, each built once and shared by all its readers.
 
+use crate::status::renewal::Renewal;
 use crate::{
     membership::Member,
     mesh::Mesh,
@@ -10,6 +11,7 @@ use crate::{
 };
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::{ByteString, api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use mesh_api::conditions::ConditionType;
 use mesh_api::{
     conditions::{Finding, Reason},
     controllers::Controller,
@@ -25,6 +27,7 @@ use std::{
     cell::OnceCell,
     collections::{HashMap, HashSet},
 };
+use url::Url;
 
 /// First secrets that come this close together are one burst, and their work is written once.
 const QUIET: SignedDuration = SignedDuration::from_secs(1);
@@ -41,6 +44,8 @@ pub struct Source<'a> {
     /// Known before it has a secret, unless the user stages those.
     pub slot: Option<Slot>,
     pub secret: Result<Deliverable<'a>, Finding>,
+    /// Its token has just been rotated, outside a revocation.
+    pub renewal: Option<Renewal>,
 }
 
 pub struct Deliverable<'a> {
@@ -87,6 +92,12 @@ impl Deliverable<'_> {
         self.link.get_or_init(build).as_ref().map_err(Finding::clone)
     }
 
+    /// Without a password or a query, which the kubeconfig of a user may have.
+    pub fn url(&self) -> Option<String> {
+        let url = Url::parse(staged::credential(self.staged).ok()?.urls.first()?).ok()?;
+        Some(format!("{}{:.512}", url.origin().ascii_serialization(), url.path().trim_end_matches('/')))
+    }
+
     fn secret(&self, is_for_istiod: bool) -> Manifest {
         let mut labels = labels::ownership(Controller::Manifestwork, &self.mesh.key, Some(&self.member.name));
         if is_for_istiod {
@@ -118,6 +129,9 @@ pub fn all<'a>(pass: &Pass<'a>, staged: &'a Entries<SecretData>) -> (Vec<Source<
     let mut sources = Vec::new();
     for (member, secret) in members {
         let recorded_slot = pass.staged(member).map(|record| record.slot);
+        let is_revoked = pass.identity(member).is_some_and(|identity| !identity.retiring.is_empty());
+        let issued = secret.and_then(staged::not_before).filter(|_| !is_revoked);
+        let renewal = Renewal::of(pass, member, ConditionType::PeersDelivered, issued);
         let secret = match secret {
             _ if member.is_absent => Err(Reason::ClusterNotFound.into()),
             None => {
@@ -135,6 +149,7 @@ pub fn all<'a>(pass: &Pass<'a>, staged: &'a Entries<SecretData>) -> (Vec<Source<
             identity: pass.identity(member),
             slot,
             secret,
+            renewal,
         });
     }
     sources.sort_by_key(|source| &source.member.name);

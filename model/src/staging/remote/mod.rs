@@ -13,6 +13,7 @@ pub use source::Credentials;
 pub use throttle::Throttle;
 pub use token::TokenSecret;
 
+use crate::status::renewal::Renewal;
 use crate::{
     membership::Member,
     object::Changes,
@@ -66,7 +67,13 @@ pub fn plan(
             let staged = match admit(pass, source, record.slot, throttle, report) {
                 Ok(secret) => {
                     record.serial = record.serial.max(source.serial());
-                    stage(pass, member, secret, changes)
+                    let renewal = Renewal::of(pass, member, ConditionType::RemoteSecretReady, secret.issued);
+                    match stage(pass, member, secret, changes) {
+                        Err(cause) if renewal.is_some_and(|renewal| renewal.excuses(&cause, report)) => {
+                            Ok(())
+                        }
+                        staged => staged,
+                    }
                 }
                 Err(cause) => {
                     let _ = changes.keep(&source.key);

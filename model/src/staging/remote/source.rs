@@ -14,6 +14,7 @@ use crate::{
     revocation::handover::Successor,
     staged::{self, SecretBody, SecretData},
 };
+use jiff::Timestamp;
 use k8s_openapi::ByteString;
 use mesh_api::{
     conditions::{Finding, Reason},
@@ -55,6 +56,7 @@ pub struct RemoteSecret {
     pub content: Digest,
     /// The namespace of the token's ServiceAccount.
     pub token_namespace: Option<String>,
+    pub issued: Option<Timestamp>,
 }
 
 impl<'a> Source<'a> {
@@ -129,7 +131,7 @@ impl<'a> Source<'a> {
         for (key, value) in fallbacks {
             desired = desired.annotation(key, value);
         }
-        Ok(RemoteSecret { desired, content, token_namespace: token.namespace })
+        Ok(RemoteSecret { desired, content, token_namespace: token.namespace, issued: token.not_before })
     }
 
     fn fallback_annotations(&self, endpoint: &Endpoint) -> Vec<(&'static str, String)> {

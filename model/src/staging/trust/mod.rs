@@ -12,6 +12,7 @@ pub use certificate::{ISSUED_CA, Requested};
 pub use issuance::Issuer;
 pub use issued::Issued;
 
+use crate::status::renewal::Renewal;
 use crate::{
     membership::Member,
     object::{Changes, Entry},
@@ -72,15 +73,15 @@ pub fn plan(
         if let Ok(last_good) = changes.keep(&key) {
             measure(member, &last_good, report);
         }
+        let issued = authority.as_ref().ok().map(|authority| authority.path.validity.from);
+        let renewal = Renewal::of(pass, member, ConditionType::CertificateIssued, issued);
         let staged = match &roots {
             Ok(roots) => cacerts::stage(pass, roots, member, key, authority, changes),
             Err(cause) => authority.and(Err(cause.clone())),
         };
-        report.set(
-            &member.name,
-            ConditionType::CertificateIssued,
-            staged.err().unwrap_or(Reason::Issued.into()),
-        );
+        let problem =
+            staged.err().filter(|cause| !renewal.is_some_and(|renewal| renewal.excuses(cause, report)));
+        report.set(&member.name, ConditionType::CertificateIssued, problem.unwrap_or(Reason::Issued.into()));
     }
 }
 

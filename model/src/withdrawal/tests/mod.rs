@@ -86,12 +86,6 @@ impl Fixture {
         self.hub.remove("ManagedClusterSetBinding", &ObjectKey::namespaced("team", "fleet"));
     }
 
-    fn rotate(&mut self, cluster: &str) {
-        let account = self.hub.keys("ManagedServiceAccount", cluster).remove(0);
-        self.hub.remove("Secret", &account);
-        self.converge();
-    }
-
     /// What users and OCM have written, without what a server adds.
     fn inputs(&self) -> Vec<(String, Value)> {
         let kinds = ["MultiClusterMesh", "ManagedCluster", "ManagedClusterSet", "ManagedClusterSetBinding"];
@@ -200,6 +194,7 @@ fn a_bulk_withdrawal_is_renewed_until_the_right_id_releases_it() {
 
         let old = fixture.spokes["a"].tokens();
         fixture.rotate("b");
+        fixture.converge();
         assert_eq!(fixture.sources_of("a"), "bcd");
         assert_eq!(fixture.spokes["a"].tokens(), old, "the account is the same");
         let minted = fixture.hub.get("Secret", &fixture.hub.keys("ManagedServiceAccount", "b")[0]).unwrap();

@@ -1,0 +1,86 @@
+use crate::fixture::Fixture;
+use mesh_api::{
+    conditions::{ConditionType, Reason},
+    controllers::Controller,
+    labels,
+    member::MemberStatus,
+    spec::Mode,
+    status::ConditionStatus,
+};
+use std::collections::BTreeMap;
+
+fn members(fixture: &Fixture) -> BTreeMap<String, MemberStatus> {
+    let members = fixture.plan(Controller::Manifestwork).report.unwrap().members;
+    members.into_iter().map(|(name, status)| (name.to_string(), status)).collect()
+}
+
+fn converged(mode: Mode) -> Fixture {
+    let mut fixture = Fixture::in_mode(mode, &["a", "b", "c"]);
+    fixture.converge();
+    fixture
+}
+
+#[test]
+fn a_member_shows_what_it_uses_and_why_it_is_not_ready() {
+    for (mode, links) in [(Mode::Relayed, "1/1"), (Mode::Direct, "?/1")] {
+        let mut fixture = converged(mode);
+        fixture.label("a", labels::ISTIO_NETWORK, "flat");
+        fixture.label("b", labels::DRAIN, "true");
+        fixture.set_online("c", false);
+        fixture.converge();
+        let members = members(&fixture);
+        let a = &members["a"];
+        let shown = [&a.links, &a.cluster_id, &a.network, &a.url].map(|field| field.as_deref().unwrap());
+        assert_eq!(shown, [links, "a", "flat", "https://a.test"]);
+        let verdicts: Vec<_> =
+            members.values().map(|member| (member.ready, &*member.reason, member.drained)).collect();
+        let (yes, no) = (ConditionStatus::True, ConditionStatus::False);
+        assert_eq!(
+            verdicts,
+            [(yes, "Ready", false), (yes, "Drained", true), (no, "ClusterUnreachable", false)]
+        );
+    }
+}
+
+#[test]
+fn a_routine_rotation_changes_no_member_and_leaves_the_mesh_ready() {
+    for mode in [Mode::Relayed, Mode::Direct] {
+        let mut fixture = converged(mode);
+        let (before, version) = (members(&fixture), fixture.hub.version);
+        fixture.advance(3600);
+        fixture.rotate("a");
+        fixture.converge_checking(|fixture| {
+            assert_eq!(members(fixture), before);
+            assert_eq!(fixture.says(ConditionType::Ready).reason, Reason::Ready);
+        });
+        assert!(fixture.hub.version > version + 4, "the token reached no reader");
+    }
+}
+
+#[test]
+fn a_rotation_that_a_reader_does_not_apply_shows_after_five_minutes() {
+    for mode in [Mode::Relayed, Mode::Direct] {
+        let mut fixture = converged(mode);
+        fixture.spoke("b").is_paused = true;
+        fixture.advance(3600);
+        fixture.rotate("a");
+        fixture.converge();
+        assert_eq!(fixture.says(ConditionType::Ready).reason, Reason::Ready);
+        let wakes = fixture.plan(Controller::Manifestwork).report.unwrap().requeue.unwrap();
+        let wait = wakes.duration_since(fixture.now()).as_secs();
+        assert!(wait <= 300);
+        fixture.advance(wait);
+        fixture.converge();
+        assert_eq!(fixture.says_of("b", ConditionType::PeersDelivered).reason, Reason::Pending);
+        assert_eq!(fixture.says(ConditionType::Reconciling).reason, Reason::Pending);
+    }
+}
+
+#[test]
+fn a_newcomers_token_is_no_routine_rotation() {
+    let mut fixture = converged(Mode::Direct);
+    fixture.spoke("b").is_paused = true;
+    fixture.add_cluster("d");
+    fixture.converge();
+    assert_eq!(fixture.says_of("b", ConditionType::PeersDelivered).reason, Reason::Pending);
+}
