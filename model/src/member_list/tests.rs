@@ -1,4 +1,5 @@
-use crate::fixture::Fixture;
+use crate::fixture::{Ca, Fixture};
+use mesh_api::staged::CA_CHAIN;
 use mesh_api::{
     conditions::{ConditionType, Reason},
     controllers::Controller,
@@ -54,6 +55,23 @@ fn a_routine_rotation_changes_no_member_and_leaves_the_mesh_ready() {
             assert_eq!(fixture.says(ConditionType::Ready).reason, Reason::Ready);
         });
         assert!(fixture.hub.version > version + 4, "the token reached no reader");
+    }
+}
+
+#[test]
+fn the_renewal_of_a_ca_changes_no_member_and_leaves_the_mesh_ready() {
+    for mode in [Mode::Relayed, Mode::Direct] {
+        let root = Ca::root(2040);
+        let mut fixture = Fixture::trusting(&root, mode, &["a", "b"]);
+        let before = members(&fixture);
+        assert_eq!(before["a"].root.as_deref(), Some(&root.sha256()[..16]));
+        fixture.advance(3600);
+        let renewed = fixture.issue("a", &root);
+        fixture.converge_checking(|fixture| {
+            assert_eq!(members(fixture), before);
+            assert_eq!(fixture.says(ConditionType::Ready).reason, Reason::Ready);
+        });
+        assert_eq!(fixture.cacerts_text("a", CA_CHAIN).unwrap().trim(), renewed.trim());
     }
 }
 

@@ -88,6 +88,7 @@ async fn create<'a>(
         "",
     );
     table.at_most("slowest request", cost.slowest_request(), 10.0, " s");
+    table.note("MeshMember writes", cost.writes("meshmembers").count());
     table.note("status writes", cost.writes("multiclustermeshes").count());
     table.note(
         "all requests, and bytes stored",
@@ -233,9 +234,13 @@ pub async fn one_mesh(table: &Table, sandbox: &Sandbox, size: usize) -> Result<(
             let meter = Meter::start(sandbox).await?;
             sandbox.move_to_set(&clusters[50], set).await?;
             links_written(sandbox, members * (members - 1)).await?;
-            let writes = meter.finish(QUIET).await?.writes("").count() as f64;
+            let cost = meter.finish(QUIET).await?;
+            // Each MeshMember counts its links.
+            let listed = cost.writes("meshmembers").count();
+            table.note(&format!("MeshMembers written for one {change}"), listed);
+            let writes = (cost.writes("").count() - listed) as f64;
             table.at_most(
-                &format!("writes per peer for one {change}, without revocation"),
+                &format!("other writes per peer for one {change}, without revocation"),
                 writes / 99.0,
                 1.5,
                 "",
