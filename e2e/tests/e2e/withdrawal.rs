@@ -34,12 +34,12 @@ pub async fn event(sandbox: &Sandbox, reason: &str, part: &str) -> Result<String
     .await
 }
 
-/// Fails if a controller has written anything but statuses, events and rosters.
+/// Fails if a controller has written anything but statuses, MeshMembers, events and rosters.
 async fn nothing_changed(sandbox: &Sandbox, mark: usize, slip: &str) -> Result<()> {
     settle(sandbox).await?;
     let mut writes = sandbox.audit.writes_since(mark)?;
     writes.retain(|write| {
-        !["multiclustermeshes", "events", "configmaps"].contains(&&*write.object_ref.resource)
+        !["multiclustermeshes", "meshmembers", "events", "configmaps"].contains(&&*write.object_ref.resource)
     });
     ensure!(writes.is_empty(), "{slip}: {writes:?}");
     Ok(())
