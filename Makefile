@@ -6,7 +6,7 @@ TRIPLE = $(shell rustc --print host-tuple)
 RELEASE = $(TARGET)/$(TRIPLE)/release
 # For an image without a base. Naming the target keeps this flag off the build scripts.
 STATIC := RUSTFLAGS='-C target-feature=+crt-static'
-BINARIES := msa-controller rbac-controller secret-controller manifestwork-controller link-agent
+BINARIES := msa-controller rbac-controller secret-controller manifestwork-controller link-agent kubectl-mesh
 
 # Polling makes many errors, and a backtrace for each is slow.
 export RUST_LIB_BACKTRACE = 0
@@ -49,7 +49,7 @@ image:
 # The demo, with each binary run from the image and configured as in a pod.
 check-image: BUILDER = buildah
 check-image: image release
-	test $$(du -sk $(TARGET)/context | cut -f1) -lt 48800
+	test $$(du -sk $(TARGET)/context | cut -f1) -lt 60000
 	container=$$(buildah from --pull-never $(IMAGE)) && trap 'buildah rm $$container' EXIT && \
 	MESH_CONTAINER=$$container $(RELEASE)/demo
 
