@@ -1,11 +1,54 @@
 image:
-  # No image is published. Build one with `make image` and push it to your registry.
+  # From a checkout, build one with `make image` and push it to your registry.
   repository: multicluster-mesh
   # Defaults to the chart's appVersion.
   tag: ""
+  # As sha256:..., and used instead of the tag.
+  digest: ""
   pullPolicy: IfNotPresent
   # Names of Secrets in the release's namespace.
   pullSecrets: []
+
+# For the chart's objects and the controllers' pods. No selector uses them, so they can change.
+commonLabels: {}
+
+# For each controller's container.
+env: []
+
+# No user ID is set, so that OpenShift can assign one. The image's own is not root.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+# Where the controllers run. The same key under a controller replaces the one here.
+nodeSelector: {}
+tolerations: []
+affinity: {}
+topologySpreadConstraints: []
+priorityClassName: ""
+
+# Limits the traffic of the controllers' pods.
+networkPolicy:
+  enabled: false
+  # NetworkPolicy peers that may read the metrics. An empty list admits nobody.
+  metricsFrom:
+    - namespaceSelector: {}
+  # The hub's API server and DNS, by their usual ports, since their addresses differ on each hub.
+  egress:
+    - ports:
+        - {protocol: TCP, port: 443}
+        - {protocol: TCP, port: 6443}
+        - {protocol: UDP, port: 53}
+        - {protocol: TCP, port: 53}
+        # OpenShift's DNS pods listen here.
+        - {protocol: UDP, port: 5353}
+        - {protocol: TCP, port: 5353}
 
 # The link agent, which runs on each member of a Relayed mesh.
 agent:
@@ -59,6 +102,11 @@ serviceMonitor:
   enabled: false
   labels: {}
 prometheusRule:
+  enabled: false
+  labels: {}
+
+# A ConfigMap with the label grafana_dashboard, which Grafana's sidecar looks for.
+grafanaDashboard:
   enabled: false
   labels: {}
 

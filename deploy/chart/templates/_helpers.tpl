@@ -6,6 +6,16 @@ multicluster-mesh-{{ . }}-controller
 {{- define "mesh.labels" -}}
 app.kubernetes.io/name: multicluster-mesh
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+{{- with .Values.commonLabels }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}
+
+{{/* Takes the root and an object's own labels, which win over commonLabels but not over ours. */}}
+{{- define "mesh.labelsWith" -}}
+{{- $all := include "mesh.labels" (index . 0) | fromYaml }}
+{{- $ours := pick $all "app.kubernetes.io/name" "app.kubernetes.io/version" }}
+{{- merge $ours (default dict (index . 1)) $all | toYaml }}
 {{- end }}
 
 {{- define "mesh.selector" -}}
@@ -36,8 +46,25 @@ metadata:
 {{- end }}
 
 {{- define "mesh.image" -}}
+{{- if .Values.image.digest }}
+{{- printf "%s@%s" .Values.image.repository .Values.image.digest }}
+{{- else }}
 {{- $tag := .Values.image.tag | default .Chart.AppVersion }}
 {{- printf "%s:%v" .Values.image.repository (kindIs "string" $tag | ternary $tag (int64 $tag)) }}
+{{- end }}
+{{- end }}
+
+{{/* Takes the root and a controller's values. Its own setting wins even when empty, so that it can opt out. */}}
+{{- define "mesh.placement" -}}
+{{- $root := index . 0 }}
+{{- $controller := index . 1 }}
+{{- $placement := dict }}
+{{- range $key := list "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" "priorityClassName" }}
+{{- with get (hasKey $controller $key | ternary $controller $root.Values) $key }}
+{{- $_ := set $placement $key . }}
+{{- end }}
+{{- end }}
+{{- with $placement }}{{ toYaml . }}{{ end }}
 {{- end }}
 
 {{/* Empty unless it is given or names a registry: each cluster would pull a bare name from a public one. */}}

@@ -15,26 +15,25 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "mesh.selector" $key | fromYaml) (default dict $controller.podLabels) | toYaml | nindent 8 }}
+        {{- merge (include "mesh.selector" $key | fromYaml) (default dict $controller.podLabels) (default dict $.Values.commonLabels) | toYaml | nindent 8 }}
       {{- with $controller.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
       serviceAccountName: {{ include "mesh.name" $key }}
-      # No user ID is set, so that OpenShift can assign one. The image's own is not root.
+      {{- with $.Values.podSecurityContext }}
       securityContext:
-        runAsNonRoot: true
-        seccompProfile:
-          type: RuntimeDefault
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
       {{- with $.Values.image.pullSecrets }}
       imagePullSecrets:
         {{- range . }}
         - name: {{ quote . }}
         {{- end }}
       {{- end }}
-      {{- with pick $controller "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" "priorityClassName" }}
-      {{- toYaml . | nindent 6 }}
+      {{- with include "mesh.placement" (list $ $controller) }}
+      {{- . | nindent 6 }}
       {{- end }}
       containers:
         - name: controller
@@ -70,6 +69,9 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.namespace
+            {{- with $.Values.env }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
           ports:
             - name: metrics
               containerPort: 8080
@@ -85,11 +87,10 @@ spec:
             periodSeconds: 5
           resources:
             {{- toYaml $controller.resources | nindent 12 }}
+          {{- with $.Values.securityContext }}
           securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
 {{- if gt (int $controller.replicas) 1 }}
 ---
 apiVersion: policy/v1

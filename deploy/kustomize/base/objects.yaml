@@ -5,6 +5,170 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     mesh.open-cluster-management.io/schema-revision: "3"
+  name: meshmembers.mesh.open-cluster-management.io
+spec:
+  group: mesh.open-cluster-management.io
+  names:
+    kind: MeshMember
+    listKind: MeshMemberList
+    plural: meshmembers
+    singular: meshmember
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.mesh
+      name: Mesh
+      type: string
+    - jsonPath: .spec.cluster
+      name: Cluster
+      type: string
+    - jsonPath: .status.ready
+      name: Ready
+      type: string
+    - jsonPath: .status.reason
+      name: Reason
+      type: string
+    - jsonPath: .status.links
+      name: Links
+      type: string
+    - jsonPath: .status.istioVersion
+      name: Istio
+      type: string
+    - jsonPath: .status.clusterID
+      name: Cluster ID
+      priority: 1
+      type: string
+    - jsonPath: .status.network
+      name: Network
+      priority: 1
+      type: string
+    - jsonPath: .status.url
+      name: URL
+      priority: 1
+      type: string
+    - jsonPath: .status.root
+      name: Root
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          One cluster of a MultiClusterMesh. The controllers write it, and an edit
+          changes nothing.
+        properties:
+          spec:
+            description: Which cluster of which mesh this is about.
+            properties:
+              cluster:
+                description: The name of the ManagedCluster.
+                type: string
+              mesh:
+                description: The name of the MultiClusterMesh, which is in the same namespace.
+                type: string
+            required:
+            - cluster
+            - mesh
+            type: object
+            x-kubernetes-map-type: atomic
+          status:
+            description: Whether the cluster has everything, and what it uses.
+            nullable: true
+            properties:
+              clusterID:
+                description: What its peers' istiods call it.
+                nullable: true
+                type: string
+              drained:
+                description: No peer discovers it, because of its drain label.
+                type: boolean
+              failingLinks:
+                description: The first 50 of its links that fail.
+                items:
+                  properties:
+                    cause:
+                      description: >-
+                        One of dns, refused, timeout, x509, unauthorized, forbidden, duplicate,
+                        unwritable and other.
+                      type: string
+                    source:
+                      description: The cluster that it cannot read.
+                      type: string
+                  required:
+                  - cause
+                  - source
+                  type: object
+                type: array
+              istioVersion:
+                description: The version of its istiod.
+                nullable: true
+                type: string
+              links:
+                description: |-
+                  Of the clusters that it reads, how many its link agent reaches, as in 2/3. A question mark means that
+                  no agent reports.
+                nullable: true
+                type: string
+              message:
+                description: The cause and its fix.
+                type: string
+              network:
+                description: The network that its Istio reports, or else the one that the mesh gives it.
+                nullable: true
+                type: string
+              ready:
+                description: True once the cluster has everything, or while it is drained.
+                enum:
+                - "True"
+                - "False"
+                - Unknown
+                type: string
+              reason:
+                description: The first cause of its not being ready, or else a warning, or else Ready.
+                type: string
+              root:
+                description: >-
+                  The start of the SHA-256 of each root that its istiod publishes, or else that
+                  it was delivered.
+                nullable: true
+                type: string
+              topology:
+                description: Absent for a cluster that the mesh selects and cannot have.
+                nullable: true
+                properties:
+                  readerOf:
+                    description: The links in which the cluster is a reader, one bit for each.
+                    format: int64
+                    type: integer
+                  sourceOf:
+                    description: The links in which the cluster is a source, one bit for each.
+                    format: int64
+                    type: integer
+                required:
+                - readerOf
+                - sourceOf
+                type: object
+              url:
+                description: The URL of its API server that its peers try first.
+                nullable: true
+                type: string
+            required:
+            - ready
+            - reason
+            type: object
+            x-kubernetes-map-type: atomic
+        required:
+        - spec
+        title: MeshMember
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    mesh.open-cluster-management.io/schema-revision: "3"
   name: multiclustermeshes.mesh.open-cluster-management.io
 spec:
   group: mesh.open-cluster-management.io
@@ -46,14 +210,17 @@ spec:
                 nullable: true
                 properties:
                   matchExpressions:
+                    description: Requirements that a cluster must all meet.
                     items:
                       properties:
                         key:
+                          description: The key of a label.
                           maxLength: 317
                           pattern: >-
                             ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           type: string
                         operator:
+                          description: In, NotIn, Exists or DoesNotExist.
                           enum:
                           - In
                           - NotIn
@@ -61,6 +228,7 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
+                          description: The values for In and NotIn.
                           items:
                             maxLength: 63
                             pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
@@ -83,6 +251,7 @@ spec:
                       maxLength: 63
                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
                       type: string
+                    description: Labels that a cluster must all have.
                     maxProperties: 32
                     type: object
                     x-kubernetes-validations:
@@ -333,11 +502,13 @@ spec:
                 properties:
                   channel:
                     default: stable
+                    description: The channel to follow. A change is rolled out as spec.rollout says.
                     maxLength: 253
                     minLength: 1
                     type: string
                   installPlanApproval:
                     default: Automatic
+                    description: Automatic, or Manual to approve each InstallPlan on its cluster yourself.
                     enum:
                     - Automatic
                     - Manual
@@ -369,6 +540,7 @@ spec:
                     type: string
                   sourceNamespace:
                     default: openshift-marketplace
+                    description: The namespace of the CatalogSource.
                     maxLength: 63
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
@@ -393,14 +565,17 @@ spec:
                     nullable: true
                     properties:
                       matchExpressions:
+                        description: Requirements that a cluster must all meet.
                         items:
                           properties:
                             key:
+                              description: The key of a label.
                               maxLength: 317
                               pattern: >-
                                 ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                               type: string
                             operator:
+                              description: In, NotIn, Exists or DoesNotExist.
                               enum:
                               - In
                               - NotIn
@@ -408,6 +583,7 @@ spec:
                               - DoesNotExist
                               type: string
                             values:
+                              description: The values for In and NotIn.
                               items:
                                 maxLength: 63
                                 pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
@@ -430,6 +606,7 @@ spec:
                           maxLength: 63
                           pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
                           type: string
+                        description: Labels that a cluster must all have.
                         maxProperties: 32
                         type: object
                         x-kubernetes-validations:
@@ -552,15 +729,18 @@ spec:
                             properties:
                               group:
                                 default: cert-manager.io
+                                description: The API group of that kind.
                                 maxLength: 253
                                 minLength: 1
                                 type: string
                               kind:
                                 default: Issuer
+                                description: Issuer, ClusterIssuer, or the kind of an external issuer.
                                 maxLength: 63
                                 minLength: 1
                                 type: string
                               name:
+                                description: The name of the issuer.
                                 maxLength: 253
                                 minLength: 1
                                 type: string
@@ -652,14 +832,17 @@ spec:
                           description: Selects ManagedClusters by label. An empty selector selects all of them.
                           properties:
                             matchExpressions:
+                              description: Requirements that a cluster must all meet.
                               items:
                                 properties:
                                   key:
+                                    description: The key of a label.
                                     maxLength: 317
                                     pattern: >-
                                       ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                     type: string
                                   operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
                                     enum:
                                     - In
                                     - NotIn
@@ -667,6 +850,7 @@ spec:
                                     - DoesNotExist
                                     type: string
                                   values:
+                                    description: The values for In and NotIn.
                                     items:
                                       maxLength: 63
                                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
@@ -689,6 +873,7 @@ spec:
                                 maxLength: 63
                                 pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
                                 type: string
+                              description: Labels that a cluster must all have.
                               maxProperties: 32
                               type: object
                               x-kubernetes-validations:
@@ -701,14 +886,17 @@ spec:
                           description: Selects ManagedClusters by label. An empty selector selects all of them.
                           properties:
                             matchExpressions:
+                              description: Requirements that a cluster must all meet.
                               items:
                                 properties:
                                   key:
+                                    description: The key of a label.
                                     maxLength: 317
                                     pattern: >-
                                       ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                     type: string
                                   operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
                                     enum:
                                     - In
                                     - NotIn
@@ -716,6 +904,7 @@ spec:
                                     - DoesNotExist
                                     type: string
                                   values:
+                                    description: The values for In and NotIn.
                                     items:
                                       maxLength: 63
                                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
@@ -738,6 +927,7 @@ spec:
                                 maxLength: 63
                                 pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
                                 type: string
+                              description: Labels that a cluster must all have.
                               maxProperties: 32
                               type: object
                               x-kubernetes-validations:
@@ -767,22 +957,29 @@ spec:
             - message: operator.namespace must differ from controlPlane.namespace
               rule: "!has(self.operator) || self.operator.__namespace__ != self.controlPlane.__namespace__"
           status:
+            default: {}
             description: How far each cluster has come.
             nullable: true
             properties:
               clusterStatus:
+                description: >-
+                  The conditions and records of each cluster. `kubectl get meshmembers` is easier
+                  to read.
                 items:
                   properties:
                     clusterName:
                       description: The name of a ManagedCluster, and so of its namespace on the hub.
                       type: string
                     conditions:
+                      description: One for each thing that the cluster is given.
                       items:
                         properties:
                           lastTransitionTime:
+                            description: When the status last changed.
                             format: date-time
                             type: string
                           message:
+                            description: The cause in full and, where a person is needed, the fix.
                             type: string
                           observedGeneration:
                             description: >-
@@ -792,14 +989,17 @@ spec:
                             nullable: true
                             type: integer
                           reason:
+                            description: The cause, in one word.
                             type: string
                           status:
+                            description: True or False.
                             enum:
                             - "True"
                             - "False"
                             - Unknown
                             type: string
                           type:
+                            description: What the condition is about.
                             type: string
                         required:
                         - lastTransitionTime
@@ -881,6 +1081,7 @@ spec:
                           nullable: true
                           properties:
                             at:
+                              description: When they go.
                               format: date-time
                               type: string
                             before:
@@ -997,14 +1198,16 @@ spec:
                 x-kubernetes-list-type: map
               conditions:
                 description: |-
-                  Ready, one summary from each controller, Revoked once a revocation has begun, RootRotating during a
-                  change of root, Progressing during a rollout, and Withdrawing while something waits to be taken away.
+                  Ready, and one summary from each controller. Reconciling, Stalled, Withdrawing, RootRotating and Progressing
+                  are there while they apply, and Revoked once a revocation has begun.
                 items:
                   properties:
                     lastTransitionTime:
+                      description: When the status last changed.
                       format: date-time
                       type: string
                     message:
+                      description: The cause in full and, where a person is needed, the fix.
                       type: string
                     observedGeneration:
                       description: >-
@@ -1014,14 +1217,17 @@ spec:
                       nullable: true
                       type: integer
                     reason:
+                      description: The cause, in one word.
                       type: string
                     status:
+                      description: True or False.
                       enum:
                       - "True"
                       - "False"
                       - Unknown
                       type: string
                     type:
+                      description: What the condition is about.
                       type: string
                   required:
                   - lastTransitionTime
@@ -1054,6 +1260,7 @@ spec:
                       the clear. It is issued again.
                     type: object
                   mode:
+                    description: Relayed or Direct.
                     enum:
                     - Relayed
                     - Direct
@@ -1062,6 +1269,14 @@ spec:
                 - mode
                 type: object
                 x-kubernetes-map-type: atomic
+              observedGeneration:
+                default: -1
+                description: >-
+                  The generation that Ready, Reconciling and Stalled are about, or -1 before the
+                  first.
+                format: int64
+                nullable: true
+                type: integer
               readyClusters:
                 description: Ready and total clusters, as in 2/3.
                 nullable: true
@@ -1297,14 +1512,17 @@ spec:
                     properties:
                       cas:
                         default: 0
+                        description: CAs that are no longer renewed.
                         format: int64
                         type: integer
                       clusters:
                         default: 0
+                        description: Clusters that leave the mesh.
                         format: int64
                         type: integer
                       gateways:
                         default: 0
+                        description: East-west gateways.
                         format: int64
                         type: integer
                       links:
@@ -1314,6 +1532,7 @@ spec:
                         type: integer
                       operators:
                         default: 0
+                        description: Installations of the operator.
                         format: int64
                         type: integer
                     type: object
@@ -1362,7 +1581,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [mesh.open-cluster-management.io]
-    resources: [multiclustermeshes]
+    resources: [multiclustermeshes, meshmembers]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -1376,6 +1595,9 @@ rules:
   - apiGroups: [mesh.open-cluster-management.io]
     resources: [multiclustermeshes]
     verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [mesh.open-cluster-management.io]
+    resources: [meshmembers]
+    verbs: [get, list, watch]
 ---
 apiVersion: addon.open-cluster-management.io/v1alpha1
 kind: ClusterManagementAddOn

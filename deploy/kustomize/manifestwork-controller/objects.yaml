@@ -32,6 +32,17 @@ rules:
     resources: [events]
     verbs: [create]
   - apiGroups:
+    - mesh.open-cluster-management.io
+    resources:
+    - meshmembers
+    verbs:
+    - get
+    - list
+    - watch
+    - create
+    - patch
+    - delete
+  - apiGroups:
     - work.open-cluster-management.io
     resources:
     - manifestworks
@@ -126,7 +137,6 @@ spec:
         app.kubernetes.io/name: multicluster-mesh
     spec:
       serviceAccountName: multicluster-mesh-manifestwork-controller
-      # No user ID is set, so that OpenShift can assign one. The image's own is not root.
       securityContext:
         runAsNonRoot: true
         seccompProfile:
@@ -169,6 +179,7 @@ spec:
               memory: 128Mi
           securityContext:
             allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
             capabilities:
-              drop: [ALL]
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true

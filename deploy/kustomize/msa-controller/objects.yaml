@@ -128,7 +128,6 @@ spec:
         app.kubernetes.io/name: multicluster-mesh
     spec:
       serviceAccountName: multicluster-mesh-msa-controller
-      # No user ID is set, so that OpenShift can assign one. The image's own is not root.
       securityContext:
         runAsNonRoot: true
         seccompProfile:
@@ -170,6 +169,7 @@ spec:
               memory: 48Mi
           securityContext:
             allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
             capabilities:
-              drop: [ALL]
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true

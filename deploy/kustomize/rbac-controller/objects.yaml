@@ -60,7 +60,7 @@ rules:
     - watch
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [multiclustermeshes.mesh.open-cluster-management.io]
+    resourceNames: [multiclustermeshes.mesh.open-cluster-management.io, meshmembers.mesh.open-cluster-management.io]
     verbs: [list, watch, create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -139,7 +139,6 @@ spec:
         app.kubernetes.io/name: multicluster-mesh
     spec:
       serviceAccountName: multicluster-mesh-rbac-controller
-      # No user ID is set, so that OpenShift can assign one. The image's own is not root.
       securityContext:
         runAsNonRoot: true
         seccompProfile:
@@ -182,6 +181,7 @@ spec:
               memory: 48Mi
           securityContext:
             allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
             capabilities:
-              drop: [ALL]
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true

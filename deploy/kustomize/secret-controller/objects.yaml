@@ -142,7 +142,6 @@ spec:
         app.kubernetes.io/name: multicluster-mesh
     spec:
       serviceAccountName: multicluster-mesh-secret-controller
-      # No user ID is set, so that OpenShift can assign one. The image's own is not root.
       securityContext:
         runAsNonRoot: true
         seccompProfile:
@@ -184,6 +183,7 @@ spec:
               memory: 64Mi
           securityContext:
             allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
             capabilities:
-              drop: [ALL]
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
