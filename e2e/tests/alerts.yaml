@@ -46,35 +46,45 @@ tests:
         alertname: MulticlusterMeshControllerDown
         exp_alerts:
           - exp_labels: {severity: warning, app_kubernetes_io_component: msa-controller}
-            exp_annotations: {summary: No replica of msa-controller is leading with its watches working.}
+            exp_annotations:
+              runbook: docs/runbooks.md#multiclustermeshcontrollerdown
+              summary: No replica of msa-controller is leading with its watches working.
           - exp_labels: {severity: warning, app_kubernetes_io_component: secret-controller}
-            exp_annotations: {summary: No replica of secret-controller is leading with its watches working.}
+            exp_annotations:
+              runbook: docs/runbooks.md#multiclustermeshcontrollerdown
+              summary: No replica of secret-controller is leading with its watches working.
       - {eval_time: 30m, alertname: MulticlusterMeshCertificateNearExpiry}
       - {eval_time: 30m, alertname: MulticlusterMeshRootNearExpiry}
       - eval_time: 60m
         alertname: MulticlusterMeshCertificateNearExpiry
         exp_alerts:
           - exp_labels: {severity: critical, mesh_namespace: team, mesh: prod, managed_cluster: stuck}
-            exp_annotations: {summary: The CA of cluster stuck in mesh team/prod was not renewed.}
+            exp_annotations:
+              runbook: docs/runbooks.md#multiclustermeshcertificatenearexpiry
+              summary: The CA of cluster stuck in mesh team/prod was not renewed.
       - eval_time: 60m
         alertname: MulticlusterMeshRootNearExpiry
         exp_alerts:
           - exp_labels: {severity: warning, mesh_namespace: team, mesh: prod}
-            exp_annotations: {summary: The root of mesh team/prod expires within 90 days.}
+            exp_annotations:
+              runbook: docs/runbooks.md#multiclustermeshrootnearexpiry
+              summary: The root of mesh team/prod expires within 90 days.
       - {eval_time: 10m, alertname: MulticlusterMeshNotReady}
       - eval_time: 20m
         alertname: MulticlusterMeshNotReady
         exp_alerts:
           - exp_labels: {severity: warning, mesh_namespace: team, mesh: prod}
             exp_annotations:
+              runbook: docs/runbooks.md#multiclustermeshnotready
               summary: Mesh team/prod is not ready.
-              description: Run `kubectl -n team describe mcm prod` for the cause.
+              description: Run `kubectl mesh status prod -n team` for the cause.
       - {eval_time: 85m, alertname: MulticlusterMeshTokenNearExpiry}
       - eval_time: 95m
         alertname: MulticlusterMeshTokenNearExpiry
         exp_alerts:
           - exp_labels: {severity: critical, mesh_namespace: team, mesh: prod, managed_cluster: stuck}
             exp_annotations:
+              runbook: docs/runbooks.md#multiclustermeshtokennearexpiry
               summary: The token for cluster stuck in mesh team/prod was not rotated.
               description: Its peers stop seeing changes there when it expires. Check the cluster's managed-serviceaccount agent.
   - interval: 1m
@@ -95,13 +105,15 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, mesh_namespace: team, mesh: prod, managed_cluster: stuck}
             exp_annotations:
+              runbook: docs/runbooks.md#multiclustermeshlinkfailing
               summary: Cluster stuck in mesh team/prod has a failing link.
-              description: Run `kubectl -n team describe mcm prod` for the source and the cause.
+              description: Run `kubectl mesh status prod -n team` for the source and the cause.
       - eval_time: 15m
         alertname: MulticlusterMeshAgentMissing
         exp_alerts:
           - exp_labels: {severity: critical, mesh_namespace: team, mesh: prod, managed_cluster: stuck}
             exp_annotations:
+              runbook: docs/runbooks.md#multiclustermeshagentmissing
               summary: No link agent runs on cluster stuck in mesh team/prod.
               description: Its istiod sees no changes on its peers, and would lose their endpoints on a restart. Check the Deployment multicluster-mesh-link-agent there.
   - interval: 1m
@@ -117,8 +129,9 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, mesh_namespace: team, mesh: prod}
             exp_annotations:
+              runbook: docs/runbooks.md#multiclustermeshwithdrawalneedsconfirmation
               summary: Mesh team/prod is holding a bulk withdrawal.
-              description: Run `kubectl -n team describe mcm prod`, then undo the cause or confirm it.
+              description: Run `kubectl mesh status prod -n team`, then undo the cause or confirm it.
   - interval: 1m
     input_series:
       - series: multicluster_mesh_root_rotation_waiting_clusters{mesh_namespace="team",mesh="prod"}
@@ -140,9 +153,78 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, mesh_namespace: team, mesh: prod}
             exp_annotations:
+              runbook: docs/runbooks.md#multiclustermeshrootrotationstuck
               summary: The root rotation of mesh team/prod is stuck or late.
-              description: Run `kubectl -n team describe mcm prod`. The condition RootRotating says why, and what to do.
+              description: Run `kubectl mesh status prod -n team` for the cause, and what to do.
           - exp_labels: {severity: warning, mesh_namespace: team, mesh: late}
             exp_annotations:
+              runbook: docs/runbooks.md#multiclustermeshrootrotationstuck
               summary: The root rotation of mesh team/late is stuck or late.
-              description: Run `kubectl -n team describe mcm late`. The condition RootRotating says why, and what to do.
+              description: Run `kubectl mesh status late -n team` for the cause, and what to do.
+  - interval: 1m
+    input_series:
+      - series: multicluster_mesh_cluster_ready{mesh_namespace="team",mesh="prod",managed_cluster="stuck"}
+        values: 1 0+0x30
+      - series: multicluster_mesh_cluster_ready{mesh_namespace="team",mesh="prod",managed_cluster="joining"}
+        values: 0+0x10 1+0x20
+      - series: multicluster_mesh_cluster_ready{mesh_namespace="team",mesh="prod",managed_cluster="removed"}
+        values: 0+0x16 stale
+    alert_rule_test:
+      - {eval_time: 14m, alertname: MulticlusterMeshClusterNotReady}
+      - eval_time: 20m
+        alertname: MulticlusterMeshClusterNotReady
+        exp_alerts:
+          - exp_labels: {severity: warning, mesh_namespace: team, mesh: prod, managed_cluster: stuck}
+            exp_annotations:
+              runbook: docs/runbooks.md#multiclustermeshclusternotready
+              summary: Cluster stuck in mesh team/prod is not ready.
+              description: Run `kubectl mesh status prod -n team` for the cause.
+  - interval: 1m
+    input_series:
+      # One loses its pod, one has it replaced, one has a pod that does not answer, and one is fine.
+      - series: up{job="multicluster-mesh-metrics",app_kubernetes_io_component="msa-controller"}
+        values: 1+0x4 stale
+      - series: up{job="multicluster-mesh-metrics",app_kubernetes_io_component="rbac-controller",pod="old"}
+        values: 1+0x4 stale
+      - series: up{job="multicluster-mesh-metrics",app_kubernetes_io_component="rbac-controller",pod="new"}
+        values: _x10 1+0x20
+      - series: up{job="multicluster-mesh-metrics",app_kubernetes_io_component="secret-controller"}
+        values: 0+0x30
+      - series: up{job="multicluster-mesh-metrics",app_kubernetes_io_component="manifestwork-controller"}
+        values: 1+0x30
+    alert_rule_test:
+      - {eval_time: 14m, alertname: MulticlusterMeshControllerMissing}
+      - eval_time: 20m
+        alertname: MulticlusterMeshControllerMissing
+        exp_alerts:
+          - exp_labels: {severity: warning, job: multicluster-mesh-metrics, app_kubernetes_io_component: msa-controller}
+            exp_annotations:
+              runbook: docs/runbooks.md#multiclustermeshcontrollermissing
+              summary: Prometheus finds no pod of msa-controller.
+              description: A mesh's status may be out of date. Check the Deployment multicluster-mesh-msa-controller on the hub.
+  # No controller has ever had a pod.
+  - interval: 1m
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: MulticlusterMeshControllerMissing
+        exp_alerts:
+          - exp_labels: {severity: warning, job: multicluster-mesh-metrics, app_kubernetes_io_component: msa-controller}
+            exp_annotations:
+              runbook: docs/runbooks.md#multiclustermeshcontrollermissing
+              summary: Prometheus finds no pod of msa-controller.
+              description: A mesh's status may be out of date. Check the Deployment multicluster-mesh-msa-controller on the hub.
+          - exp_labels: {severity: warning, job: multicluster-mesh-metrics, app_kubernetes_io_component: rbac-controller}
+            exp_annotations:
+              runbook: docs/runbooks.md#multiclustermeshcontrollermissing
+              summary: Prometheus finds no pod of rbac-controller.
+              description: A mesh's status may be out of date. Check the Deployment multicluster-mesh-rbac-controller on the hub.
+          - exp_labels: {severity: warning, job: multicluster-mesh-metrics, app_kubernetes_io_component: secret-controller}
+            exp_annotations:
+              runbook: docs/runbooks.md#multiclustermeshcontrollermissing
+              summary: Prometheus finds no pod of secret-controller.
+              description: A mesh's status may be out of date. Check the Deployment multicluster-mesh-secret-controller on the hub.
+          - exp_labels: {severity: warning, job: multicluster-mesh-metrics, app_kubernetes_io_component: manifestwork-controller}
+            exp_annotations:
+              runbook: docs/runbooks.md#multiclustermeshcontrollermissing
+              summary: Prometheus finds no pod of manifestwork-controller.
+              description: A mesh's status may be out of date. Check the Deployment multicluster-mesh-manifestwork-controller on the hub.

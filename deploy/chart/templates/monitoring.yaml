@@ -21,7 +21,7 @@ metadata:
   name: multicluster-mesh
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- merge (include "mesh.labels" . | fromYaml) .Values.serviceMonitor.labels | toYaml | nindent 4 }}
+    {{- include "mesh.labelsWith" (list . .Values.serviceMonitor.labels) | nindent 4 }}
 spec:
   selector:
     matchLabels:
@@ -38,7 +38,32 @@ metadata:
   name: multicluster-mesh
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- merge (include "mesh.labels" . | fromYaml) .Values.prometheusRule.labels | toYaml | nindent 4 }}
+    {{- include "mesh.labelsWith" (list . .Values.prometheusRule.labels) | nindent 4 }}
 spec:
-  {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+  groups:
+    {{- range (.Files.Get "files/alerts.yaml" | fromYaml).groups }}
+    - name: {{ .name }}
+      rules:
+        {{- range .rules }}
+        {{- /* A rule about one controller's target would always fire if we made no such target. */}}
+        {{- $key := get .labels "app_kubernetes_io_component" | trimSuffix "-controller" }}
+        {{- if or (not $key) (and $.Values.serviceMonitor.enabled (index $.Values.controllers $key).enabled) }}
+        {{- list . | toYaml | nindent 8 }}
+        {{- end }}
+        {{- end }}
+    {{- end }}
+{{- end }}
+{{- if .Values.grafanaDashboard.enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: multicluster-mesh-dashboard
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- $labels := merge dict (default dict .Values.grafanaDashboard.labels) (dict "grafana_dashboard" "1") }}
+    {{- include "mesh.labelsWith" (list . $labels) | nindent 4 }}
+data:
+  multicluster-mesh.json: |
+    {{- .Files.Get "files/dashboard.json" | trim | nindent 4 }}
 {{- end }}

@@ -1,19 +1,19 @@
 //! The chart, and what is generated from it.
 
-use crate::prelude::*;
+use crate::{monitoring, prelude::*};
 use mesh_e2e::{
     install::{RELEASE, helm},
-    tools::{chart, output, promtool, repository, tool},
+    tools::{chart, output, repository, tool},
 };
 use std::{collections::BTreeMap, fs};
 use tokio::process::Command;
 
-async fn render(set: &str) -> Result<String> {
+pub async fn render(set: &str) -> Result<String> {
     let home = tempfile::tempdir()?;
     output(helm(home.path())?.args(["template", RELEASE, "--include-crds", "--set", set]).arg(chart())).await
 }
 
-fn objects(yaml: &str) -> Result<BTreeMap<String, Value>> {
+pub fn objects(yaml: &str) -> Result<BTreeMap<String, Value>> {
     let documents: Vec<Value> = serde_saphyr::from_multiple(yaml)?;
     Ok(documents
         .into_iter()
@@ -29,6 +29,10 @@ async fn values_are_checked_and_reach_their_objects() -> Result<()> {
         ("controllers.msa.replica=2", "replica"),
         ("agent.replicas=3", "replicas"),
         ("restoreGrace=soon", "restoreGrace"),
+        ("image.digest=sha256:abc", "digest"),
+        (r"commonLabels.app\.kubernetes\.io/component=x", "commonLabels"),
+        ("env[0].value=x", "name"),
+        ("networkPolicy.ingress=x", "ingress"),
         ("logLevel=loud", "logLevel"),
         ("readerRole.existingClusterRole=x,readerRole.extraRules[0].verbs[0]=get", "not both"),
     ] {
@@ -51,6 +55,87 @@ async fn values_are_checked_and_reach_their_objects() -> Result<()> {
     assert_eq!(pod["nodeSelector"], json!({"zone": "a"}));
     assert_eq!(pod["containers"][0]["image"], "multicluster-mesh:20261231");
     assert_eq!(items(&pod["containers"][0]["args"]).last().unwrap(), "--x=a: b");
+    Ok(())
+}
+
+fn pod<'a>(objects: &'a BTreeMap<String, Value>, controller: &str) -> &'a Value {
+    &objects[&format!("Deployment/multicluster-mesh-{controller}-controller")]["spec"]["template"]["spec"]
+}
+
+#[tokio::test]
+async fn a_digest_replaces_the_tag_for_the_agent_too() -> Result<()> {
+    let digest = format!("sha256:{}", "a".repeat(64));
+    let set = format!("image.repository=registry.test/mesh,image.tag=7,image.digest={digest}");
+    let image = format!("registry.test/mesh@{digest}");
+    assert_eq!(pod(&objects(&render(&set).await?)?, "msa")["containers"][0]["image"], image);
+    assert_eq!(delivery_flag(&set, "agent-image").await?, Some(image));
+    Ok(())
+}
+
+#[tokio::test]
+async fn common_labels_are_on_objects_and_pods_and_nowhere_else() -> Result<()> {
+    let set = "serviceMonitor.enabled=true,prometheusRule.enabled=true,grafanaDashboard.enabled=true,\
+               networkPolicy.enabled=true,controllers.msa.replicas=2";
+    let mut expected = objects(&render(set).await?)?;
+    for object in expected.values_mut().filter(|object| object["kind"] != "CustomResourceDefinition") {
+        object["metadata"]["labels"]["team"] = "net".into();
+        if object["kind"] == "Deployment" {
+            object["spec"]["template"]["metadata"]["labels"]["team"] = "net".into();
+        }
+    }
+    expected.get_mut("ServiceMonitor/multicluster-mesh").unwrap()["metadata"]["labels"]["team"] =
+        "own".into();
+    let labelled =
+        objects(&render(&format!("{set},commonLabels.team=net,serviceMonitor.labels.team=own")).await?)?;
+    for (key, object) in expected {
+        assert_eq!(labelled[&key], object);
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn shared_settings_reach_each_pod_and_a_controllers_placement_replaces_them() -> Result<()> {
+    let set = "nodeSelector.role=infra,tolerations[0].operator=Exists,priorityClassName=high,\
+               controllers.msa.nodeSelector.zone=a,controllers.msa.priorityClassName=,\
+               env[0].name=NO_PROXY,env[0].value=.svc,podSecurityContext.runAsUser=7,\
+               podSecurityContext.seccompProfile=null,securityContext.runAsGroup=8";
+    let all = objects(&render(set).await?)?;
+    let (msa, rbac) = (pod(&all, "msa"), pod(&all, "rbac"));
+    assert_eq!(rbac["nodeSelector"], json!({"role": "infra"}));
+    assert_eq!(rbac["priorityClassName"], "high");
+    assert_eq!(msa["nodeSelector"], json!({"zone": "a"}));
+    assert_eq!(msa["priorityClassName"], Value::Null);
+    for pod in [msa, rbac] {
+        assert_eq!(pod["tolerations"], json!([{"operator": "Exists"}]));
+        assert_eq!(pod["securityContext"], json!({"runAsNonRoot": true, "runAsUser": 7}));
+        let container = &pod["containers"][0];
+        assert_eq!(container["securityContext"]["runAsGroup"], 8);
+        assert_eq!(container["securityContext"]["readOnlyRootFilesystem"], true);
+        assert_eq!(
+            Vec::from_iter(items(&container["env"]).iter().map(|it| text(&it["name"]))),
+            ["POD_NAMESPACE", "NO_PROXY"]
+        );
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_network_policy_admits_only_the_given_readers_of_metrics() -> Result<()> {
+    let only = |peer| json!([{"ports": [{"protocol": "TCP", "port": 8080}], "from": [peer]}]);
+    for (set, ingress) in [
+        ("logLevel=info", only(json!({"namespaceSelector": {}}))),
+        (
+            "networkPolicy.metricsFrom[0].podSelector.matchLabels.a=b",
+            only(json!({"podSelector": {"matchLabels": {"a": "b"}}})),
+        ),
+        ("networkPolicy.metricsFrom=null", Value::Null),
+    ] {
+        let all = objects(&render(&format!("networkPolicy.enabled=true,{set}")).await?)?;
+        let policy = &all["NetworkPolicy/multicluster-mesh"]["spec"];
+        assert_eq!(policy["ingress"], ingress, "{set}");
+        assert_eq!(policy["policyTypes"], json!(["Ingress", "Egress"]));
+        assert!(items(&policy["egress"][0]["ports"]).contains(&json!({"protocol": "TCP", "port": 6443})));
+    }
     Ok(())
 }
 
@@ -143,18 +228,11 @@ async fn kustomize_is_current_and_gives_the_charts_objects() -> Result<()> {
 }
 
 #[tokio::test]
-async fn the_alerts_fire_when_they_should() -> Result<()> {
-    let cases = repository().join("e2e/tests/alerts.yaml");
-    assert_has(&output(Command::new(promtool()?).args(["test", "rules"]).arg(cases)).await?, "SUCCESS");
-    Ok(())
-}
-
-#[tokio::test]
 async fn pods_are_restricted_and_upgrade_and_uninstall_touch_nothing_delivered() -> Result<()> {
     Options::hub_only(ABC)
         .run(async |sandbox| {
-            let mesh = sandbox.mesh(json!({})).await?;
-            mesh.converged(ABC).await?;
+            let mesh = monitoring::mesh_after_a_failed_write(sandbox).await?;
+            monitoring::check_queries_name_only_what_is_exported(sandbox).await?;
             sandbox
                 .hub
                 .all(NAMESPACE)
@@ -181,10 +259,17 @@ async fn pods_are_restricted_and_upgrade_and_uninstall_touch_nothing_delivered()
             };
             let before = ours().await?;
 
-            assert_has(
-                &sandbox.install(&json!({"image": {"tag": "next"}, "logFormat": "json"})).await?,
-                "clusterset bind",
-            );
+            // The server would refuse labels that changed a selector, and a malformed NetworkPolicy.
+            let values = json!({
+                "image": {"tag": "next"},
+                "logFormat": "json",
+                "commonLabels": {"team": "net"},
+                "networkPolicy": {"enabled": true},
+                "grafanaDashboard": {"enabled": true},
+            });
+            let notes = sandbox.install(&values).await?;
+            assert_has(&notes, "clusterset bind");
+            assert_has(&notes, "kubectl mesh status");
             sandbox.roll_out().await?;
             settle(sandbox).await?;
             let log = sandbox.replica(Controller::Msa)?.log();

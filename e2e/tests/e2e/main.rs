@@ -21,6 +21,7 @@ mod lifecycle;
 mod links;
 mod lost_namespace;
 mod members;
+mod monitoring;
 mod old_hub;
 mod operator;
 mod operator_health;
