@@ -31,6 +31,8 @@ pub mod mode_change;
 pub mod object;
 pub mod ocm;
 pub mod pass;
+pub mod prerequisites;
+pub mod preview;
 pub mod revocation;
 pub mod rollout;
 pub mod root_rotation;

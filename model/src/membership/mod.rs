@@ -4,7 +4,7 @@ mod contender;
 pub(crate) mod links;
 mod member;
 mod selection;
-mod set;
+pub(crate) mod set;
 mod settings;
 pub(crate) mod share;
 mod traces;

@@ -1,6 +1,6 @@
 //! secret-controller's plan: each source's remote secret and each member's CA, staged for delivery.
 
-mod remote;
+pub(crate) mod remote;
 mod trust;
 
 pub use remote::{Throttle, TokenSecret};

@@ -28,8 +28,8 @@ pub mod change;
 pub mod ending;
 pub mod in_force;
 pub mod keeper;
-mod loss;
-mod report;
+pub(crate) mod loss;
+pub(crate) mod report;
 #[cfg(test)]
 mod simulation;
 mod stored;
@@ -37,7 +37,7 @@ mod stored;
 mod tests;
 
 pub use mesh_api::roster::Roster;
-pub use report::Outlook;
+pub use report::{Outlook, count};
 pub use stored::StoredRoster;
 
 use jiff::Timestamp;

@@ -77,7 +77,7 @@ pub fn taken(taken: &Taken) -> Finding {
     Reason::Withdrawn.because(format!("{cause}; withdrawn: {}", count(taken.loss)))
 }
 
-fn explain(cluster: Option<&ClusterName>, cause: Cause) -> String {
+pub(crate) fn explain(cluster: Option<&ClusterName>, cause: Cause) -> String {
     let cluster = cluster.map(|name| format!("cluster {name}")).unwrap_or_default();
     match cause {
         Cause::ClusterDeleted => format!("{cluster} was deleted"),

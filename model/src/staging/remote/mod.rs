@@ -2,7 +2,7 @@
 //!
 //! A source whose inputs are missing or bad keeps its last good secret.
 
-mod endpoint;
+pub(crate) mod endpoint;
 mod kubeconfig;
 mod source;
 mod throttle;
