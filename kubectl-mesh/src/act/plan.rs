@@ -1,0 +1,182 @@
+//! What each action would write, and what follows from that.
+
+use crate::{
+    fleet::{VisibleFleet, entries},
+    hub::mesh_path,
+    output::{counted, some_of},
+    preview::render::lines,
+};
+use anyhow::{Context, Result, bail, ensure};
+use jiff::Timestamp;
+use kube::Resource;
+use mesh_api::{
+    conditions::{ConditionType, Finding, Reason},
+    labels,
+    ocm::cluster::ManagedCluster,
+    spec::RootStrategy,
+};
+use mesh_model::{
+    fleet::Fleet,
+    mesh::Mesh,
+    preview::{Effect, assume::meshes, membership, overlay},
+    withdrawal::count,
+};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    pub summary: String,
+    pub consequences: Vec<String>,
+    /// `None` where there is nothing to do.
+    pub write: Option<Write>,
+    pub not_seen: Vec<String>,
+}
+
+/// A JSON merge patch.
+#[derive(Serialize)]
+pub struct Write {
+    pub path: String,
+    pub patch: Value,
+}
+
+impl Plan {
+    fn nothing(summary: String) -> Self {
+        Self { summary, ..Self::default() }
+    }
+
+    /// The hub refuses another UID, so a mesh that was replaced while the user thought about it is safe.
+    fn annotate(mesh: &Mesh, key: &str, value: &str, summary: String, consequences: Vec<String>) -> Self {
+        let patch = json!({"metadata": {"uid": mesh.uid, "annotations": {key: value}}});
+        let write = Some(Write { path: mesh_path(&mesh.key), patch });
+        Self { summary, consequences, write, not_seen: Vec::new() }
+    }
+}
+
+/// A withdrawal that grows gets a new ID, so this confirms no more than it shows.
+pub fn confirm(mesh: &Mesh, expected: Option<&str>) -> Result<Plan> {
+    let waiting = mesh.status.withdrawal.as_ref();
+    if let Some(expected) = expected {
+        let is_waiting = waiting.is_some_and(|withdrawal| withdrawal.id == expected);
+        ensure!(is_waiting, "no withdrawal with the ID {expected} is waiting in mesh {}", mesh.key);
+    }
+    let Some(withdrawal) = waiting else {
+        return Ok(Plan::nothing(format!("No withdrawal is waiting in mesh {}.", mesh.key)));
+    };
+    let condition = mesh.status.condition(ConditionType::Withdrawing);
+    let message = condition.map(|condition| condition.message.as_str()).unwrap_or_default();
+    ensure!(!withdrawal.id.is_empty(), "there is no ID to confirm: {message}");
+
+    // The rest of the message is the kubectl command that this one stands for.
+    let mut consequences = Vec::from_iter(message.split(". Undo that").next().map(String::from));
+    if !withdrawal.clusters.is_empty() {
+        consequences.push(format!("Clusters: {}", some_of(&withdrawal.clusters)));
+    }
+    if withdrawal.amount.links > 0 {
+        consequences.push("Calls over those links stop.".into());
+    }
+    let summary =
+        format!("Withdraw {} from mesh {} now (ID {}).", count(withdrawal.amount), mesh.key, withdrawal.id);
+    Ok(Plan::annotate(mesh, labels::CONFIRM_WITHDRAWAL, &withdrawal.id, summary, consequences))
+}
+
+pub fn revoke(mesh: &Mesh, now: Timestamp) -> Result<Plan> {
+    ensure_edits_count(mesh)?;
+    let clusters = mesh.status.cluster_status.iter().filter(|status| status.identity.is_some()).count();
+    let summary = format!("Replace the identities of {} in mesh {}.", counted(clusters, "cluster"), mesh.key);
+    let consequences = vec![
+        "Each present token stops working once its readers have the new one, or at the deadline.".into(),
+        "A reader that is offline until then loses its links until it is back.".into(),
+        "CAs stay as they are; `kubectl mesh accept-root` replaces those.".into(),
+    ];
+    Ok(Plan::annotate(mesh, labels::ROTATE_IDENTITIES, &now.to_string(), summary, consequences))
+}
+
+pub fn accept_root(mesh: &Mesh, fingerprint: &str) -> Result<Plan> {
+    let root = sha256_in(fingerprint)
+        .context("that is no SHA-256 fingerprint; `openssl x509 -noout -fingerprint -sha256` prints one")?;
+    let trust = &mesh.spec.security.trust;
+    ensure!(mesh.spec.issuer().is_some(), "mesh {} has no spec.security.trust, and so no root", mesh.key);
+    ensure!(trust.root.is_none(), "spec.security.trust.root is set and would win; put the fingerprint there");
+    ensure_edits_count(mesh)?;
+    let present = mesh.status.root.as_ref().map(|root| root.sha256.as_str());
+    let how = match trust.root_rotation.strategy {
+        _ if present == Some(&root) => "It has that root or is moving to it, and will keep to it.".into(),
+        RootStrategy::Immediate => {
+            "The strategy is Immediate: calls between clusters fail until every workload has a new certificate.".into()
+        }
+        _ => format!(
+            "Clusters trust both roots, then sign under the new one, then drop the old one; each phase soaks for {}.",
+            trust.root_rotation.soak.as_str()
+        ),
+    };
+    let consequences = vec![
+        format!("Present root: {}", present.unwrap_or("none yet")),
+        how,
+        "The issuer must already sign with that root, or the mesh reports RootNotOffered.".into(),
+    ];
+    let summary = format!("Move mesh {} to the root {root}.", mesh.key);
+    Ok(Plan::annotate(mesh, labels::ACCEPT_ROOT, &root, summary, consequences))
+}
+
+fn sha256_in(text: &str) -> Option<String> {
+    let digits = text.rsplit('=').next()?.trim().replace(':', "").to_ascii_lowercase();
+    (digits.len() == 64 && digits.bytes().all(|digit| digit.is_ascii_hexdigit())).then_some(digits)
+}
+
+/// A frozen mesh ignores the annotation, and someone who has just revoked a token must not believe it gone.
+fn ensure_edits_count(mesh: &Mesh) -> Result<()> {
+    ensure!(!mesh.spec.suspend, "mesh {} is suspended, so this would not count; resume it first", mesh.key);
+    let freezes = |finding: &Finding| {
+        use Reason::{ClusterSetNotBound, ClusterSetNotExclusive, ClusterSetNotFound, MeshReplaced};
+        matches!(
+            finding.reason,
+            ClusterSetNotBound | ClusterSetNotFound | ClusterSetNotExclusive | MeshReplaced
+        )
+    };
+    match mesh.status.conditions.iter().map(Finding::from).find(freezes) {
+        Some(finding) => bail!("mesh {} is frozen, so this would not count: {}", mesh.key, finding.message),
+        None => Ok(()),
+    }
+}
+
+pub fn cluster_path(name: &str) -> String {
+    format!("{}/{name}", ManagedCluster::url_path(&(), None))
+}
+
+/// The label counts in every mesh that has the cluster.
+pub fn drain(
+    visible: &VisibleFleet,
+    name: &str,
+    mut cluster: Value,
+    is_drained: bool,
+    now: Timestamp,
+) -> Plan {
+    if (cluster["metadata"]["labels"][labels::DRAIN] == "true") == is_drained {
+        let state = if is_drained { "already" } else { "not" };
+        return Plan::nothing(format!("Cluster {name} is {state} labelled for draining."));
+    }
+    cluster["metadata"]["labels"][labels::DRAIN] = is_drained.to_string().into();
+    let before = &visible.fleet;
+    let after = overlay(before, &Fleet { clusters: entries([&cluster]), ..Fleet::default() });
+    let mut consequences = Vec::new();
+    for mesh in meshes(before).filter(|_| !visible.hidden.clusters) {
+        if membership(&mesh.key, before, now).is_some_and(|members| members.member(name).is_some()) {
+            let lines = lines(&Effect::of(&mesh.key, before, &after, now).into());
+            let verdict = if lines.is_empty() { " no link changes" } else { "" };
+            consequences.push(format!("In mesh {}:{verdict}", mesh.key));
+            consequences.extend(lines.into_iter().map(|(_, line)| line));
+        }
+    }
+    if consequences.is_empty() && !visible.hidden.clusters {
+        consequences.push("No mesh that you can see has it.".into());
+    }
+    let summary = match is_drained {
+        true => format!("Drain cluster {name}: its peers stop calling it, and it still calls them."),
+        false => format!("Undrain cluster {name}: its peers call it again."),
+    };
+    let patch = json!({"metadata": {"labels": {labels::DRAIN: is_drained.then_some("true")}}});
+    let write = Some(Write { path: cluster_path(name), patch });
+    Plan { summary, consequences, write, not_seen: visible.hidden.notes() }
+}

@@ -1,0 +1,56 @@
+use super::{page, plan};
+use crate::{members::decode, samples::*};
+use insta::assert_snapshot;
+use mesh_api::labels;
+use serde_json::{Value, json};
+
+fn trusting() -> Value {
+    let message = "1 cluster, 4 links would go: cluster c left the ManagedClusterSet. Undo that, or confirm";
+    let mut mesh = mesh(&["a", "b", "c"], &[condition("Withdrawing", "True", "NeedsConfirmation", message)]);
+    mesh["spec"]["security"] = json!({"trust": {"certManager": {"issuerRef": {"name": "root"}}}});
+    mesh["status"]["withdrawal"] =
+        json!({"id": "1234", "amount": {"clusters": 1, "links": 4}, "clusters": ["c"]});
+    mesh
+}
+
+#[test]
+fn each_action_shows_its_consequence() {
+    let (mesh, visible) = (decode(&trusting()).unwrap(), fleet(&trusting()));
+    let fingerprint = format!("sha256 Fingerprint={}", ["AB"; 32].join(":"));
+    let plans = [
+        plan::confirm(&mesh, Some("1234")).unwrap(),
+        plan::revoke(&mesh, now()).unwrap(),
+        plan::accept_root(&mesh, &fingerprint).unwrap(),
+        plan::drain(&visible, "a", cluster("a", "https://a.test"), true, now()),
+        plan::drain(&visible, "a", cluster("a", "https://a.test"), false, now()),
+    ];
+    let written = &plans[2].write.as_ref().unwrap().patch["metadata"]["annotations"][labels::ACCEPT_ROOT];
+    assert_eq!(*written, "ab".repeat(32));
+    assert!(plans[4].write.is_none());
+    assert_snapshot!(plans.map(|plan| page(&plan).text()).join("---\n"));
+}
+
+#[test]
+fn what_would_not_count_is_refused() {
+    let root = "ab".repeat(32);
+    let edited = |edit: &dyn Fn(&mut Value)| {
+        let mut mesh = trusting();
+        edit(&mut mesh);
+        decode(&mesh).unwrap()
+    };
+    let unbound =
+        decode(&mesh(&[], &[condition("Ready", "False", "ClusterSetNotBound", "bind it")])).unwrap();
+    let pinned = edited(&|mesh| mesh["spec"]["security"]["trust"]["root"] = root.as_str().into());
+    for (plan, expected) in [
+        (plan::confirm(&edited(&|_| {}), Some("9999")), "no withdrawal with the ID 9999"),
+        (plan::confirm(&edited(&|mesh| mesh["status"]["withdrawal"]["id"] = "".into()), None), "no ID"),
+        (plan::revoke(&edited(&|mesh| mesh["spec"]["suspend"] = true.into()), now()), "suspended"),
+        (plan::revoke(&unbound, now()), "frozen"),
+        (plan::accept_root(&unbound, &root), "has no spec.security.trust"),
+        (plan::accept_root(&pinned, &root), "would win"),
+        (plan::accept_root(&edited(&|_| {}), &root[1..]), "no SHA-256"),
+    ] {
+        let error = plan.err().unwrap().to_string();
+        assert!(error.contains(expected), "{error}");
+    }
+}

@@ -1,0 +1,81 @@
+//! What the checks go by. Kinds and schemas come from discovery, which every user may read.
+
+use crate::{
+    controllers::Installation,
+    fleet::VisibleFleet,
+    hub::{Hub, Seen},
+};
+use anyhow::{Result, bail};
+use kube::Resource;
+use mesh_api::{
+    cert_manager::Certificate,
+    ocm::{
+        cluster::{ManagedCluster, ManagedClusterSet},
+        msa::{ADDON_NAME, ManagedClusterAddOn, ManagedServiceAccount},
+        work::ManifestWork,
+    },
+    spec::MultiClusterMesh,
+};
+use serde_json::Value;
+use std::collections::BTreeSet;
+
+#[derive(Default)]
+pub struct Facts {
+    pub has_ocm: bool,
+    /// The OpenAPI document of ManifestWork, which shows OCM's age.
+    pub work_schema: Option<Value>,
+    pub has_accounts: bool,
+    pub has_cert_manager: bool,
+    pub has_meshes: bool,
+    /// The clusters that have the managed-serviceaccount add-on. `None` if that is forbidden.
+    pub addons: Option<BTreeSet<String>>,
+    pub visible: VisibleFleet,
+    pub installation: Installation,
+}
+
+impl Facts {
+    pub async fn fetch(hub: &Hub) -> Result<Self> {
+        let (has_clusters, has_sets, has_works, has_accounts, has_cert_manager, has_meshes) = futures::try_join!(
+            serves::<ManagedCluster>(hub),
+            serves::<ManagedClusterSet>(hub),
+            serves::<ManifestWork>(hub),
+            serves::<ManagedServiceAccount>(hub),
+            serves::<Certificate>(hub),
+            serves::<MultiClusterMesh>(hub),
+        )?;
+        let schema = format!("/openapi/v3/apis/{}", ManifestWork::api_version(&()));
+        let by_name = format!("fieldSelector=metadata.name%3D{ADDON_NAME}");
+        let namespaces = [hub.namespace.as_str()];
+        let (schema, addons, visible, installation) = futures::try_join!(
+            hub.get(&schema),
+            hub.list::<ManagedClusterAddOn>(None, &by_name),
+            VisibleFleet::fetch(hub, &namespaces),
+            Installation::fetch(hub),
+        )?;
+        let cluster = |addon: &Value| addon["metadata"]["namespace"].as_str().map(String::from);
+        Ok(Self {
+            has_ocm: has_clusters && has_sets && has_works,
+            work_schema: match schema {
+                Seen::Found(schema) => Some(schema),
+                Seen::Missing | Seen::Forbidden => None,
+            },
+            has_accounts,
+            has_cert_manager,
+            has_meshes,
+            addons: addons.map(|addons| addons.iter().filter_map(cluster).collect()),
+            visible,
+            installation,
+        })
+    }
+}
+
+async fn serves<K: Resource<DynamicType = ()>>(hub: &Hub) -> Result<bool> {
+    match hub.get(&format!("/apis/{}", K::api_version(&()))).await? {
+        Seen::Found(group) => {
+            let mut resources = group["resources"].as_array().into_iter().flatten();
+            Ok(resources.any(|resource| resource["name"] == *K::plural(&())))
+        }
+        Seen::Missing => Ok(false),
+        Seen::Forbidden => bail!("you may not ask the hub which kinds it has; log in to it first"),
+    }
+}

@@ -1,0 +1,212 @@
+//! Each prerequisite, and whether it is met.
+
+use super::facts::Facts;
+use crate::{controllers::Liveness, output::counted};
+use jiff::Timestamp;
+use mesh_api::{
+    conditions::{Finding, Reason},
+    controllers::Controller,
+    ocm::msa::ADDON_NAME,
+    spec::MeshSpec,
+};
+use mesh_model::{
+    fleet::Fleet,
+    object::Entry,
+    ocm::cluster::Cluster,
+    prerequisites::{endpoint_problem, set_problem},
+    preview::{assume::meshes, membership},
+};
+use serde::Serialize;
+use serde_json::Value;
+use std::{collections::BTreeMap, sync::Arc};
+
+#[derive(Serialize)]
+pub struct Checks {
+    pub passed: bool,
+    pub checks: Vec<Check>,
+}
+
+#[derive(Serialize)]
+pub struct Check {
+    pub name: &'static str,
+    pub result: Outcome,
+    pub message: String,
+    /// The clusters or meshes that fail it. The message is about the first.
+    pub affected: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Outcome {
+    Ok,
+    /// It is absent, and nothing needs it yet.
+    Note,
+    Unknown,
+    Missing,
+}
+
+/// What a check found, without its name.
+struct Found(Outcome, String, Vec<String>);
+
+fn found(outcome: Outcome, message: impl Into<String>) -> Found {
+    Found(outcome, message.into(), Vec::new())
+}
+
+impl Checks {
+    pub fn of(facts: &Facts, now: Timestamp) -> Self {
+        let sources = sources(&facts.visible.fleet, now);
+        let mut all = vec![("OCM", ocm(facts)), ("cert-manager", cert_manager(facts))];
+        all.push(("Controllers", controllers(facts, now)));
+        if facts.has_ocm {
+            all.push(("Bindings", bindings(facts)));
+            all.push(("Add-on", addons(facts, &sources)));
+            all.push(("URLs", urls(facts, &sources)));
+        }
+        let check = |(name, Found(result, message, affected))| Check { name, result, message, affected };
+        let checks: Vec<_> = all.into_iter().map(check).collect();
+        Self { passed: checks.iter().all(|check| check.result != Outcome::Missing), checks }
+    }
+}
+
+/// The clusters that some mesh reads. Before there is a mesh, any accepted one may become such a cluster.
+fn sources(fleet: &Fleet, now: Timestamp) -> Vec<Arc<Entry<Cluster>>> {
+    if fleet.meshes.is_empty() {
+        let is_accepted =
+            |cluster: &&Arc<Entry<Cluster>>| cluster.view.as_ref().is_some_and(|it| it.accepted);
+        return fleet.clusters.iter().filter(is_accepted).cloned().collect();
+    }
+    let members =
+        meshes(fleet).filter_map(|mesh| membership(&mesh.key, fleet, now)).flat_map(|it| it.members);
+    let sources = members.filter(|member| member.is_source && !member.is_absent);
+    let by_name: BTreeMap<_, _> = sources.map(|member| (member.name, member.cluster)).collect();
+    by_name.into_values().collect()
+}
+
+fn any_mesh(facts: &Facts, applies: fn(&MeshSpec) -> bool) -> bool {
+    meshes(&facts.visible.fleet).any(|mesh| applies(&mesh.spec))
+}
+
+/// OCM does not publish its version, but each release that matters added something to ManifestWork.
+fn ocm(facts: &Facts) -> Found {
+    if !facts.has_ocm {
+        return found(
+            Outcome::Missing,
+            "this is no OCM hub; choose another --context, or run `clusteradm init`",
+        );
+    }
+    let Some(schema) = &facts.work_schema else {
+        return found(Outcome::Unknown, "installed, but its schema cannot be read to tell its version");
+    };
+    let lacks_read_only = |node: &Value| {
+        let values = node["enum"].as_array().map_or(&[][..], Vec::as_slice);
+        values.contains(&"ServerSideApply".into()) && !values.contains(&"ReadOnly".into())
+    };
+    if has_node(schema, &lacks_read_only) {
+        found(Outcome::Missing, "the hub needs OCM 0.14 (ACM 2.11) or later; upgrade it")
+    } else if has_node(schema, &|node| node.get("conditionRules").is_some()) {
+        found(Outcome::Ok, "the hub has 1.0 or later")
+    } else if any_mesh(facts, |spec| spec.operator.is_some()) {
+        found(Outcome::Missing, "spec.operator needs OCM 1.0 (ACM 2.15) or later; upgrade the hub")
+    } else {
+        found(Outcome::Note, "the hub has 0.14 or later; spec.operator would need 1.0 (ACM 2.15)")
+    }
+}
+
+fn has_node(node: &Value, applies: &dyn Fn(&Value) -> bool) -> bool {
+    let mut fields = node.as_object().into_iter().flat_map(|fields| fields.values());
+    applies(node) || fields.any(|field| has_node(field, applies))
+}
+
+fn cert_manager(facts: &Facts) -> Found {
+    match (facts.has_cert_manager, any_mesh(facts, |spec| spec.issuer().is_some())) {
+        (true, _) => found(Outcome::Ok, "its CRDs are installed"),
+        (false, true) => found(Outcome::Missing, "a mesh has spec.security.trust; install it on the hub"),
+        (false, false) => found(Outcome::Note, "not installed; spec.security.trust would need it"),
+    }
+}
+
+fn controllers(facts: &Facts, now: Timestamp) -> Found {
+    let installation = &facts.installation;
+    let with = |liveness| -> Vec<_> {
+        let enabled = Controller::ALL.into_iter().filter(|one| !installation.is_switched_off(*one));
+        enabled.filter(|one| installation.liveness(*one, now) == liveness).map(Controller::name).collect()
+    };
+    let (down, namespace) = (with(Liveness::Down), &installation.namespace);
+    if !facts.has_meshes {
+        found(Outcome::Note, "not installed yet")
+    } else if !down.is_empty() {
+        found(Outcome::Missing, format!("down: {}; see `kubectl -n {namespace} get pods`", down.join(", ")))
+    } else if with(Liveness::Unknown).is_empty() {
+        found(Outcome::Ok, format!("{} running", with(Liveness::Running).len()))
+    } else {
+        found(Outcome::Unknown, installation.why_unknown())
+    }
+}
+
+fn bindings(facts: &Facts) -> Found {
+    let (fleet, hidden) = (&facts.visible.fleet, &facts.visible.hidden);
+    if hidden.bindings || hidden.clusters {
+        let reasons =
+            [Reason::ClusterSetNotBound, Reason::ClusterSetNotFound, Reason::ClusterSetNotExclusive];
+        let reported = meshes(fleet).filter_map(|mesh| {
+            let mut findings = mesh.status.conditions.iter().map(Finding::from);
+            Some((mesh.key.to_string(), findings.find(|finding| reasons.contains(&finding.reason))?.message))
+        });
+        return failing(reported).unwrap_or(unseen("ManagedClusterSets or their bindings"));
+    }
+    if fleet.meshes.is_empty() && fleet.bindings.is_empty() {
+        return found(
+            Outcome::Missing,
+            "no set is bound; run `clusteradm clusterset bind SET --namespace NAMESPACE` for the mesh's namespace",
+        );
+    }
+    let problems =
+        meshes(fleet).filter_map(|mesh| Some((mesh.key.to_string(), set_problem(fleet, mesh)?.message)));
+    failing(problems).unwrap_or(found(Outcome::Ok, "no mesh lacks its set or its binding"))
+}
+
+fn addons(facts: &Facts, sources: &[Arc<Entry<Cluster>>]) -> Found {
+    if !facts.has_accounts {
+        return found(Outcome::Missing, format!("the hub lacks the {ADDON_NAME} add-on; install its chart"));
+    }
+    let Some(addons) = facts.addons.as_ref().filter(|_| !facts.visible.hidden.clusters) else {
+        return reported(facts, &[Reason::AddonMissing]).unwrap_or(unseen("clusters or their add-ons"));
+    };
+    let lacking = sources.iter().map(|cluster| &cluster.meta.key.name).filter(|name| !addons.contains(*name));
+    let fix = |name| format!("run `clusteradm addon enable --names {ADDON_NAME} --clusters {name}`");
+    failing(lacking.map(|name| (name.clone(), fix(name)))).unwrap_or(found(
+        Outcome::Ok,
+        format!("{ADDON_NAME} is enabled on {}", counted(sources.len(), "cluster")),
+    ))
+}
+
+fn urls(facts: &Facts, sources: &[Arc<Entry<Cluster>>]) -> Found {
+    if facts.visible.hidden.clusters {
+        let reasons = [Reason::NoUsableEndpoint, Reason::InvalidAnnotation, Reason::InvalidCA];
+        return reported(facts, &reasons).unwrap_or(unseen("ManagedClusters"));
+    }
+    let problems =
+        sources.iter().filter_map(|it| Some((it.meta.key.name.clone(), endpoint_problem(it)?.message)));
+    let fine = format!("well-formed on {}; none was dialled", counted(sources.len(), "cluster"));
+    failing(problems).unwrap_or(found(Outcome::Ok, fine))
+}
+
+/// The clusters of which the controllers say one of these, for someone who cannot look.
+fn reported(facts: &Facts, reasons: &[Reason]) -> Option<Found> {
+    let clusters = meshes(&facts.visible.fleet).flat_map(|mesh| &mesh.status.cluster_status);
+    let problems = clusters.filter_map(|cluster| {
+        let mut findings = cluster.conditions.iter().map(Finding::from);
+        let finding = findings.find(|finding| reasons.contains(&finding.reason))?;
+        Some((cluster.cluster_name.to_string(), finding.message))
+    });
+    failing(problems.collect::<BTreeMap<_, _>>().into_iter())
+}
+
+fn unseen(what: &str) -> Found {
+    found(Outcome::Unknown, format!("you may not list {what}; no mesh that you can see reports a problem"))
+}
+
+fn failing(problems: impl Iterator<Item = (String, String)>) -> Option<Found> {
+    let (affected, messages): (Vec<_>, Vec<_>) = problems.unzip();
+    Some(Found(Outcome::Missing, messages.into_iter().next()?, affected))
+}

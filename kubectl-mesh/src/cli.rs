@@ -1,0 +1,151 @@
+//! The command line.
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use mesh_api::{duration::parse_duration, names::is_dns_subdomain};
+use std::{path::PathBuf, time::Duration};
+
+/// Shows what a MultiClusterMesh is doing, and what a change to it would do
+#[derive(Parser)]
+#[command(name = "kubectl-mesh", bin_name = "kubectl mesh", version)]
+#[command(after_help = "Exit status: 0 for yes, 1 for no, 2 for an error.")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+
+    #[command(flatten)]
+    pub connection: Connection,
+
+    /// The format of the output; dot is for links
+    #[arg(short, long, global = true, default_value = "text")]
+    pub output: Format,
+}
+
+#[derive(Args)]
+pub struct Connection {
+    /// The kubeconfig to use, instead of $KUBECONFIG or ~/.kube/config
+    #[arg(long, global = true)]
+    pub kubeconfig: Option<PathBuf>,
+
+    /// The kubeconfig's context for the hub
+    #[arg(long, global = true)]
+    pub context: Option<String>,
+
+    /// The mesh's namespace, instead of the context's
+    #[arg(short, long, global = true, value_parser = name)]
+    pub namespace: Option<String>,
+
+    /// The namespace in which the controllers run
+    #[arg(long, global = true, default_value = "multicluster-mesh-system", value_parser = name)]
+    pub controller_namespace: String,
+
+    /// The deadline of each request to the hub
+    #[arg(long, global = true, default_value = "30s", value_parser = parse_duration)]
+    pub request_timeout: Duration,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Dot,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    #[command(flatten)]
+    OnHub(HubCommand),
+    /// Print a completion script for kubectl-mesh
+    Completion { shell: clap_complete::Shell },
+}
+
+#[derive(Subcommand)]
+pub enum HubCommand {
+    /// What is wrong and how to fix it, and what is in progress; exits 1 unless the mesh is ready
+    Status(StatusArgs),
+    /// Who reads whom; exits 1 if a link fails
+    Links {
+        #[arg(value_parser = name)]
+        mesh: String,
+        /// List each link from and to this cluster
+        cluster: Option<String>,
+    },
+    /// Whether the hub and its clusters meet the prerequisites; exits 1 if one is missing
+    Check,
+    /// What applying a file would add, change and withdraw; exits 1 if a mesh differs
+    Preview {
+        /// A YAML or JSON file, or - for standard input
+        #[arg(short, long, required = true)]
+        filename: Vec<PathBuf>,
+    },
+    #[command(flatten)]
+    Act(Action),
+}
+
+#[derive(Args)]
+pub struct StatusArgs {
+    #[arg(value_parser = name)]
+    pub mesh: String,
+
+    /// Print the status again whenever it changes
+    #[arg(short, long, conflicts_with = "wait")]
+    pub watch: bool,
+
+    /// Wait until the mesh is ready, with progress on standard error
+    #[arg(long)]
+    pub wait: bool,
+
+    /// How long to wait
+    #[arg(long, default_value = "5m", requires = "wait", value_parser = parse_duration)]
+    pub timeout: Duration,
+}
+
+#[derive(Subcommand)]
+pub enum Action {
+    /// Let the withdrawal that is waiting go ahead now
+    Confirm {
+        #[command(flatten)]
+        on: OnMesh,
+        /// Refuse unless the withdrawal has this ID
+        #[arg(long)]
+        id: Option<String>,
+    },
+    /// Replace every cluster's identity, so that all present tokens stop working
+    Revoke(OnMesh),
+    /// Move the mesh to another root CA
+    AcceptRoot {
+        #[command(flatten)]
+        on: OnMesh,
+        /// The root's SHA-256, as `openssl x509 -noout -fingerprint -sha256` prints it
+        fingerprint: String,
+    },
+    /// Move other clusters' calls away from a cluster
+    Drain(OnCluster),
+    /// Let other clusters call a drained cluster again
+    Undrain(OnCluster),
+}
+
+#[derive(Args)]
+pub struct OnMesh {
+    #[arg(value_parser = name)]
+    pub mesh: String,
+    /// Do not ask
+    #[arg(short, long)]
+    pub yes: bool,
+}
+
+#[derive(Args)]
+pub struct OnCluster {
+    #[arg(value_parser = name)]
+    pub cluster: String,
+    /// Do not ask
+    #[arg(short, long)]
+    pub yes: bool,
+}
+
+/// A name becomes part of a URL, where any other text could name another object.
+pub fn name(text: &str) -> Result<String, String> {
+    match is_dns_subdomain(text) {
+        true => Ok(text.into()),
+        false => Err("a name has only a-z, 0-9, - and ., and starts and ends with a letter or digit".into()),
+    }
+}

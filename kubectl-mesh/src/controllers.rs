@@ -1,0 +1,65 @@
+//! Whether the controllers run. A dead one leaves its last status behind, so that alone cannot tell.
+
+use crate::hub::Hub;
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::{apps::v1::Deployment, coordination::v1::Lease};
+use mesh_api::controllers::Controller;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// A Lease has the time of the controller's machine, and this one's clock may differ.
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(30);
+
+/// Each list is `None` if it is forbidden.
+#[derive(Default)]
+pub struct Installation {
+    pub namespace: String,
+    pub leases: Option<Vec<Value>>,
+    pub deployments: Option<Vec<Value>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Liveness {
+    Running,
+    Down,
+    /// Its Lease cannot be read, or it runs without one.
+    Unknown,
+}
+
+impl Installation {
+    pub async fn fetch(hub: &Hub) -> Result<Self> {
+        let namespace = Some(hub.controller_namespace.as_str());
+        let (leases, deployments) =
+            futures::try_join!(hub.list::<Lease>(namespace, ""), hub.list::<Deployment>(namespace, ""))?;
+        Ok(Self { namespace: hub.controller_namespace.clone(), leases, deployments })
+    }
+
+    /// A controller that was switched off leaves its Lease behind, while the others keep their Deployments.
+    pub fn is_switched_off(&self, controller: Controller) -> bool {
+        let is_deployed = |controller| find(&self.deployments, controller).is_some();
+        !is_deployed(controller) && Controller::ALL.into_iter().any(is_deployed)
+    }
+
+    pub fn liveness(&self, controller: Controller, now: Timestamp) -> Liveness {
+        let lease = find(&self.leases, controller).and_then(|lease| Lease::deserialize(lease).ok()?.spec);
+        let Some(lease) = lease else { return Liveness::Unknown };
+        let term = SignedDuration::from_secs(lease.lease_duration_seconds.unwrap_or_default().into());
+        let is_held = lease.holder_identity.is_some_and(|holder| !holder.is_empty());
+        let is_fresh = lease.renew_time.is_some_and(|time| now.duration_since(time.0) <= term + CLOCK_SKEW);
+        if is_held && is_fresh { Liveness::Running } else { Liveness::Down }
+    }
+
+    /// Why it is unknown whether a controller runs.
+    pub fn why_unknown(&self) -> String {
+        match self.leases {
+            None => format!("you may not list Leases in {}", self.namespace),
+            Some(_) => format!("no Lease in {}; see --controller-namespace", self.namespace),
+        }
+    }
+}
+
+fn find(objects: &Option<Vec<Value>>, controller: Controller) -> Option<&Value> {
+    objects.iter().flatten().find(|object| object["metadata"]["name"] == controller.manager())
+}

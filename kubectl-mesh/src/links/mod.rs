@@ -1,0 +1,17 @@
+//! `links`: who reads whom.
+
+mod render;
+#[cfg(test)]
+mod tests;
+mod view;
+
+use crate::{Answer, cli::Format, hub::Hub, members::MeshWithMembers, output};
+use anyhow::Result;
+use view::Links;
+
+pub async fn run(hub: &Hub, mesh: &str, cluster: Option<&str>, format: Format) -> Result<Answer> {
+    let mesh = MeshWithMembers::fetch(hub, &hub.key(mesh)).await?;
+    let links = Links::of(&mesh, cluster)?;
+    output::show(&links, format, if format == Format::Dot { render::dot } else { render::page })?;
+    Ok((links.failing == 0).into())
+}

@@ -1,0 +1,75 @@
+//! A mesh with what is known of each of its clusters.
+
+use crate::hub::Hub;
+use anyhow::{Context, Result, bail};
+use jiff::Timestamp;
+use mesh_api::{
+    conditions::{Finding, Reason},
+    controllers::Controller,
+    labels,
+    member::{MemberStatus, MeshMember},
+    names::{ClusterName, MeshKey},
+    status::{ClusterStatus, ConditionStatus},
+};
+use mesh_model::{
+    mesh::{Mesh, StoredMesh},
+    object::Entry,
+    status::verdict_on,
+};
+use serde::Deserialize;
+use serde_json::Value;
+use std::collections::BTreeMap;
+
+pub type Members = BTreeMap<ClusterName, MemberStatus>;
+
+pub struct MeshWithMembers {
+    pub mesh: Mesh,
+    pub members: Members,
+    pub not_seen: Vec<String>,
+}
+
+impl MeshWithMembers {
+    pub async fn fetch(hub: &Hub, key: &MeshKey) -> Result<Self> {
+        let query = format!("labelSelector={}%3D{}", labels::MESH_NAME, key.name);
+        let (mesh, listed) =
+            futures::try_join!(hub.mesh(key), hub.list::<MeshMember>(Some(&key.namespace), &query))?;
+        Ok(Self::new(decode(&mesh)?, listed.as_deref()))
+    }
+
+    /// The mesh's own status has messages for the first clusters only, so it fills in where no MeshMember is.
+    pub fn new(mesh: Mesh, listed: Option<&[Value]>) -> Self {
+        let statuses = mesh.status.cluster_status.iter();
+        let mut members: Members =
+            statuses.map(|status| (status.cluster_name.clone(), from_status(status))).collect();
+        let decoded = listed.into_iter().flatten().flat_map(MeshMember::deserialize);
+        members.extend(decoded.filter_map(|member| Some((member.spec.cluster, member.status?))));
+        let not_seen = match listed {
+            Some(_) => Vec::new(),
+            None => {
+                vec!["You may not list MeshMembers, so drains and the state of links are unknown.".into()]
+            }
+        };
+        Self { mesh, members, not_seen }
+    }
+}
+
+pub fn decode(object: &Value) -> Result<Mesh> {
+    let entry = Entry::<StoredMesh>::decode(object, Timestamp::UNIX_EPOCH);
+    match entry.and_then(|entry| entry.view).as_deref().context("the hub's answer is no mesh")? {
+        StoredMesh::Decoded(mesh) => Ok((**mesh).clone()),
+        StoredMesh::Undecodable(mesh) => bail!("{}", mesh.cause.message),
+    }
+}
+
+fn from_status(status: &ClusterStatus) -> MemberStatus {
+    let types = Controller::ALL.into_iter().flat_map(Controller::cluster_conditions);
+    let findings: Vec<_> = types.filter_map(|type_| status.condition(*type_)).map(Finding::from).collect();
+    let verdict = if findings.is_empty() { Reason::Pending.into() } else { verdict_on(None, findings) };
+    MemberStatus {
+        ready: if verdict.is_ok() { ConditionStatus::True } else { ConditionStatus::False },
+        reason: verdict.reason.to_string(),
+        message: verdict.message,
+        topology: status.identity.as_ref().map(|identity| identity.links),
+        ..MemberStatus::default()
+    }
+}

@@ -1,0 +1,146 @@
+//! All that is printed. Clusters write some of the text, so every piece of it passes [`clean`].
+
+use crate::cli::Format;
+use anstyle::{AnsiColor, Style};
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::Value;
+use std::{
+    fmt::Display,
+    io::{ErrorKind, Write},
+};
+
+pub const PLAIN: Style = Style::new();
+pub const HEADING: Style = Style::new().bold();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const NOTICE: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
+
+const NAMES_SHOWN: usize = 4;
+
+/// Without what could steer a terminal, start a line or turn text around.
+pub fn clean(text: &str) -> String {
+    let steers_layout = |letter| matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.replace(|letter: char| letter.is_control() || steers_layout(letter), " ")
+}
+
+fn clean_json(value: Value) -> Value {
+    match value {
+        Value::String(text) => clean(&text).into(),
+        Value::Array(items) => items.into_iter().map(clean_json).collect(),
+        Value::Object(fields) => {
+            fields.into_iter().map(|(name, value)| (clean(&name), clean_json(value))).collect()
+        }
+        other => other,
+    }
+}
+
+/// Text with colours, which are taken out again unless it goes to a terminal.
+#[derive(Default)]
+pub struct Page(String);
+
+impl Page {
+    pub fn line(&mut self, style: Style, text: impl AsRef<str>) {
+        self.0.push_str(&format!("{style}{}{style:#}\n", clean(text.as_ref()).trim_end()));
+    }
+
+    pub fn heading(&mut self, text: &str) {
+        self.0.push('\n');
+        self.line(HEADING, text);
+    }
+
+    /// Each column is as wide as its widest cell.
+    pub fn table<const N: usize>(&mut self, rows: &[(Style, [String; N])]) {
+        let width = |column: usize| rows.iter().map(|(_, row)| row[column].chars().count()).max();
+        let widths: [usize; N] = std::array::from_fn(|column| width(column).unwrap_or_default());
+        for (style, row) in rows {
+            let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| pad(cell, width)).collect();
+            self.line(*style, cells.join("  "));
+        }
+    }
+
+    pub fn not_seen(&mut self, notes: &[String]) {
+        if !notes.is_empty() {
+            self.heading("Not seen");
+        }
+        notes.iter().for_each(|note| self.line(PLAIN, format!("  {note}")));
+    }
+
+    /// Returns whether anyone still reads.
+    pub fn print(&self) -> Result<bool> {
+        write(&self.0)
+    }
+
+    /// Nothing can be done about a failure to write there.
+    pub fn print_to_stderr(&self) {
+        let _ = anstream::stderr().write_all(self.0.as_bytes());
+    }
+
+    #[cfg(test)]
+    pub fn text(&self) -> String {
+        anstream::adapter::strip_str(&self.0).to_string()
+    }
+}
+
+/// The width in a format string is limited, and exceeding it panics.
+fn pad(cell: &str, width: usize) -> String {
+    format!("{cell}{}", " ".repeat(width.saturating_sub(cell.chars().count())))
+}
+
+/// Prints a view as JSON, or as `render` makes it. Returns whether anyone still reads.
+pub fn show<V: Serialize>(view: &V, format: Format, render: fn(&V) -> Page) -> Result<bool> {
+    match format {
+        Format::Json => write(&format!("{:#}\n", clean_json(serde_json::to_value(view)?))),
+        Format::Text | Format::Dot => render(view).print(),
+    }
+}
+
+/// Returns whether anyone still reads. `head` closes the pipe early, which is no error.
+pub fn write(text: &str) -> Result<bool> {
+    let mut stdout = anstream::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
+        Err(error) => Err(error.into()),
+    }
+}
+
+pub fn note(style: Style, text: impl AsRef<str>) {
+    let mut page = Page::default();
+    page.line(style, text);
+    page.print_to_stderr();
+}
+
+pub fn complain(error: &anyhow::Error) {
+    note(BAD, format!("error: {error:#}"));
+}
+
+/// As in "a, b, c, d and 96 more".
+pub fn some_of<T: Display>(names: &[T]) -> String {
+    let shown: Vec<_> = names.iter().take(NAMES_SHOWN).map(T::to_string).collect();
+    match names.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+pub fn counted(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    const HOSTILE: &str = "a\u{1b}]0;title\u{7}\u{9b}2J\r\nb\u{202e}c";
+    const HARMLESS: &str = "a ]0;title  2J  b c";
+
+    #[test]
+    fn escapes_are_removed_also_where_colours_are_kept() {
+        let mut page = Page::default();
+        page.line(BAD, HOSTILE);
+        assert_eq!(page.0, format!("\u{1b}[31m{HARMLESS}\u{1b}[0m\n"));
+        assert_eq!(clean_json(json!({HOSTILE: [HOSTILE]})), json!({HARMLESS: [HARMLESS]}));
+    }
+}

@@ -1,0 +1,91 @@
+//! The objects in a file, as people and their editors write them.
+
+use crate::cli;
+use anyhow::{Context, Result, anyhow, ensure};
+use k8s_openapi::api::core::v1::Namespace;
+use kube::Resource;
+use mesh_api::{
+    names::MeshKey,
+    ocm::cluster::{ManagedClusterSet, ManagedClusterSetBinding},
+    spec::MultiClusterMesh,
+};
+use serde_json::Value;
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Default)]
+pub struct Documents {
+    pub meshes: BTreeMap<MeshKey, Value>,
+    pub sets: Vec<Value>,
+    pub bindings: Vec<Value>,
+    pub namespaces: BTreeSet<String>,
+    /// As in `Issuer/root`. They are never sent, since one may be a Secret.
+    pub skipped: Vec<String>,
+}
+
+pub fn parse(bytes: &[u8]) -> Result<Vec<Value>> {
+    let text = decode(bytes)?.replace("\r\n", "\n");
+    // Files that were joined with `cat` each bring their own byte order mark.
+    let text = text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
+    let documents: Vec<Value> = serde_saphyr::from_multiple(&text).map_err(|error| {
+        // The lines after the first quote the file, which may hold a Secret.
+        anyhow!("{}", error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: "))
+    })?;
+    let objects = documents.into_iter().flat_map(|document| match document["items"].as_array() {
+        Some(items) if document["kind"] == "List" => items.clone(),
+        _ => vec![document],
+    });
+    Ok(objects.filter(|object| !object.is_null()).collect())
+}
+
+/// Windows PowerShell redirects output as UTF-16.
+fn decode(bytes: &[u8]) -> Result<String> {
+    let (rest, unit): (_, fn([u8; 2]) -> u16) = match bytes {
+        [0xff, 0xfe, rest @ ..] => (rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => (rest, u16::from_be_bytes),
+        _ => return Ok(str::from_utf8(bytes)?.into()),
+    };
+    let units: Vec<_> = rest.as_chunks().0.iter().copied().map(unit).collect();
+    Ok(String::from_utf16(&units)?)
+}
+
+impl Documents {
+    /// `namespace` is for the objects that name none.
+    pub fn sort(objects: Vec<Value>, namespace: &str) -> Result<Self> {
+        let mut sorted = Self::default();
+        for mut object in objects {
+            let kind = object["kind"].as_str().context("a document has no kind")?.to_owned();
+            let name = object["metadata"]["name"].as_str().unwrap_or_default().to_owned();
+            let own = object["metadata"]["namespace"].as_str().filter(|own| !own.is_empty());
+            let namespace = own.unwrap_or(namespace).to_owned();
+            if kind == MultiClusterMesh::kind(&()) {
+                let key = MeshKey::new(&namespace, &name);
+                let valid = cli::name(&name).and(cli::name(&namespace));
+                valid.map_err(|rule| anyhow!("mesh \"{key}\": {rule}"))?;
+                let version = MultiClusterMesh::api_version(&());
+                ensure!(is::<MultiClusterMesh>(&object), "mesh {key} needs apiVersion {version}");
+                ensure!(object["spec"].is_object(), "mesh {key} has no spec");
+                object["metadata"]["namespace"] = namespace.into();
+                ensure!(sorted.meshes.insert(key.clone(), object).is_none(), "mesh {key} is given twice");
+            } else if is::<ManagedClusterSetBinding>(&object) && !name.is_empty() {
+                object["metadata"]["namespace"] = namespace.into();
+                sorted.bindings.push(object);
+            } else if is::<ManagedClusterSet>(&object) && !name.is_empty() {
+                // A set may leave its spec out, and the hub then makes it an exclusive one.
+                if object["spec"].is_null() {
+                    object["spec"] = Value::Object(Default::default());
+                }
+                sorted.sets.push(object);
+            } else if is::<Namespace>(&object) {
+                sorted.namespaces.insert(name);
+            } else {
+                sorted.skipped.push(format!("{kind}/{name}"));
+            }
+        }
+        ensure!(!sorted.meshes.is_empty(), "no document is a MultiClusterMesh");
+        Ok(sorted)
+    }
+}
+
+fn is<K: Resource<DynamicType = ()>>(object: &Value) -> bool {
+    object["kind"] == *K::kind(&()) && object["apiVersion"] == *K::api_version(&())
+}

@@ -1,0 +1,127 @@
+//! What an edit does to each mesh, as far as the user's rights can tell.
+
+use crate::{fleet::VisibleFleet, members::Members};
+use jiff::Timestamp;
+use mesh_api::{
+    conditions::Finding,
+    names::{ClusterName, MeshKey},
+    roster::Amount,
+};
+use mesh_model::{
+    fleet::Fleet,
+    preview::{Effect, FieldChange, assume, changed_fields, overlay},
+};
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Preview {
+    pub differs: bool,
+    pub meshes: Vec<MeshPreview>,
+    pub skipped: Vec<String>,
+    pub not_seen: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct MeshPreview {
+    pub mesh: String,
+    pub new: bool,
+    pub differs: bool,
+    pub fields: Vec<FieldChange>,
+    /// `None` where it depends on clusters that the user may not list.
+    pub effect: Option<Outcome>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Outcome {
+    pub added: Amount,
+    pub joining: Vec<ClusterName>,
+    pub withdrawn: Amount,
+    pub withdrawals: Vec<Withdrawal>,
+    pub held: bool,
+    pub called_off: usize,
+    pub excluded: Vec<Remark>,
+    pub findings: Vec<Remark>,
+}
+
+#[derive(Serialize)]
+pub struct Withdrawal {
+    pub cluster: Option<ClusterName>,
+    pub cause: String,
+    pub held: bool,
+}
+
+#[derive(Serialize)]
+pub struct Remark {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<ClusterName>,
+    pub reason: String,
+    pub message: String,
+}
+
+impl Preview {
+    /// `members` stand in for the clusters where those are hidden.
+    pub fn of(
+        visible: &VisibleFleet,
+        edit: &Fleet,
+        members: &BTreeMap<MeshKey, Members>,
+        skipped: Vec<String>,
+        now: Timestamp,
+    ) -> Self {
+        let before = &visible.fleet;
+        let mut after = overlay(before, edit);
+        if visible.hidden.bindings {
+            after.bindings = assume::bindings(&after);
+        }
+        let mut meshes = Vec::new();
+        for new in edit.meshes.iter() {
+            let key = MeshKey::new(new.meta.key.namespace(), &new.meta.key.name);
+            let old = before.mesh(&key);
+            let (effect, unedited) = match visible.hidden.clusters {
+                false => {
+                    (Some(Effect::of(&key, before, &after, now)), Some(Effect::of(&key, before, before, now)))
+                }
+                true => {
+                    let known = old.zip(members.get(&key));
+                    let fleets = known.and_then(|(old, members)| assume::fleets(old, new, members));
+                    (fleets.map(|(before, after)| Effect::of(&key, &before, &after, now)), None)
+                }
+            };
+            let fields = old.map(|old| changed_fields(old, new)).unwrap_or_default();
+            // A set or a binding in the file can change a mesh whose own fields stay.
+            let differs = old.is_none() || !fields.is_empty() || (unedited.is_some() && effect != unedited);
+            let (mesh, effect) = (key.to_string(), effect.map(Outcome::from));
+            meshes.push(MeshPreview { mesh, new: old.is_none(), differs, fields, effect });
+        }
+        let differs = meshes.iter().any(|mesh| mesh.differs);
+        Self { differs, meshes, skipped, not_seen: visible.hidden.notes() }
+    }
+}
+
+impl From<Effect> for Outcome {
+    fn from(effect: Effect) -> Self {
+        let remark = |cluster, finding: Finding| Remark {
+            cluster,
+            reason: finding.reason.to_string(),
+            message: finding.message,
+        };
+        Self {
+            held: effect.is_held(),
+            added: effect.added,
+            joining: effect.joining,
+            withdrawn: effect.withdrawn,
+            withdrawals: (effect.withdrawals.into_iter())
+                .map(|one| Withdrawal { cluster: one.cluster, cause: one.cause, held: one.is_held })
+                .collect(),
+            called_off: effect.called_off,
+            excluded: effect
+                .excluded
+                .into_iter()
+                .map(|(name, finding)| remark(Some(name), finding))
+                .collect(),
+            findings: effect.findings.into_iter().map(|finding| remark(None, finding)).collect(),
+        }
+    }
+}
