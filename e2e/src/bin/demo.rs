@@ -11,7 +11,7 @@ use mesh_e2e::{
     objects::{Objects, code},
     server::connect,
     standin::istiod::Gap,
-    tools::repository,
+    tools::{binary, output, repository},
     until,
 };
 use serde_json::json;
@@ -71,6 +71,10 @@ async fn main() -> Result<()> {
 async fn show(sandbox: &Sandbox, mesh: &Mesh<'_>, step: impl Fn(&str)) -> Result<()> {
     mesh.converged(&SPOKES).await?;
     print!("\n{}", sandbox.hub.kubectl(&["get", "mcm", "-A"]).await?);
+    step("Running `kubectl mesh status prod -n team`");
+    let mut plugin = tokio::process::Command::new(binary("kubectl-mesh")?);
+    plugin.args(["status", "prod", "-n", "team", "--wait", "--kubeconfig"]).arg(&sandbox.hub.kubeconfig);
+    print!("\n{}", output(&mut plugin).await?);
     step("Listing each peer's EndpointSlices through the relay, with the remote secret found on the spoke");
     who_reads_whom(mesh, &SPOKES).await?;
     let istiod = mesh.istiod("north").await?;
@@ -174,10 +178,12 @@ async fn who_reads_whom(mesh: &Mesh<'_>, members: &[&str]) -> Result<()> {
 
 async fn stay(sandbox: &Sandbox) -> Result<()> {
     let kubectl = mesh_e2e::tools::tool("kubectl")?;
+    let plugin = std::path::absolute(binary("kubectl-mesh")?)?;
     println!("\nThe fleet is up. In another terminal:\n");
-    println!("  export PATH={}:$PATH", kubectl.parent().unwrap_or(&kubectl).display());
+    let [tools, plugin] = [&kubectl, &plugin].map(|program| program.parent().unwrap_or(program).display());
+    println!("  export PATH={tools}:{plugin}:$PATH");
     println!("  export KUBECONFIG={}", sandbox.hub.kubeconfig.display());
-    println!("  kubectl -n team describe mcm prod");
+    println!("  kubectl mesh status prod -n team");
     for spoke in &sandbox.spokes {
         sandbox.work_agent_kubeconfig(spoke)?;
         println!("  kubectl --kubeconfig {} -n istio-system get secrets", spoke.kubeconfig.display());

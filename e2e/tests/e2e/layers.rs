@@ -26,9 +26,10 @@ async fn decisions_have_no_client_and_no_binary_depends_on_another() -> Result<(
     for forbidden in ["mesh-common", "kube-client", "hyper", "tokio", "clap"] {
         assert!(!decisions.iter().any(|name| name == forbidden), "{forbidden}");
     }
-    for controller in Controller::ALL {
-        let all = dependencies(controller.name()).await?;
-        assert!(!all.iter().any(|name| name.ends_with("-controller")), "{}", controller.name());
+    let binaries = [&Controller::ALL.map(Controller::name)[..], &["link-agent", "kubectl-mesh"]].concat();
+    for binary in &binaries {
+        let all = dependencies(binary).await?;
+        assert!(!all.iter().any(|name| binaries.contains(&name.as_str())), "{binary}");
     }
     Ok(())
 }

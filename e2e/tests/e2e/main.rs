@@ -27,6 +27,7 @@ mod operator;
 mod operator_health;
 mod orphan;
 mod outages;
+mod plugin;
 mod policy;
 mod quiet;
 mod reader;
