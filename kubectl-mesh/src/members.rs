@@ -41,7 +41,9 @@ impl MeshWithMembers {
         let statuses = mesh.status.cluster_status.iter();
         let mut members: Members =
             statuses.map(|status| (status.cluster_name.clone(), from_status(status))).collect();
-        let decoded = listed.into_iter().flatten().flat_map(MeshMember::deserialize);
+        // Those that manifestwork-controller left when it was switched off would stay as they are for ever.
+        let are_kept = mesh.status.condition(Controller::Manifestwork.summary()).is_some();
+        let decoded = listed.filter(|_| are_kept).into_iter().flatten().flat_map(MeshMember::deserialize);
         members.extend(decoded.filter_map(|member| Some((member.spec.cluster, member.status?))));
         let not_seen = match listed {
             Some(_) => Vec::new(),
@@ -71,5 +73,20 @@ fn from_status(status: &ClusterStatus) -> MemberStatus {
         message: verdict.message,
         topology: status.identity.as_ref().map(|identity| identity.links),
         ..MemberStatus::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::samples;
+    use serde_json::json;
+
+    #[test]
+    fn members_count_only_while_their_controller_is_switched_on() {
+        let mut mesh = samples::mesh(&["a"], &[]);
+        let listed = [samples::member("a", json!({}))];
+        assert_eq!(samples::with_members(&mesh, Some(&listed)).members["a"].reason, "Ready");
+        mesh["status"]["conditions"] = json!([]);
+        assert_eq!(samples::with_members(&mesh, Some(&listed)).members["a"].reason, "Pending");
     }
 }

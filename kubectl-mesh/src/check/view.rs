@@ -72,11 +72,12 @@ impl Checks {
 fn sources(fleet: &Fleet, now: Timestamp) -> Vec<Arc<Entry<Cluster>>> {
     if fleet.meshes.is_empty() {
         let is_accepted =
-            |cluster: &&Arc<Entry<Cluster>>| cluster.view.as_ref().is_some_and(|it| it.accepted);
+            |cluster: &&Arc<Entry<Cluster>>| cluster.view.as_ref().is_some_and(|view| view.accepted);
         return fleet.clusters.iter().filter(is_accepted).cloned().collect();
     }
-    let members =
-        meshes(fleet).filter_map(|mesh| membership(&mesh.key, fleet, now)).flat_map(|it| it.members);
+    let members = meshes(fleet)
+        .filter_map(|mesh| membership(&mesh.key, fleet, now))
+        .flat_map(|membership| membership.members);
     let sources = members.filter(|member| member.is_source && !member.is_absent);
     let by_name: BTreeMap<_, _> = sources.map(|member| (member.name, member.cluster)).collect();
     by_name.into_values().collect()
@@ -185,8 +186,9 @@ fn urls(facts: &Facts, sources: &[Arc<Entry<Cluster>>]) -> Found {
         let reasons = [Reason::NoUsableEndpoint, Reason::InvalidAnnotation, Reason::InvalidCA];
         return reported(facts, &reasons).unwrap_or(unseen("ManagedClusters"));
     }
-    let problems =
-        sources.iter().filter_map(|it| Some((it.meta.key.name.clone(), endpoint_problem(it)?.message)));
+    let problems = sources
+        .iter()
+        .filter_map(|source| Some((source.meta.key.name.clone(), endpoint_problem(source)?.message)));
     let fine = format!("well-formed on {}; none was dialled", counted(sources.len(), "cluster"));
     failing(problems).unwrap_or(found(Outcome::Ok, fine))
 }

@@ -23,9 +23,12 @@ pub struct Documents {
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Vec<Value>> {
-    let text = decode(bytes)?.replace("\r\n", "\n");
+    // It follows a byte order mark, as on the UTF-16 that Windows PowerShell writes.
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    ensure!(!is_malformed, "it is not valid text; save it as UTF-8");
+    let text = text.replace("\r\n", "\n");
     // Files that were joined with `cat` each bring their own byte order mark.
-    let text = text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
+    let text = text.replace("\n\u{feff}", "\n");
     let documents: Vec<Value> = serde_saphyr::from_multiple(&text).map_err(|error| {
         // The lines after the first quote the file, which may hold a Secret.
         anyhow!("{}", error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: "))
@@ -35,17 +38,6 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Value>> {
         _ => vec![document],
     });
     Ok(objects.filter(|object| !object.is_null()).collect())
-}
-
-/// Windows PowerShell redirects output as UTF-16.
-fn decode(bytes: &[u8]) -> Result<String> {
-    let (rest, unit): (_, fn([u8; 2]) -> u16) = match bytes {
-        [0xff, 0xfe, rest @ ..] => (rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => (rest, u16::from_be_bytes),
-        _ => return Ok(str::from_utf8(bytes)?.into()),
-    };
-    let units: Vec<_> = rest.as_chunks().0.iter().copied().map(unit).collect();
-    Ok(String::from_utf16(&units)?)
 }
 
 impl Documents {
