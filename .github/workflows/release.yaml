@@ -7,6 +7,7 @@ permissions:
   contents: read
 env:
   RUSTUP_TOOLCHAIN: 1.95.0
+  REGISTRY: ${{ vars.REGISTRY }}
 defaults:
   run:
     # Naming the shell turns on pipefail.
@@ -22,6 +23,7 @@ jobs:
       - name: Check that the tag is the version of the crates and the chart
         run: |
           set -x
+          : "${REGISTRY:?set the repository variable REGISTRY}"
           grep -Fx "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
           grep -Fx "version: ${GITHUB_REF_NAME#v}" deploy/chart/Chart.yaml
           grep -Fx "appVersion: ${GITHUB_REF_NAME#v}" deploy/chart/Chart.yaml
@@ -124,10 +126,10 @@ jobs:
         env:
           TOKEN: ${{ github.token }}
         run: |
-          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
-          helm registry login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
+          docker login "$REGISTRY" --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
+          helm registry login "$REGISTRY" --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
           # An image's name must be in lower case.
-          echo "IMAGE=ghcr.io/${GITHUB_REPOSITORY,,}" >>"$GITHUB_ENV"
+          echo "IMAGE=$REGISTRY/${GITHUB_REPOSITORY,,}" >>"$GITHUB_ENV"
           echo "VERSION=${GITHUB_REF_NAME#v}" >>"$GITHUB_ENV"
       - name: Push and sign the image
         run: |

@@ -5,6 +5,7 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::{apps::v1::Deployment, coordination::v1::Lease};
 use mesh_api::controllers::Controller;
+use mesh_model::mesh::Mesh;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -36,15 +37,29 @@ impl Installation {
         Ok(Self { namespace: hub.controller_namespace.clone(), leases, deployments })
     }
 
-    /// A controller that was switched off leaves its Lease behind, while the others keep their Deployments.
-    pub fn is_switched_off(&self, controller: Controller) -> bool {
+    /// A controller that was switched off leaves its Lease behind, while the others keep their Deployments. They
+    /// also take its summary off each mesh, which they do not for one whose Deployment was merely deleted.
+    pub fn is_switched_off<'a>(
+        &self,
+        controller: Controller,
+        meshes: impl IntoIterator<Item = &'a Mesh>,
+    ) -> bool {
         let is_deployed = |controller| find(&self.deployments, controller).is_some();
-        !is_deployed(controller) && Controller::ALL.into_iter().any(is_deployed)
+        let has_summary =
+            meshes.into_iter().any(|mesh| mesh.status.condition(controller.summary()).is_some());
+        !is_deployed(controller) && !has_summary && Controller::ALL.into_iter().any(is_deployed)
     }
 
     pub fn liveness(&self, controller: Controller, now: Timestamp) -> Liveness {
         let lease = find(&self.leases, controller).and_then(|lease| Lease::deserialize(lease).ok()?.spec);
-        let Some(lease) = lease else { return Liveness::Unknown };
+        let Some(lease) = lease else {
+            // A pod that never started has taken no Lease. A status leaves out a count of zero.
+            let status = find(&self.deployments, controller).map(|deployment| &deployment["status"]);
+            let has_no_pod = status.is_some_and(|status| {
+                status["unavailableReplicas"].is_number() && status["availableReplicas"].is_null()
+            });
+            return if has_no_pod { Liveness::Down } else { Liveness::Unknown };
+        };
         let term = SignedDuration::from_secs(lease.lease_duration_seconds.unwrap_or_default().into());
         let is_held = lease.holder_identity.is_some_and(|holder| !holder.is_empty());
         let is_fresh = lease.renew_time.is_some_and(|time| now.duration_since(time.0) <= term + CLOCK_SKEW);

@@ -46,6 +46,9 @@ impl MeshWithMembers {
         let decoded = listed.filter(|_| are_kept).into_iter().flatten().flat_map(MeshMember::deserialize);
         members.extend(decoded.filter_map(|member| Some((member.spec.cluster, member.status?))));
         let not_seen = match listed {
+            Some([]) if !members.is_empty() => {
+                vec!["The mesh has no MeshMembers, so drains and the state of links are unknown.".into()]
+            }
             Some(_) => Vec::new(),
             None => {
                 vec!["You may not list MeshMembers, so drains and the state of links are unknown.".into()]

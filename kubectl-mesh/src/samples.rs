@@ -33,7 +33,11 @@ pub fn mesh(clusters: &[&str], conditions: &[Value]) -> Value {
         "kind": "MultiClusterMesh",
         "metadata": {"namespace": "team", "name": "prod", "uid": "uid", "generation": 1},
         "spec": {"clusterSet": "fleet"},
-        "status": {"conditions": conditions, "clusterStatus": clusters},
+        "status": {
+            "conditions": conditions,
+            "clusterStatus": clusters,
+            "revocation": {"rounds": 0, "secretsReadable": false, "firstNameSpent": false},
+        },
     })
 }
 

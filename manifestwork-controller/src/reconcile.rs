@@ -25,7 +25,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use tokio::time::Instant;
 
-/// An upgrade may start this controller before the CRD of MeshMember is there.
+/// An upgrade may start this controller before the CRD of MeshMember, or its right to that, is there.
 const LOOK_FOR_CRD: Duration = Duration::from_secs(10);
 
 pub struct Delivery {
@@ -51,7 +51,7 @@ impl Delivery {
         Self {
             works: runtime.applier_for(works),
             staged: runtime.watch_labelled(staged),
-            members: runtime.start_applier(members.optional()),
+            members: runtime.start_applier(members.dispensable()),
             agent,
         }
     }

@@ -117,6 +117,11 @@ pub fn not_after(secret: &Entry<SecretData>) -> Option<Timestamp> {
     secret.meta.annotation(NOT_AFTER)?.parse().ok()
 }
 
+/// When its token or CA was issued, and when that expires.
+pub fn life(secret: &Entry<SecretData>) -> Option<(Timestamp, Timestamp)> {
+    not_before(secret).zip(not_after(secret))
+}
+
 /// The certificates under one of its keys.
 pub fn certificates(secret: &Entry<SecretData>, key: &str) -> Option<Certificates> {
     Certificates::from_pem(secret.view.as_ref()?.get(key)?)

@@ -49,7 +49,8 @@ impl Filter {
 
 pub struct Watch<V> {
     filter: Filter,
-    optional: bool,
+    /// The HTTP statuses that mean that the hub has no such objects for us.
+    absent_on: &'static [u16],
     pub cache: Arc<Cache<V>>,
 }
 
@@ -87,7 +88,7 @@ impl<V: Managed> Watch<V> {
     ) -> Self {
         let manager = controller.manager();
         let inspect = Box::new(move |object: &Value| Applied::of::<V::Body>(object, &manager));
-        Self { filter, optional: false, cache: Arc::new(Cache::new(Some(inspect), Box::new(on_change))) }
+        Self { filter, absent_on: &[], cache: Arc::new(Cache::new(Some(inspect), Box::new(on_change))) }
     }
 }
 
@@ -98,12 +99,17 @@ impl<V: View> Watch<V> {
         filter: Filter,
         on_change: impl Fn(Option<&Entry<V>>, Option<&Entry<V>>) + Send + Sync + 'static,
     ) -> Self {
-        Self { filter, optional: false, cache: Arc::new(Cache::new(None, Box::new(on_change))) }
+        Self { filter, absent_on: &[], cache: Arc::new(Cache::new(None, Box::new(on_change))) }
     }
 
     /// For a kind whose CRD need not be installed.
     pub fn optional(self) -> Self {
-        Self { optional: true, ..self }
+        Self { absent_on: &[404], ..self }
+    }
+
+    /// For a kind that nothing depends on, so that not even a missing right to it stops the passes.
+    pub fn dispensable(self) -> Self {
+        Self { absent_on: &[403, 404], ..self }
     }
 
     /// The request that lists what it watches, which tells it from the process's other watches.
@@ -145,7 +151,11 @@ impl<V: View> Watch<V> {
             if matches!(error.code(), Some(404 | 410 | 500 | 504)) || error == RequestError::Malformed {
                 version = None;
             }
-            if self.optional && error.code() == Some(404) {
+            if error.code().is_some_and(|code| self.absent_on.contains(&code)) {
+                if error.code() == Some(403) && last_error.replace(error.clone()).is_none() {
+                    tracing::warn!(kind, %error, "cannot watch; going on without it");
+                }
+                version = None;
                 self.cache.finish_list(ByKey::new(), 0);
                 self.cache.state.send_replace(CacheState::Absent);
                 self.cache.recheck.notified().await;

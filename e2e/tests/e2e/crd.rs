@@ -57,11 +57,17 @@ async fn it_is_created_and_updated_but_never_downgraded() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_gitops_hub_keeps_it_to_itself() -> Result<()> {
-    Options { values: json!({"manageCRD": false}), ..Options::hub_only(ABC) }
+async fn a_gitops_hub_keeps_it_to_itself_and_delivery_needs_no_right_to_members() -> Result<()> {
+    Options { values: json!({"manageCRD": false}), expects_forbidden: true, ..Options::hub_only(ABC) }
         .run(async |sandbox| {
             sandbox.hub.all(CRD).annotate(&MESH.crd_name(), SCHEMA_REVISION_ANNOTATION, "0").await?;
+            let (roles, manager) = (sandbox.hub.all(CLUSTER_ROLE), Controller::Manifestwork.manager());
+            let mut rules = items(&roles.get(&manager).await?["rules"]).to_vec();
+            rules.retain(|rule| rule["resources"][0] != "meshmembers");
+            roles.patch(&manager, json!({"rules": rules})).await?;
+            let replica = sandbox.start(Controller::Manifestwork).await?;
             sandbox.mesh(json!({})).await?.converged(ABC).await?;
+            until("a warning", async || check!(replica.log().contains("going on without it"))).await?;
             assert!(
                 sandbox
                     .audit

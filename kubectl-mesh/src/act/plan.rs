@@ -83,6 +83,12 @@ pub fn confirm(mesh: &Mesh, expected: Option<&str>) -> Result<Plan> {
 
 pub fn revoke(mesh: &Mesh, now: Timestamp) -> Result<Plan> {
     ensure_edits_count(mesh)?;
+    ensure!(
+        mesh.status.revocation.is_some(),
+        "msa-controller has not reported on mesh {}, so this would not count; if it is switched off, delete your \
+         ManagedServiceAccounts yourself",
+        mesh.key
+    );
     let clusters = mesh.status.cluster_status.iter().filter(|status| status.identity.is_some()).count();
     let summary = format!("Replace the identities of {} in mesh {}.", counted(clusters, "cluster"), mesh.key);
     let consequences = vec![

@@ -46,6 +46,7 @@ fn what_would_not_count_is_refused() {
         (plan::confirm(&edited(&|mesh| mesh["status"]["withdrawal"]["id"] = "".into()), None), "no ID"),
         (plan::revoke(&edited(&|mesh| mesh["spec"]["suspend"] = true.into()), now()), "suspended"),
         (plan::revoke(&unbound, now()), "frozen"),
+        (plan::revoke(&edited(&|mesh| drop(mesh["status"]["revocation"].take())), now()), "has not reported"),
         (plan::accept_root(&unbound, &root), "has no spec.security.trust"),
         (plan::accept_root(&pinned, &root), "would win"),
         (plan::accept_root(&edited(&|_| {}), &root[1..]), "no SHA-256"),

@@ -129,7 +129,9 @@ fn cert_manager(facts: &Facts) -> Found {
 fn controllers(facts: &Facts, now: Timestamp) -> Found {
     let installation = &facts.installation;
     let with = |liveness| -> Vec<_> {
-        let enabled = Controller::ALL.into_iter().filter(|one| !installation.is_switched_off(*one));
+        let enabled = Controller::ALL
+            .into_iter()
+            .filter(|one| !installation.is_switched_off(*one, meshes(&facts.visible.fleet)));
         enabled.filter(|one| installation.liveness(*one, now) == liveness).map(Controller::name).collect()
     };
     let (down, namespace) = (with(Liveness::Down), &installation.namespace);

@@ -72,7 +72,14 @@ fn ready_is_not_believed_when_it_is_stale_or_a_controller_is_down() {
 
     // Without its Deployment, it was switched off.
     installation.deployments.as_mut().unwrap().remove(2);
-    assert!(status(&ready(), &members, &installation).ready);
+    assert!(!status(&ready(), &members, &installation).ready, "its Deployment was only deleted");
+    let mut tidied = ready();
+    tidied["status"]["conditions"].as_array_mut().unwrap().remove(2);
+    assert!(status(&tidied, &members, &installation).ready);
+
+    installation.leases = Some(Vec::new());
+    installation.deployments.as_mut().unwrap()[0]["status"] = json!({"unavailableReplicas": 1});
+    assert!(!status(&tidied, &members, &installation).ready, "its pod never started");
 }
 
 #[test]

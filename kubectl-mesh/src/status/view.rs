@@ -84,7 +84,7 @@ impl Status {
     pub fn of(seen: &MeshWithMembers, installation: &Installation, now: Timestamp) -> Self {
         let MeshWithMembers { mesh, members, not_seen } = seen;
         let is_current = |condition: &Condition| condition.observed_generation == Some(mesh.generation);
-        let enabled = Controller::ALL.into_iter().filter(|one| !installation.is_switched_off(*one));
+        let enabled = Controller::ALL.into_iter().filter(|one| !installation.is_switched_off(*one, [mesh]));
         let summary = |controller: Controller| mesh.status.condition(controller.summary());
         let controllers: Vec<_> = (enabled.clone())
             .map(|controller| ControllerState {
@@ -95,7 +95,7 @@ impl Status {
             .collect();
 
         // Only manifestwork-controller writes `Ready`, so without it the others' summaries count.
-        let verdicts: Vec<_> = match installation.is_switched_off(Controller::Manifestwork) {
+        let verdicts: Vec<_> = match installation.is_switched_off(Controller::Manifestwork, [mesh]) {
             true => enabled.map(summary).collect(),
             false => vec![mesh.status.condition(ConditionType::Ready)],
         };

@@ -51,7 +51,8 @@ pub fn derive(pass: &Pass, report: &mut Report) {
     report.records.ready_clusters = Some(format!("{}/{}", readiness.ready, readiness.total));
     report.records.observed_generation = Some(pass.mesh.generation);
     let progressing = report.conditions.get(&ConditionType::Progressing);
-    let unfinished = kstatus::condition(&readiness.finding, progressing, &pass.roster().waiting);
+    let unfinished =
+        kstatus::condition(&readiness.finding, progressing, kstatus::withdrawal(&pass.membership.in_force));
     report.conditions.extend(unfinished);
     report.conditions.insert(ConditionType::Ready, readiness.finding);
 }

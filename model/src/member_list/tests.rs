@@ -8,6 +8,7 @@ use mesh_api::{
     spec::Mode,
     status::ConditionStatus,
 };
+use serde_json::json;
 use std::collections::BTreeMap;
 
 fn members(fixture: &Fixture) -> BTreeMap<String, MemberStatus> {
@@ -95,10 +96,44 @@ fn a_rotation_that_a_reader_does_not_apply_shows_after_five_minutes() {
 }
 
 #[test]
-fn a_newcomers_token_is_no_routine_rotation() {
+fn a_rotation_does_not_hide_a_newcomers_link() {
     let mut fixture = converged(Mode::Direct);
     fixture.spoke("b").is_paused = true;
+    fixture.rotate("a");
     fixture.add_cluster("d");
     fixture.converge();
     assert_eq!(fixture.says_of("b", ConditionType::PeersDelivered).reason, Reason::Pending);
+}
+
+#[test]
+fn a_rotation_does_not_hide_an_edit() {
+    let mut fixture = Fixture::new(&["a", "b", "c"]);
+    fixture.label("a", "tier", "core");
+    let links = json!([{"readers": {}, "sources": {"matchLabels": {"tier": "core"}}}]);
+    fixture.patch_mesh(json!({"spec": {"topology": {"links": links}}}));
+    fixture.converge();
+    fixture.spoke("b").is_paused = true;
+    fixture.rotate("a");
+    fixture.converge();
+    assert_eq!(fixture.says_of("b", ConditionType::PeersDelivered).reason, Reason::Delivered);
+    fixture.patch_mesh(json!({"spec": {"topology": null}}));
+    fixture.run(Controller::Manifestwork);
+    assert_eq!(fixture.says_of("b", ConditionType::PeersDelivered).reason, Reason::Pending);
+}
+
+#[test]
+fn a_ca_under_another_root_is_delivered_only_when_the_cluster_has_it() {
+    for mode in [Mode::Relayed, Mode::Direct] {
+        let (old, new) = (Ca::root(2040), Ca::root(2041));
+        let mut fixture = Fixture::trusting(&old, mode, &["a", "b"]);
+        fixture.patch_trust(json!({"rootRotation": {"strategy": "Immediate"}}));
+        fixture.converge();
+        fixture.spoke("a").is_paused = true;
+        fixture.patch_mesh(json!({"metadata": {"annotations": {labels::ACCEPT_ROOT: new.sha256()}}}));
+        fixture.issue("a", &new);
+        fixture.issue("b", &new);
+        fixture.converge();
+        assert_eq!(fixture.says_of("a", ConditionType::TrustDelivered).reason, Reason::Pending);
+        assert_eq!(fixture.says_of("b", ConditionType::TrustDelivered).reason, Reason::Delivered);
+    }
 }

@@ -66,7 +66,7 @@ impl fmt::Display for Obstacle {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Unwritten {
     kind: String,
-    key: ObjectKey,
+    pub key: ObjectKey,
     pub obstacle: Obstacle,
 }
 

@@ -1,9 +1,7 @@
 //! `Reconciling` and `Stalled`, by which Flux and other users of kstatus tell whether to wait, or to give up.
 
-use mesh_api::{
-    conditions::{ConditionType, Finding, Reason},
-    roster::Wait,
-};
+use crate::withdrawal::in_force::InForce;
+use mesh_api::conditions::{ConditionType, Finding, Reason};
 
 /// They are true while they are there, and at most one of them is.
 pub const TYPES: [ConditionType; 2] = [ConditionType::Reconciling, ConditionType::Stalled];
@@ -13,15 +11,9 @@ pub const TYPES: [ConditionType; 2] = [ConditionType::Reconciling, ConditionType
 pub fn condition(
     ready: &Finding,
     progressing: Option<&Finding>,
-    waiting: &[Wait],
+    withdrawal: Option<Finding>,
 ) -> Option<(ConditionType, Finding)> {
     let rollout = progressing.filter(|finding| finding.reason != Reason::Suspended).cloned();
-    let is_held = waiting.iter().any(|wait| wait.held);
-    let withdrawal = match (waiting, is_held) {
-        ([], _) => None,
-        (_, true) => Some(Reason::NeedsConfirmation.because("a bulk withdrawal is held; see Withdrawing")),
-        (_, false) => Some(Reason::Delayed.because("a withdrawal waits out its delay; see Withdrawing")),
-    };
     let unready = Some(ready.clone()).filter(|ready| !ready.is_ok());
     let unfinished: Vec<_> = [unready, rollout, withdrawal].into_iter().flatten().collect();
     let needs_a_person =
@@ -32,10 +24,20 @@ pub fn condition(
     }
 }
 
+/// What is still to be taken away.
+pub fn withdrawal(in_force: &InForce) -> Option<Finding> {
+    if in_force.changes.is_empty() {
+        return None;
+    }
+    Some(match in_force.roster.waiting.iter().any(|wait| wait.held) {
+        true => Reason::NeedsConfirmation.because("a bulk withdrawal is held; see Withdrawing"),
+        false => Reason::Delayed.because("a withdrawal is waiting; see Withdrawing"),
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use mesh_api::roster::Cause;
 
     #[test]
     fn only_what_needs_a_person_stalls() {
@@ -43,33 +45,26 @@ mod tests {
             ConditionType::{Reconciling, Stalled},
             Reason::*,
         };
-        for (ready, progressing, held, expected) in [
+        for (ready, progressing, withdrawal, expected) in [
             (Ready, None, None, None),
             (RootExpiring, None, None, None),
             (Suspended, Some(Suspended), None, None),
             (Pending, None, None, Some((Reconciling, Pending))),
             (Ready, Some(RollingOut), None, Some((Reconciling, RollingOut))),
-            (Ready, None, Some(false), Some((Reconciling, Delayed))),
+            (Ready, None, Some(Delayed), Some((Reconciling, Delayed))),
             (LinkFailing, Some(RollingOut), None, Some((Stalled, LinkFailing))),
             (IstioNotReady, Some(RolloutStopped), None, Some((Stalled, RolloutStopped))),
-            (Pending, None, Some(true), Some((Stalled, NeedsConfirmation))),
+            (Pending, None, Some(NeedsConfirmation), Some((Stalled, NeedsConfirmation))),
         ] {
-            let wait = |held| Wait {
-                cluster: None,
-                cause: Cause::IssuerRemoved,
-                digest: String::new(),
-                since: Default::default(),
-                held,
-            };
             let found = condition(
                 &ready.into(),
                 progressing.map(Finding::from).as_ref(),
-                &Vec::from_iter(held.map(wait)),
+                withdrawal.map(Finding::from),
             );
             assert_eq!(
                 found.map(|(type_, finding)| (type_, finding.reason)),
                 expected,
-                "{ready} {progressing:?} {held:?}"
+                "{ready} {progressing:?} {withdrawal:?}"
             );
         }
     }

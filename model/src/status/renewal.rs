@@ -8,8 +8,11 @@ use mesh_api::{
     status::ConditionStatus,
 };
 
-/// Far longer than a delivery takes, and short enough that a stuck one shows while the old credential works.
-const GRACE: SignedDuration = SignedDuration::from_mins(5);
+/// Far longer than a delivery takes.
+const LONGEST_GRACE: SignedDuration = SignedDuration::from_mins(5);
+/// The grace is at most this part of a credential's life. Then the graces of one work's twelve tokens leave a gap,
+/// in which a work that is stuck shows.
+const GRACES_PER_LIFE: i32 = 20;
 
 #[derive(Clone, Copy)]
 pub struct Renewal {
@@ -18,12 +21,29 @@ pub struct Renewal {
 
 impl Renewal {
     /// For a credential that was issued just now, while the member's condition was true already.
-    pub fn of(pass: &Pass, member: &Member, type_: ConditionType, issued: Option<Timestamp>) -> Option<Self> {
-        let (issued, since) = (issued?, served_since(pass, member, type_)?);
+    pub fn of(
+        pass: &Pass,
+        member: &Member,
+        type_: ConditionType,
+        life: Option<(Timestamp, Timestamp)>,
+    ) -> Option<Self> {
+        let ((issued, expires), since) = (life?, served_since(pass, member, type_)?);
+        let grace = LONGEST_GRACE.min(expires.duration_since(issued) / GRACES_PER_LIFE);
         // The time may be a cluster's word, so one in the future earns no more.
-        let is_recent = pass.now.duration_since(issued).abs() < GRACE;
-        let grace_ends = issued.checked_add(GRACE).ok()?;
-        (since < issued && is_recent).then_some(Self { grace_ends })
+        let is_recent = pass.now.duration_since(issued).abs() < grace;
+        let grace_ends = issued.checked_add(grace).ok()?;
+        (since < issued && is_recent && is_at_rest(pass)).then_some(Self { grace_ends })
+    }
+
+    /// A CA that comes with other roots is no renewal: people restart istiod once that is said to be delivered.
+    pub fn of_ca(
+        pass: &Pass,
+        member: &Member,
+        type_: ConditionType,
+        life: Option<(Timestamp, Timestamp)>,
+    ) -> Option<Self> {
+        let has_same_roots = pass.mesh.status.root.as_ref()?.since <= served_since(pass, member, type_)?;
+        Self::of(pass, member, type_, life).filter(|_| has_same_roots)
     }
 
     /// Whether the finding only says that the credential is on its way.
@@ -34,6 +54,14 @@ impl Renewal {
         }
         is_on_its_way
     }
+}
+
+/// During an edit, a join or a withdrawal, a work that is pending may carry more than a renewal.
+fn is_at_rest(pass: &Pass) -> bool {
+    let status = &pass.mesh.status;
+    let reconciling = status.condition(ConditionType::Reconciling).map(Finding::from);
+    status.observed_generation == Some(pass.mesh.generation)
+        && reconciling.is_none_or(|finding| finding.reason == Reason::RollingOut)
 }
 
 /// Since when the status has said that the member has what this condition is about.

@@ -70,12 +70,7 @@ pub fn plan(pass: &Pass, staged: &Entries<SecretData>, works: &mut Works, report
             true => Reason::Disabled.into(),
             false => {
                 let finding = deliver(pass, roots.as_ref(), member, staged, works);
-                let renewal = Renewal::of(
-                    pass,
-                    member,
-                    ConditionType::TrustDelivered,
-                    staged.and_then(staged::not_before),
-                );
+                let renewal = renewal(pass, roots.as_ref(), member, staged);
                 let is_routine = renewal.is_some_and(|renewal| renewal.excuses(&finding, report));
                 member.unless_offline(if is_routine { Reason::Delivered.into() } else { finding })
             }
@@ -94,6 +89,17 @@ pub fn plan(pass: &Pass, staged: &Entries<SecretData>, works: &mut Works, report
     if let Some(roots) = roots.filter(|roots| roots.phase().is_some()) {
         rotation::observe(pass, &roots, &staged, works, report);
     }
+}
+
+fn renewal(
+    pass: &Pass,
+    roots: Option<&Roots>,
+    member: &Member,
+    staged: Option<&Entry<SecretData>>,
+) -> Option<Renewal> {
+    let renewal = Renewal::of_ca(pass, member, ConditionType::TrustDelivered, staged::life(staged?))?;
+    // This controller may see new roots in the Secret before it sees them in the status.
+    (staged::certificates(staged?, CA_ROOT)? == *roots?.bundle()).then_some(renewal)
 }
 
 fn deliver(

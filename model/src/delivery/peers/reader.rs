@@ -5,6 +5,7 @@ use super::{
     links,
     source::{Deliverable, Source},
 };
+use crate::status::renewal::Renewal;
 use crate::{
     delivery::{
         agent::{self, AgentReport, AgentSettings, AgentState},
@@ -174,16 +175,26 @@ impl<'a> Reader<'a> {
     }
 
     fn unapplied(&self, works: &[Written<Work>], sources: &[Source], report: &mut Report) -> Vec<Finding> {
-        let mut problems: Vec<_> = works.iter().filter_map(|work| check_applied(work).err()).collect();
-        if !problems.is_empty()
-            && renewal::served_since(self.pass, self.member, ConditionType::PeersDelivered).is_some()
-        {
-            let mut its_sources = sources.iter().filter(|source| self.member.discovers(source.member));
-            if let Some(renewal) = its_sources.find_map(|source| source.renewal) {
-                problems.retain(|problem| !renewal.excuses(problem, report));
+        let mut problems = Vec::new();
+        for work in works {
+            let Err(problem) = check_applied(work) else { continue };
+            let key = work.as_ref().map_or_else(|unwritten| &unwritten.key, |work| &work.meta.key);
+            if !self.renewal_in(key, sources).is_some_and(|renewal| renewal.excuses(&problem, report)) {
+                problems.push(problem);
             }
         }
         problems
+    }
+
+    /// A token in this work that has just been rotated, for a reader that had everything before.
+    fn renewal_in(&self, work: &ObjectKey, sources: &[Source]) -> Option<Renewal> {
+        renewal::served_since(self.pass, self.member, ConditionType::PeersDelivered)?;
+        let group: u16 = work.name.rsplit('-').next()?.parse().ok()?;
+        let is_in_it = |source: &&Source| {
+            source.secret.as_ref().is_ok_and(|secret| secret.group == group)
+                && self.member.discovers(source.member)
+        };
+        sources.iter().filter(is_in_it).find_map(|source| source.renewal)
     }
 
     pub fn agent_unavailable(&self) -> Finding {

@@ -130,8 +130,8 @@ pub fn all<'a>(pass: &Pass<'a>, staged: &'a Entries<SecretData>) -> (Vec<Source<
     for (member, secret) in members {
         let recorded_slot = pass.staged(member).map(|record| record.slot);
         let is_revoked = pass.identity(member).is_some_and(|identity| !identity.retiring.is_empty());
-        let issued = secret.and_then(staged::not_before).filter(|_| !is_revoked);
-        let renewal = Renewal::of(pass, member, ConditionType::PeersDelivered, issued);
+        let life = secret.and_then(staged::life).filter(|_| !is_revoked);
+        let renewal = Renewal::of(pass, member, ConditionType::PeersDelivered, life);
         let secret = match secret {
             _ if member.is_absent => Err(Reason::ClusterNotFound.into()),
             None => {

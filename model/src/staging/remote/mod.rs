@@ -67,7 +67,7 @@ pub fn plan(
             let staged = match admit(pass, source, record.slot, throttle, report) {
                 Ok(secret) => {
                     record.serial = record.serial.max(source.serial());
-                    let renewal = Renewal::of(pass, member, ConditionType::RemoteSecretReady, secret.issued);
+                    let renewal = Renewal::of(pass, member, ConditionType::RemoteSecretReady, secret.life);
                     match stage(pass, member, secret, changes) {
                         Err(cause) if renewal.is_some_and(|renewal| renewal.excuses(&cause, report)) => {
                             Ok(())

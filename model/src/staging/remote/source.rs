@@ -56,7 +56,8 @@ pub struct RemoteSecret {
     pub content: Digest,
     /// The namespace of the token's ServiceAccount.
     pub token_namespace: Option<String>,
-    pub issued: Option<Timestamp>,
+    /// When the token was issued, and when it expires.
+    pub life: Option<(Timestamp, Timestamp)>,
 }
 
 impl<'a> Source<'a> {
@@ -131,7 +132,12 @@ impl<'a> Source<'a> {
         for (key, value) in fallbacks {
             desired = desired.annotation(key, value);
         }
-        Ok(RemoteSecret { desired, content, token_namespace: token.namespace, issued: token.not_before })
+        Ok(RemoteSecret {
+            desired,
+            content,
+            token_namespace: token.namespace,
+            life: token.not_before.zip(token.not_after),
+        })
     }
 
     fn fallback_annotations(&self, endpoint: &Endpoint) -> Vec<(&'static str, String)> {

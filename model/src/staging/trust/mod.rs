@@ -73,8 +73,10 @@ pub fn plan(
         if let Ok(last_good) = changes.keep(&key) {
             measure(member, &last_good, report);
         }
-        let issued = authority.as_ref().ok().map(|authority| authority.path.validity.from);
-        let renewal = Renewal::of(pass, member, ConditionType::CertificateIssued, issued);
+        let validity =
+            authority.as_ref().ok().filter(|_| roots.is_ok()).map(|authority| authority.path.validity);
+        let life = validity.map(|validity| (validity.from, validity.until));
+        let renewal = Renewal::of_ca(pass, member, ConditionType::CertificateIssued, life);
         let staged = match &roots {
             Ok(roots) => cacerts::stage(pass, roots, member, key, authority, changes),
             Err(cause) => authority.and(Err(cause.clone())),

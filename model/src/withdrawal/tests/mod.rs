@@ -379,3 +379,16 @@ fn a_roster_that_cannot_be_read_changes_nothing() {
     fixture.wait(2 * GRACE);
     assert_eq!(fixture.made(), before);
 }
+
+#[test]
+fn a_pipeline_waits_for_a_delay_and_gives_up_at_a_hold() {
+    let mut fixture = Fixture::careful(Mode::Direct, &["a", "b", "c"]).with_trust();
+    fixture.leave("c");
+    fixture.converge();
+    assert_eq!(fixture.says(ConditionType::Reconciling).reason, Reason::Delayed);
+    fixture.rejoin("c");
+    fixture.patch_trust(json!({"certManager": null}));
+    fixture.converge();
+    assert_eq!(fixture.says(ConditionType::Stalled).reason, Reason::NeedsConfirmation);
+    assert!(fixture.status().condition(ConditionType::Reconciling).is_none());
+}
