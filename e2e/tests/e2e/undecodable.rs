@@ -13,6 +13,7 @@ pub fn with_own_crd(clusters: &[&str]) -> Options {
 async fn status_without_conditions(mesh: &Mesh<'_>) -> Result<Value> {
     let mut status = mesh.api().get("prod").await?["status"].take();
     status["conditions"].take();
+    status["observedGeneration"].take();
     Ok(status)
 }
 
@@ -26,6 +27,9 @@ async fn stays_frozen(sandbox: &Sandbox, mesh: &Mesh<'_>, rival: &Mesh<'_>, fiel
             assert_has(&mesh.says(type_, "Undecodable").await?, field);
             assert_eq!(json!(mesh.condition(type_).await?.status), "False");
         }
+        assert_has(&mesh.says("Stalled", "Undecodable").await?, field);
+        let stored = mesh.api().get("prod").await?;
+        assert_eq!(stored["status"]["observedGeneration"], stored["metadata"]["generation"]);
         let delivery = sandbox.replica(Controller::Manifestwork)?;
         let series = r#"ready{mesh_namespace="team""#;
         until("the metric down", async || check!(delivery.metric(series).await? == 0.0)).await?;
