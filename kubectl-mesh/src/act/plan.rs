@@ -7,7 +7,7 @@ use crate::{
     preview::render::lines,
 };
 use anyhow::{Context, Result, bail, ensure};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use kube::Resource;
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
@@ -23,6 +23,9 @@ use mesh_model::{
 };
 use serde::Serialize;
 use serde_json::{Value, json};
+
+/// Istio's default.
+const WORKLOAD_CERTIFICATE_LIFE: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -68,13 +71,20 @@ pub fn confirm(mesh: &Mesh, expected: Option<&str>) -> Result<Plan> {
     let message = condition.map(|condition| condition.message.as_str()).unwrap_or_default();
     ensure!(!withdrawal.id.is_empty(), "there is no ID to confirm: {message}");
 
-    // The rest of the message is the kubectl command that this one stands for.
-    let mut consequences = Vec::from_iter(message.split(". Undo that").next().map(String::from));
+    // Before the causes stands a time that no longer holds, and after them the command that this one stands for.
+    let causes = message.split_once(": ").and_then(|(_, rest)| rest.split(". Undo that").next());
+    let mut consequences = Vec::from_iter(causes.map(|causes| format!("Because: {causes}")));
     if !withdrawal.clusters.is_empty() {
         consequences.push(format!("Clusters: {}", some_of(&withdrawal.clusters)));
     }
     if withdrawal.amount.links > 0 {
         consequences.push("Calls over those links stop.".into());
+    }
+    if withdrawal.amount.clusters > 0 {
+        consequences.push(match mesh.spec.security.discovery.revoke_on_leave {
+            true => "The tokens that leaving clusters held are then revoked.".into(),
+            false => "The tokens that leaving clusters held stay valid, until `kubectl mesh revoke`.".into(),
+        });
     }
     let summary =
         format!("Withdraw {} from mesh {} now (ID {}).", count(withdrawal.amount), mesh.key, withdrawal.id);
@@ -117,11 +127,17 @@ pub fn accept_root(mesh: &Mesh, fingerprint: &str) -> Result<Plan> {
             trust.root_rotation.soak.as_str()
         ),
     };
-    let consequences = vec![
+    let mut consequences = vec![
         format!("Present root: {}", present.unwrap_or("none yet")),
         how,
         "The issuer must already sign with that root, or the mesh reports RootNotOffered.".into(),
     ];
+    let rotation = &trust.root_rotation;
+    if rotation.strategy == RootStrategy::Overlap && rotation.soak.get() <= WORKLOAD_CERTIFICATE_LIFE {
+        consequences.push(
+            "Calls will fail if a workload's certificate outlasts that soak; by default it lasts 24h.".into(),
+        );
+    }
     let summary = format!("Move mesh {} to the root {root}.", mesh.key);
     Ok(Plan::annotate(mesh, labels::ACCEPT_ROOT, &root, summary, consequences))
 }

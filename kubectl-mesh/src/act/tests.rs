@@ -55,3 +55,11 @@ fn what_would_not_count_is_refused() {
         assert!(error.contains(expected), "{error}");
     }
 }
+
+#[test]
+fn a_soak_that_is_shorter_than_a_workloads_certificate_is_pointed_out() {
+    let mut mesh = trusting();
+    mesh["spec"]["security"]["trust"]["rootRotation"] = json!({"soak": "10s"});
+    let plan = plan::accept_root(&decode(&mesh).unwrap(), &"ab".repeat(32)).unwrap();
+    assert!(page(&plan).text().contains("Calls will fail"));
+}

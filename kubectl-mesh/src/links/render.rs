@@ -29,7 +29,11 @@ pub fn page(links: &Links) -> Page {
 fn each_link(page: &mut Page, links: &Links) {
     let mut rows = vec![(HEADING, ["READER", "SOURCE", "STATE"].map(String::from))];
     rows.extend(links.links.iter().map(|link| {
-        (style(link.state), [link.reader.to_string(), link.source.to_string(), word(link.state).into()])
+        let state = match link.state {
+            State::Failing(_) => format!("failing ({})", word(link.state)),
+            state => word(state).into(),
+        };
+        (style(link.state), [link.reader.to_string(), link.source.to_string(), state])
     }));
     page.table(&rows);
 }

@@ -116,7 +116,7 @@ impl Status {
             generation: mesh.generation,
             current,
             clusters: members.len(),
-            ready_clusters: members.values().filter(|member| member.ready == ConditionStatus::True).count(),
+            ready_clusters: count_ready(seen),
             drained: drained.map(|(name, _)| name.clone()).collect(),
             causes: causes(members, &verdicts),
             in_progress: processes(mesh),
@@ -126,6 +126,15 @@ impl Status {
             not_seen,
         }
     }
+}
+
+/// The mesh's own count agrees with its `Ready`, while the MeshMembers follow a moment later.
+fn count_ready(seen: &MeshWithMembers) -> usize {
+    let own =
+        seen.mesh.status.ready_clusters.as_deref().and_then(|text| text.split_once('/')?.0.parse().ok());
+    own.unwrap_or_else(|| {
+        seen.members.values().filter(|member| member.ready == ConditionStatus::True).count()
+    })
 }
 
 /// `None` where all is well. A newer controller may know reasons that this plugin does not.

@@ -78,8 +78,8 @@ impl Holdup {
             (Self::Offline, _) => "it is offline; bring it back, or take it out of the mesh",
             (Self::Unreported, _) => "its work agent has not reported",
             (Self::NotStaged, RootPhase::Adding) => {
-                "the hub has no CA under the old root for it; if this lasts, name the old root again with its \
-                 issuer and start over, or switch with rootRotation.strategy Immediate"
+                "its CA is being staged with both roots; only if that takes minutes has the hub lost its CA under the \
+                 old root: then name that root again with its issuer, and start over"
             }
             (Self::NotStaged, _) => "it has no CA for this phase; see its CertificateIssued",
             (Self::NotDelivered, _) => "its cacerts is not as this phase wants it; see its TrustDelivered",

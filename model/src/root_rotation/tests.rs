@@ -204,7 +204,7 @@ fn a_cluster_that_returns_with_an_old_ca_that_the_hub_has_lost_needs_a_fresh_sta
     admin.fixture.rejoin("b");
     admin.wait(0);
     assert_eq!(admin.wait(10 * SOAK), Some(Adding));
-    admin.assert_says(Reason::RotationHeld, "b: the hub has no CA under the old root for it");
+    admin.assert_says(Reason::RotationHeld, "has the hub lost its CA under the old root");
     admin.move_to(0);
     admin.wait(0);
     admin.move_to(1);
