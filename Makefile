@@ -54,9 +54,10 @@ check-image: image release
 	MESH_CONTAINER=$$container $(RELEASE)/demo
 
 # The demo, with the packaged chart and the binaries that `cargo install` makes of the last commit.
+# Each binary is installed by itself, so they share a build folder and are not optimized.
 check-package: release
 	folder=$$(mktemp -d) && trap 'rm -rf $$folder' EXIT && cd $$folder && \
-	cargo install --locked --root . --git file://$(CURDIR) $(BINARIES) && \
+	cargo install --locked --debug --target-dir build --root . --git file://$(CURDIR) $(BINARIES) && \
 	PATH=$$KUBEBUILDER_ASSETS:$(CURDIR)/.cache/kubernetes/bin:$$PATH helm package $(CURDIR)/deploy/chart && \
 	MESH_BINARIES=$$folder/bin MESH_CHART=$$(echo $$folder/*.tgz) $(abspath $(RELEASE))/demo
 
