@@ -136,8 +136,9 @@ async fn ready_waits_for_each_agent_and_each_controller_but_not_for_a_routine_ro
             assert_eq!(kstatus(&mesh).await?, "Current");
 
             // The work still says Applied, of its previous generation.
+            // The edit is not on a, since a rotation within a second of it would be held back.
             sandbox.agents.change("b", |agent| agent.work_agent = false).await;
-            sandbox.hub.all(CLUSTER).annotate("a", labels::API_SERVER, "https://other.test").await?;
+            sandbox.hub.all(CLUSTER).annotate("c", labels::API_SERVER, "https://other.test").await?;
             mesh.says_of("b", "PeersDelivered", "Pending").await?;
             mesh.says("Reconciling", "Pending").await?;
             sandbox.agents.change("b", |agent| agent.work_agent = true).await;
