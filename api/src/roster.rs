@@ -173,17 +173,31 @@ pub struct Ending {
 }
 
 impl Roster {
+    /// For a mesh that has given nothing yet.
+    pub fn new(mesh_uid: String, began: Timestamp, spec: MeshSpec) -> Self {
+        Self {
+            mesh_uid,
+            began,
+            spec,
+            annotations: Labels::new(),
+            clusters: BTreeMap::new(),
+            waiting: Vec::new(),
+            id: None,
+            recent: Vec::new(),
+            left: BTreeMap::new(),
+            link_lost: None,
+            restoring_until: None,
+            ending: None,
+        }
+    }
+
     pub fn ended(&self) -> Option<Timestamp> {
         self.ending?.ended
     }
 
-    pub fn gives_istio(&self, cluster: &Enrolled) -> bool {
-        self.spec.control_plane.istio.is_some() && !cluster.share.own_control_plane
-    }
-
     /// The readers on other networks, for whom the source gets an east-west gateway.
     pub fn gateway_users<'a>(&'a self, source: &'a ClusterName) -> impl Iterator<Item = &'a ClusterName> {
-        let enrolled = self.clusters.get(source).filter(|enrolled| self.gives_istio(enrolled));
+        let enrolled = self.clusters.get(source).filter(|enrolled| enrolled.share.gets_istio(&self.spec));
         enrolled.into_iter().flat_map(move |enrolled| {
             // The network of a cluster that is only known by its objects would be a guess.
             let readers = self.clusters.iter().filter(move |(name, reader)| {
@@ -193,6 +207,12 @@ impl Roster {
             });
             readers.map(|(name, _)| name)
         })
+    }
+}
+
+impl Share {
+    pub fn gets_istio(self, spec: &MeshSpec) -> bool {
+        spec.control_plane.istio.is_some() && !self.own_control_plane
     }
 }
 

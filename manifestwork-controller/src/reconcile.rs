@@ -11,9 +11,9 @@ use mesh_common::{
     runtime::{Reconciler, Runtime},
     watch::{Cache, Filter, Watch},
 };
-use mesh_model::member_list::{self, ListedMember};
 use mesh_model::{
     delivery::{self, AgentSettings, OPERATOR_WORK, Snapshot, WorkContent},
+    member_list::{self, ListedMember},
     membership::{Member, Memberships},
     ocm::work::Work,
     pass::Pass,
@@ -21,8 +21,7 @@ use mesh_model::{
     status::Report,
     withdrawal::ending::Removal,
 };
-use std::sync::Arc;
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 use tokio::time::Instant;
 
 /// An upgrade may start this controller before the CRD of MeshMember, or its right to that, is there.

@@ -4,13 +4,12 @@ use crate::{object::View, unknown_fields::UnknownFields};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{Resource, ResourceExt};
-use mesh_api::status::find_condition;
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
     controllers::{Controller, Enabled},
     names::{ClusterName, MeshKey},
     spec::{ControlPlane, MeshSpec, Mode, MultiClusterMesh},
-    status::{ClusterStatus, Condition, MeshStatus},
+    status::{ClusterStatus, Condition, MeshStatus, find_condition},
 };
 use serde::Deserialize;
 use serde_json::{Value, json};

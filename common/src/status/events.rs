@@ -7,10 +7,9 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
 };
 use kube::{Resource, api::PostParams};
-use mesh_api::controllers::Enabled;
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
-    controllers::Controller,
+    controllers::{Controller, Enabled},
     names::MeshKey,
     spec::MultiClusterMesh,
     status::Condition,

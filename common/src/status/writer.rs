@@ -7,13 +7,12 @@ use crate::{
 };
 use jiff::Timestamp;
 use kube::api::{Patch, PatchParams};
-use mesh_api::status::find_condition;
 use mesh_api::{
     conditions::{ConditionType, Finding},
     controllers::{Controller, Enabled},
     names::MeshKey,
     spec::MultiClusterMesh,
-    status::{ClusterStatus, Condition, MeshStatus},
+    status::{ClusterStatus, Condition, MeshStatus, find_condition},
 };
 use mesh_model::{
     mesh::{Mesh, StoredMesh},

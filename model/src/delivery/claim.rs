@@ -116,8 +116,13 @@ pub fn metadata(namespace: &str, name: &str, owner: &str) -> ObjectMeta {
     }
 }
 
+/// The JSONPath of a label, for a feedback rule.
+pub fn label_path(key: &str) -> String {
+    format!(".metadata.labels.{}", key.replace('.', "\\."))
+}
+
 pub fn ask_for_owner(config: &mut ManifestConfig) -> &mut ManifestConfig {
-    config.feed_back(OWNER_FEEDBACK, &format!(".metadata.labels.{}", OWNER.replace('.', "\\.")))
+    config.feed_back(OWNER_FEEDBACK, &label_path(OWNER))
 }
 
 pub fn found(observed: Option<&Observed>, owner: &str) -> Found {

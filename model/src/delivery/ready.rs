@@ -1,11 +1,10 @@
 //! `Ready`: every member has everything, from each controller that is switched on.
 
-use crate::member_list;
-use crate::status::{kstatus, verdict_on};
 use crate::{
+    member_list,
     membership::Member,
     pass::Pass,
-    status::{Gauge, Report, summarize},
+    status::{Gauge, Report, kstatus, summarize, verdict_on},
 };
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
@@ -32,7 +31,6 @@ pub fn derive(pass: &Pass, report: &mut Report) {
         report.measure(Gauge::ClusterReady, Some(name), verdict.is_ok());
         member_list::note_verdict(report.member(name), verdict);
     }
-    let clusters = verdicts.into_iter().map(|(name, verdict)| (name, vec![verdict]));
     // The membership's own warning, which each of them repeats, comes after any other.
     let summaries = others.iter().filter_map(|controller| pass.mesh.status.condition(controller.summary()));
     let warning = summaries.map(Finding::from).find(|summary| {
@@ -40,7 +38,7 @@ pub fn derive(pass: &Pass, report: &mut Report) {
     });
     let readiness = summarize(
         pass.membership,
-        clusters,
+        verdicts.into_iter(),
         report.problem.as_ref(),
         report.warning.as_ref().or(warning.as_ref()),
     );

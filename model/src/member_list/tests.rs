@@ -1,11 +1,11 @@
 use crate::fixture::{Ca, Fixture};
-use mesh_api::staged::CA_CHAIN;
 use mesh_api::{
     conditions::{ConditionType, Reason},
     controllers::Controller,
     labels,
     member::MemberStatus,
     spec::Mode,
+    staged::CA_CHAIN,
     status::ConditionStatus,
 };
 use serde_json::json;

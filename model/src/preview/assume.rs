@@ -47,18 +47,9 @@ fn roster_of(mesh: &Mesh, fleet: &Fleet) -> Option<Arc<Entry<StoredRoster>>> {
         Some((name.clone(), Enrolled { uid, share, network: share::network(cluster), slot: None }))
     });
     let roster = Roster {
-        mesh_uid: mesh.uid.clone(),
-        began: mesh.created,
-        spec: mesh.spec.clone(),
         annotations: fleet.mesh(&mesh.key)?.meta.annotations.clone(),
         clusters: enrolled.collect(),
-        waiting: Vec::new(),
-        id: None,
-        recent: Vec::new(),
-        left: BTreeMap::new(),
-        link_lost: None,
-        restoring_until: None,
-        ending: None,
+        ..Roster::new(mesh.uid.clone(), mesh.created, mesh.spec.clone())
     };
     // A mesh that never had a cluster has no roster.
     if roster.clusters.is_empty() {

@@ -5,6 +5,7 @@
 //! Secret that those tokens open.
 
 use crate::{
+    fixture,
     fixture::{Action, Fixture, Objects, Token},
     staging::Throttle,
 };
@@ -419,9 +420,8 @@ fn first_violation(sabotage: Sabotage) -> Option<Violation> {
 
 #[test]
 fn leavers_learn_no_successor_readers_keep_a_live_token_and_every_round_ends() {
-    let setting = std::env::var("MESH_SIMULATION_SEEDS").unwrap_or("0..12".into());
-    let (first, end) = setting.split_once("..").expect("write a range, such as 0..100");
-    let checks = simulate(first.parse().unwrap()..end.parse().unwrap(), |_| {}).unwrap();
+    let seeds = fixture::seeds(0..12);
+    let checks = simulate(seeds, |_| {}).unwrap();
     assert!(checks > 1000, "only {checks} tokens were checked during rounds");
 }
 

@@ -5,7 +5,10 @@
 //! Every write is checked against what the clusters really run. Once the obstacles are gone, all of them have to
 //! arrive at the version that was asked for last.
 
-use crate::fixture::{Action, Fault, Fixture, Objects, VERSION};
+use crate::{
+    fixture,
+    fixture::{Action, Fault, Fixture, Objects, VERSION},
+};
 use fastrand::Rng;
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
@@ -14,10 +17,7 @@ use mesh_api::{
     status::MeshStatus,
 };
 use serde_json::json;
-use std::{
-    collections::{BTreeSet, VecDeque},
-    ops::Range,
-};
+use std::collections::{BTreeSet, VecDeque};
 
 const CANARY: &str = "canary";
 /// Some versions fail there alone.
@@ -241,9 +241,7 @@ impl Simulation {
 
 #[test]
 fn the_canary_the_limit_and_the_stop_hold_and_every_rollout_ends() {
-    let setting = std::env::var("MESH_SIMULATION_SEEDS").unwrap_or("0..2".into());
-    let (first, end) = setting.split_once("..").expect("write a range, such as 0..100");
-    let seeds: Range<u64> = first.parse().unwrap()..end.parse().unwrap();
+    let seeds = fixture::seeds(0..2);
     let mut changes = 0;
     for seed in seeds.clone() {
         let mut simulation = Simulation::new(seed);

@@ -6,7 +6,10 @@
 //! workload trusts. Once the obstacles are gone, the mesh has to arrive at the root that was named last.
 
 use super::admin::{Admin, SOAK};
-use crate::fixture::{Action, Fixture, Objects};
+use crate::{
+    fixture,
+    fixture::{Action, Fixture, Objects},
+};
 use fastrand::Rng;
 use jiff::SignedDuration;
 use mesh_api::{controllers::Controller, labels, spec::Mode, status::MeshStatus};
@@ -286,9 +289,7 @@ fn simulate(seeds: Range<u64>, sabotage: Sabotage) -> Result<usize, (Violation, 
 
 #[test]
 fn no_call_fails_and_every_rotation_ends() {
-    let setting = std::env::var("MESH_SIMULATION_SEEDS").unwrap_or("0..3".into());
-    let (first, end) = setting.split_once("..").expect("write a range, such as 0..100");
-    let seeds: Range<u64> = first.parse().unwrap()..end.parse().unwrap();
+    let seeds = fixture::seeds(0..3);
     let turns = simulate(seeds.clone(), |_| {}).unwrap();
     assert!(turns >= 3 * seeds.count(), "the phase changed only {turns} times among obstacles");
 }

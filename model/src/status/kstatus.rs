@@ -41,10 +41,8 @@ mod tests {
 
     #[test]
     fn only_what_needs_a_person_stalls() {
-        use {
-            ConditionType::{Reconciling, Stalled},
-            Reason::*,
-        };
+        use ConditionType::{Reconciling, Stalled};
+        use Reason::*;
         for (ready, progressing, withdrawal, expected) in [
             (Ready, None, None, None),
             (RootExpiring, None, None, None),

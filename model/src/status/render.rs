@@ -1,10 +1,10 @@
 //! Turns a report into one controller's part of the status.
 
-use super::kstatus;
 use super::{
     gauge::{Gauge, Sample},
+    kstatus,
     report::Report,
-    summary::{not_found, summarize},
+    summary::{not_found, summarize, verdict_on},
 };
 use crate::pass::Pass;
 use jiff::Timestamp;
@@ -92,7 +92,7 @@ fn mesh_conditions(controller: Controller, pass: &Pass, report: &Report) -> Vec<
     let findings = report.clusters.keys().map(|name| {
         let findings =
             controller.cluster_conditions().iter().filter_map(|type_| report.finding(name, *type_));
-        (name, findings.cloned().collect())
+        (name, verdict_on(pass.membership.member(name), findings.cloned().collect()))
     });
     let summary =
         summarize(pass.membership, findings, report.problem.as_ref(), report.warning.as_ref()).finding;

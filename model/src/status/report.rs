@@ -2,9 +2,9 @@
 
 use super::gauge::{Gauge, Sample};
 use jiff::Timestamp;
-use mesh_api::member::MemberStatus;
 use mesh_api::{
     conditions::{ConditionType, Finding},
+    member::MemberStatus,
     names::ClusterName,
     status::{ClusterStatus, MeshStatus},
 };

@@ -1,7 +1,6 @@
 //! Many clusters' findings in one.
 
-use crate::membership::Member;
-use crate::membership::Membership;
+use crate::membership::{Member, Membership};
 use mesh_api::{
     conditions::{Finding, Reason},
     names::ClusterName,
@@ -15,18 +14,17 @@ pub struct Readiness {
     pub total: usize,
 }
 
-/// `clusters` has each member's findings, causes before their effects.
+/// `clusters` has each member's [verdict](verdict_on).
 pub fn summarize<'a>(
     membership: &'a Membership,
-    clusters: impl Iterator<Item = (&'a ClusterName, Vec<Finding>)>,
+    clusters: impl Iterator<Item = (&'a ClusterName, Finding)>,
     problem: Option<&Finding>,
     warning: Option<&Finding>,
 ) -> Readiness {
     let total = membership.members.len() + membership.excluded.len();
     let mut failing = Vec::new();
     let mut cluster_warning = None;
-    for (name, findings) in clusters {
-        let verdict = verdict_on(membership.member(name), findings);
+    for (name, verdict) in clusters {
         if verdict.is_warning() {
             cluster_warning
                 .get_or_insert_with(|| verdict.reason.because(format!("{name}: {}", verdict.message)));
@@ -45,7 +43,8 @@ pub fn summarize<'a>(
     Readiness { finding, ready, total }
 }
 
-/// One cluster's findings in one: what keeps it from being ready, or else a warning.
+/// One cluster's findings in one: what keeps it from being ready, or else a warning. Causes come before their
+/// effects.
 pub fn verdict_on(member: Option<&Member>, findings: Vec<Finding>) -> Finding {
     match member {
         Some(member) if member.is_absent => return not_found(),

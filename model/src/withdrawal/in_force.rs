@@ -262,18 +262,6 @@ fn removes_operator(before: &MeshSpec, after: &MeshSpec) -> bool {
 }
 
 fn starting_point(recorded: Option<&Roster>, asked: &Asked) -> Roster {
-    recorded.cloned().unwrap_or_else(|| Roster {
-        mesh_uid: asked.mesh.uid.clone(),
-        began: asked.mesh.created,
-        spec: asked.mesh.spec.clone(),
-        annotations: Default::default(),
-        clusters: BTreeMap::new(),
-        waiting: Vec::new(),
-        id: None,
-        recent: Vec::new(),
-        left: BTreeMap::new(),
-        link_lost: None,
-        restoring_until: None,
-        ending: None,
-    })
+    let mesh = asked.mesh;
+    recorded.cloned().unwrap_or_else(|| Roster::new(mesh.uid.clone(), mesh.created, mesh.spec.clone()))
 }

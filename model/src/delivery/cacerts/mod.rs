@@ -17,8 +17,8 @@ use super::{
     agent::{self, AgentState},
     claim::Found,
 };
-use crate::{member_list, status::renewal::Renewal};
 use crate::{
+    member_list,
     membership::Member,
     object::{Entries, Entry, Written},
     ocm::{
@@ -28,12 +28,11 @@ use crate::{
     pass::Pass,
     root_rotation::Roots,
     staged::{self, SecretData},
-    status::Report,
+    status::{Report, renewal::Renewal},
     x509,
 };
 use manifests::{CA_DIGEST, EXPOSED, NAMESPACE, STEP};
 use material::Material;
-use mesh_api::staged::CA_ROOT;
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
     controllers::Controller,
@@ -41,7 +40,7 @@ use mesh_api::{
     link::{CACERTS, Recipient},
     names::{ClusterName, MeshKey, ObjectKey},
     spec::Mode,
-    staged::{Content, NOT_AFTER},
+    staged::{CA_ROOT, Content, NOT_AFTER},
 };
 use reported::Reported;
 use steps::Step;
@@ -188,7 +187,7 @@ impl<'a> Cacerts<'a> {
         let live = works.live().get(&ObjectKey::namespaced(&member.name, mesh.name_for(CACERTS)));
         let control_plane = &pass.mesh.spec.control_plane;
         let mut cacerts = Self::new(mesh, &member.name, &control_plane.namespace, live.map(AsRef::as_ref));
-        cacerts.runs_istio |= control_plane.istio.is_some() && !member.share.own_control_plane;
+        cacerts.runs_istio |= member.share.gets_istio(&pass.mesh.spec);
         cacerts
     }
 

@@ -13,8 +13,8 @@ use k8s_openapi::api::{
     apps::v1::Deployment,
     core::v1::{ConfigMap, Secret},
 };
-use mesh_api::istio::{ISTIOD, PUBLISHED_ROOTS};
 use mesh_api::{
+    istio::{ISTIOD, PUBLISHED_ROOTS},
     link::{CACERTS, SEALED_CA},
     names::MeshKey,
     ocm::work::{ManifestConfig, ResourceId, WorkSpec},

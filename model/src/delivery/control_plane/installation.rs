@@ -18,15 +18,16 @@ use crate::{
     rollout,
     status::Report,
 };
-use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::{
-    api::{apps::v1::Deployment, core::v1::Secret},
+    api::{
+        apps::v1::Deployment,
+        core::v1::{ConfigMap, Secret},
+    },
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
-use mesh_api::istio::{ISTIOD, PUBLISHED_ROOTS};
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
-    istio::{ISTIO_CRD, Istio, IstioCNI},
+    istio::{ISTIO_CRD, ISTIOD, Istio, IstioCNI, PUBLISHED_ROOTS},
     labels,
     link::CACERTS,
     names::{Kind, ObjectKey},

@@ -14,20 +14,18 @@ use crate::{
     mesh::Mesh,
     rollout,
 };
-use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::{
     api::{
         apps::v1::Deployment,
-        core::v1::{Namespace, Secret},
+        core::v1::{ConfigMap, Namespace, Secret},
     },
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use kube::ResourceExt;
-use mesh_api::istio::{ISTIOD, PUBLISHED_ROOTS};
 use mesh_api::{
     digest::Digest,
-    istio::{ISTIO_CRD, Istio, IstioCNI, IstioCniSpec, IstioSpec, UpdateStrategy},
+    istio::{ISTIO_CRD, ISTIOD, Istio, IstioCNI, IstioCniSpec, IstioSpec, PUBLISHED_ROOTS, UpdateStrategy},
     labels,
     link::CACERTS,
     names::Kind,

@@ -6,9 +6,9 @@ use k8s_openapi::{
     api::core::v1::{ConfigMap, Namespace},
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
-use mesh_api::labels;
 use mesh_api::{
     istio::ISTIO_CRD,
+    labels,
     ocm::work::{ConditionRule, ManifestConfig, Ownership, Strategy, WorkSpec},
     olm::{ClusterServiceVersion, OperatorGroup, OperatorGroupSpec, Subscription},
 };
@@ -145,7 +145,7 @@ fn ask_about_subscription(config: &mut ManifestConfig) {
         config.feed_back(field, &format!(".spec.{field}"));
     }
     claim::ask_for_owner(config)
-        .feed_back(STAYS, &format!(".metadata.labels.{}", labels::RUNS_ISTIO.replace('.', "\\.")))
+        .feed_back(STAYS, &claim::label_path(labels::RUNS_ISTIO))
         .feed_back(PACKAGE, ".spec.name")
         .feed_back(CHANNEL, ".spec.channel")
         .feed_back(INSTALLED_CSV, ".status.installedCSV")

@@ -124,7 +124,7 @@ impl<'a> Shared<'a> {
             None => unknown.next().is_some() || !wanting.is_empty(),
         };
         let runs_istio = (meshes.iter().filter_map(|(_, known)| *known))
-            .any(|(mesh, member)| mesh.spec.control_plane.istio.is_some() && !member.share.own_control_plane);
+            .any(|(mesh, member)| member.share.gets_istio(&mesh.spec));
         Self { key, live, runs_istio, manager, is_frozen }
     }
 

@@ -5,7 +5,6 @@ use super::{
     links,
     source::{Deliverable, Source},
 };
-use crate::status::renewal::Renewal;
 use crate::{
     delivery::{
         agent::{self, AgentReport, AgentSettings, AgentState},
@@ -14,19 +13,17 @@ use crate::{
     },
     membership::Member,
     mode_change::{AgentWork, ReaderPhase, ReaderWorks},
-    object::{Entry, Live, Obstacle},
+    object::{Entry, Live, Obstacle, Written},
     ocm::{
         work::{Progress, Work, check_applied},
         works::Works,
     },
     pass::Pass,
     revocation::gate::{Gate, Receipt},
-    status::Report,
+    status::{Report, renewal, renewal::Renewal},
 };
-use crate::{object::Written, status::renewal};
-use mesh_api::conditions::ConditionType;
 use mesh_api::{
-    conditions::{Finding, Reason},
+    conditions::{ConditionType, Finding, Reason},
     digest::Digest,
     link::AGENT,
     names::ObjectKey,

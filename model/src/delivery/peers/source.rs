@@ -1,6 +1,5 @@
 //! The remote secrets that a mesh has to deliver, each built once and shared by all its readers.
 
-use crate::status::renewal::Renewal;
 use crate::{
     membership::Member,
     mesh::Mesh,
@@ -8,12 +7,12 @@ use crate::{
     pass::Pass,
     revocation::handover::GATHER,
     staged::{self, RemoteSecret, SecretData},
+    status::renewal::Renewal,
 };
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::{ByteString, api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta};
-use mesh_api::conditions::ConditionType;
 use mesh_api::{
-    conditions::{Finding, Reason},
+    conditions::{ConditionType, Finding, Reason},
     controllers::Controller,
     digest::Digest,
     labels,

@@ -13,14 +13,13 @@ pub use source::Credentials;
 pub use throttle::Throttle;
 pub use token::TokenSecret;
 
-use crate::status::renewal::Renewal;
 use crate::{
     membership::Member,
     object::Changes,
     pass::Pass,
     revocation::handover::{self, Handover},
     staged::{self, SecretData},
-    status::{Gauge, Report},
+    status::{Gauge, Report, renewal::Renewal},
 };
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},

@@ -12,14 +12,13 @@ pub use certificate::{ISSUED_CA, Requested};
 pub use issuance::Issuer;
 pub use issued::Issued;
 
-use crate::status::renewal::Renewal;
 use crate::{
     membership::Member,
     object::{Changes, Entry},
     pass::Pass,
     root_rotation::named_root,
     staged::{self, SecretData},
-    status::{Gauge, Report},
+    status::{Gauge, Report, renewal::Renewal},
     x509::Validity,
 };
 use issuance::Answer;
