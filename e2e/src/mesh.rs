@@ -246,13 +246,15 @@ impl Mesh<'_> {
         Ok(())
     }
 
-    /// Waits until the mesh is ready with this many members, and has no revocation pending.
+    /// Waits until the mesh is ready with this many members, and has no withdrawal, rollout or revocation pending.
     pub async fn steady(&self, members: usize) -> Result<()> {
         until(&format!("{members} clusters ready, with no revocation pending"), async || {
-            self.condition("Ready").await?;
-            let status = self.status().await?;
-            let waiting =
-                status.conditions.iter().find(|condition| condition.status != ConditionStatus::True);
+            let mut mesh = self.api().get(&self.key.name).await?;
+            let status: MeshStatus = serde_json::from_value(mesh["status"].take())?;
+            ensure!(status.observed_generation == mesh["metadata"]["generation"].as_i64(), "it is stale");
+            let waiting = status.conditions.iter().find(|condition| {
+                condition.status != ConditionStatus::True || condition.type_ == "Reconciling"
+            });
             ensure!(waiting.is_none() && status.withdrawal.is_none(), "{waiting:?} {:?}", status.withdrawal);
             ensure!(status.cluster_status.len() == members, "a controller has other members");
             check!(status.ready_clusters == Some(format!("{members}/{members}")))

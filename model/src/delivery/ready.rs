@@ -55,12 +55,17 @@ pub fn derive(pass: &Pass, report: &mut Report) {
     report.conditions.insert(ConditionType::Ready, readiness.finding);
 }
 
-/// What another controller says of a member, if that is about the mesh's current generation.
+/// What another controller says of a member, if that is about the mesh's current generation and links.
 fn findings(pass: &Pass, controller: Controller, member: &Member) -> Vec<Finding> {
     let summary = pass.mesh.status.condition(controller.summary());
     let is_current = summary.is_some_and(|summary| summary.observed_generation == Some(pass.mesh.generation));
+    // A link is withdrawn some time after its edit, and only then can msa-controller start the revocation.
+    let has_other_links = controller == Controller::Msa
+        && pass.identity(member).is_some_and(|identity| identity.links != member.share.links);
     match pass.mesh.status.cluster(&member.name) {
-        Some(status) if is_current && status.condition(controller.lead_condition()).is_some() => {
+        Some(status)
+            if is_current && !has_other_links && status.condition(controller.lead_condition()).is_some() =>
+        {
             let types = controller.cluster_conditions().iter();
             types.filter_map(|type_| status.condition(*type_)).map(Finding::from).collect()
         }

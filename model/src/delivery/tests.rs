@@ -101,6 +101,24 @@ fn ready_needs_a_current_word_from_each_controller() {
 }
 
 #[test]
+fn ready_waits_until_the_revocation_of_a_withdrawn_link_has_begun() {
+    let mut fixture = Fixture::converged(&["a", "b"]);
+    fixture.label("a", "tier", "core");
+    let link = json!({"readers": {}, "sources": {"matchLabels": {"tier": "core"}}});
+    fixture.patch_mesh(json!({"spec": {"topology": {"links": [link]}}}));
+    for controller in [Controller::Msa, Controller::Rbac, Controller::Secret] {
+        fixture.run(controller);
+    }
+    for _ in 0..3 {
+        fixture.run(Controller::Manifestwork);
+        fixture.run_agents("a");
+    }
+    assert_finding(&fixture.says(ConditionType::Ready), Reason::Pending, "for msa-controller");
+    fixture.converge();
+    assert_eq!(fixture.says(ConditionType::Revoked).reason, Reason::Revoked);
+}
+
+#[test]
 fn a_work_that_lacked_its_namespace_is_nudged_once_that_is_there() {
     let no_namespace = r#"namespaces "istio-system" not found"#;
     for (message, available, is_nudged) in
