@@ -1,0 +1,91 @@
+//! What the work agent reports of each object in a work.
+
+use jiff::Timestamp;
+use mesh_api::{
+    labels::Labels,
+    ocm::{
+        ForeignCondition,
+        work::{FieldValue, ManifestStatus, ResourceId},
+    },
+    staged::MAX_CA_PART,
+    status::ConditionStatus,
+};
+
+/// The largest value that we ask for is a part of a CA, in base64.
+const MAX_FEEDBACK: usize = MAX_CA_PART.div_ceil(3) * 4;
+
+/// What the agent sees of one object.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Observed {
+    pub id: ResourceId,
+    pub presence: Presence,
+    /// Feedback values and the messages of condition rules, by name.
+    pub values: Labels,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Presence {
+    Present { since: Timestamp },
+    Missing { since: Timestamp },
+    KindNotInstalled,
+    Unknown,
+}
+
+impl Presence {
+    pub(super) fn of(report: &ManifestStatus) -> Self {
+        let Some(available) = ForeignCondition::find(&report.conditions, "Available") else {
+            return Self::Unknown;
+        };
+        let since = available.last_transition_time.parse().unwrap_or_default();
+        match available.status {
+            ConditionStatus::True => Self::Present { since },
+            ConditionStatus::False => Self::Missing { since },
+            ConditionStatus::Unknown if available.reason == "IncompleteResourceMeta" => {
+                Self::KindNotInstalled
+            }
+            ConditionStatus::Unknown => Self::Unknown,
+        }
+    }
+}
+
+impl Observed {
+    pub(super) fn of(id: &ResourceId, ordinal: usize, reports: &[ManifestStatus]) -> Self {
+        // The agent cannot name the resource of a kind that it does not know, so that goes by position.
+        let unnamed = || reports.get(ordinal).filter(|report| report.resource_meta.id.resource.is_empty());
+        let report = reports.iter().find(|report| report.resource_meta.id == *id).or_else(unnamed);
+        let mut observed = Self {
+            id: id.clone(),
+            presence: report.map_or(Presence::Unknown, Presence::of),
+            values: Labels::new(),
+        };
+        // Old feedback outlives its object.
+        if let Some(report) = report
+            && observed.is_present()
+        {
+            for value in &report.status_feedback.values {
+                let FieldValue { string, integer, .. } = &value.field_value;
+                let text = integer.map_or_else(|| bounded(string), |integer| integer.to_string());
+                observed.values.insert(value.name.clone(), text);
+            }
+            for rule in
+                report.conditions.iter().filter(|condition| condition.reason == "ConditionRuleEvaluated")
+            {
+                observed.values.insert(rule.type_.clone(), bounded(&rule.message));
+            }
+        }
+        observed
+    }
+
+    pub fn is_present(&self) -> bool {
+        matches!(self.presence, Presence::Present { .. })
+    }
+
+    pub fn value(&self, name: &str) -> Option<&str> {
+        self.values.get(name).map(String::as_str)
+    }
+}
+
+/// Cut just past the largest value that we ask for, so that a larger one is refused without being kept.
+fn bounded(feedback: &str) -> String {
+    feedback[..feedback.ceil_char_boundary(MAX_FEEDBACK + 1)].into()
+}
