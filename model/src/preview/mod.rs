@@ -12,7 +12,7 @@ use crate::{
     membership::{Membership, Memberships, Trace, Traces},
     mesh::Mesh,
     object::{Entries, Entry},
-    withdrawal::{Patience, Roster, change::applied, keeper::Step, loss::Loss, report::explain},
+    withdrawal::{Patience, Roster, change::applied, loss::Loss, report::explain, step::Step},
 };
 use jiff::Timestamp;
 use mesh_api::{

@@ -32,6 +32,7 @@ pub(crate) mod loss;
 pub(crate) mod report;
 #[cfg(test)]
 mod simulation;
+pub(crate) mod step;
 mod stored;
 #[cfg(test)]
 mod tests;

@@ -1,6 +1,6 @@
 //! Tells the user what is about to go, and what has gone.
 
-use super::{Patience, change::applied, keeper::Step, loss::Loss};
+use super::{Patience, change::applied, loss::Loss, step::Step};
 use mesh_api::{
     conditions::{Finding, Reason},
     labels,

@@ -1,0 +1,125 @@
+//! Decides which changes are taken now, and which go on waiting.
+
+use super::{
+    Patience,
+    bulk::{Holds, is_the_admins},
+    change::Change,
+    in_force::InForce,
+    loss::Loss,
+};
+use jiff::{SignedDuration, Timestamp};
+use mesh_api::{
+    digest::Digest,
+    roster::{Cause, Roster, Taken, Wait},
+};
+
+/// For this long, a withdrawal counts towards a bulk one.
+const RECENT: SignedDuration = SignedDuration::from_hours(1);
+
+/// One step of the state machine.
+pub struct Step<'a> {
+    pub roster: Roster,
+    pub taken: Vec<Taken>,
+    /// One for each of the roster's waits.
+    pub waiting: Vec<&'a Change>,
+}
+
+impl<'a> Step<'a> {
+    pub fn next(
+        in_force: &'a InForce,
+        confirmation: Option<&str>,
+        patience: &Patience,
+        now: Timestamp,
+    ) -> Self {
+        let mut step = Self { roster: in_force.roster.clone(), taken: Vec::new(), waiting: Vec::new() };
+        step.forget_old_withdrawals(now);
+        let recorded = std::mem::take(&mut step.roster.waiting);
+        let holds = Holds::of(&step.roster, &in_force.changes);
+        let mut has_grown = false;
+        let mut waits = Vec::new();
+        for change in &in_force.changes {
+            let awaits_activation = in_force.hub_is_passive && change.cause() == Cause::ClusterNotFound;
+            let mut wait =
+                Wait { held: awaits_activation || holds.covers(change.cause()), ..change.new_wait(now) };
+            match recorded.iter().find(|earlier| is_for_the_same(earlier, &wait)) {
+                // Someone is undoing a slip piece by piece, and the last piece must not go before they get to it.
+                Some(earlier) if earlier.held && !wait.held => {}
+                Some(earlier) => wait.since = earlier.since,
+                None => has_grown = true,
+            }
+            waits.push(wait);
+        }
+        if has_grown {
+            step.roster.id = Some(Digest::of(&(&step.roster.mesh_uid, &step.roster.id, now)).short());
+        }
+
+        let is_confirmed = confirmation.is_some() && confirmation == step.roster.id.as_deref();
+        for (change, wait) in in_force.changes.iter().zip(waits) {
+            if is_confirmed || due(&wait, patience).is_some_and(|due| due <= now) {
+                step.take(change, now);
+            } else {
+                step.roster.waiting.push(wait);
+                step.waiting.push(change);
+            }
+        }
+        if is_confirmed {
+            step.roster.recent.clear();
+        }
+        if step.waiting.is_empty() {
+            step.roster.id = None;
+        }
+        step
+    }
+
+    /// When the first of the waits is over.
+    pub fn due(&self, patience: &Patience) -> Option<Timestamp> {
+        self.roster.waiting.iter().filter_map(|wait| due(wait, patience)).min()
+    }
+
+    fn take(&mut self, change: &Change, now: Timestamp) {
+        let before = self.roster.clone();
+        change.apply(&mut self.roster, now);
+        let Loss { amount, owners } = Loss::between(&before, &self.roster);
+        let (cluster, cause) = (change.cluster().cloned(), change.cause());
+        if amount.links > 0 && cause != Cause::Drained {
+            self.roster.link_lost = Some(now);
+        }
+        let taken = Taken { cluster, cause, at: now, loss: amount, owners: owners.unwrap_or_default() };
+        // A cluster that keeps changing its labels has one entry, so the roster cannot grow without end.
+        self.roster.recent.retain(|earlier| {
+            taken.cluster.is_none() || (&earlier.cluster, earlier.cause) != (&taken.cluster, taken.cause)
+        });
+        if cause != Cause::MeshReplaced {
+            self.roster.recent.push(taken.clone());
+        }
+        self.taken.push(taken);
+    }
+
+    /// What has been given back no longer counts. A hold does not end merely because time passes.
+    fn forget_old_withdrawals(&mut self, now: Timestamp) {
+        let Roster { recent, clusters, waiting, .. } = &mut self.roster;
+        let held: Vec<_> =
+            waiting.iter().filter(|wait| wait.held).map(|wait| is_the_admins(wait.cause)).collect();
+        recent.retain(|taken| {
+            let enrolled = taken.cluster.as_ref().and_then(|cluster| clusters.get(cluster));
+            let is_undone = enrolled.is_some_and(|enrolled| match taken.cause {
+                Cause::Drained => !enrolled.share.drained,
+                _ => taken.loss.clusters > 0,
+            });
+            let is_holding = held.contains(&is_the_admins(taken.cause));
+            !is_undone && (is_holding || now.duration_since(taken.at) < RECENT)
+        });
+    }
+}
+
+fn is_for_the_same(a: &Wait, b: &Wait) -> bool {
+    (&a.cluster, a.cause, &a.digest) == (&b.cluster, b.cause, &b.digest)
+}
+
+fn due(wait: &Wait, patience: &Patience) -> Option<Timestamp> {
+    match wait.cause {
+        _ if wait.held => None,
+        Cause::ClusterNotFound => Some(patience.grace_ends(wait.since)),
+        _ => Some(patience.delay_ends(wait.since)),
+    }
+}
