@@ -2,7 +2,11 @@
 
 use super::passes::{Passes, Reconciler};
 use crate::queue::{GATHER, Next};
-use mesh_api::{conditions::Reason, names::MeshKey};
+use mesh_api::{
+    conditions::Reason,
+    names::{MeshKey, ObjectKey},
+    roster,
+};
 use mesh_model::{
     membership::Memberships,
     status::{Gauge, Sample},
@@ -24,7 +28,6 @@ impl<R: Reconciler> Passes<R> {
         key: &MeshKey,
         memberships: &Memberships<'_>,
     ) -> Result<Recorded, Next> {
-        let mut next = Next::default();
         if self.enabled.keeper() != Some(self.controller) {
             return Ok(Recorded::default());
         }
@@ -33,11 +36,12 @@ impl<R: Reconciler> Passes<R> {
         let before = memberships.fleet.roster_entry(key).map(|entry| entry.version);
         let kept = keeper::plan(self.controller, key, memberships, &self.namespace, &rosters.live(key));
         let batch = rosters.schedule(kept.writes);
+        let mut next = Next::default();
         if let Some(write) = batch.run {
             write.await;
-            if self.fleet.snapshot().roster_entry(key).map(|entry| entry.version) != before {
+            if self.cached_roster_version(key) != before {
                 self.status.publish(key, mesh.map(|mesh| &*mesh.meta.uid), &kept.events).await;
-                return Err(Next { after: Some(GATHER), ..next });
+                return Err(Next { after: Some(GATHER), ..Next::default() });
             }
             // The next pass says why it failed. Renewals must go on meanwhile.
             next.run_within(GATHER);
@@ -56,5 +60,10 @@ impl<R: Reconciler> Passes<R> {
             sample: Some(Sample { gauge: Gauge::WithdrawalNeedsConfirmation, cluster: None, value }),
             next,
         })
+    }
+
+    fn cached_roster_version(&self, mesh: &MeshKey) -> Option<u64> {
+        let key = ObjectKey::namespaced(&self.namespace, roster::name(mesh));
+        self.fleet.rosters.cache().get(&key).map(|entry| entry.version)
     }
 }
