@@ -4,6 +4,7 @@ use super::cache::{ByKey, Cache, CacheState};
 use crate::{
     client::{Client, RequestError, requests},
     json,
+    queue::backoff,
 };
 use futures::{AsyncBufReadExt, StreamExt};
 use kube::{
@@ -20,7 +21,8 @@ use serde_json::{Value, value::RawValue};
 use std::{pin::pin, sync::Arc, time::Duration};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-const FIRST_RETRY: Duration = Duration::from_millis(200);
+/// A proxy that ends each watch at once must not make us spin.
+const MIN_WATCH: Duration = Duration::from_millis(200);
 const LAST_RETRY: Duration = Duration::from_secs(10);
 /// How long after its timeout a watch may stay silent before we take the connection for dead.
 const IDLE_GRACE: Duration = Duration::from_secs(5);
@@ -133,18 +135,17 @@ impl<V: View> Watch<V> {
     async fn follow_from_a_list(&self, client: &Client, period: Duration) {
         let kind = format!("{}.{}", V::Object::plural(&()), V::Object::api_version(&()));
         let mut version = None;
-        let mut retry = FIRST_RETRY;
+        let mut failures = 0;
         let mut last_error = None;
         loop {
             let began = Instant::now();
             let result = self.list_and_watch(client, period, &mut version).await;
             if result.is_ok() || began.elapsed() > LAST_RETRY {
-                retry = FIRST_RETRY;
+                failures = 0;
                 last_error = None;
             }
             let Err(error) = result else {
-                // A proxy that ends each watch at once must not make us spin.
-                sleep_until(began + FIRST_RETRY).await;
+                sleep_until(began + MIN_WATCH).await;
                 continue;
             };
             // Otherwise the same version is still good, and a list would only add to the hub's load.
@@ -170,8 +171,9 @@ impl<V: View> Watch<V> {
                 }
             }
             last_error = Some(error);
+            let retry = backoff(failures).min(LAST_RETRY);
             sleep(retry.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
-            retry = (retry * 2).min(LAST_RETRY);
+            failures = failures.saturating_add(1);
         }
     }
 
