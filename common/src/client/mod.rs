@@ -3,14 +3,17 @@
 //! Bodies are decoded here rather than by kube, which logs a body that it cannot decode. Retries are made
 //! here too, since kube's hide a refusal until the deadline makes it look like silence.
 
+mod error;
+
+pub use error::RequestError;
+
 use crate::json;
 use futures::AsyncBufRead;
 use kube::core::{Request, Status};
 use mesh_api::names::{Kind, ObjectKey};
-use mesh_model::cause::{Disclosure, Refusal};
+use mesh_model::cause::Disclosure;
 use serde_json::Value;
 use std::{
-    error::Error,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -37,64 +40,6 @@ pub type Call = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 /// Builds the requests for a kind, in one namespace or in all.
 pub fn requests<K: Kind>(namespace: Option<&str>) -> Request {
     Request::new(K::url_path(&(), namespace))
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum RequestError {
-    #[error("{refusal}")]
-    Refused { code: u16, refusal: Refusal },
-    #[error("the API server did not answer in time")]
-    Timeout,
-    #[error("{0}, and the last try was cut short")]
-    TimeoutAfterRefusal(Refusal),
-    #[error("the API server cannot be reached: {0}")]
-    Transport(String),
-    #[error("the API server's answer cannot be decoded")]
-    Malformed,
-    #[error("the process is stopping")]
-    Stopping,
-}
-
-impl RequestError {
-    pub fn code(&self) -> Option<u16> {
-        match self {
-            Self::Refused { code, .. } => Some(*code),
-            _ => None,
-        }
-    }
-
-    pub fn refused(code: u16, message: &str, disclosure: Disclosure) -> Self {
-        Self::Refused { code, refusal: Refusal::with_code(code, message, disclosure) }
-    }
-
-    /// Whether a write that failed so may have been made all the same.
-    pub fn outcome_is_unknown(&self) -> bool {
-        matches!(
-            self,
-            Self::Timeout
-                | Self::TimeoutAfterRefusal(_)
-                | Self::Transport(_)
-                | Self::Malformed
-                | Self::Refused { code: 500.., .. }
-        )
-    }
-}
-
-impl From<kube::Error> for RequestError {
-    /// Only for requests that send no object.
-    fn from(error: kube::Error) -> Self {
-        match error {
-            kube::Error::Api(status) => Self::refused(status.code, &status.message, Disclosure::Full),
-            kube::Error::SerdeError(_) | kube::Error::FromUtf8(_) => Self::Malformed,
-            other => {
-                let mut root: &dyn Error = &other;
-                while let Some(source) = root.source() {
-                    root = source;
-                }
-                Self::Transport(root.to_string())
-            }
-        }
-    }
 }
 
 /// The right to have one request in flight.
