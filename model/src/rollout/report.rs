@@ -1,6 +1,6 @@
 //! The condition `Progressing`, which the three kinds of rollout share.
 
-use super::{Component, Phase, Step};
+use super::{Component, Phase, step::Step};
 use crate::status::Report;
 use mesh_api::conditions::{ConditionType, Finding, Reason};
 
