@@ -6,6 +6,7 @@
 //! Once istiod signs with it, it is never taken away: after its next restart istiod would sign for itself, and
 //! calls inside the cluster would fail. Deleting a key revokes nothing anyway.
 
+mod delivered;
 mod guard;
 mod manifests;
 mod material;
@@ -20,16 +21,12 @@ use super::{
 use crate::{
     member_list,
     membership::Member,
-    object::{Entries, Entry, Written},
-    ocm::{
-        work::{Work, check_applied},
-        works::Works,
-    },
+    object::{Entries, Entry},
+    ocm::{work::Work, works::Works},
     pass::Pass,
     root_rotation::Roots,
     staged::{self, SecretData},
     status::{Report, renewal::Renewal},
-    x509,
 };
 use manifests::{CA_DIGEST, EXPOSED, NAMESPACE, STEP};
 use material::Material;
@@ -37,7 +34,7 @@ use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
     controllers::Controller,
     labels,
-    link::{CACERTS, Recipient},
+    link::CACERTS,
     names::{ClusterName, MeshKey, ObjectKey},
     spec::Mode,
     staged::{CA_ROOT, Content, NOT_AFTER},
@@ -114,7 +111,7 @@ fn deliver(
         return Reason::Pending.because("removing the CA of an earlier mesh of this name");
     }
     let material = Material::of(staged).and_then(|material| guard::check(pass, roots, &cacerts, material));
-    let agent = AgentState::of(works.live().get(&agent::work_key(pass.mesh, member)).map(AsRef::as_ref));
+    let agent = link_agent_of(pass, member, works);
     let mut recipient = None;
     let next = match pass.mode() {
         Mode::Direct => cacerts.next_in_the_clear(material.as_ref().ok()),
@@ -133,27 +130,14 @@ fn deliver(
             Reason::CertificateExpired.because(format!("its CA expired at {expiry}"))
         }
         Ok(material) => (cacerts.check(pass.mode(), &material, recipient, &written))
-            .and_then(|()| check_names(pass, &agent, &material))
+            .and_then(|()| delivered::check_names(pass, &agent, &material))
             .err()
             .unwrap_or(Reason::Delivered.into()),
     }
 }
 
-/// secret-controller has checked the CA for the mesh's trust domain, which the cluster's Istio may not use.
-fn check_names(pass: &Pass, agent: &AgentState, material: &Material) -> Result<(), Finding> {
-    let control_plane = &pass.mesh.spec.control_plane;
-    let istio = agent.report().and_then(|report| report.istio());
-    let Some(istio) = istio.filter(|istio| istio.trust_domain != control_plane.trust_domain()) else {
-        return Ok(());
-    };
-    let path =
-        material.chain().zip(material.roots()).and_then(|(chain, roots)| x509::verify(&chain, &roots).ok());
-    let Some(Err(why)) = path.map(|path| path.check_names(&istio.trust_domain, &control_plane.namespace))
-    else {
-        return Ok(());
-    };
-    Err(Reason::InvalidCertificate
-        .because(format!("its Istio has the trust domain {:?}: {why}", istio.trust_domain)))
+fn link_agent_of(pass: &Pass, member: &Member, works: &Works) -> AgentState {
+    AgentState::of(works.live().get(&agent::work_key(pass.mesh, member)).map(AsRef::as_ref))
 }
 
 /// Takes a work that is no longer wanted one step further, until it can be deleted. Returns what to say of a CA
@@ -218,50 +202,6 @@ impl<'a> Cacerts<'a> {
     /// Whether the live work has this CA.
     fn carries(&self, material: &Material) -> bool {
         self.annotation(CA_DIGEST) == Some(&material.digest())
-    }
-
-    fn check(
-        &self,
-        mode: Mode,
-        material: &Material,
-        recipient: Option<Recipient>,
-        written: &Written<Work>,
-    ) -> Result<(), Finding> {
-        written.as_ref()?;
-        if self.reported.found == Found::Foreign {
-            return Err(self.foreign(material));
-        }
-        let applied = check_applied(written);
-        if self.step().is_some_and(Step::delivers) && self.reported.has(material) {
-            return applied;
-        }
-        match mode {
-            _ if applied.is_err() => applied,
-            Mode::Direct => {
-                Err(Reason::Pending.because("waiting for the cluster to have the CA in Secret cacerts"))
-            }
-            Mode::Relayed if recipient.is_none() => Err(agent::waiting_for_key()),
-            Mode::Relayed => Err(Reason::Pending.because(
-                "waiting for its link agent to write Secret cacerts; if this lasts, see the agent's log",
-            )),
-        }
-    }
-
-    fn foreign(&self, material: &Material) -> Finding {
-        let (secret, opt_out) = (format!("Secret {}/{CACERTS}", self.namespace), labels::TRUST);
-        let mesh_roots = material.roots().unwrap_or_default();
-        Reason::ForeignCACerts.because(match self.reported.roots().filter(|roots| !roots.has_any(&mesh_roots)) {
-            Some(roots) => format!(
-                "it has its own {secret} under another root, {:.16}, so calls to its peers fail; replacing that Secret \
-                 breaks calls inside it too, until its workloads restart; use that root for the mesh, or plan that \
-                 restart, or label the ManagedCluster {opt_out}=disabled",
-                roots.sha256()
-            ),
-            None => format!(
-                "it has its own {secret}, which is left alone; label the ManagedCluster {opt_out}=disabled, or delete \
-                 that Secret to use the mesh's CA, and restart no istiod until TrustDelivered is true"
-            ),
-        })
     }
 }
 

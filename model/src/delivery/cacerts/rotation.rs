@@ -1,16 +1,13 @@
 //! Hears from every member how far it has come with a root rotation.
 
 use super::{
-    Cacerts,
+    Cacerts, link_agent_of,
     manifests::{self, CA_DIGEST},
     material::Material,
     reported::Reported,
 };
 use crate::{
-    delivery::{
-        agent::{self, AgentState},
-        content::WorkContent,
-    },
+    delivery::content::WorkContent,
     membership::Member,
     object::Entry,
     ocm::works::Works,
@@ -67,7 +64,7 @@ fn standing(
     let Some(mut trust) = trust else { return Standing::Unknown(Holdup::Unreported) };
     trust.is_foreign |= member.share.own_trust;
     // Only the link agent finds an istiod whose Deployment is named after its revision.
-    let agent = AgentState::of(works.live().get(&agent::work_key(pass.mesh, member)).map(AsRef::as_ref));
+    let agent = link_agent_of(pass, member, works);
     trust.has_istiod |= match agent.report() {
         Some(report) => report.istio().is_some(),
         None => pass.mode() == Mode::Relayed,
