@@ -75,7 +75,7 @@ impl Installation<'_> {
     }
 }
 
-pub fn is_a<K: Kind>(object: &Observed) -> bool {
+fn is_a<K: Kind>(object: &Observed) -> bool {
     object.id == ResourceId::of::<K>(&object.id.namespace, &object.id.name)
 }
 
