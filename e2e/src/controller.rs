@@ -5,8 +5,9 @@ use crate::{
     container::Container,
     install::NAMESPACE,
     kinds::DEPLOYMENT,
-    objects::{http_get, items, metric, text},
-    process::{Process, free_port},
+    objects::{items, text},
+    pages::Pages,
+    process::Process,
     until,
 };
 use anyhow::{Context, Result, bail};
@@ -17,8 +18,7 @@ use std::sync::Arc;
 pub struct Replica {
     pub controller: Controller,
     pub process: Mutex<Process>,
-    metrics_port: u16,
-    health_port: u16,
+    pages: Pages,
 }
 
 /// How a replica differs from its Deployment.
@@ -38,17 +38,16 @@ impl Launch {
 
 impl Replica {
     pub async fn metrics(&self) -> Result<String> {
-        http_get(self.metrics_port, "/metrics").await
+        self.pages.metrics().await
     }
 
     /// `series` is without the product's prefix, and may stop anywhere in its labels.
     pub async fn metric(&self, series: &str) -> Result<f64> {
-        metric(&self.metrics().await?, &format!("multicluster_mesh_{series}"))
-            .with_context(|| format!("no {series}"))
+        self.pages.metric(series).await
     }
 
     pub async fn probe(&self, path: &str) -> Result<()> {
-        http_get(self.health_port, path).await.map(drop)
+        self.pages.probe(path).await
     }
 
     pub async fn ready(&self) -> Result<()> {
@@ -74,8 +73,8 @@ impl Sandbox {
         let container = &pod["containers"][0];
         let token = self.hub.token_for(NAMESPACE, text(&pod["serviceAccountName"]), 86_400).await?;
         let (program, hub_port) = (text(&container["command"][0]), launch.via.unwrap_or(self.hub.port));
-        let (metrics_port, health_port) = (free_port()?, free_port()?);
-        let name = format!("{}-{metrics_port}", controller.name());
+        let pages = Pages::on_free_ports()?;
+        let name = format!("{}-{}", controller.name(), pages.metrics_port);
 
         let mut command = Container {
             name: &name,
@@ -91,12 +90,9 @@ impl Sandbox {
             .args
             .iter()
             .filter(|arg| controller == Controller::Msa || !arg.starts_with("--revocation-"));
-        command.args(items(&container["args"]).iter().map(text)).args(extra).args([
-            format!("--metrics-addr=127.0.0.1:{metrics_port}"),
-            format!("--health-probe-addr=127.0.0.1:{health_port}"),
-        ]);
+        command.args(items(&container["args"]).iter().map(text)).args(extra).args(pages.flags());
         let process = Mutex::new(self.dir.spawn(&name, &mut command)?);
-        Ok(Replica { controller, process, metrics_port, health_port })
+        Ok(Replica { controller, process, pages })
     }
 
     /// Starts the sandbox's own replica, after killing the one that it had.

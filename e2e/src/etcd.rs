@@ -1,7 +1,8 @@
 //! The one etcd of a sandbox. Each API server has its own prefix in it.
 
 use crate::{
-    objects::{encode, http, http_get},
+    objects::encode,
+    pages::{http, http_get},
     process::{Process, WorkDir, free_port},
     tools::go_server,
 };

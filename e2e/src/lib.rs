@@ -16,6 +16,7 @@ pub mod leaks;
 pub mod links;
 pub mod mesh;
 pub mod objects;
+pub mod pages;
 pub mod pki;
 pub mod process;
 pub mod proxy;

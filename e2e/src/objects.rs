@@ -1,5 +1,7 @@
 //! Plain JSON access to one kind on one API server.
 
+pub use crate::pages::{http_get, metric};
+
 use anyhow::{Context, Result, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use kube::{
@@ -8,10 +10,6 @@ use kube::{
     core::Request,
 };
 use serde_json::{Value, json};
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::TcpStream,
-};
 
 #[derive(Clone)]
 pub struct Objects {
@@ -178,29 +176,4 @@ pub fn encode(bytes: impl AsRef<[u8]>) -> String {
 
 pub fn decode(base64: &Value) -> Result<String> {
     Ok(String::from_utf8(BASE64_STANDARD.decode(base64.as_str().context("no such data")?)?)?)
-}
-
-/// The body of a 200 from a plain HTTP server on loopback.
-pub async fn http_get(port: u16, path: &str) -> Result<String> {
-    http(port, "GET", path, "").await
-}
-
-pub async fn http(port: u16, method: &str, path: &str, body: &str) -> Result<String> {
-    let mut stream = TcpStream::connect(("127.0.0.1", port)).await?;
-    stream
-        .write_all(
-            format!("{method} {path} HTTP/1.0\r\nContent-Length: {}\r\n\r\n{body}", body.len()).as_bytes(),
-        )
-        .await?;
-    let mut answer = String::new();
-    stream.read_to_string(&mut answer).await?;
-    let (head, body) = answer.split_once("\r\n\r\n").context("no HTTP answer")?;
-    ensure!(head.split(' ').nth(1) == Some("200"), "{path}: {}", head.lines().next().unwrap_or_default());
-    Ok(body.into())
-}
-
-/// The sum of the series whose line starts with `prefix`, in a page of Prometheus metrics.
-pub fn metric(page: &str, prefix: &str) -> Option<f64> {
-    let lines = page.lines().filter(|line| line.starts_with(prefix));
-    lines.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).reduce(|sum, value| sum + value)
 }

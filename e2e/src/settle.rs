@@ -4,7 +4,8 @@
 use crate::{
     Sandbox,
     controller::Replica,
-    objects::{items, metric, text},
+    objects::{items, text},
+    pages::metric,
     until,
 };
 use anyhow::{Context, Result, ensure};

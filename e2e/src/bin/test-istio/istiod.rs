@@ -3,7 +3,8 @@
 use anyhow::{Context, Result, ensure};
 use mesh_e2e::{
     Sandbox, check,
-    objects::{http_get, items},
+    objects::items,
+    pages::http_get,
     pki::Pair,
     process::{Process, free_port},
     until,

@@ -2,11 +2,12 @@
 
 use crate::{
     container::Container,
-    objects::{http_get, items, metric, text},
+    objects::{items, text},
+    pages::Pages,
     process::{Process, WorkDir, free_port},
     server::ApiServer,
 };
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use mesh_api::link;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -23,8 +24,7 @@ pub struct Pod {
     /// Reaches this pod's relay, past the Service.
     pub relay_port: u16,
     pub process: Mutex<Process>,
-    metrics_port: u16,
-    health_port: u16,
+    pages: Pages,
     phase: Mutex<Phase>,
 }
 
@@ -50,7 +50,7 @@ impl Pod {
         let spec = &template["spec"]["containers"][0];
         let account = text(&template["spec"]["serviceAccountName"]);
         let token = spoke.token_for(namespace, account, 86_400).await?;
-        let (relay_port, metrics_port, health_port) = (free_port()?, free_port()?, free_port()?);
+        let (relay_port, pages) = (free_port()?, Pages::on_free_ports()?);
         let name = format!("{}-{relay_port}", link::AGENT);
         let file_name = format!("{}-{name}", spoke.name);
         let env = items(&spec["env"]).iter().map(|variable| resolve(variable, &name, namespace));
@@ -64,19 +64,15 @@ impl Pod {
             token: &token,
         };
         let mut command = container.command(dir)?;
-        command.args(items(&spec["args"]).iter().map(text)).args(extra_args).args([
-            format!("--listen=127.0.0.1:{relay_port}"),
-            format!("--metrics-addr=127.0.0.1:{metrics_port}"),
-            format!("--health-probe-addr=127.0.0.1:{health_port}"),
-        ]);
+        command.args(items(&spec["args"]).iter().map(text)).args(extra_args);
+        command.arg(format!("--listen=127.0.0.1:{relay_port}")).args(pages.flags());
         Ok(Self {
             process: Mutex::new(dir.spawn(&file_name, &mut command)?),
             name,
             namespace: namespace.into(),
             template: template.clone(),
             relay_port,
-            metrics_port,
-            health_port,
+            pages,
             phase: Mutex::new(Phase::Unready),
         })
     }
@@ -94,17 +90,16 @@ impl Pod {
     }
 
     pub async fn metrics(&self) -> Result<String> {
-        http_get(self.metrics_port, "/metrics").await
+        self.pages.metrics().await
     }
 
     /// `series` is without the product's prefix, and may stop anywhere in its labels.
     pub async fn metric(&self, series: &str) -> Result<f64> {
-        metric(&self.metrics().await?, &format!("multicluster_mesh_{series}"))
-            .with_context(|| format!("no {series}"))
+        self.pages.metric(series).await
     }
 
     pub async fn probe(&self, path: &str) -> Result<()> {
-        timeout(PROBE_TIMEOUT, http_get(self.health_port, path)).await?.map(drop)
+        timeout(PROBE_TIMEOUT, self.pages.probe(path)).await?
     }
 
     pub fn is_ready(&self) -> bool {
