@@ -3,6 +3,7 @@
 use crate::{
     operator::{HOME, PACKAGE},
     prelude::*,
+    reader::probing_often,
 };
 use futures::future::try_join_all;
 use mesh_e2e::{
@@ -32,7 +33,7 @@ async fn four_lines_take_bare_clusters_to_ready_and_istio_outlives_its_mesh() ->
         let mesh = sandbox.mesh(spec.clone()).await?;
 
         each_part_waits_for_the_one_before(sandbox, &mesh, &sails).await?;
-        nothing_is_written_at_rest(sandbox).await?;
+        nothing_is_written_at_rest(sandbox, &mesh).await?;
         an_unknown_version_stops_at_the_first_cluster(sandbox, &mesh).await?;
 
         let foundations = foundations(sandbox).await?;
@@ -53,7 +54,7 @@ async fn four_lines_take_bare_clusters_to_ready_and_istio_outlives_its_mesh() ->
         all_is_taken_up(sandbox, &mesh, &foundations).await?;
         a_new_version_reaches_all(sandbox, &mesh).await
     };
-    Options::spokes(AB).without_grace().run(test).await
+    probing_often(AB).without_grace().run(test).await
 }
 
 #[tokio::test]
@@ -182,15 +183,21 @@ async fn each_part_waits_for_the_one_before(
 }
 
 /// A restart has every controller plan everything again.
-async fn nothing_is_written_at_rest(sandbox: &Sandbox) -> Result<()> {
+async fn nothing_is_written_at_rest(sandbox: &Sandbox, mesh: &Mesh<'_>) -> Result<()> {
+    // A ready mesh still warns of a missing gateway until each link agent's next probe of it.
+    for cluster in AB {
+        mesh.says_of(cluster, "LinksHealthy", "Linked").await?;
+    }
     until("every work applied and looked at", async || {
-        for work in sandbox.hub.all(WORK).list("").await? {
+        let works = sandbox.hub.all(WORK).list("").await?;
+        for work in &works {
             let conditions = items(&work["status"]["conditions"]);
             let is_current =
                 |condition: &Value| condition["observedGeneration"] == work["metadata"]["generation"];
-            ensure!(conditions.len() >= 2 && conditions.iter().all(is_current), "{}", name(&work));
+            ensure!(conditions.len() >= 2 && conditions.iter().all(is_current), "{}", name(work));
         }
-        settle(sandbox).await
+        settle(sandbox).await?;
+        check!(sandbox.hub.all(WORK).list("").await? == works, "a work has changed meanwhile")
     })
     .await?;
     let mark = sandbox.audit.mark()?;
@@ -357,7 +364,10 @@ async fn the_gateway_follows_networks_and_links(sandbox: &Sandbox, mesh: &Mesh<'
 
     clusters.label("a", labels::ISTIO_NETWORK, "near").await?;
     has_gateway(spoke, true).await?;
-    assert_eq!(istio_on(spoke).await?["spec"]["values"]["global"]["network"], "near");
+    until("Istio on the new network", async || {
+        check!(istio_on(spoke).await?["spec"]["values"]["global"]["network"] == "near")
+    })
+    .await?;
     let on = |network: &str| json!({"matchLabels": {labels::ISTIO_NETWORK: network}});
     mesh.edit(json!({"topology": {"links": [{"readers": on("near"), "sources": on("flat")}]}})).await?;
     has_gateway(spoke, false).await?;

@@ -116,7 +116,8 @@ async fn the_grant_follows_the_addon_and_the_hub_admins_role() -> Result<()> {
             sandbox.agents.change("a", |agent| agent.namespace = "moved".into()).await;
             let new = mesh.delivered("b", "a", |secret| secret != old).await?;
             mesh.ready().await?;
-            read_endpoints(&new, "a").await?;
+            // Ready may be from before the move.
+            until("the grant moved", async || read_endpoints(&new, "a").await).await?;
             assert_has(&refusal(read_endpoints(&old, "a").await), "forbidden");
 
             let file = sandbox.dir.write("peer", &new)?;

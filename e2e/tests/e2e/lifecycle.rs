@@ -106,6 +106,8 @@ async fn edited_and_deleted_objects_are_repaired_and_foreign_labels_stay() -> Re
             objects.delete(&name).await?;
             until(&format!("{name} back"), async || {
                 let live = objects.get(&name).await?;
+                // A new account gets a new token, which would change what the next case takes as good.
+                ensure!(kind.name != MSA.name || live["status"]["tokenSecretRef"].is_object(), "it has no token");
                 check!(comparable(&live[field]) == comparable(&good[field]) && live["metadata"]["uid"] != good["metadata"]["uid"])
             })
             .await?;

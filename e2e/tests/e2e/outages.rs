@@ -43,7 +43,10 @@ async fn a_cluster_leaves_and_rejoins_while_offline() -> Result<()> {
             sandbox.set_online("c", false).await?;
             sandbox.leave("c").await?;
             mesh.converged(&["a", "b"]).await?;
-            assert!(mesh.works("c", link::LINKS).await?[0]["metadata"]["deletionTimestamp"].is_string());
+            until("the leaver's links terminating", async || {
+                check!(mesh.works("c", link::LINKS).await?[0]["metadata"]["deletionTimestamp"].is_string())
+            })
+            .await?;
 
             sandbox.move_to_set("c", "fleet").await?;
             mesh.says_of("c", "PeersDelivered", "Terminating").await?;
@@ -119,6 +122,8 @@ async fn nothing_is_pruned_while_a_watch_is_forbidden() -> Result<()> {
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(ABC).await?;
+            // Events and MeshMembers are written after the status.
+            settle(sandbox).await?;
             let roles = sandbox.hub.all(CLUSTER_ROLE);
             for controller in Controller::ALL {
                 let rules = roles.get(&controller.manager()).await?["rules"].to_string();
