@@ -7,7 +7,11 @@ use crate::{
     trust::{sign_with, trusting, with_issuer},
     withdrawal::{careful, with_delay},
 };
-use mesh_e2e::{kinds::Kind, objects::namespace, pki::Pair};
+use mesh_e2e::{
+    kinds::Kind,
+    objects::{code, namespace},
+    pki::Pair,
+};
 
 const AB: &[&str] = &["a", "b"];
 /// In an order in which deleting them sets nothing off.
@@ -74,15 +78,15 @@ impl Way {
     /// As Velero does, it leaves an object that exists.
     async fn create(&self, sandbox: &Sandbox, kind: Kind, object: &Value) -> Result<Option<Value>> {
         let objects = sandbox.hub.within(kind, namespace(object));
-        if objects.find(name(object)).await?.is_some() {
-            return Ok(None);
-        }
         let mut object = object.clone();
         let dropped = ["uid", "resourceVersion", "creationTimestamp", "generation"];
         for field in dropped.into_iter().chain((!self.with_managers).then_some("managedFields")) {
             object["metadata"][field].take();
         }
-        let created = objects.create(&object).await?;
+        let created = match objects.create(&object).await {
+            Err(error) if code(&error) == Some(409) => return Ok(None),
+            created => created?,
+        };
         if self.with_status && object["status"].is_object() {
             objects.patch_status(name(&object), object["status"].clone()).await?;
         }

@@ -73,10 +73,12 @@ async fn the_leaver_never_sees_a_successor_and_members_never_lose_each_other() -
                 mesh.converged(&["a", "b"]).await?;
                 for source in ["a", "b"] {
                     unauthorized(&copies[source], source).await?;
-                    assert_eq!(
-                        sandbox.spoke(source)?.all(CLUSTER_ROLE_BINDING).names(&mesh.selector()).await?.len(),
-                        1
-                    );
+                    let bindings = sandbox.spoke(source)?.all(CLUSTER_ROLE_BINDING);
+                    until("the retiring binding gone", async || {
+                        let names = bindings.names(&mesh.selector()).await?;
+                        check!(names.len() == 1, "{names:?}")
+                    })
+                    .await?;
                 }
                 anyhow::Ok(())
             };
@@ -246,6 +248,8 @@ async fn later_departures_wait_for_the_next_round_and_survive_a_kill() -> Result
                 sandbox.leave("flapper").await?;
                 pending_with(&mesh, "3 of 3 clusters still have an exposed identity: a (in the next round)")
                     .await?;
+                // Or the works of this membership would pass for those of the next.
+                mesh.reads("flapper", &[]).await?;
             }
             assert_eq!((rounds(&mesh).await?, &mesh.accounts("a").await?), (1, &after_first));
 

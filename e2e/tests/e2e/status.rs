@@ -37,24 +37,14 @@ async fn three_clusters_broken_in_three_ways_show_three_reasons() -> Result<()> 
                 check!(causes.iter().all(|cause| described.contains(cause)), "{described}")
             })
             .await?;
-            let table = sandbox.hub.kubectl(&["-n", "team", "get", "mcm"]).await?;
-            let words: Vec<_> = table.split_whitespace().collect();
-            assert_eq!(
-                words[..11],
-                [
-                    "NAME",
-                    "READY",
-                    "REASON",
-                    "SET",
-                    "CLUSTERS",
-                    "AGE",
-                    "prod",
-                    "False",
-                    "AddonMissing",
-                    "fleet",
-                    "1/4"
-                ]
-            );
+            // Those may come from the other controllers' summaries, which Ready follows.
+            until("the mesh listed", async || {
+                let table = sandbox.hub.kubectl(&["-n", "team", "get", "mcm"]).await?;
+                let words = table.split_whitespace().take(11).collect::<Vec<_>>().join(" ");
+                let expected = "NAME READY REASON SET CLUSTERS AGE prod False AddonMissing fleet 1/4";
+                check!(words == expected, "{table}")
+            })
+            .await?;
             until("the members listed", async || {
                 let table = sandbox.hub.kubectl(&["-n", "team", "get", "meshmembers", "-o", "wide"]).await?;
                 let table = table.split_whitespace().collect::<Vec<_>>().join(" ");

@@ -60,8 +60,8 @@ async fn each_cluster_gets_its_own_ca_until_it_leaves() -> Result<()> {
         mesh.edit(json!({"security": {"trust": null}})).await?;
         no_cacerts(sandbox, "a").await?;
         mesh.ready().await?;
-        assert_eq!(sandbox.hub.within(CERTIFICATE, "team").names("").await?, [""; 0]);
-        mesh_e2e::until("the issued keys gone", async || {
+        mesh_e2e::until("the Certificates and the issued keys gone", async || {
+            ensure!(sandbox.hub.within(CERTIFICATE, "team").names("").await?.is_empty());
             check!(sandbox.hub.within(SECRET, "team").names("").await? == ["root"])
         })
         .await
@@ -239,13 +239,17 @@ async fn ca_keys_are_never_shared_between_meshes_or_put_where_a_cluster_reads() 
             }
             assert!(keys[0] != keys[1]);
 
-// cert-manager keeps the old Secret, so only the Certificate shows this.
-second.edit(json!({"security": {"trust": {"certManager": {"issuerRef": {"name": "typo"}}}}})).await?;
-assert_has(&second.says("SecretsReady", "Pending").await?, "describe certificate");
-let failed = json!({"conditions": [{"type": "Ready", "status": "False", "lastTransitionTime": "2020-01-01T00:00:00Z"}]});
-sandbox.hub.within(CERTIFICATE, "team").patch_status(&second.key.name_for_cluster(&"a".into(), "ca"), failed).await?;
-second.says("SecretsReady", "NotIssued").await?;
-assert!(Pair::from_secret(&second.staged("a", "cacerts").await?)?.key == keys[1]);
+            // cert-manager keeps the old Secret, so only the Certificate shows this.
+            second.edit(json!({"security": {"trust": {"certManager": {"issuerRef": {"name": "typo"}}}}})).await?;
+            until("the issuer awaited", async || {
+                let message = second.says("SecretsReady", "Pending").await?;
+                check!(message.contains("describe certificate"), "{message}")
+            })
+            .await?;
+            let failed = json!({"conditions": [{"type": "Ready", "status": "False", "lastTransitionTime": "2020-01-01T00:00:00Z"}]});
+            sandbox.hub.within(CERTIFICATE, "team").patch_status(&second.key.name_for_cluster(&"a".into(), "ca"), failed).await?;
+            second.says("SecretsReady", "NotIssued").await?;
+            assert!(Pair::from_secret(&second.staged("a", "cacerts").await?)?.key == keys[1]);
 
             spec["controlPlane"] = json!({"namespace": "third"});
             sandbox.bind("a", "fleet").await?;

@@ -53,6 +53,10 @@ async fn a_slip_that_is_undone_in_time_changes_nothing_and_gives_a_rival_nothing
             let mesh = sandbox.mesh(careful(trusting())).await?;
             mesh.links(ABC).await?;
             mesh.says("SecretsReady", "Ready").await?;
+            // A hub-only cluster seems to have its own `cacerts`, and its work changes until that is known.
+            for cluster in ABC {
+                mesh.says_of(cluster, "TrustDelivered", "ForeignCACerts").await?;
+            }
             let rival = sandbox.mesh_named("team", "rival", json!({})).await?;
             rival.says("Ready", "NamespaceConflict").await?;
             settle(sandbox).await?;
@@ -102,6 +106,7 @@ async fn a_bulk_withdrawal_outlasts_the_delay_and_restarts_until_it_is_confirmed
             sandbox.leave("d").await?;
             event(sandbox, "Withdrawn", "cluster d left the ManagedClusterSet").await?;
             assert!(Timestamp::now() >= left + SignedDuration::from_secs(2));
+            mesh.says("Revoked", "Revoked").await?;
             mesh.links(ABC).await?;
             assert_eq!(rounds(&mesh).await?, 1);
 
