@@ -36,13 +36,13 @@ pub struct Delivery {
 
 impl Delivery {
     pub fn watch(runtime: &mut Runtime, agent: AgentSettings) -> Self {
-        let (queue, wake_its_mesh) = (runtime.queue(), runtime.wake_labelled());
+        let (wake_its_mesh, wake_on_its_cluster) = (runtime.wake_labelled(), runtime.wake_on_its_cluster());
         let ours = Filter::labels(labels::made_by(Controller::Manifestwork));
         let works = Watch::applied_by(Controller::Manifestwork, ours.clone(), move |old, new| {
             wake_its_mesh(old, new);
             // All meshes on a cluster share its operator.
             if new.or(old).and_then(WorkContent::of) == Some(WorkContent::Operator) {
-                queue.wake_all();
+                wake_on_its_cluster(old, new);
             }
         });
         let staged = Filter::labels(staged::selector()).within(runtime.namespace());

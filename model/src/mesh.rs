@@ -131,15 +131,6 @@ impl Mesh {
         self.status.cluster(cluster).map_or(0, |status| votes(status, enabled))
     }
 
-    /// Whether the two give the same answers to [`Self::votes_for`].
-    pub fn has_same_votes(&self, other: &Self, enabled: &Enabled) -> bool {
-        let (ours, theirs) = (&self.status.cluster_status, &other.status.cluster_status);
-        let is_same = |(a, b): (&ClusterStatus, &ClusterStatus)| {
-            a.cluster_name == b.cluster_name && votes(a, enabled) == votes(b, enabled)
-        };
-        ours.len() == theirs.len() && ours.iter().zip(theirs).all(is_same)
-    }
-
     pub fn owner_reference(&self) -> OwnerReference {
         OwnerReference {
             api_version: MultiClusterMesh::api_version(&()).into(),

@@ -31,7 +31,7 @@ impl Accounts {
     pub fn watch(runtime: &mut Runtime, timing: Timing) -> Self {
         Self {
             accounts: runtime.applier(Filter::labels(labels::MESH_NAME)),
-            addons: runtime.watch_for_all(Filter::named(ADDON_NAME)),
+            addons: runtime.watch_per_cluster(Filter::named(ADDON_NAME)),
             timing,
         }
     }

@@ -33,7 +33,7 @@ impl Grants {
         Self {
             works: runtime.applier(Filter::labels(labels::made_by(Controller::Rbac))),
             accounts: runtime.watch_labelled(Filter::labels(labels::MESH_NAME)),
-            addons: runtime.watch_for_all(Filter::named(ADDON_NAME)),
+            addons: runtime.watch_per_cluster(Filter::named(ADDON_NAME)),
             role,
         }
     }

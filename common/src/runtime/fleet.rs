@@ -15,6 +15,7 @@ use mesh_api::{
 };
 use mesh_model::{
     fleet::{Deletions, Fleet},
+    membership::ClusterNews,
     mesh::StoredMesh,
     object::Entry,
     ocm::cluster::Cluster,
@@ -23,6 +24,7 @@ use mesh_model::{
 use parking_lot::Mutex;
 use std::sync::Arc;
 
+#[derive(Clone)]
 pub struct FleetCaches {
     pub meshes: Arc<Cache<StoredMesh>>,
     clusters: Arc<Cache<Cluster>>,
@@ -34,11 +36,11 @@ pub struct FleetCaches {
 }
 
 impl FleetCaches {
-    /// Meshes compete for clusters, so a change of membership anywhere wakes them all. A pass that
-    /// finds nothing to do costs no request.
+    /// Meshes compete for clusters, so a change in what one has of a cluster wakes its rivals there. What is
+    /// rare and may concern any mesh wakes them all. A pass that finds nothing to do costs no request.
     pub fn watch(runtime: &mut Runtime, enabled: Enabled) -> Self {
         let deletions: Arc<Mutex<Arc<Deletions>>> = Arc::default();
-        let (queue, seen) = (runtime.queue(), deletions.clone());
+        let (queue, news, seen) = (runtime.queue(), runtime.news.clone(), deletions.clone());
         let meshes = Watch::<StoredMesh>::new(Filter::default(), move |old, new| {
             let terminating = new.filter(|mesh| mesh.meta.deleting);
             for mesh in gone(old, new).into_iter().chain(terminating) {
@@ -47,23 +49,34 @@ impl FleetCaches {
             if let Some(entry) = new.or(old) {
                 queue.wake(MeshKey::new(entry.meta.key.namespace(), &entry.meta.key.name));
             }
-            if !old.zip(new).is_some_and(|(old, new)| is_same_to_rivals(old, new, &enabled)) {
-                queue.wake_all();
+            match old.zip(new).and_then(|(old, new)| changed_votes(old, new, &enabled)) {
+                Some(clusters) => news.add(clusters),
+                None => queue.wake_all(),
             }
         });
-        let (queue, seen) = (runtime.queue(), deletions.clone());
+        let (queue, news, seen) = (runtime.queue(), runtime.news.clone(), deletions.clone());
         let clusters = Watch::<Cluster>::new(Filter::default(), move |old, new| {
             if let Some(cluster) = gone(old, new) {
                 Arc::make_mut(&mut seen.lock()).note_cluster(cluster, Timestamp::now());
             }
-            queue.wake_all();
+            match old.zip(new).and_then(|(old, new)| edited_cluster(old, new)) {
+                Some(cluster) => news.add([cluster]),
+                None => queue.wake_all(),
+            }
         });
-        let (queue, wake_its_mesh) = (runtime.queue(), runtime.wake_labelled());
+        let (queue, news, wake_its_mesh) = (runtime.queue(), runtime.news.clone(), runtime.wake_labelled());
         let ours = format!("{}={},{}={ROSTER}", labels::MANAGED_BY, labels::PRODUCT, labels::CONTENT);
         let ours = Filter::labels(ours).within(runtime.namespace());
         let rosters = Watch::applied_by(runtime.controller, ours, move |old, new| {
             wake_its_mesh(old, new);
-            queue.wake_all();
+            for entry in old.into_iter().chain(new) {
+                match entry.view.as_deref() {
+                    Some(StoredRoster(Some(roster))) => {
+                        news.add(roster.clusters.keys().map(|name| ClusterNews::about(name)))
+                    }
+                    _ => queue.wake_all(),
+                }
+            }
         });
         Self {
             meshes: runtime.start(meshes),
@@ -92,11 +105,24 @@ fn gone<'a, V>(old: Option<&'a Entry<V>>, new: Option<&Entry<V>>) -> Option<&'a 
     old.filter(|old| new.is_none_or(|new| new.meta.uid != old.meta.uid))
 }
 
-fn is_same_to_rivals(old: &Entry<StoredMesh>, new: &Entry<StoredMesh>, enabled: &Enabled) -> bool {
-    match (old.view.as_deref(), new.view.as_deref()) {
-        (Some(StoredMesh::Decoded(before)), Some(StoredMesh::Decoded(after))) => {
-            old.meta == new.meta && before.has_same_votes(after, enabled)
-        }
-        _ => false,
-    }
+/// `None` if more than the status has changed, or the mesh cannot be read.
+fn changed_votes(
+    old: &Entry<StoredMesh>,
+    new: &Entry<StoredMesh>,
+    enabled: &Enabled,
+) -> Option<Vec<ClusterNews>> {
+    let (before, after) = (old.view.as_deref()?.decoded()?, new.view.as_deref()?.decoded()?);
+    let listed = before.status.cluster_status.iter().chain(&after.status.cluster_status);
+    let changed = (listed.map(|status| &status.cluster_name))
+        .filter(|name| before.votes_for(name, enabled) != after.votes_for(name, enabled));
+    (old.meta == new.meta).then(|| changed.map(|name| ClusterNews::about(name)).collect())
+}
+
+/// `None` for a change that may decide whether the hub has any cluster but itself.
+fn edited_cluster(old: &Entry<Cluster>, new: &Entry<Cluster>) -> Option<ClusterNews> {
+    let (old, new) = (&old.meta, &new.meta);
+    let is_the_same =
+        old.uid == new.uid && old.label(labels::LOCAL_CLUSTER) == new.label(labels::LOCAL_CLUSTER);
+    is_the_same
+        .then(|| ClusterNews { name: old.key.name.as_str().into(), earlier_labels: Some(old.labels.clone()) })
 }

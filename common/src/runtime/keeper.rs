@@ -22,14 +22,10 @@ pub struct Recorded {
 }
 
 impl<R: Reconciler> Passes<R> {
-    /// An error asks for another pass, since the roster has been written and this one's view is out of date.
-    pub(super) async fn keep_roster(
-        &self,
-        key: &MeshKey,
-        memberships: &Memberships<'_>,
-    ) -> Result<Recorded, Next> {
+    /// `None` once the roster has been written, since this pass's view is then out of date.
+    pub(super) async fn keep_roster(&self, key: &MeshKey, memberships: &Memberships<'_>) -> Option<Recorded> {
         if self.enabled.keeper() != Some(self.controller) {
-            return Ok(Recorded::default());
+            return Some(Recorded::default());
         }
         let rosters = &self.fleet.rosters;
         let mesh = memberships.fleet.mesh(key);
@@ -41,7 +37,7 @@ impl<R: Reconciler> Passes<R> {
             write.await;
             if self.cached_roster_version(key) != before {
                 self.status.publish(key, mesh.map(|mesh| &*mesh.meta.uid), &kept.events).await;
-                return Err(Next { after: Some(GATHER), ..Next::default() });
+                return None;
             }
             // The next pass says why it failed. Renewals must go on meanwhile.
             next.run_within(GATHER);
@@ -56,7 +52,7 @@ impl<R: Reconciler> Passes<R> {
         }
         let is_held = |outlook: Outlook| outlook.finding.reason == Reason::NeedsConfirmation;
         let value = kept.outlook.is_some_and(is_held).into();
-        Ok(Recorded {
+        Some(Recorded {
             sample: Some(Sample { gauge: Gauge::WithdrawalNeedsConfirmation, cluster: None, value }),
             next,
         })

@@ -3,6 +3,7 @@
 mod flags;
 mod fleet;
 mod keeper;
+mod news;
 mod passes;
 mod probes;
 mod setup;
@@ -52,8 +53,19 @@ async fn serve(mut runtime: Runtime, reconciler: impl Reconciler) -> anyhow::Res
     let mut signals = StopSignals::listen()?;
     let enabled = Enabled(runtime.flags.controllers.clone());
     let fleet = FleetCaches::watch(&mut runtime, enabled.clone());
-    let Runtime { controller, flags, client, metrics, queue, probes, own_objects, mut tasks, leader_tasks } =
-        runtime;
+    let Runtime {
+        controller,
+        flags,
+        client,
+        metrics,
+        queue,
+        news,
+        probes,
+        own_objects,
+        mut tasks,
+        leader_tasks,
+    } = runtime;
+    tasks.spawn(news.wake_meshes(fleet.clone(), queue.clone()));
     probes::serve(&flags, &probes, &metrics, &queue, &mut tasks).await?;
     tracing::info!(controller = controller.name(), version = env!("CARGO_PKG_VERSION"), "started");
 

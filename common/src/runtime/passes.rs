@@ -87,9 +87,9 @@ impl<R: Reconciler> Passes<R> {
         let fleet = self.fleet.snapshot();
         let memberships =
             Memberships::new(&fleet, &self.enabled, &self.own_objects, self.patience, Timestamp::now());
-        let recorded = match self.keep_roster(key, &memberships).await {
-            Ok(recorded) => recorded,
-            Err(again) => return again,
+        let Some(recorded) = self.keep_roster(key, &memberships).await else {
+            self.metrics.passed(false, began.elapsed());
+            return Next { after: Some(GATHER), ..Next::default() };
         };
         if fleet.mesh(key).is_some() {
             self.leftovers_found.lock().remove(key);
@@ -104,11 +104,12 @@ impl<R: Reconciler> Passes<R> {
             Subject::Known(pass) => {
                 let (mut batches, mut report) = self.reconciler.plan(&pass);
                 report.samples.extend(recorded.sample);
+                let has_writes = batches.iter().any(|batch| batch.run.is_some());
                 // They tell of writes, and one that is held back is planned again and again.
-                if batches.iter().any(|batch| batch.run.is_some()) {
+                if has_writes {
                     self.status.publish(key, Some(&pass.mesh.uid), &report.events).await;
                 }
-                let has_writes = batches.iter().any(|batch| batch.run.is_some());
+
                 tracing::debug!(members = pass.members().len(), has_writes, "planned");
                 let next = if self.delay_status(key, has_writes) {
                     Next::default()

@@ -1,6 +1,6 @@
 //! What a controller's `main` sets its watches up with.
 
-use super::{flags::Flags, probes::Probes, traces::OwnObjects};
+use super::{flags::Flags, news::News, probes::Probes, traces::OwnObjects};
 use crate::{
     apply::{Applier, Writer},
     client::Client,
@@ -11,7 +11,10 @@ use crate::{
 };
 use futures::{FutureExt, future::BoxFuture};
 use mesh_api::{controllers::Controller, names::MeshKey};
-use mesh_model::object::{Entry, Managed, View};
+use mesh_model::{
+    membership::ClusterNews,
+    object::{Entry, Managed, View},
+};
 use std::sync::Arc;
 use tokio::task::JoinSet;
 
@@ -21,6 +24,7 @@ pub struct Runtime {
     pub(super) client: Client,
     pub(super) metrics: Metrics,
     pub(super) queue: Arc<Queue<MeshKey>>,
+    pub(super) news: Arc<News>,
     pub(super) probes: Arc<Probes>,
     pub(super) own_objects: OwnObjects,
     /// None of these ever ends.
@@ -37,6 +41,7 @@ impl Runtime {
             client,
             metrics: Metrics::default(),
             queue: Arc::default(),
+            news: Arc::default(),
             probes: Arc::default(),
             own_objects: OwnObjects::default(),
             tasks: JoinSet::new(),
@@ -78,8 +83,19 @@ impl Runtime {
         self.start(Watch::new(filter, self.wake_labelled()))
     }
 
+    /// Wakes the meshes that have or want the cluster in whose namespace an object is.
+    pub fn wake_on_its_cluster<V>(&self) -> impl Fn(Option<&Entry<V>>, Option<&Entry<V>>) + use<V> {
+        let news = self.news.clone();
+        move |old, new| news.add(new.or(old).map(|entry| ClusterNews::about(entry.meta.key.namespace())))
+    }
+
+    /// A watch whose objects are about the cluster in whose namespace they are.
+    pub fn watch_per_cluster<V: View>(&mut self, filter: Filter) -> Arc<Cache<V>> {
+        self.start(Watch::new(filter, self.wake_on_its_cluster()))
+    }
+
     /// A watch whose objects may concern any mesh.
-    pub fn watch_for_all<V: View>(&mut self, filter: Filter) -> Arc<Cache<V>> {
+    pub(super) fn watch_for_all<V: View>(&mut self, filter: Filter) -> Arc<Cache<V>> {
         let queue = self.queue();
         self.start(Watch::new(filter, move |_, _| queue.wake_all()))
     }

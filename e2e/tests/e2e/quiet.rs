@@ -18,6 +18,10 @@ async fn a_converged_hub_gets_only_watches_and_leases_and_no_write_after_a_resta
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(ABC).await?;
+            sandbox.add_set("other").await?;
+            sandbox.bind("team", "other").await?;
+            let bystander = sandbox.mesh_named("team", "other", json!({"clusterSet": "other"})).await?;
+            bystander.says("Ready", "NoClusters").await?;
             leaders_settle(sandbox).await?;
             let passes = async || {
                 let mut counts = Vec::new();
@@ -41,6 +45,11 @@ async fn a_converged_hub_gets_only_watches_and_leases_and_no_write_after_a_resta
             requests.retain(|request| request.verb != "watch" && request.object_ref.resource != "leases");
             assert!(requests.is_empty(), "{requests:?}");
             assert_eq!(passes().await?, passes_before);
+
+            // Only the mesh that has the cluster gets a pass.
+            sandbox.hub.all(CLUSTER).label("a", "region", "east").await?;
+            settle(sandbox).await?;
+            assert_eq!(passes().await?, Vec::from_iter(passes_before.iter().map(|count| count + 1.0)));
 
             sandbox.kill_all();
             for controller in Controller::ALL {

@@ -106,10 +106,7 @@ impl<'a> Contender<'a> {
             Some(Freeze::Suspended) => self.holds(cluster),
             Some(Freeze::SetUnusable | Freeze::Replaced) => false,
         };
-        let labels = &cluster.meta.labels;
-        let is_selected = set::contains(&spec.cluster_set, set, labels)
-            && spec.cluster_selector.as_ref().is_none_or(|selector| selector.matches(labels));
-        if !may_join || !is_selected || cluster.meta.deleting {
+        if !may_join || !set::selects(spec, set, &cluster.meta.labels) || cluster.meta.deleting {
             return false;
         }
         match &cluster.view {

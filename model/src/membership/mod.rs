@@ -1,5 +1,6 @@
 //! Who is in a mesh. All four controllers decide it with this one function, from the same objects.
 
+mod concern;
 mod contender;
 pub(crate) mod links;
 mod member;
@@ -9,6 +10,7 @@ mod settings;
 pub(crate) mod share;
 mod traces;
 
+pub use concern::{ClusterNews, meshes_concerned};
 pub use member::Member;
 pub use selection::MAX_MEMBERS;
 pub use traces::{Trace, Traces};

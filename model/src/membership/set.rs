@@ -6,6 +6,7 @@ use mesh_api::{
     labels::{self, Labels},
     names::is_dns_subdomain,
     ocm::cluster::{SelectorType, SetSelector},
+    spec::MeshSpec,
 };
 
 /// The mesh's set, if its namespace may use it and clusters cannot let themselves in.
@@ -35,6 +36,12 @@ pub fn usable_by<'a>(fleet: &'a Fleet, mesh: &Mesh) -> Result<&'a SetSelector, F
         )));
     }
     Ok(selector)
+}
+
+/// Whether a mesh with this spec and set asks for a cluster with these labels.
+pub fn selects(spec: &MeshSpec, set: &SetSelector, cluster: &Labels) -> bool {
+    contains(&spec.cluster_set, set, cluster)
+        && spec.cluster_selector.as_ref().is_none_or(|selector| selector.matches(cluster))
 }
 
 pub fn contains(name: &str, set: &SetSelector, cluster: &Labels) -> bool {
