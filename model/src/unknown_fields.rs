@@ -39,11 +39,14 @@ impl UnknownFields {
     pub fn of(mesh: &Value) -> Self {
         let mut found = Vec::new();
         collect(&mesh["status"], &STATUS_SCHEMA, &mut Vec::new(), &mut found);
-        for field in &mut found {
-            field.applied_by = Controller::ALL
-                .into_iter()
-                .filter(|controller| field.is_applied_by(mesh, *controller))
-                .collect();
+        if found.is_empty() {
+            return Self::default();
+        }
+        for controller in Controller::ALL {
+            let Some(owned) = fields_of(mesh, controller) else { continue };
+            for field in found.iter_mut().filter(|field| field.is_among(&owned["f:status"])) {
+                field.applied_by.push(controller);
+            }
         }
         Self(found)
     }
@@ -91,13 +94,17 @@ fn collect(value: &Value, schema: &Value, path: &mut Vec<Step>, found: &mut Vec<
     }
 }
 
+/// What the controller's field manager owns. A watch leaves that as text.
+fn fields_of(mesh: &Value, controller: Controller) -> Option<Value> {
+    let mut managers = mesh["metadata"]["managedFields"].as_array()?.iter();
+    match &managers.find(|entry| entry["manager"] == controller.manager().as_str())?["fieldsV1"] {
+        Value::String(text) => text.parse().ok(),
+        fields => Some(fields.clone()),
+    }
+}
+
 impl UnknownField {
-    fn is_applied_by(&self, mesh: &Value, controller: Controller) -> bool {
-        let mut managers = mesh["metadata"]["managedFields"].as_array().into_iter().flatten();
-        let Some(manager) = managers.find(|entry| entry["manager"] == controller.manager().as_str()) else {
-            return false;
-        };
-        let mut owned = &manager["fieldsV1"]["f:status"];
+    fn is_among(&self, mut owned: &Value) -> bool {
         for step in self.parent.iter().chain([&Step::Field(self.name.clone())]) {
             owned = match step {
                 Step::Field(name) => &owned[format!("f:{name}")],
