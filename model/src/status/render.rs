@@ -20,6 +20,8 @@ const CLUSTER_MESSAGE: usize = 400;
 /// The bytes of messages that one condition type may have over all clusters. Later clusters keep
 /// only their reason, so that the object fits in etcd when all 500 fail.
 const MESSAGES_PER_TYPE: usize = 16 * 1024;
+/// Past this many clusters, the conditions themselves leave room for only a quarter of that.
+const CROWDED: usize = 400;
 
 /// The conditions that are about one process, and only there once that has begun.
 const OCCASIONAL: [ConditionType; 3] =
@@ -175,6 +177,7 @@ pub fn printable(text: &str, max_bytes: usize) -> String {
 }
 
 fn ration_messages(clusters: &mut [ClusterStatus], type_: ConditionType) {
+    let budget = if clusters.len() > CROWDED { MESSAGES_PER_TYPE / 4 } else { MESSAGES_PER_TYPE };
     let mut conditions: Vec<_> = clusters
         .iter_mut()
         .flat_map(|cluster| &mut cluster.conditions)
@@ -184,7 +187,7 @@ fn ration_messages(clusters: &mut [ClusterStatus], type_: ConditionType) {
     let mut spent = 0;
     for condition in conditions {
         spent += condition.message.len();
-        if spent > MESSAGES_PER_TYPE {
+        if spent > budget {
             condition.message.clear();
         }
     }

@@ -44,6 +44,17 @@ fn faults_keep_their_messages_when_there_are_too_many() {
 }
 
 #[test]
+fn the_largest_meshes_have_less_room_for_messages() {
+    for (clusters, with_a_message) in [(400, 40), (401, 10)] {
+        let failure = Reason::WriteFailed.because("x".repeat(400));
+        let findings: Vec<_> = (0..clusters).map(|number| (format!("c{number}"), failure.clone())).collect();
+        let status = rendered(&Fixture::new(&["a"]), &findings);
+        let kept = status.cluster_status.iter().filter(|cluster| !cluster.conditions[0].message.is_empty());
+        assert_eq!(kept.count(), with_a_message);
+    }
+}
+
+#[test]
 fn a_summary_names_faults_first_and_each_reason_once() {
     use Reason::*;
     let reasons = [("a", Pending), ("b", TokenExpired), ("c", TokenExpired), ("d", OlmMissing)];
