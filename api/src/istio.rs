@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 pub const ISTIO_CRD: &str = "istios.sailoperator.io";
 /// The Deployment of the default revision.
 pub const ISTIOD: &str = "istiod";
+/// istiod takes a NodePort Service for a gateway only with this annotation.
+pub const NODE_SELECTOR: &str = "traffic.istio.io/nodeSelector";
 /// The ConfigMap in which an istiod of any revision publishes the roots that it has loaded.
 pub const PUBLISHED_ROOTS: &str = "istio-ca-root-cert";
 

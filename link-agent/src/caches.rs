@@ -7,6 +7,7 @@ use mesh_common::{
 use mesh_model::{
     agent::{
         config_maps::LocalConfigMap,
+        hop::Policy,
         istio::{ISTIOD_SELECTOR, Istiod},
         secrets::LocalSecret,
     },
@@ -22,6 +23,7 @@ pub struct Caches {
     pub secrets: Arc<Cache<LocalSecret>>,
     pub config_maps: Arc<Cache<LocalConfigMap>>,
     pub istiods: Arc<Cache<Istiod>>,
+    pub policies: Arc<Cache<Policy>>,
     /// Signals a change in any of them.
     pub changes: watch::Sender<()>,
 }
@@ -32,7 +34,8 @@ impl Caches {
         let everything = Filter::default().within(namespace);
         Self {
             secrets: start(client, everything.clone(), &changes, tasks),
-            config_maps: start(client, everything, &changes, tasks),
+            config_maps: start(client, everything.clone(), &changes, tasks),
+            policies: start(client, everything, &changes, tasks),
             istiods: start(client, Filter::labels(ISTIOD_SELECTOR).within(namespace), &changes, tasks),
             changes,
         }
@@ -57,8 +60,8 @@ impl Caches {
         self.all().into_iter().find(|cache| *cache.state().borrow() == CacheState::Behind)
     }
 
-    fn all(&self) -> [&dyn AnyCache; 3] {
-        [&*self.secrets, &*self.config_maps, &*self.istiods]
+    fn all(&self) -> [&dyn AnyCache; 4] {
+        [&*self.secrets, &*self.config_maps, &*self.istiods, &*self.policies]
     }
 }
 

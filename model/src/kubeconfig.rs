@@ -64,6 +64,12 @@ pub fn credential(kubeconfig: &[u8], id: &str, serial: Serial) -> Result<Credent
     })
 }
 
+/// The first server of any kubeconfig, whatever else it holds.
+pub fn server(kubeconfig: &[u8]) -> Option<String> {
+    let document: serde_json::Value = serde_saphyr::from_slice(kubeconfig).ok()?;
+    document["clusters"][0]["cluster"]["server"].as_str().map(Into::into)
+}
+
 /// Fallbacks that would make the link larger than a kubeconfig may be are left out, so that a work always fits.
 pub fn add_fallbacks(credential: &mut Credential, staged: &Meta) {
     let Some(urls) = staged.annotation(OTHER_URLS) else { return };

@@ -11,6 +11,7 @@
 
 mod collections;
 mod group;
+mod packed;
 mod report;
 mod seal;
 
@@ -19,7 +20,10 @@ pub use group::{Credential, Link, LinkGroup};
 pub use report::{Failure, LocalIstio, MAX_REPORT, Report, Slot};
 pub use seal::{Recipient, SEALED, SEALED_TO, SealingKey};
 
-use crate::spec::Mode;
+use crate::{
+    labels::{self, Labels},
+    spec::Mode,
+};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -41,6 +45,11 @@ pub const LINKS: &str = "links";
 pub const SEALED_CA: &str = "multicluster-mesh-sealed-ca";
 /// The Secret from which istiod takes its CA.
 pub const CACERTS: &str = "cacerts";
+
+/// The labels that select the agent's pods.
+pub fn pod_labels() -> Labels {
+    labels::from_pairs([("app.kubernetes.io/name", labels::PRODUCT), (labels::COMPONENT, COMPONENT)])
+}
 
 /// The name that istioctl gives to the remote secret of a cluster, and so does the hub in `Direct`.
 pub fn direct_secret_name(id: &str) -> String {

@@ -53,6 +53,12 @@ pub enum Failure {
     Duplicate,
     /// The reader refuses a Secret that the agent needs for the link.
     Unwritable,
+    /// The reader's istiod would send its requests for the relay to a proxy.
+    Proxy,
+    /// The reader's NetworkPolicies keep its istiod from the relay.
+    Egress,
+    /// The reader's istiod is on the host network, which no NetworkPolicy admits to the relay.
+    HostNetwork,
     /// The answer was not that of an API server.
     #[serde(other)]
     Other,
@@ -61,7 +67,7 @@ pub enum Failure {
 impl Failure {
     /// Whether the cause is on the reader, and so says nothing of the source.
     pub fn is_local(self) -> bool {
-        matches!(self, Self::Duplicate | Self::Unwritable)
+        matches!(self, Self::Duplicate | Self::Unwritable | Self::Proxy | Self::Egress | Self::HostNetwork)
     }
 }
 

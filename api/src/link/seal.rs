@@ -5,12 +5,13 @@
 //!
 //! | Key | Value |
 //! |---|---|
-//! | `_sealed` | The encapsulated key, then the ciphertext of a JSON object with all the sealed keys and values |
+//! | `_sealed` | The encapsulated key, then the ciphertext of all the sealed keys and values, [packed](super::packed) |
 //! | `_sealed-to` | The [`Recipient`], in JSON |
 //! | `<key>.digest` | For each sealed key, a digest of its value |
 //!
 //! Each sealing gives other bytes, so `_sealed` is never compared. The other two show whether anything changed.
 
+use super::packed::{pack, unpack};
 use hpke::{
     Deserializable, Kem as _, OpModeR, OpModeS, Serializable, aead::ChaCha20Poly1305, kdf::HkdfSha256,
     kem::X25519HkdfSha256,
@@ -71,7 +72,7 @@ impl Recipient {
     /// `None` for a key that no agent would make, such as zero.
     pub fn seal(&self, values: &BTreeMap<&str, &str>) -> Option<Vec<u8>> {
         let key = Deserializable::from_bytes(&self.key).ok()?;
-        let plaintext = serde_json::to_vec(values).ok()?;
+        let plaintext = pack(values)?;
         let (encapsulated, ciphertext) = hpke::single_shot_seal::<ChaCha20Poly1305, HkdfSha256, Kem>(
             &OpModeS::Base,
             &key,
@@ -123,7 +124,7 @@ impl SealingKey {
             ciphertext,
             &[],
         );
-        serde_json::from_slice(&plaintext.ok()?).ok()
+        unpack(&plaintext.ok()?)
     }
 }
 

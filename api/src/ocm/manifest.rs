@@ -43,6 +43,10 @@ impl DataPart {
         Self { to_seal: Some(Arc::new((secret_key.into(), value))), ..Self::new(data) }
     }
 
+    fn naming(recipient: Recipient) -> Self {
+        Self::new([(SEALED_TO.into(), recipient.to_json())].into())
+    }
+
     pub fn digest(&self) -> Digest {
         self.digest
     }
@@ -65,9 +69,9 @@ impl Manifest {
     }
 
     /// The same. The parts' secret values are sealed when the manifest is written, and so once for each write.
-    pub fn with_sealed_data(self, mut parts: Vec<DataPart>, recipient: Recipient) -> Self {
-        parts.push(DataPart::new([(SEALED_TO.into(), recipient.to_json())].into()));
-        Self { recipient: Some(recipient), ..self.with_data(parts) }
+    pub fn with_sealed_data(self, parts: Vec<DataPart>, recipient: Recipient) -> Self {
+        let digest = self.digest.and(DataPart::naming(recipient).digest);
+        Self { recipient: Some(recipient), digest, ..self }.with_data(parts)
     }
 
     /// For a manifest that was read from a work.
@@ -130,11 +134,12 @@ impl std::fmt::Debug for Manifest {
 
 impl Serialize for Manifest {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if self.parts.is_empty() {
+        if self.parts.is_empty() && self.recipient.is_none() {
             return self.object.serialize(serializer);
         }
         let mut object = Value::clone(&self.object);
-        object["data"] = self.parts.iter().flat_map(|part| Map::clone(&part.entries)).collect();
+        let named = self.recipient.map(DataPart::naming);
+        object["data"] = self.parts.iter().chain(&named).flat_map(|part| Map::clone(&part.entries)).collect();
         if let Some(recipient) = &self.recipient {
             let values = self.parts.iter().filter_map(|part| part.to_seal.as_deref());
             let values = values.map(|(key, value)| (key.as_str(), value.as_str())).collect();

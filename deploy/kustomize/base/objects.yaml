@@ -87,9 +87,9 @@ spec:
                 items:
                   properties:
                     cause:
-                      description: >-
-                        One of dns, refused, timeout, x509, unauthorized, forbidden, duplicate,
-                        unwritable and other.
+                      description: |-
+                        One of dns, refused, timeout, x509, unauthorized, forbidden, duplicate, unwritable, proxy, egress, hostnetwork
+                        and other.
                       type: string
                     source:
                       description: The cluster that it cannot read.

@@ -11,13 +11,14 @@ use crate::{caches::Caches, flags::Flags, identity, metrics::Metrics, proxy::Dia
 use futures::future::join_all;
 use jiff::Timestamp;
 use mesh_api::{
-    link::{self, SealingKey, Settings},
+    link::{self, Failure, SealingKey, Settings},
     names::ObjectKey,
 };
-use mesh_common::client::Client;
+use mesh_common::{client::Client, queue::backoff};
 use mesh_model::agent::{
     admission::Admission,
     config_maps::LocalConfigMap,
+    hop,
     inventory::Inventory,
     istio, objects,
     plan::{Plan, Snapshot, plan},
@@ -30,9 +31,6 @@ use tokio::{
     sync::Notify,
     time::{Instant, sleep_until},
 };
-
-const FIRST_RETRY: Duration = Duration::from_millis(200);
-const LAST_RETRY: Duration = Duration::from_secs(30);
 
 /// Dropping it stops all probes and writes.
 pub struct Leader<'a> {
@@ -90,16 +88,16 @@ impl<'a> Leader<'a> {
         // A standby's watches may have stalled, and miss what its predecessor wrote last.
         self.caches.relist();
         let mut changes = self.caches.changes.subscribe();
-        let mut retry = FIRST_RETRY;
+        let mut failures = 0;
         loop {
             self.caches.filled().await;
             changes.mark_unchanged();
             self.next_pass = Instant::now() + self.flags.probe_interval;
             if self.pass().await {
-                retry = FIRST_RETRY;
+                failures = 0;
             } else {
-                self.pass_again_by(Instant::now() + retry);
-                retry = (retry * 2).min(LAST_RETRY);
+                self.pass_again_by(Instant::now() + backoff(failures));
+                failures = failures.saturating_add(1);
             }
             tokio::select! {
                 _ = changes.changed() => {}
@@ -156,6 +154,7 @@ impl<'a> Leader<'a> {
             inventory: &inventory,
             findings: &findings,
             admission: &self.admission,
+            istiod_is_cut_off: self.hop_obstacle().is_some(),
             ca_usage: &istio::ca_usage(&self.caches.istiods.all(), &self.caches.config_maps.all()),
             settings_uid,
             relay_url: &relay_url,
@@ -185,6 +184,10 @@ impl<'a> Leader<'a> {
         is_complete
     }
 
+    fn hop_obstacle(&self) -> Option<Failure> {
+        hop::obstacle(&self.caches.istiods.all(), &self.caches.policies.all(), &self.flags.relay_url())
+    }
+
     async fn read_namespace_if_due(&mut self) {
         if self.caches.istiods.all().is_empty() || Instant::now() < self.next_namespace_read {
             return;
@@ -202,7 +205,14 @@ impl<'a> Leader<'a> {
         self.probers.follow(&inventory);
         let previous = self.reporter.stored().unwrap_or_default();
         let istio = self.reporter.local_istio(&previous);
-        let report = report::compose(&inventory, &self.probers.findings(), &self.admission, istio, &previous);
+        let report = report::compose(
+            &inventory,
+            &self.probers.findings(),
+            &self.admission,
+            istio,
+            self.hop_obstacle(),
+            &previous,
+        );
         let links =
             inventory.listed.iter().map(|(source, link)| (*source, report::is_up(&report, link.slot)));
         self.metrics.set_links(links.collect());

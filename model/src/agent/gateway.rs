@@ -2,13 +2,12 @@
 
 use super::proof::Gateway;
 use k8s_openapi::api::core::v1::{Namespace, Service};
-use mesh_api::{labels::ISTIO_NETWORK, link::Failure};
+use mesh_api::{istio::NODE_SELECTOR, labels::ISTIO_NETWORK, link::Failure};
 use serde::{Deserialize, de::DeserializeOwned};
 use url::form_urlencoded::byte_serialize;
 
 /// For sidecars, and for ambient.
 const PORTS: [i32; 2] = [15443, 15008];
-const NODE_SELECTOR: &str = "traffic.istio.io/nodeSelector";
 /// No label's value is longer.
 const MAX_NETWORK: usize = 63;
 

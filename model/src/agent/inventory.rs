@@ -18,6 +18,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
+use url::Url;
 
 pub type SecretEntry = Arc<Entry<LocalSecret>>;
 
@@ -54,6 +55,7 @@ pub struct OwnRemote<'a> {
 pub struct OtherSecret<'a> {
     pub entry: &'a SecretEntry,
     pub origin: Origin,
+    server: Option<&'a str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -120,10 +122,14 @@ impl<'a> Inventory<'a> {
                 self.last_good.insert(source, LastGood { entry, access: access.as_ref(), notes });
             }
             LocalSecret::Remote { source, data } => self.remotes.push(OwnRemote { entry, source, data }),
-            LocalSecret::Other { keys } => {
+            LocalSecret::Other { keys, server } => {
                 for key in keys {
                     let origin = origin(entry, keys);
-                    self.others.entry(key).or_default().push(OtherSecret { entry, origin });
+                    self.others.entry(key).or_default().push(OtherSecret {
+                        entry,
+                        origin,
+                        server: server.as_deref(),
+                    });
                 }
             }
         }
@@ -181,11 +187,24 @@ impl<'a> Inventory<'a> {
             && !self.holds(id)
     }
 
-    /// A rival that only its maker may remove. A hand-made secret that came after ours would come back again.
-    pub fn duplicate(&self, id: &str) -> Option<&'a SecretEntry> {
+    /// Whether ours may take the place of this hand-made secret. One that came after ours would come back again.
+    /// And a cluster can choose any ID, so only its name or its proved URL shows that the secret was made for it.
+    pub fn may_replace(&self, hand_made: &OtherSecret, source: &ClusterName, id: &str) -> bool {
+        let parsed = |url: &str| Url::parse(url.trim_end_matches('/')).ok();
+        let has_its_url = |access: &Access| {
+            hand_made
+                .server
+                .and_then(parsed)
+                .is_some_and(|server| Some(server) == parsed(&access.endpoint.url))
+        };
+        !self.holds(id) && (id == &**source || self.access(source).is_none_or(has_its_url))
+    }
+
+    /// A rival that only its maker may remove.
+    pub fn duplicate(&self, source: &ClusterName, id: &str) -> Option<&'a SecretEntry> {
         let stays = |rival: &&OtherSecret| match rival.origin {
             Origin::Hub => false,
-            Origin::HandMade => self.holds(id),
+            Origin::HandMade => !self.may_replace(rival, source, id),
             Origin::Unknown => true,
         };
         self.rivals(id).into_iter().find(stays).map(|rival| rival.entry)

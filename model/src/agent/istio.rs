@@ -3,6 +3,7 @@
 use super::{
     cacerts::Usage,
     config_maps::{INJECTOR, LocalConfigMap, MESH_CONFIG, MeshConfig},
+    hop::PodNetwork,
 };
 use crate::object::{Entries, View};
 use k8s_openapi::api::apps::v1::Deployment;
@@ -16,6 +17,7 @@ pub struct Istiod {
     revision: String,
     version: String,
     cluster_id: String,
+    pub(super) network: PodNetwork,
 }
 
 impl View for Istiod {
@@ -23,10 +25,13 @@ impl View for Istiod {
 
     fn of(deployment: Deployment) -> Self {
         let mut labels = deployment.metadata.labels.unwrap_or_default();
-        let pod = deployment.spec.and_then(|spec| spec.template.spec).unwrap_or_default();
+        let template = deployment.spec.unwrap_or_default().template;
+        let network = PodNetwork::of(&template);
+        let pod = template.spec.unwrap_or_default();
         let mut variables = pod.containers.into_iter().flat_map(|container| container.env).flatten();
         let cluster_id = variables.find(|variable| variable.name == "CLUSTER_ID");
         Self {
+            network,
             revision: labels.remove("istio.io/rev").unwrap_or_else(|| DEFAULT_REVISION.into()),
             version: labels.remove("app.kubernetes.io/version").unwrap_or_default(),
             cluster_id: cluster_id.and_then(|variable| variable.value).unwrap_or_else(|| "Kubernetes".into()),

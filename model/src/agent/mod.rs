@@ -8,6 +8,7 @@ pub mod admission;
 pub mod cacerts;
 pub mod config_maps;
 pub mod gateway;
+pub mod hop;
 pub mod inventory;
 pub mod istio;
 mod kubeconfig;

@@ -18,6 +18,8 @@ pub struct Snapshot<'a> {
     pub inventory: &'a Inventory<'a>,
     pub findings: &'a BTreeMap<ClusterName, Findings>,
     pub admission: &'a Admission,
+    /// Something keeps istiod from the relay, so no other Secret may be replaced with ours.
+    pub istiod_is_cut_off: bool,
     pub ca_usage: &'a Usage,
     pub settings_uid: &'a str,
     pub relay_url: &'a str,
@@ -124,7 +126,8 @@ impl Snapshot<'_> {
                 source,
                 id,
                 kubeconfig: kubeconfig::render(self.relay_url, identity, source, id),
-                link_works: self.findings.get(source).is_some_and(Findings::works_now),
+                link_works: !self.istiod_is_cut_off
+                    && self.findings.get(source).is_some_and(Findings::works_now),
                 is_rehearsed: self.admission.rehearsed.contains(source),
             };
             sequences.push(remote::point_at_relay(self.inventory, self.settings_uid, wanted));

@@ -7,11 +7,11 @@
 //! |---|---|
 //! | Nothing | Ours is created, or replaced if it is wrong or has had a rival |
 //! | The hub's secret, which a work still holds | Try ours in a dry run and wait, since the work agent would write it back |
-//! | A hand-made secret while we have none, or the hub's that no work holds | It is replaced, while the link works |
+//! | A hand-made secret for this source while we have none, or the hub's that no work holds | It is replaced, while the link works |
 //! | Any other Secret | Wait, and report it |
 
 use super::{
-    inventory::{Inventory, Origin, OwnRemote, SecretEntry, is_read_by_istiod},
+    inventory::{Inventory, Origin, OtherSecret, OwnRemote, SecretEntry, is_read_by_istiod},
     objects,
     secrets::Data,
     write::{Sequence, Write, delete_then},
@@ -35,12 +35,12 @@ pub fn point_at_relay(inventory: &Inventory, settings_uid: &str, wanted: Wanted)
     }
 
     let rivals = inventory.rivals(id);
-    let may_replace = |origin| match origin {
+    let may_replace = |rival: &&OtherSecret| match rival.origin {
         Origin::Hub => link_works && !inventory.settings.direct_secrets,
-        Origin::HandMade => link_works && !inventory.holds(id),
+        Origin::HandMade => link_works && inventory.may_replace(rival, source, id),
         Origin::Unknown => false,
     };
-    if !rivals.iter().all(|rival| may_replace(rival.origin)) {
+    if !rivals.iter().all(may_replace) {
         return Sequence::new();
     }
 

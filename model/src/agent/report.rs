@@ -19,12 +19,16 @@ pub fn compose(
     findings: &BTreeMap<ClusterName, Findings>,
     admission: &Admission,
     istio: Option<LocalIstio>,
+    hop_obstacle: Option<Failure>,
     previous: &Report,
 ) -> Report {
     let sealing_key = inventory.sealing_key.map(|key| key.recipient);
     let mut report = Report { istio, sealing_key, ..Report::default() };
     for (source, link) in &inventory.listed {
         add_secrets(&mut report, inventory, admission, source, link.slot);
+        if let Some(failure) = hop_obstacle {
+            report.failing.entry(failure).or_default().insert(link.slot);
+        }
         if let Some(findings) = findings.get(*source) {
             add_findings(&mut report, findings, previous, link.slot);
         }
@@ -53,7 +57,7 @@ fn add_secrets(
     slot: Slot,
 ) {
     let Some(id) = inventory.id_of(source) else { return };
-    if let Some(duplicate) = inventory.duplicate(id) {
+    if let Some(duplicate) = inventory.duplicate(source, id) {
         report.failing.entry(Failure::Duplicate).or_default().insert(slot);
         report.duplicates.insert(slot, duplicate.meta.key.name.clone());
     }

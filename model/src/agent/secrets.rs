@@ -1,11 +1,11 @@
-//! The Secrets of the control-plane namespace, as the agent sees them. Of other people's it keeps no value.
+//! The Secrets of the control-plane namespace, as the agent sees them. Of other people's it keeps no credential.
 
 use super::{
     cacerts::{LocalCa, ca_in},
     proof::Access,
     sealed::Sealed,
 };
-use crate::object::View;
+use crate::{kubeconfig, object::View};
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use mesh_api::{
     labels::{self, Labels},
@@ -50,6 +50,8 @@ pub enum LocalSecret {
     /// The hub's or anyone's. In a remote secret, each key is a cluster ID.
     Other {
         keys: Vec<String>,
+        /// The API server that a remote secret with one key points at.
+        server: Option<String>,
     },
 }
 
@@ -105,7 +107,12 @@ impl View for LocalSecret {
                 Self::LastGood { access: read_access(&source, &data), source }
             }
             Some(REMOTE_SECRET) if is_ours => Self::Remote { source, data },
-            _ => Self::Other { keys: data.into_keys().collect() },
+            _ => {
+                let is_remote_secret = labels.contains_key(labels::ISTIO_MULTICLUSTER) && data.len() == 1;
+                let config = data.values().next().filter(|_| is_remote_secret);
+                let server = config.and_then(|config| kubeconfig::server(&config.0));
+                Self::Other { keys: data.into_keys().collect(), server }
+            }
         }
     }
 }

@@ -3,6 +3,7 @@ use crate::{
     object::Body,
     ocm::work::WorkBody,
 };
+use mesh_api::spec::Mode;
 use mesh_api::{
     conditions::{ConditionType, Reason},
     controllers::Controller,
@@ -141,5 +142,22 @@ fn a_work_that_lacked_its_namespace_is_nudged_once_that_is_there() {
             is_nudged,
             "{message} {available}"
         );
+    }
+}
+
+/// The fixture's version counts every write to the hub, the agents' too.
+#[test]
+fn a_departure_with_its_revocation_takes_hardly_more_writes_than_the_creation() {
+    for (mode, limit_in_percent) in [(Mode::Relayed, 120), (Mode::Direct, 150)] {
+        let mut fixture =
+            Fixture::in_mode(mode, &["a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l", "m", "n"]);
+        let empty = fixture.hub.version;
+        fixture.converge();
+        let created = fixture.hub.version;
+        fixture.leave("a");
+        fixture.converge();
+        assert_eq!(fixture.says(ConditionType::Revoked).reason, Reason::Revoked);
+        let percent = (fixture.hub.version - created) * 100 / (created - empty);
+        assert!(percent <= limit_in_percent, "{mode:?}: {percent}%");
     }
 }

@@ -69,6 +69,8 @@ pub struct Entry<V> {
     pub version: u64,
     /// When this process first saw an object with this UID.
     pub first_seen: Timestamp,
+    /// When it first saw this version.
+    pub version_seen: Timestamp,
 }
 
 #[derive(Default, Deserialize)]
@@ -107,13 +109,21 @@ impl<V: View> Entry<V> {
             applied: Applied::default(),
             version: raw.resource_version.parse().unwrap_or_default(),
             first_seen: now,
+            version_seen: now,
         })
     }
 
     /// Stands for an object that is missing.
     pub fn placeholder(key: ObjectKey) -> Self {
         let meta = Meta { key, ..Meta::default() };
-        Self { meta, view: None, applied: Applied::default(), version: 0, first_seen: Timestamp::UNIX_EPOCH }
+        Self {
+            meta,
+            view: None,
+            applied: Applied::default(),
+            version: 0,
+            first_seen: Timestamp::UNIX_EPOCH,
+            version_seen: Timestamp::UNIX_EPOCH,
+        }
     }
 
     pub fn reads_the_same_as(&self, other: &Self) -> bool {

@@ -16,6 +16,8 @@ const GRACES_PER_LIFE: i32 = 20;
 
 #[derive(Clone, Copy)]
 pub struct Renewal {
+    /// Until then it may wait for others, which leaves half the grace for its delivery.
+    pub must_go_out: Timestamp,
     grace_ends: Timestamp,
 }
 
@@ -32,7 +34,8 @@ impl Renewal {
         // The time may be a cluster's word, so one in the future earns no more.
         let is_recent = pass.now.duration_since(issued).abs() < grace;
         let grace_ends = issued.checked_add(grace).ok()?;
-        (since < issued && is_recent && is_at_rest(pass)).then_some(Self { grace_ends })
+        (since < issued && is_recent && is_at_rest(pass))
+            .then_some(Self { must_go_out: grace_ends - grace / 2, grace_ends })
     }
 
     /// A CA that comes with other roots is no renewal: people restart istiod once that is said to be delivered.

@@ -20,7 +20,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use mesh_api::{
     labels,
-    link::{Credential, Link, LinkGroup, LocalIstio, Report, Settings},
+    link::{Credential, Failure, Link, LinkGroup, LocalIstio, Report, Settings},
     names::ClusterName,
     serial::Serial,
     spec::Mode,
@@ -34,6 +34,7 @@ pub struct Cluster {
     pub findings: BTreeMap<ClusterName, Findings>,
     pub secrets: BTreeMap<String, Value>,
     pub relay_url: &'static str,
+    pub hop_obstacle: Option<Failure>,
     pub ca_usage: Usage,
     pub now: Timestamp,
     /// The answer to every creation of a remote secret, real or dry.
@@ -57,6 +58,7 @@ impl Cluster {
             findings: BTreeMap::new(),
             secrets: BTreeMap::new(),
             relay_url: "https://relay",
+            hop_obstacle: None,
             ca_usage: Usage::default(),
             now: Timestamp::UNIX_EPOCH,
             refusal: None,
@@ -127,6 +129,7 @@ impl Cluster {
             inventory: &Inventory::new(&self.settings, &secrets),
             findings: &self.findings,
             admission: &self.admission,
+            istiod_is_cut_off: self.hop_obstacle.is_some(),
             ca_usage: &self.ca_usage,
             settings_uid: "uid",
             relay_url: self.relay_url,
@@ -158,6 +161,7 @@ impl Cluster {
             &self.findings,
             &self.admission,
             istio,
+            self.hop_obstacle,
             previous,
         )
     }

@@ -5,6 +5,7 @@ use super::{istio, proof::Gateway, report};
 use crate::{cause::Cause, fixture::entry, object::Entries};
 use cluster::Cluster;
 use jiff::SignedDuration;
+use k8s_openapi::ByteString;
 use mesh_api::{
     labels,
     link::{Failure, LocalIstio, MAX_REPORT, Report},
@@ -75,6 +76,33 @@ fn a_hand_made_secret_stays_while_the_link_fails() {
     assert_eq!(cluster.settle(), "create last-good-east");
     cluster.prove("east");
     assert_eq!(cluster.settle(), "delete istio-remote-secret-east, create remote-east-1");
+}
+
+#[test]
+fn a_hand_made_secret_stays_while_istiod_cannot_reach_the_relay() {
+    let mut cluster = Cluster::new();
+    cluster.hop_obstacle = Some(Failure::Egress);
+    cluster.add(DIRECT, hand_made(), &["east"]);
+    cluster.list("east", "east", 0);
+    cluster.prove("east");
+    assert_eq!(cluster.settle(), "create last-good-east");
+    assert_eq!(cluster.report_text(), r#"{"using":{"0":[0]},"withoutSecret":[0],"failing":{"egress":[0]}}"#);
+    cluster.hop_obstacle = None;
+    assert_eq!(cluster.settle(), "delete istio-remote-secret-east, create remote-east-1");
+}
+
+#[test]
+fn a_source_cannot_replace_the_hand_made_secret_of_another_cluster_by_taking_its_id() {
+    for (server, is_replaced) in [("https://Source:443/", true), ("https://outsider", false), ("", false)] {
+        let mut cluster = Cluster::new();
+        cluster.add(DIRECT, hand_made(), &["east"]);
+        let kubeconfig = format!("clusters:\n- cluster:\n    server: {server}\n");
+        cluster.secrets.get_mut(DIRECT).unwrap()["data"]["east"] = json!(ByteString(kubeconfig.into()));
+        cluster.list("west", "east", 0);
+        cluster.prove("west");
+        assert_eq!(cluster.settle().contains(&format!("delete {DIRECT}")), is_replaced, "{server}");
+        assert_eq!(cluster.report_text().contains("duplicate"), !is_replaced, "{server}");
+    }
 }
 
 #[test]

@@ -17,7 +17,7 @@ use k8s_openapi::{
 };
 use mesh_api::{
     labels::{self, Labels},
-    link::{AGENT, COMPONENT, PORT},
+    link::{AGENT, COMPONENT, PORT, pod_labels},
 };
 use serde::Deserialize;
 
@@ -44,10 +44,6 @@ impl PodSettings {
     pub fn parse(json: &str) -> Result<Self, String> {
         serde_json::from_str(json).map_err(|error| error.to_string())
     }
-}
-
-pub fn pod_labels() -> Labels {
-    labels::from_pairs([("app.kubernetes.io/name", labels::PRODUCT), (labels::COMPONENT, COMPONENT)])
 }
 
 pub fn pod_selector() -> LabelSelector {

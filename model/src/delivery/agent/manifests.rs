@@ -1,7 +1,7 @@
 //! What the link agent's work holds.
 
 use super::{
-    deployment::{self, HEALTH_PORT, METRICS_PORT, PodSettings, pod_labels, pod_selector},
+    deployment::{self, HEALTH_PORT, METRICS_PORT, PodSettings, pod_selector},
     state::REPORT,
 };
 use crate::{delivery::replicas, grants::role_ref, mesh::Mesh};
@@ -24,7 +24,7 @@ use k8s_openapi::{
 use mesh_api::{
     digest::Digest,
     labels,
-    link::{self, AGENT, PORT, Settings},
+    link::{self, AGENT, PORT, Settings, pod_labels},
     ocm::work::{Ownership, Strategy, WorkSpec},
 };
 
@@ -101,6 +101,7 @@ fn rules(namespace: &str) -> Vec<PolicyRule> {
         rule("", "configmaps", Some(link::REPORT), &["update", "patch", "delete"]),
         rule("", "namespaces", Some(namespace), &["get"]),
         rule("apps", "deployments", None, &["list", "watch"]),
+        rule("networking.k8s.io", "networkpolicies", None, &["list", "watch"]),
         rule("coordination.k8s.io", "leases", Some(AGENT), &["get", "create", "update"]),
     ]
 }
@@ -117,7 +118,7 @@ fn service(metadata: ObjectMeta) -> Service {
     Service { metadata, spec: Some(spec), status: None }
 }
 
-/// No probe covers the hop from istiod to the relay, so a default-deny policy would cut it unseen.
+/// A default-deny policy would otherwise keep istiod from the relay.
 fn network_policy(metadata: ObjectMeta) -> NetworkPolicy {
     let port = |number: u16| NetworkPolicyPort {
         port: Some(IntOrString::Int(number.into())),

@@ -18,7 +18,7 @@ use k8s_openapi::{
 };
 use mesh_api::{
     digest::Digest,
-    istio::{Gateway, GatewaySpec, Port, Server, Tls},
+    istio::{Gateway, GatewaySpec, NODE_SELECTOR, Port, Server, Tls},
     labels::{self, Labels},
     ocm::work::{Ownership, Strategy, WorkSpec},
     spec::{self, ServiceType},
@@ -26,8 +26,6 @@ use mesh_api::{
 
 pub const NAME: &str = "multicluster-mesh-eastwest";
 const PORT: u16 = 15443;
-/// istiod takes a NodePort Service for a gateway only with this annotation.
-const NODE_SELECTOR: &str = "traffic.istio.io/nodeSelector";
 const INJECTED_BY: &str = "mesh.open-cluster-management.io/injected-by";
 
 // The names of the feedback values.

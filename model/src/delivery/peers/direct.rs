@@ -4,7 +4,10 @@
 //! source that is still a member stays in the work that has it, and stays as it is whenever we have
 //! nothing newer to send.
 
-use super::source::{Deliverable, GATHERING, Source};
+use super::{
+    gather::GATHERING,
+    source::{Deliverable, Source},
+};
 use crate::{
     delivery::content::WorkContent,
     membership::Member,
@@ -157,8 +160,8 @@ fn may_send(
 ) -> Result<(), &'static str> {
     match delivered {
         Some(delivered) if delivered.secret.manifest == manifest.digest() => Ok(()),
-        None if secret.gathering => Err(GATHERING),
-        Some(_) if secret.gathering_successors => Err(GATHERING),
+        None if secret.waits.for_first_secrets => Err(GATHERING),
+        Some(_) if secret.waits.for_successors => Err(GATHERING),
         _ => gate.admits(source.identity, secret.serial),
     }
 }

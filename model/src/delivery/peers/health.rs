@@ -13,7 +13,7 @@ use crate::{
 use mesh_api::{
     conditions::{Finding, Reason},
     labels,
-    link::{AGENT, Failure},
+    link::{AGENT, Failure, PORT},
     names::ClusterName,
 };
 use std::collections::HashMap;
@@ -171,6 +171,19 @@ fn explain(failure: Failure, source: &ClusterName) -> (String, String) {
             "the cluster refuses its link agent's Secret",
             format!(
                 "see the log of Deployment {AGENT} there, and allow that Secret in the admission policy or quota"
+            ),
+        ),
+        Failure::Proxy => {
+            ("its istiod would ask a proxy for the link agent", "add .svc to istiod's NO_PROXY".into())
+        }
+        Failure::Egress => (
+            "a NetworkPolicy keeps its istiod from the link agent",
+            format!("allow istiod's egress to port {PORT} of the pods of Deployment {AGENT}"),
+        ),
+        Failure::HostNetwork => (
+            "its istiod is on the host network",
+            format!(
+                "add a NetworkPolicy that admits its nodes to port {PORT} of the pods of Deployment {AGENT}"
             ),
         ),
         Failure::Duplicate => (

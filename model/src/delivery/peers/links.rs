@@ -3,7 +3,7 @@
 //! The agent keeps the last token that worked, so a source that we have nothing to send for is only listed. It
 //! drops a source at once only if that is listed as having left.
 
-use super::source::{GATHERING, Source};
+use super::{gather::GATHERING, source::Source};
 use crate::{
     delivery::{agent::AgentState, content::WorkContent},
     membership::Member,
@@ -26,6 +26,7 @@ use mesh_api::{
     ocm::work::{DataPart, Manifest, WorkSpec},
     staged::SLOTS_PER_WORK,
 };
+use std::cell::RefCell;
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, HashMap},
@@ -48,6 +49,15 @@ pub struct LinkWorks {
     pub timers: Vec<Timestamp>,
 }
 
+/// What all readers' works have in common in one pass.
+pub struct Shared<'a> {
+    pass: &'a Pass<'a>,
+    /// After this the agent drops an unlisted source anyway.
+    grace: SignedDuration,
+    /// Each group's Secret without its data. A new mesh of 500 has 21,000 of them waiting to be written.
+    secrets: RefCell<HashMap<u16, Manifest>>,
+}
+
 /// One work, as it is to be.
 #[derive(Default)]
 struct Group<'a> {
@@ -58,6 +68,8 @@ struct Group<'a> {
     has_news: bool,
     /// Some source in it has no token to send.
     is_incomplete: bool,
+    /// Some source in it has a routine rotation that can wait.
+    has_waiting_renewal: bool,
     /// More news is about to come.
     is_gathering: bool,
 }
@@ -70,16 +82,16 @@ fn prefix(mesh: &MeshKey) -> String {
     mesh.name_for("links-")
 }
 
-/// `live` is the reader's works. After `grace` the agent drops an unlisted source anyway.
+/// `live` is the reader's works.
 pub fn plan(
-    pass: &Pass,
+    shared: &Shared,
     reader: &Member,
     agent: &AgentState,
     gate: &Gate,
     sources: &[Source],
     live: &[Arc<Entry<Work>>],
-    grace: SignedDuration,
 ) -> LinkWorks {
+    let Shared { pass, grace, .. } = *shared;
     let prefix = prefix(&pass.mesh.key);
     let mut works = LinkWorks::default();
     let mut groups = live_groups(&prefix, live, |work| agent.recipient(pass, reader, Some(work)));
@@ -111,8 +123,9 @@ pub fn plan(
         let left = group.departures(pass, reader, sources);
         let has_new_departure =
             left.keys().any(|source| group.live.is_none_or(|live| !live.left.contains_key(source)));
-        let can_wait =
-            group.recipient.is_none() || group.is_gathering || (group.is_incomplete && !group.has_news);
+        let can_wait = group.recipient.is_none()
+            || group.is_gathering
+            || ((group.is_incomplete || group.has_waiting_renewal) && !group.has_news);
         let forget_at = left.values().max().and_then(|last| last.checked_add(grace).ok());
         if group.parts.is_empty() {
             if !has_new_departure && forget_at.is_none_or(|time| time <= pass.now) {
@@ -124,7 +137,11 @@ pub fn plan(
             works.withheld.get_or_insert(GATHERING);
         }
         if has_new_departure || !can_wait {
-            works.write.push(work(pass, reader, key.name, number, group, left));
+            works.write.push(WorkContent::Links.work(
+                &reader.name,
+                key.name,
+                group.into_spec(shared.secret(number), left),
+            ));
         } else if group.live.is_some() {
             works.keep.push(key);
         }
@@ -169,8 +186,12 @@ impl Group<'_> {
                 works.withheld.get_or_insert(cause);
                 return false;
             }
-            self.has_news = true;
-            self.is_gathering |= secret.gathering_successors || (secret.gathering && listed.is_none());
+            match listed {
+                Some(_) if secret.waits.for_renewals => self.has_waiting_renewal = true,
+                _ => self.has_news = true,
+            }
+            self.is_gathering |=
+                secret.waits.for_successors || (secret.waits.for_first_secrets && listed.is_none());
         }
         self.parts.push(part.clone());
         true
@@ -222,31 +243,37 @@ impl Group<'_> {
         all.sort_by_key(|(_, time)| Reverse(*time));
         all.into_iter().take(SLOTS_PER_WORK.into()).collect()
     }
+
+    fn into_spec(mut self, secret: Manifest, left: BTreeMap<ClusterName, Timestamp>) -> WorkSpec {
+        if !left.is_empty() {
+            self.parts.push(DataPart::new(LinkGroup { links: BTreeMap::new(), left }.to_data()));
+        }
+        WorkSpec::owning(vec![match self.recipient {
+            Some(recipient) => secret.with_sealed_data(self.parts, recipient),
+            None => secret.with_data(self.parts),
+        }])
+    }
 }
 
-fn work(
-    pass: &Pass,
-    reader: &Member,
-    name: String,
-    number: u16,
-    group: Group,
-    left: BTreeMap<ClusterName, Timestamp>,
-) -> Desired<Work> {
+impl<'a> Shared<'a> {
+    pub fn new(pass: &'a Pass<'a>, grace: SignedDuration) -> Self {
+        Self { pass, grace, secrets: RefCell::default() }
+    }
+
+    fn secret(&self, group: u16) -> Manifest {
+        self.secrets.borrow_mut().entry(group).or_insert_with(|| empty_secret(self.pass, group)).clone()
+    }
+}
+
+fn empty_secret(pass: &Pass, group: u16) -> Manifest {
     // The agent ignores the links of another mesh, which may linger while a cluster changes meshes.
     let mut all_labels = labels::ownership(Controller::Manifestwork, &pass.mesh.key, None);
     all_labels.insert(labels::CONTENT.into(), LINKS.into());
     let metadata = ObjectMeta {
-        name: Some(format!("multicluster-mesh-links-{number}")),
+        name: Some(format!("multicluster-mesh-links-{group}")),
         namespace: Some(pass.mesh.spec.control_plane.namespace.clone()),
         labels: Some(all_labels),
         ..ObjectMeta::default()
     };
-    let mut parts = group.parts;
-    parts.push(DataPart::new(LinkGroup { links: BTreeMap::new(), left }.to_data()));
-    let secret = Manifest::of(&Secret { metadata, type_: Some("Opaque".into()), ..Secret::default() });
-    let secret = match group.recipient {
-        Some(recipient) => secret.with_sealed_data(parts, recipient),
-        None => secret.with_data(parts),
-    };
-    WorkContent::Links.work(&reader.name, name, WorkSpec::owning(vec![secret]))
+    Manifest::of(&Secret { metadata, type_: Some("Opaque".into()), ..Secret::default() })
 }

@@ -3,6 +3,7 @@
 
 mod details;
 mod direct;
+mod gather;
 mod health;
 mod links;
 mod local_istio;
@@ -44,12 +45,13 @@ pub fn plan(
     works: &mut Works,
     report: &mut Report,
 ) {
-    let (sources, gathering_ends) = source::all(pass, staged);
-    gathering_ends.into_iter().for_each(|time| report.requeue_at(time));
+    let mut sources = source::all(pass, staged);
+    gather::mark(pass, &mut sources).into_iter().for_each(|time| report.requeue_at(time));
     let readers: Vec<_> =
         pass.members().iter().map(|member| Reader::new(pass, member, live, settings)).collect();
     let health = Health::of(pass, &readers, &sources);
     report.problem = health.problem();
+    let shared = links::Shared::new(pass, settings.grace());
     let known = direct::known_sources(pass);
     let with_agent = readers.iter().filter(|reader| reader.wants_agent(&sources));
     let agents: Vec<_> = with_agent.map(|reader| (reader.member, &reader.agent)).collect();
@@ -64,7 +66,7 @@ pub fn plan(
         if reader.wants_agent(&sources) {
             let image = images.get(&member.name).map(String::as_str);
             let deployed = agent::deliver(pass, member, settings, image, reader.has_direct_works(), works);
-            problems.extend(reader.deliver_links(&sources, settings, works, report));
+            problems.extend(reader.deliver_links(&sources, &shared, works, report));
             report.set(&member.name, ConditionType::LinksHealthy, health.finding(reader, deployed));
             health.measure(reader, report);
         } else if reader.phase != ReaderPhase::Direct {

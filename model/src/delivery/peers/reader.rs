@@ -142,22 +142,14 @@ impl<'a> Reader<'a> {
     pub fn deliver_links(
         &self,
         sources: &[Source],
-        settings: &AgentSettings,
+        shared: &links::Shared,
         works: &mut Works,
         report: &mut Report,
     ) -> Vec<Finding> {
         if !self.gets_agent {
             return Vec::new();
         }
-        let plan = links::plan(
-            self.pass,
-            self.member,
-            &self.agent,
-            &self.gate,
-            sources,
-            self.works(),
-            settings.grace(),
-        );
+        let plan = links::plan(shared, self.member, &self.agent, &self.gate, sources, self.works());
         plan.timers.into_iter().for_each(|time| report.requeue_at(time));
         let mut written: Vec<_> = plan.keep.iter().map(|key| works.keep(key)).collect();
         written.extend(plan.write.into_iter().map(|work| works.apply(work)));

@@ -1,15 +1,15 @@
 //! The remote secrets that a mesh has to deliver, each built once and shared by all its readers.
 
+use super::gather::Waits;
 use crate::{
     membership::Member,
     mesh::Mesh,
     object::{Entries, Entry},
     pass::Pass,
-    revocation::handover::GATHER,
     staged::{self, RemoteSecret, SecretData},
     status::renewal::Renewal,
 };
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use k8s_openapi::{ByteString, api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
@@ -22,18 +22,8 @@ use mesh_api::{
     serial::Serial,
     staged::{Content, SLOTS_PER_WORK},
 };
-use std::{
-    cell::OnceCell,
-    collections::{HashMap, HashSet},
-};
+use std::{cell::OnceCell, collections::HashSet};
 use url::Url;
-
-/// First secrets that come this close together are one burst, and their work is written once.
-const QUIET: SignedDuration = SignedDuration::from_secs(1);
-/// No secret waits longer than this for the rest of its burst.
-const MAX_GATHER: SignedDuration = SignedDuration::from_secs(10);
-
-pub const GATHERING: &str = "waiting for more of its peers' secrets";
 
 pub struct Source<'a> {
     pub member: &'a Member,
@@ -56,13 +46,10 @@ pub struct Deliverable<'a> {
     pub not_after: Option<Timestamp>,
     /// The identity whose token it holds.
     pub serial: Serial,
-    /// It waits for others of its group that are about to be staged for the first time.
-    pub gathering: bool,
-    /// The same, for the successors of a revocation.
-    pub gathering_successors: bool,
+    pub waits: Waits,
     mesh: &'a Mesh,
     member: &'a Member,
-    staged: &'a Entry<SecretData>,
+    pub staged: &'a Entry<SecretData>,
     kubeconfig: &'a ByteString,
     // A mesh needs each form only in some phases.
     direct: OnceCell<Manifest>,
@@ -115,8 +102,8 @@ impl Deliverable<'_> {
     }
 }
 
-/// Sorted by name. Also returns the times at which gathering ends.
-pub fn all<'a>(pass: &Pass<'a>, staged: &'a Entries<SecretData>) -> (Vec<Source<'a>>, Vec<Timestamp>) {
+/// Sorted by name.
+pub fn all<'a>(pass: &Pass<'a>, staged: &'a Entries<SecretData>) -> Vec<Source<'a>> {
     let staged = staged::by_cluster(staged, Content::RemoteSecret);
     let mut members: Vec<_> = (pass.members().iter().filter(|member| member.is_source))
         .map(|member| (member, staged.get(&member.name).copied()))
@@ -124,7 +111,7 @@ pub fn all<'a>(pass: &Pass<'a>, staged: &'a Entries<SecretData>) -> (Vec<Source<
     // Oldest first, so that the incumbent keeps an ID or a slot that two Secrets ask for.
     members.sort_by_key(|(_, secret)| secret.map(|secret| secret.meta.created));
 
-    let (mut ids, mut slots, mut awaited) = (HashSet::new(), HashSet::new(), HashSet::new());
+    let (mut ids, mut slots) = (HashSet::new(), HashSet::new());
     let mut sources = Vec::new();
     for (member, secret) in members {
         let recorded_slot = pass.staged(member).map(|record| record.slot);
@@ -133,11 +120,8 @@ pub fn all<'a>(pass: &Pass<'a>, staged: &'a Entries<SecretData>) -> (Vec<Source<
         let renewal = Renewal::of(pass, member, ConditionType::PeersDelivered, life);
         let secret = match secret {
             _ if member.is_absent => Err(Reason::ClusterNotFound.into()),
-            None => {
-                awaited.extend(recorded_slot.map(|slot| slot / SLOTS_PER_WORK));
-                Err(Reason::RemoteSecretMissing
-                    .because("it has no staged remote secret; peers keep what they have"))
-            }
+            None => Err(Reason::RemoteSecretMissing
+                .because("it has no staged remote secret; peers keep what they have")),
             Some(secret) => deliverable(pass.mesh, member, secret, recorded_slot, &mut ids, &mut slots)
                 .map_err(|rule| invalid(secret, rule)),
         };
@@ -153,40 +137,7 @@ pub fn all<'a>(pass: &Pass<'a>, staged: &'a Entries<SecretData>) -> (Vec<Source<
     }
     sources.sort_by_key(|source| &source.member.name);
 
-    let mut secrets: Vec<_> = sources.iter_mut().filter_map(|source| source.secret.as_mut().ok()).collect();
-    let burst_ends = gather(&mut secrets, &awaited, pass.now);
-    let ends = gather_successors(pass, &mut secrets).into_iter().chain(burst_ends).collect();
-    (sources, ends)
-}
-
-/// Marks the secrets that wait for the `awaited` groups to fill, and returns when that is over.
-fn gather(secrets: &mut [&mut Deliverable], awaited: &HashSet<u16>, now: Timestamp) -> Option<Timestamp> {
-    let burst_ends = secrets.iter().map(|secret| secret.staged.first_seen).max()? + QUIET;
-    // A time far ahead means that the clock was set back.
-    if awaited.is_empty() || burst_ends <= now || now + MAX_GATHER < burst_ends {
-        return None;
-    }
-    for secret in secrets {
-        secret.gathering = awaited.contains(&secret.group) && now < secret.staged.first_seen + MAX_GATHER;
-    }
-    Some(burst_ends)
-}
-
-/// secret-controller records a whole batch at once, and then stages it one Secret at a time.
-fn gather_successors(pass: &Pass, secrets: &mut [&mut Deliverable]) -> Vec<Timestamp> {
-    let mut awaited = HashMap::new();
-    for secret in secrets.iter() {
-        let Some(record) = pass.staged(secret.member) else { continue };
-        let ends = record.handover.and_then(|handover| handover.moved).map(|moved| moved + GATHER);
-        if let Some(ends) = ends
-            && pass.now < ends
-            && record.serial.is_some_and(|recorded| secret.serial < recorded)
-        {
-            awaited.insert(secret.group, ends);
-        }
-    }
-    secrets.iter_mut().for_each(|secret| secret.gathering_successors = awaited.contains_key(&secret.group));
-    awaited.into_values().collect()
+    sources
 }
 
 fn deliverable<'a>(
@@ -212,8 +163,7 @@ fn deliverable<'a>(
         group: slot / SLOTS_PER_WORK,
         not_after: staged::not_after(staged),
         serial: staged::serial(staged),
-        gathering: false,
-        gathering_successors: false,
+        waits: Waits::default(),
         mesh,
         member,
         staged,

@@ -340,3 +340,31 @@ fn readers_that_refuse_the_agents_secret_do_not_blame_the_source() {
     assert_finding(&fixture.says_of("a", LinksHealthy), Reason::LinkFailing, "admission policy or quota");
     assert_eq!(fixture.says_of("c", LinksHealthy).reason, Reason::Linked);
 }
+
+#[test]
+fn rotations_that_fall_together_share_a_write_and_wait_no_longer_than_half_their_grace() {
+    for (rotations, written_at) in [(1, &[0][..]), (15, &[0, 61]), (50, &[0, 154, 201])] {
+        let mut fixture = relayed(&["a", "b", "c", "d", "e"]);
+        fixture.advance(600);
+        let (mut turns, mut found) = (["b", "c", "d", "e"].into_iter().cycle(), Vec::new());
+        let mut written = writes(&fixture, "a", "links-0");
+        for second in 0..rotations * 4 + 5 {
+            if second % 4 == 0 && second < rotations * 4 {
+                // One token has to grow old for its patience to end.
+                fixture.rotate(if second == 4 { "c" } else { turns.find(|name| *name != "c").unwrap() });
+                fixture.run(Controller::Secret);
+            }
+            fixture.run(Controller::Manifestwork);
+            assert_eq!(fixture.says(Ready).reason, Reason::Ready);
+            if written != writes(&fixture, "a", "links-0") {
+                written = writes(&fixture, "a", "links-0");
+                found.push(second);
+                for cluster in ["a", "b", "c", "d", "e"] {
+                    fixture.run_agents(cluster);
+                }
+            }
+            fixture.advance(1);
+        }
+        assert_eq!(found, written_at);
+    }
+}
