@@ -4,6 +4,7 @@ BUILDER ?= $(shell for it in docker podman buildah; do $$it info >/dev/null 2>&1
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 TRIPLE = $(shell rustc --print host-tuple)
 RELEASE = $(TARGET)/$(TRIPLE)/release
+FOR_IMAGE = $(TARGET)/$(TRIPLE)/image
 # For an image without a base. Naming the target keeps this flag off the build scripts.
 STATIC := RUSTFLAGS='-C target-feature=+crt-static'
 BINARIES := msa-controller rbac-controller secret-controller manifestwork-controller link-agent kubectl-mesh
@@ -11,7 +12,7 @@ BINARIES := msa-controller rbac-controller secret-controller manifestwork-contro
 # Polling makes many errors, and a backtrace for each is slow.
 export RUST_LIB_BACKTRACE = 0
 
-.PHONY: demo sandbox test test-istio chaos bench generate image check-image check-package build release
+.PHONY: demo sandbox test test-istio chaos bench generate image check-image check-package build release image-binaries
 
 demo: build
 	$(TARGET)/debug/demo
@@ -30,8 +31,9 @@ test-istio: build
 chaos: build
 	MESH_CHAOS_ROUNDS=25 MESH_CHAOS_SEED=$${MESH_CHAOS_SEED:-$$(date +%s)} cargo test --workspace chaos
 
-bench: release
-	$(RELEASE)/bench $(ARGS)
+# With the binaries that the image has.
+bench: image-binaries release
+	MESH_BINARIES=$(abspath $(FOR_IMAGE)) $(RELEASE)/bench $(ARGS)
 
 # The CRD first, since the chart holds it.
 generate:
@@ -41,9 +43,9 @@ generate:
 image:
 	$(if $(BUILDER),,$(error install docker, podman or buildah))
 	$(if $(findstring linux,$(TRIPLE)),,$(error the image needs Linux binaries: build it on Linux))
-	$(STATIC) cargo build --workspace --exclude mesh-e2e --profile image --locked --target $(TRIPLE)
+	$(MAKE) image-binaries
 	rm -rf $(TARGET)/context && mkdir $(TARGET)/context
-	cp LICENSE $(addprefix $(TARGET)/$(TRIPLE)/image/,$(BINARIES)) $(TARGET)/context
+	cp LICENSE $(addprefix $(FOR_IMAGE)/,$(BINARIES)) $(TARGET)/context
 	$(BUILDER) build --file Dockerfile --tag $(IMAGE) $(TARGET)/context
 
 # The demo, with each binary run from the image and configured as in a pod.
@@ -67,3 +69,6 @@ build:
 
 release:
 	$(STATIC) cargo build --workspace --release --locked --target $(TRIPLE)
+
+image-binaries:
+	$(STATIC) cargo build --workspace --exclude mesh-e2e --profile image --locked --target $(TRIPLE)

@@ -13,7 +13,7 @@ pub struct Etcd {
     pub port: u16,
     /// It and the API servers on it then run with stock settings.
     pub for_benchmark: bool,
-    _process: Process,
+    pub process: Process,
 }
 
 impl Etcd {
@@ -35,7 +35,7 @@ impl Etcd {
         ]);
         let mut process = dir.spawn("etcd", &mut command)?;
         process.started(async || http_get(port, "/health").await).await?;
-        Ok(Self { port, for_benchmark, _process: process })
+        Ok(Self { port, for_benchmark, process })
     }
 
     /// Removes every key under a folder, behind the API server's back.

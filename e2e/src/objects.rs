@@ -1,7 +1,5 @@
 //! Plain JSON access to one kind on one API server.
 
-pub use crate::pages::{http_get, metric};
-
 use anyhow::{Context, Result, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use kube::{

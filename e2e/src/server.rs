@@ -125,6 +125,10 @@ impl ApiServer {
         Ok(server)
     }
 
+    pub fn pid(&self) -> Option<u32> {
+        self.process.lock().as_ref().map(Process::id)
+    }
+
     pub fn kill(&self) {
         drop(self.process.lock().take());
     }

@@ -1,10 +1,13 @@
-//! The link agent of a hub-only cluster: every link that is sealed to its key works.
+//! The link agent of a hub-only cluster: every link that is sealed to its key works, and it runs no Istio.
 
 use super::{
     Behaviour,
     work_summary::{Header, LinkSummary},
 };
+use crate::links::data_of;
 use mesh_api::{
+    istio::{ISTIOD, PUBLISHED_ROOTS},
+    labels,
     link::{self, Recipient, Report, SealingKey, Settings},
     spec::Mode,
 };
@@ -16,6 +19,8 @@ pub struct HubOnlyLinkAgent {
     /// What was last applied, by the name of its work.
     groups: BTreeMap<String, Vec<LinkSummary>>,
     pub key: Option<SealingKey>,
+    /// The Secret `cacerts`, without its key.
+    cacerts: Option<Value>,
 }
 
 impl HubOnlyLinkAgent {
@@ -37,22 +42,42 @@ impl HubOnlyLinkAgent {
         self.groups.insert(work.into(), links);
     }
 
+    /// `secret` is `cacerts` itself, which a work writes in `Direct`, or the sealed one.
+    pub fn take_ca(&mut self, secret: &Value, is_running: bool) {
+        let can_open =
+            self.key.as_ref().is_some_and(|key| Some(key.recipient) == Recipient::of(&data_of(secret)));
+        let is_direct = secret["metadata"]["name"] == link::CACERTS;
+        let has_a_ca = secret["data"].is_object();
+        if (is_running && can_open) || (is_direct && (has_a_ca || self.cacerts.is_none())) {
+            let metadata = json!({"labels": {labels::OWNER: secret["metadata"]["labels"][labels::OWNER]}});
+            let data = json!({"tls.crt": secret["data"]["tls.crt"], "ca.crt": secret["data"]["ca.crt"]});
+            self.cacerts = Some(json!({"metadata": metadata, "data": data}));
+        }
+    }
+
     pub fn remove(&mut self, work: &str) {
         self.groups.remove(work);
     }
 
-    /// As much of one of the agent's objects as a work can feed back.
-    pub fn object(&self, header: &Header, settings: Option<&Settings>, behaviour: &Behaviour) -> Value {
+    /// As much of an object as a work can feed back. `None` for one that the cluster lacks.
+    pub fn object(
+        &self,
+        header: &Header,
+        settings: Option<&Settings>,
+        behaviour: &Behaviour,
+    ) -> Option<Value> {
         match (header.kind.as_str(), header.name.as_str()) {
             ("Deployment", link::AGENT) if behaviour.link_agent_available => {
-                json!({"status": {"availableReplicas": 2}})
+                Some(json!({"status": {"availableReplicas": 2}}))
             }
             ("ConfigMap", link::REPORT) => {
                 let report =
                     behaviour.link_report.clone().unwrap_or_else(|| json!(self.report(settings)).to_string());
-                json!({"data": {link::REPORT_KEY: report}})
+                Some(json!({"data": {link::REPORT_KEY: report}}))
             }
-            _ => Value::Null,
+            ("Secret", link::CACERTS) => self.cacerts.clone(),
+            ("ConfigMap", PUBLISHED_ROOTS) | ("Deployment", ISTIOD) => None,
+            _ => Some(Value::Null),
         }
     }
 

@@ -32,19 +32,22 @@ pub async fn report(
         .collect();
     let mut status = WorkStatus::default();
     report::applied(&mut status, &outcomes, work.meta.generation);
-    let configs: Vec<ManifestConfig> = serde_json::from_value(summary.agent_configs.clone().into())?;
+    let configs: Vec<ManifestConfig> = serde_json::from_value(summary.configs.clone().into())?;
     let mut feedback = Vec::new();
     for (manifest, outcome) in status.resource_status.manifests.iter_mut().zip(&outcomes) {
-        report::presence(manifest, Ok(is_applied));
         let config = configs.iter().find(|config| config.resource_identifier == outcome.id());
-        if let Some(config) = config {
-            let object =
-                link_agent.lock().object(&outcome.header, summary.agent_settings.as_ref(), behaviour);
+        let Some(config) = config else {
+            report::presence(manifest, Ok(is_applied));
+            continue;
+        };
+        let object = link_agent.lock().object(&outcome.header, summary.agent_settings.as_ref(), behaviour);
+        report::presence(manifest, Ok(is_applied && object.is_some()));
+        if let Some(object) = object {
             scrape::feed_back(manifest, config, &object);
             feedback.extend(manifest.status_feedback.values.iter().cloned());
         }
     }
-    if summary.reported == Some(is_applied) && summary.agent_feedback == feedback {
+    if summary.reported == Some(is_applied) && summary.feedback == feedback {
         return Ok(());
     }
     report::available(&mut status, work.meta.generation);

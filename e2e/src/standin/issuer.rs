@@ -13,7 +13,13 @@ use crate::{
     pki::{Pair, ca_params},
 };
 use anyhow::{Result, anyhow, bail, ensure};
-use mesh_api::duration::parse_duration;
+use k8s_openapi::api::core::v1::Secret;
+use mesh_api::{cert_manager::Certificate, duration::parse_duration, names::ObjectKey};
+use mesh_common::{
+    queue::Queue,
+    watch::{Cache, Filter, Watch},
+};
+use mesh_model::object::{Entry, View};
 use parking_lot::Mutex;
 use rcgen::{CertificateParams, DnType, KeyPair, SanType};
 use serde_json::{Value, json};
@@ -32,16 +38,23 @@ impl Agents {
             issued: Mutex::default(),
             failed: Mutex::default(),
         });
-        self.poll("issuer", move || {
-            let issuer = issuer.clone();
+        // It is woken by the name of a Secret, which is all that a Certificate and its Secret share.
+        let queue = Arc::<Queue<ObjectKey>>::default();
+        let certificates: Arc<Cache<Request>> = self.follow(Watch::new(Filter::default(), {
+            let queue = queue.clone();
+            move |_, new: Option<&Entry<Request>>| {
+                new.and_then(secret_key).into_iter().for_each(|key| queue.wake(key))
+            }
+        }));
+        self.watch::<AnySecret>(Filter::default(), &queue, ObjectKey::clone);
+        self.serve(&queue, move |secret| {
+            let (issuer, requests) = (issuer.clone(), certificates.in_namespace(secret.namespace()));
             async move {
-                let mut result = Ok(());
-                for certificate in issuer.world.hub.all(CERTIFICATE).list("").await? {
-                    let issued = issuer.issue(&certificate).await;
-                    issuer.report(&certificate, issued.is_ok()).await?;
-                    result = issued.and(result);
+                for request in requests.iter().filter(|request| secret_key(request).as_ref() == Some(&secret))
+                {
+                    issuer.answer(&request.meta.key).await?;
                 }
-                result
+                Ok(None)
             }
         });
         Ok(())
@@ -53,6 +66,36 @@ impl Agents {
     }
 }
 
+/// Any change of a Certificate is a reason to look at it.
+#[derive(PartialEq)]
+struct Request {
+    secret: String,
+    version: Option<String>,
+}
+
+impl View for Request {
+    type Object = Certificate;
+
+    fn of(certificate: Certificate) -> Self {
+        Self { secret: certificate.spec.secret_name, version: certificate.metadata.resource_version }
+    }
+}
+
+fn secret_key(request: &Entry<Request>) -> Option<ObjectKey> {
+    Some(ObjectKey::namespaced(request.meta.key.namespace(), &request.view.as_ref()?.secret))
+}
+
+#[derive(PartialEq)]
+struct AnySecret;
+
+impl View for AnySecret {
+    type Object = Secret;
+
+    fn of(_: Secret) -> Self {
+        Self
+    }
+}
+
 struct Issuer {
     world: Arc<World>,
     issued: Mutex<HashSet<String>>,
@@ -60,6 +103,13 @@ struct Issuer {
 }
 
 impl Issuer {
+    async fn answer(&self, key: &ObjectKey) -> Result<()> {
+        let certificates = self.world.hub.within(CERTIFICATE, key.namespace());
+        let Some(certificate) = certificates.find(&key.name).await? else { return Ok(()) };
+        let issued = self.issue(&certificate).await;
+        self.report(&certificate, issued.is_ok()).await.and(issued)
+    }
+
     async fn report(&self, certificate: &Value, is_ready: bool) -> Result<()> {
         let status = if is_ready { "True" } else { "False" };
         if certificate["status"]["conditions"][0]["status"] != status {

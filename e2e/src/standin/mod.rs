@@ -41,8 +41,6 @@ const RETRY: Duration = Duration::from_millis(300);
 pub struct Behaviour {
     pub token_agent: bool,
     pub work_agent: bool,
-    /// The work agent ignores all works but the link agent's, without which the hub has no key to seal to.
-    pub answers_only_for_link_agent: bool,
     /// Where the token agent runs.
     pub namespace: String,
     /// What the token agent reports as `ca.crt`.
@@ -147,7 +145,6 @@ impl Agents {
         let behaviour = Behaviour {
             token_agent: true,
             work_agent: true,
-            answers_only_for_link_agent: false,
             namespace: ADDON_NAMESPACE.into(),
             ca: spoke.as_ref().map_or(&*HUB_ONLY_CA, |spoke| &spoke.ca).clone(),
             token_cap: None,
@@ -204,6 +201,11 @@ impl Agents {
     /// How many objects the cluster's work agent has lost to the garbage collector so far.
     pub fn races_lost(&self, name: &str) -> u32 {
         self.world.cluster(name).map_or(0, |cluster| cluster.races_lost.lock().values().sum())
+    }
+
+    /// Ends every stand-in. The link agents that a kubelet has started run on.
+    pub fn stop(&self) {
+        self.tasks.lock().abort_all();
     }
 
     pub fn tally(&self) -> Tally {

@@ -189,6 +189,8 @@ fn hub_only_token(namespace: &str, name: &str, issued: Timestamp, expires: Times
     let subject = format!("system:serviceaccount:{namespace}:{name}");
     let claims = json!({"sub": subject, "nbf": issued.as_second(), "exp": expires.as_second()});
     let mut token = format!("eyJhbGciOiJub25lIn0.{}.", BASE64_URL_SAFE_NO_PAD.encode(claims.to_string()));
-    token.extend(std::iter::repeat_with(fastrand::alphanumeric).take(HUB_ONLY_TOKEN_BYTES - token.len()));
+    let signature =
+        std::iter::repeat_with(|| fastrand::u8(..)).take((HUB_ONLY_TOKEN_BYTES - token.len()) * 3 / 4);
+    token.push_str(&BASE64_URL_SAFE_NO_PAD.encode(signature.collect::<Vec<_>>()));
     token
 }

@@ -45,9 +45,11 @@ pub struct WorkSummary {
     pub links: Option<Vec<LinkSummary>>,
     /// Whom the tokens of those links are sealed to.
     pub sealed_to: Option<Recipient>,
-    /// Empty unless it is a link agent's work, and so are the next two.
-    pub agent_configs: Vec<Value>,
-    pub agent_feedback: Vec<FeedbackValue>,
+    /// Empty unless it is a work of the link agent or of `cacerts`, and so is the next.
+    pub configs: Vec<Value>,
+    pub feedback: Vec<FeedbackValue>,
+    /// The Secret with which it delivers a CA, sealed or not.
+    pub ca: Option<Value>,
     pub agent_settings: Option<Settings>,
 }
 
@@ -149,8 +151,9 @@ impl View for WorkSummary {
             reported: applied.map(|condition| condition["status"] == "True"),
             links: None,
             sealed_to: None,
-            agent_configs: Vec::new(),
-            agent_feedback: Vec::new(),
+            configs: Vec::new(),
+            feedback: Vec::new(),
+            ca: None,
             agent_settings: None,
         };
         let content = work.metadata.labels.as_ref().and_then(|all| all.get(labels::CONTENT));
@@ -159,12 +162,16 @@ impl View for WorkSummary {
                 summary.links = Some(manifests.iter().flat_map(LinkSummary::all_in).collect());
                 summary.sealed_to = manifests.iter().find_map(|secret| Recipient::of(&data_of(secret)));
             }
-            Some("agent") => {
+            Some("agent" | link::CACERTS) => {
                 let settings =
                     manifests.iter().find_map(|manifest| manifest["data"][link::SETTINGS_KEY].as_str());
                 summary.agent_settings = settings.and_then(|settings| serde_json::from_str(settings).ok());
-                summary.agent_configs = items(&work.spec["manifestConfigs"]).to_vec();
-                summary.agent_feedback = (items(&work.status["resourceStatus"]["manifests"]).iter())
+                summary.ca = manifests
+                    .iter()
+                    .rfind(|manifest| manifest["metadata"]["labels"][labels::OWNER].is_string())
+                    .cloned();
+                summary.configs = items(&work.spec["manifestConfigs"]).to_vec();
+                summary.feedback = (items(&work.status["resourceStatus"]["manifests"]).iter())
                     .flat_map(|manifest| items(&manifest["statusFeedback"]["values"]))
                     .filter_map(|value| FeedbackValue::deserialize(value).ok())
                     .collect();

@@ -4,7 +4,10 @@ use crate::{
     prelude::*,
     reader::{CONTROL_PLANE, ClosedPort, Reader, SHORT_LEASE, hub_measures, probing_often, remote_secrets},
 };
-use mesh_e2e::{pki::Pair, standin::istiod::Gap};
+use mesh_e2e::{
+    pki::Pair,
+    standin::istiod::{Gap, Installation},
+};
 use std::{collections::HashMap, fs};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader, copy_bidirectional},
@@ -33,7 +36,8 @@ async fn no_mistake_on_the_hub_cuts_a_link_and_each_is_named() -> Result<()> {
             link.missing_grant().await?;
             link.wrong_url_during_a_revocation(&closed).await?;
             link.stale_url_before_a_good_one().await?;
-            link.another_secret_with_the_id().await
+            link.another_secret_with_the_id().await?;
+            link.egress_policy_on_istiod().await
         })
         .await
 }
@@ -223,6 +227,17 @@ impl Link<'_> {
         self.recovers().await?;
         self.reader.kubelet.kill_all();
         self.reader.check_flows().await
+    }
+
+    async fn egress_policy_on_istiod(&self) -> Result<()> {
+        Installation::fitting("a").apply(self.reader.spoke).await?;
+        let policies = self.reader.spoke.within(NETWORK_POLICY, CONTROL_PLANE);
+        let spec =
+            json!({"podSelector": {}, "policyTypes": ["Egress"], "egress": [{"ports": [{"port": 6443}]}]});
+        policies.create(&json!({"metadata": {"name": "strict"}, "spec": spec})).await?;
+        self.fails("a NetworkPolicy keeps its istiod from the link agent", "egress to port 8443").await?;
+        policies.patch("strict", json!({"spec": {"egress": [{"ports": [{"port": 8443}]}]}})).await?;
+        self.recovers().await
     }
 
     async fn another_secret_with_the_id(&self) -> Result<()> {

@@ -195,8 +195,13 @@ async fn probes(sandbox: &Sandbox, count: usize) -> Result<()> {
 }
 
 async fn nothing_is_written_at_rest(sandbox: &Sandbox, reader: &Reader<'_>) -> Result<()> {
-    let mark = reader.kubelet.audit.mark()?;
+    let source = &sandbox.kubelet("b")?.audit;
+    let (mark, source_mark) = (reader.kubelet.audit.mark()?, source.mark()?);
     probes(sandbox, 2).await?;
+    // A slow machine only makes the gaps longer than the interval, which is a second here.
+    let asked = source.since(source_mark)?.into_iter().filter(|request| request.uri.ends_with("limit=1"));
+    let times: Vec<_> = asked.map(|request| request.received).collect();
+    assert!(times.windows(2).all(|pair| pair[1].duration_since(pair[0]).as_secs() >= 1), "{times:?}");
     let writes = reader.kubelet.audit.writes_since(mark)?;
     check!(writes.is_empty(), "{writes:?}")
 }

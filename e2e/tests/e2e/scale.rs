@@ -59,6 +59,25 @@ async fn a_rotation_a_leave_and_a_join_cost_one_write_per_peer_and_move_no_secre
 }
 
 #[tokio::test]
+async fn a_link_with_a_usual_ca_takes_at_most_3_kib() -> Result<()> {
+    let names: Vec<_> = (0..=SLOTS_PER_WORK).map(|n| format!("fleet-cluster-{n:03}")).collect();
+    let all: Vec<_> = names.iter().map(String::as_str).collect();
+    Options::hub_only(&all)
+        .run(async |sandbox| {
+            let bundle = pem::parse(include_str!("../../src/bin/bench/rsa-2048-cas.pem"))?;
+            for cluster in &all {
+                sandbox.agents.change(cluster, |agent| agent.ca = pem::encode(&bundle)).await;
+            }
+            let mesh = sandbox.mesh(json!({})).await?;
+            mesh.ready().await?;
+            let works = mesh.works(all[usize::from(SLOTS_PER_WORK)], link::LINKS).await?;
+            let bytes = json!(works).to_string().len() / usize::from(SLOTS_PER_WORK);
+            check!((2048..=3072).contains(&bytes), "{bytes}")
+        })
+        .await
+}
+
+#[tokio::test]
 async fn a_work_full_of_the_largest_kubeconfigs_fits() -> Result<()> {
     let names = fleet(usize::from(SLOTS_PER_WORK) + 1);
     let all: Vec<_> = names.iter().map(String::as_str).collect();

@@ -139,9 +139,7 @@ async fn bad_material_and_another_root_are_held_back() -> Result<()> {
             let (_, root) = mesh.ca_on("a", |ca| ca.signs_workloads_for(&other.certificate).is_ok()).await?;
             assert_eq!(root, other.certificate);
             mesh.says("SecretsReady", "Ready").await?;
-            // A hub-only cluster seems to have its own `cacerts`, so it loses the empty Secret that came first.
-            let mut withdrawals = sandbox.agents.withdrawals();
-            withdrawals.retain(|gone| (&*gone.cluster, &*gone.name) != ("newcomer", link::SEALED_CA));
+            let withdrawals = sandbox.agents.withdrawals();
             assert!(withdrawals.is_empty(), "{withdrawals:?}");
             Ok(())
         })

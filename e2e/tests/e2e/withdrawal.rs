@@ -53,9 +53,9 @@ async fn a_slip_that_is_undone_in_time_changes_nothing_and_gives_a_rival_nothing
             let mesh = sandbox.mesh(careful(trusting())).await?;
             mesh.links(ABC).await?;
             mesh.says("SecretsReady", "Ready").await?;
-            // A hub-only cluster seems to have its own `cacerts`, and its work changes until that is known.
+            // The work of `cacerts` changes until the cluster has its CA.
             for cluster in ABC {
-                mesh.says_of(cluster, "TrustDelivered", "ForeignCACerts").await?;
+                mesh.says_of(cluster, "TrustDelivered", "Delivered").await?;
             }
             let rival = sandbox.mesh_named("team", "rival", json!({})).await?;
             rival.says("Ready", "NamespaceConflict").await?;

@@ -1,8 +1,12 @@
-//! `make bench`: release binaries against a real hub, with stand-ins and no spoke API servers.
+//! `make bench`: the image's binaries with their default settings, against real API servers and stand-ins.
 
+mod failover;
+mod fleet;
 mod floor;
+mod full_mesh;
 mod meter;
-mod scenarios;
+mod relay;
+mod shapes;
 mod table;
 
 use anyhow::{Error, Result, ensure};
@@ -21,22 +25,26 @@ struct Cli {
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 enum Scenario {
-    /// 100 clusters, and no work status reported
-    Unreported,
     #[value(name = "10")]
     Ten,
     #[value(name = "100")]
     Hundred,
     #[value(name = "500")]
     FiveHundred,
+    /// A departure at 100 clusters, in mode Direct
+    Direct,
     /// 2,000 clusters in 200 meshes
     ManyMeshes,
-    /// 200 clusters with 7.5 KB CA bundles
+    /// 100 clusters with 7.5 KB CA bundles
     LargeCas,
-    /// A core and 499 edges, and then all of them failing
-    Star,
-    /// One round of revocation at 100 clusters
-    Revocation,
+    /// A core and 499 edges, all of them failing
+    Failing,
+    /// A hub that is full of other people's Secrets and works
+    Unrelated,
+    /// Lists of 5,000 and 50,000 pods through a real link agent
+    RelayLists,
+    /// 2,000 watches on 100 sources through a real link agent, and that agent at rest
+    RelayWatches,
     /// Leader handover
     Failover,
 }
@@ -44,27 +52,38 @@ enum Scenario {
 impl Scenario {
     async fn run(self, table: &Table, sandbox: &Sandbox) -> Result<()> {
         match self {
-            Self::Unreported => scenarios::unreported(table, sandbox).await,
-            Self::Ten => scenarios::one_mesh(table, sandbox, 10).await,
-            Self::Hundred => scenarios::one_mesh(table, sandbox, 100).await,
-            Self::FiveHundred => scenarios::one_mesh(table, sandbox, 500).await,
-            Self::ManyMeshes => scenarios::many_meshes(table, sandbox).await,
-            Self::LargeCas => scenarios::large_cas(table, sandbox).await,
-            Self::Star => scenarios::star(table, sandbox).await,
-            Self::Revocation => scenarios::revocation(table, sandbox).await,
-            Self::Failover => scenarios::failover(table, sandbox).await,
+            Self::Ten => full_mesh::relayed(table, sandbox, 10).await,
+            Self::Hundred => full_mesh::relayed(table, sandbox, 100).await,
+            Self::FiveHundred => full_mesh::relayed(table, sandbox, 500).await,
+            Self::Direct => full_mesh::direct(table, sandbox).await,
+            Self::ManyMeshes => shapes::many_meshes(table, sandbox).await,
+            Self::LargeCas => shapes::large_cas(table, sandbox).await,
+            Self::Failing => shapes::failing(table, sandbox).await,
+            Self::Unrelated => shapes::unrelated(table, sandbox).await,
+            Self::RelayLists => relay::lists::run(table, sandbox).await,
+            Self::RelayWatches => relay::watches::run(table, sandbox).await,
+            Self::Failover => failover::run(table, sandbox).await,
         }
     }
-}
 
-async fn hub() -> Result<Sandbox> {
-    // A restarted controller would have to wait out the lease.
-    let launch = Launch::with(&["--leader-elect=false"]);
-    let options = Options { for_benchmark: true, values: json!({}), launch, ..Options::default().direct() };
-    let sandbox = Sandbox::new(&options).await?;
-    // The API server delays each create by two seconds while its CRD is under five seconds old.
-    sleep(Duration::from_secs(6)).await;
-    Ok(sandbox)
+    /// None of the tests' shortcuts is taken.
+    async fn sandbox(self) -> Result<Sandbox> {
+        let spokes: &[&str] = match self {
+            Self::RelayLists | Self::RelayWatches => &[relay::READER, relay::SOURCE],
+            _ => &[],
+        };
+        let options = Options {
+            for_benchmark: true,
+            values: json!({"withdrawalDelay": "1m"}),
+            launch: Launch::default(),
+            agent_args: Vec::new(),
+            ..Options::spokes(spokes)
+        };
+        let sandbox = Sandbox::new(&options).await?;
+        // The API server delays each create by two seconds while its CRD is under five seconds old.
+        sleep(Duration::from_secs(6)).await;
+        Ok(sandbox)
+    }
 }
 
 /// A scenario would wait for an hour for the work of a controller that has ended.
@@ -87,7 +106,7 @@ async fn main() -> Result<()> {
     );
     for scenario in if named.is_empty() { Scenario::value_variants() } else { &named } {
         println!("\n### {scenario:?}\n\n| Measure | Result | Target |\n|---|---|---|");
-        let sandbox = &hub().await?;
+        let sandbox = &scenario.sandbox().await?;
         tokio::select! {
             result = scenario.run(table, sandbox) => result?,
             error = controller_ends(sandbox) => return Err(error),

@@ -1,14 +1,15 @@
 //! Reads costs from the audit log, from etcd's metrics and from /proc.
 
+use crate::table::Table;
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use mesh_api::controllers::Controller;
 use mesh_e2e::{
     Sandbox,
     audit::Request,
-    objects::{http_get, metric},
+    pages::{http_get, metric},
 };
-use std::{fs, time::Duration};
+use std::{collections::BTreeMap, fs, time::Duration};
 use tokio::time::{Instant, sleep};
 
 pub const KIB: f64 = 1024.0;
@@ -16,11 +17,15 @@ pub const MIB: f64 = KIB * KIB;
 /// Linux reports CPU time in these.
 const TICKS_PER_SECOND: f64 = 100.0;
 
+/// Longer than any pause within a change, such as between two status writes at 500 clusters.
+const QUIET: Duration = Duration::from_secs(12);
+
 pub struct Meter<'a> {
     sandbox: &'a Sandbox,
     began: Timestamp,
     mark: usize,
     stored: f64,
+    cpu: Vec<(&'static str, f64)>,
 }
 
 pub struct Cost {
@@ -29,6 +34,8 @@ pub struct Cost {
     pub requests: Vec<Request>,
     /// By anyone.
     pub bytes_stored: f64,
+    /// The seconds that each process took.
+    cpu: Vec<(&'static str, f64)>,
 }
 
 impl<'a> Meter<'a> {
@@ -37,15 +44,20 @@ impl<'a> Meter<'a> {
             sandbox,
             mark: sandbox.audit.mark()?,
             stored: stored(sandbox).await?,
+            cpu: cpu_seconds(sandbox)?,
             began: Timestamp::now(),
         })
     }
 
+    pub fn seconds(&self) -> f64 {
+        Timestamp::now().duration_since(self.began).as_secs_f64()
+    }
+
     /// Waits until the controllers have written nothing for a while.
-    pub async fn finish(self, quiet: Duration) -> Result<Cost> {
+    pub async fn finish(self) -> Result<Cost> {
         loop {
             let mark = self.sandbox.audit.mark()?;
-            sleep(quiet).await;
+            sleep(QUIET).await;
             if self.sandbox.audit.writes_since(mark)?.is_empty() {
                 return self.so_far().await;
             }
@@ -55,7 +67,9 @@ impl<'a> Meter<'a> {
     pub async fn so_far(&self) -> Result<Cost> {
         let mut requests = self.sandbox.audit.since(self.mark)?;
         requests.retain(|request| request.verb != "watch" && request.object_ref.resource != "leases");
-        Ok(Cost { began: self.began, requests, bytes_stored: stored(self.sandbox).await? - self.stored })
+        let spent = cpu_seconds(self.sandbox)?.into_iter().zip(&self.cpu);
+        let cpu = spent.map(|((process, now), (_, before))| (process, now - before)).collect();
+        Ok(Cost { began: self.began, cpu, requests, bytes_stored: stored(self.sandbox).await? - self.stored })
     }
 }
 
@@ -68,8 +82,17 @@ impl Cost {
         self.requests.iter().filter(is_wanted)
     }
 
-    pub fn seconds_until(&self, request: Option<&Request>) -> Result<f64> {
-        Ok(request.context("nothing was written")?.time.duration_since(self.began).as_secs_f64())
+    /// The profile: what we wrote, what everyone stored, and who took the CPU.
+    pub fn print(&self, table: &Table, what: &str) {
+        let mut by_resource = BTreeMap::<&str, usize>::new();
+        self.writes("").for_each(|write| *by_resource.entry(&write.object_ref.resource).or_default() += 1);
+        let each: Vec<_> =
+            by_resource.iter().map(|(resource, count)| format!("{resource} {count}")).collect();
+        table.note(&format!("{what}: writes"), format!("{} ({})", self.writes("").count(), each.join(", ")));
+        table.note(&format!("{what}: stored"), format!("{:.0} MiB", self.bytes_stored / MIB));
+        let each: Vec<_> =
+            self.cpu.iter().map(|(process, seconds)| format!("{process} {seconds:.2}")).collect();
+        table.note(&format!("{what}: CPU seconds"), each.join(", "));
     }
 
     /// In seconds. A controller gives up its Lease when the hub does not answer for ten.
@@ -79,13 +102,26 @@ impl Cost {
     }
 
     pub fn last_work_written(&self) -> Result<f64> {
-        self.seconds_until(self.writes("manifestworks").last())
+        let last = self.writes("manifestworks").last().context("no work was written")?;
+        Ok(last.time.duration_since(self.began).as_secs_f64())
     }
 }
 
 async fn stored(sandbox: &Sandbox) -> Result<f64> {
     let page = http_get(sandbox.etcd.port, "/metrics").await?;
     metric(&page, "etcd_debugging_mvcc_total_put_size_in_bytes").context("etcd has no such metric")
+}
+
+fn cpu_seconds(sandbox: &Sandbox) -> Result<Vec<(&'static str, f64)>> {
+    let mut processes = vec![
+        ("API server", sandbox.hub.pid().context("the hub is down")?),
+        ("etcd", sandbox.etcd.process.id()),
+        ("stand-ins", std::process::id()),
+    ];
+    for controller in Controller::ALL {
+        processes.push((controller.name(), sandbox.replica(controller)?.process.lock().id()));
+    }
+    processes.into_iter().map(|(name, id)| Ok((name, Usage::of(id)?.cpu_seconds))).collect()
 }
 
 pub struct Usage {
@@ -120,7 +156,7 @@ pub async fn patiently(what: &str, mut is_done: impl AsyncFnMut() -> Result<bool
     let began = Instant::now();
     while !is_done().await.unwrap_or(false) {
         ensure!(began.elapsed() < Duration::from_secs(3600), "never saw {what}");
-        sleep((began.elapsed() / 50).clamp(Duration::from_millis(20), Duration::from_secs(3))).await;
+        sleep((began.elapsed() / 50).clamp(Duration::from_millis(100), Duration::from_secs(3))).await;
     }
     Ok(())
 }

@@ -13,8 +13,12 @@ impl Table {
     }
 
     pub fn at_most(&self, measure: &str, value: f64, limit: f64, unit: &str) {
-        let verdict = if value <= limit { "" } else { " **missed**" };
-        self.missed.set(self.missed.get() + verdict.len().min(1));
+        self.measure(measure, value, Some(limit), unit);
+    }
+
+    pub fn measure(&self, measure: &str, value: f64, limit: Option<f64>, unit: &str) {
+        let is_missed = limit.is_some_and(|limit| value > limit);
+        self.missed.set(self.missed.get() + usize::from(is_missed));
         let decimals = if value.fract() == 0.0 || value >= 100.0 {
             0
         } else if value >= 10.0 {
@@ -22,7 +26,9 @@ impl Table {
         } else {
             2
         };
-        println!("| {measure} | {value:.decimals$}{unit}{verdict} | at most {limit}{unit} |");
+        let verdict = if is_missed { " **missed**" } else { "" };
+        let target = limit.map(|limit| format!("at most {limit}{unit}")).unwrap_or_default();
+        println!("| {measure} | {value:.decimals$}{unit}{verdict} | {target} |");
     }
 
     pub fn missed(&self) -> usize {

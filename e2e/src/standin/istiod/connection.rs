@@ -35,10 +35,21 @@ impl Connection {
     }
 
     pub async fn get(&self, path_and_query: &str, accept: &str) -> Result<Response<Incoming>> {
+        self.get_encoded(path_and_query, accept, "identity").await
+    }
+
+    /// The body is returned as it came.
+    pub async fn get_encoded(
+        &self,
+        path_and_query: &str,
+        accept: &str,
+        encoding: &str,
+    ) -> Result<Response<Incoming>> {
         let request = Request::get(format!("{}{path_and_query}", self.server))
             .header(header::AUTHORIZATION, format!("Bearer {}", self.token))
             .header(header::USER_AGENT, "pilot-discovery/stand-in")
             .header(header::ACCEPT, accept)
+            .header(header::ACCEPT_ENCODING, encoding)
             .body(String::new())?;
         ensure!(request.uri().host() == Some("127.0.0.1"), "{} is not in the sandbox", self.server);
         Ok(self.client.request(request).await?)

@@ -10,6 +10,7 @@ mod installation;
 mod peer;
 
 pub use authority::{Authority, Roots};
+pub use connection::Connection;
 pub use installation::Installation;
 pub use peer::{Denial, PeerView};
 
@@ -20,7 +21,6 @@ use crate::{
     until,
 };
 use anyhow::{Context, Result, ensure};
-use connection::Connection;
 use informer::{Collection, Event, Informer};
 use parking_lot::Mutex;
 use peer::{Peer, Reader};

@@ -64,7 +64,7 @@ impl WorkAgent {
         };
         let behaviour = cluster.behaviour.read().await;
         let is_link_agents = work.view.as_ref().is_some_and(|summary| summary.agent_settings.is_some());
-        if !behaviour.work_agent || (behaviour.answers_only_for_link_agent && !is_link_agents) {
+        if !behaviour.work_agent {
             return Ok(None);
         }
         let works = self.world.hub.within(WORK, key.namespace());
@@ -91,6 +91,9 @@ impl WorkAgent {
         } else {
             if behaviour.refusal.is_none() {
                 self.pass_links_on(&cluster, &work);
+                if let Some(ca) = work.view.as_ref().and_then(|summary| summary.ca.as_ref()) {
+                    cluster.link_agent(&work).lock().take_ca(ca, behaviour.link_agent_available);
+                }
                 let settings = work.view.as_ref().and_then(|summary| summary.agent_settings.as_ref());
                 if let Some(settings) = settings.filter(|_| behaviour.link_agent_available) {
                     cluster.link_agent(&work).lock().follow(settings);
@@ -111,7 +114,7 @@ impl WorkAgent {
             cluster.link_agent(work).lock().apply(&key.name, links, *sealed_to);
         }
         for other in self.works.in_namespace(key.namespace()) {
-            if other.view.as_ref().is_some_and(|summary| !summary.agent_configs.is_empty()) {
+            if other.view.as_ref().is_some_and(|summary| summary.agent_settings.is_some()) {
                 self.queue.wake(other.meta.key.clone());
             }
         }
