@@ -78,11 +78,11 @@ restoreGrace: 1h
 logLevel: info
 logFormat: text
 
-# Lets rbac-controller keep the MultiClusterMesh CRD current. Turn it off where GitOps owns the CRD.
+# Lets rbac-controller keep both CRDs current. Turn it off where GitOps owns them.
 manageCRD: true
 
-# Keeps the controllers from writing or deleting other people's objects on the hub. It is left out on a hub
-# before Kubernetes 1.30. `helm template` cannot tell, so turn it off there for such a hub.
+# Keeps the controllers from writing or deleting other people's objects on the hub, and limits the size of
+# istio.values. It is left out on a hub before Kubernetes 1.30. `helm template` cannot tell, so turn it off there.
 admissionPolicy:
   enabled: true
 
