@@ -49,7 +49,7 @@ async fn a_failed_issuance_is_tried_again_only_on_renewal(sandbox: &Sandbox) -> 
     .await?;
     sandbox.agents.refuse_issuance(false);
 
-    // The issuer goes by name, so it has passed over the first when it issues the second.
+    until("the back-off", async || check!(sandbox.agents.last_errors().contains("backing off"))).await?;
     request("second").await?;
     until("the second issued", async || secrets.get("second").await).await?;
     secrets.gone("first").await?;

@@ -3,12 +3,12 @@ use crate::{
     object::Body,
     ocm::work::WorkBody,
 };
-use mesh_api::spec::Mode;
 use mesh_api::{
     conditions::{ConditionType, Reason},
     controllers::Controller,
     labels,
     ocm::work::{Manifest, WorkSpec},
+    spec::Mode,
 };
 use serde_json::json;
 

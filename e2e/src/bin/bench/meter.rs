@@ -24,16 +24,17 @@ pub struct Meter<'a> {
     sandbox: &'a Sandbox,
     began: Timestamp,
     mark: usize,
-    stored: f64,
+    stored: Stored,
     cpu: Vec<(&'static str, f64)>,
 }
 
 pub struct Cost {
     began: Timestamp,
-    /// The controllers', without watches and Leases.
+    /// The controllers', without watches.
     pub requests: Vec<Request>,
     /// By anyone.
     pub bytes_stored: f64,
+    versions_stored: f64,
     /// The seconds that each process took.
     cpu: Vec<(&'static str, f64)>,
 }
@@ -66,18 +67,26 @@ impl<'a> Meter<'a> {
 
     pub async fn so_far(&self) -> Result<Cost> {
         let mut requests = self.sandbox.audit.since(self.mark)?;
-        requests.retain(|request| request.verb != "watch" && request.object_ref.resource != "leases");
+        requests.retain(|request| request.verb != "watch");
         let spent = cpu_seconds(self.sandbox)?.into_iter().zip(&self.cpu);
         let cpu = spent.map(|((process, now), (_, before))| (process, now - before)).collect();
-        Ok(Cost { began: self.began, cpu, requests, bytes_stored: stored(self.sandbox).await? - self.stored })
+        let now = stored(self.sandbox).await?;
+        Ok(Cost {
+            began: self.began,
+            cpu,
+            requests,
+            bytes_stored: now.bytes - self.stored.bytes,
+            versions_stored: now.versions - self.stored.versions,
+        })
     }
 }
 
 impl Cost {
-    /// An empty `resource` means any.
+    /// An empty `resource` means any but Leases.
     pub fn writes(&self, resource: &str) -> impl Iterator<Item = &Request> {
         let is_wanted = move |request: &&Request| {
-            request.is_write() && (resource.is_empty() || request.object_ref.resource == resource)
+            let written = request.object_ref.resource.as_str();
+            request.is_write() && (written == resource || (resource.is_empty() && written != "leases"))
         };
         self.requests.iter().filter(is_wanted)
     }
@@ -89,7 +98,10 @@ impl Cost {
         let each: Vec<_> =
             by_resource.iter().map(|(resource, count)| format!("{resource} {count}")).collect();
         table.note(&format!("{what}: writes"), format!("{} ({})", self.writes("").count(), each.join(", ")));
-        table.note(&format!("{what}: stored"), format!("{:.0} MiB", self.bytes_stored / MIB));
+        table.note(
+            &format!("{what}: stored"),
+            format!("{:.0} MiB, in {} writes by anyone", self.bytes_stored / MIB, self.versions_stored),
+        );
         let each: Vec<_> =
             self.cpu.iter().map(|(process, seconds)| format!("{process} {seconds:.2}")).collect();
         table.note(&format!("{what}: CPU seconds"), each.join(", "));
@@ -107,9 +119,18 @@ impl Cost {
     }
 }
 
-async fn stored(sandbox: &Sandbox) -> Result<f64> {
+struct Stored {
+    bytes: f64,
+    versions: f64,
+}
+
+async fn stored(sandbox: &Sandbox) -> Result<Stored> {
     let page = http_get(sandbox.etcd.port, "/metrics").await?;
-    metric(&page, "etcd_debugging_mvcc_total_put_size_in_bytes").context("etcd has no such metric")
+    let read = |name| metric(&page, name).context("etcd has no such metric");
+    Ok(Stored {
+        bytes: read("etcd_debugging_mvcc_total_put_size_in_bytes")?,
+        versions: read("etcd_mvcc_put_total")?,
+    })
 }
 
 fn cpu_seconds(sandbox: &Sandbox) -> Result<Vec<(&'static str, f64)>> {

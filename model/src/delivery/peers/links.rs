@@ -3,7 +3,10 @@
 //! The agent keeps the last token that worked, so a source that we have nothing to send for is only listed. It
 //! drops a source at once only if that is listed as having left.
 
-use super::{gather::GATHERING, source::Source};
+use super::{
+    gather::GATHERING,
+    source::{Deliverable, Source},
+};
 use crate::{
     delivery::{agent::AgentState, content::WorkContent},
     membership::Member,
@@ -14,6 +17,7 @@ use crate::{
     },
     pass::Pass,
     revocation::gate::Gate,
+    status::renewal,
 };
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta};
@@ -26,8 +30,8 @@ use mesh_api::{
     ocm::work::{DataPart, Manifest, WorkSpec},
     staged::SLOTS_PER_WORK,
 };
-use std::cell::RefCell;
 use std::{
+    cell::RefCell,
     cmp::Reverse,
     collections::{BTreeMap, HashMap},
     sync::Arc,
@@ -96,6 +100,10 @@ pub fn plan(
     let mut works = LinkWorks::default();
     let mut groups = live_groups(&prefix, live, |work| agent.recipient(pass, reader, Some(work)));
     let recipient = agent.recipient(pass, reader, None);
+    // A token that may mend a link waits for no other, and neither does a write that has been failing.
+    let is_served =
+        reader.is_offline() || renewal::served_since(pass, reader, ConditionType::PeersDelivered).is_some();
+    let is_routine = |secret: &Deliverable| is_served && agent.has_proved(secret.slot, secret.serial);
     let listed: HashMap<&str, Listed> = groups
         .values()
         .filter_map(|group| group.live)
@@ -112,7 +120,7 @@ pub fn plan(
             let group = groups
                 .entry(slot / SLOTS_PER_WORK)
                 .or_insert_with(|| Group { recipient, ..Group::default() });
-            if !group.add_token(gate, source, listed, &mut works) {
+            if !group.add_token(gate, source, listed, is_routine, &mut works) {
                 group.add_listing(pass, source, slot, listed, &mut works);
             }
         }
@@ -173,6 +181,7 @@ impl Group<'_> {
         gate: &Gate,
         source: &Source,
         listed: Option<&Listed>,
+        is_routine: impl Fn(&Deliverable) -> bool,
         works: &mut LinkWorks,
     ) -> bool {
         let Ok(secret) = &source.secret else { return false };
@@ -187,7 +196,7 @@ impl Group<'_> {
                 return false;
             }
             match listed {
-                Some(_) if secret.waits.for_renewals => self.has_waiting_renewal = true,
+                Some(_) if secret.waits.for_renewals && is_routine(secret) => self.has_waiting_renewal = true,
                 _ => self.has_news = true,
             }
             self.is_gathering |=

@@ -368,3 +368,17 @@ fn rotations_that_fall_together_share_a_write_and_wait_no_longer_than_half_their
         assert_eq!(found, written_at);
     }
 }
+
+#[test]
+fn a_token_for_a_failing_link_waits_for_no_other_rotation() {
+    let mut fixture = relayed(&["a", "b", "c", "d"]);
+    fixture.spoke("a").link_agent.blocked.insert("c".into(), Failure::Unauthorized);
+    fixture.converge();
+    fixture.advance(600);
+    let before = ["a", "b"].map(|reader| writes(&fixture, reader, "links-0"));
+    fixture.rotate("c");
+    fixture.rotate("d");
+    fixture.run(Controller::Secret);
+    fixture.run(Controller::Manifestwork);
+    assert_eq!(["a", "b"].map(|reader| writes(&fixture, reader, "links-0")), [before[0] + 1, before[1]]);
+}

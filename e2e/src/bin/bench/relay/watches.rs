@@ -93,7 +93,8 @@ async fn add_sources(sandbox: &Sandbox, link: &Link<'_>) -> Result<Vec<String>> 
 }
 
 async fn watch(connection: &Connection, path_and_query: &str) -> Result<Incoming> {
-    let answer = connection.get(&format!("{path_and_query}&watch=true"), "application/json").await?;
+    let answer =
+        connection.get(&format!("{path_and_query}&watch=true&resourceVersion=0"), "application/json").await?;
     ensure!(answer.status().is_success(), "{path_and_query}: {}", answer.status());
     Ok(answer.into_body())
 }
