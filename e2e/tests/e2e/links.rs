@@ -237,7 +237,7 @@ impl Link<'_> {
         policies.create(&json!({"metadata": {"name": "strict"}, "spec": spec})).await?;
         self.fails("a NetworkPolicy keeps its istiod from the link agent", "egress to port 8443").await?;
         policies.patch("strict", json!({"spec": {"egress": [{"ports": [{"port": 8443}]}]}})).await?;
-        self.recovers().await
+        hub_measures(self.sandbox, "links_failing", "a", 0.0).await
     }
 
     async fn another_secret_with_the_id(&self) -> Result<()> {
