@@ -19,6 +19,11 @@ use std::{
     sync::Arc,
 };
 
+/// A pass has time for a few hundred writes, and a mesh of 500 can have 21,000 due. Past this many, a plan keeps
+/// only each cluster's next few. A later pass finds the others again.
+const MANY_WRITES: usize = 1500;
+const NEXT_FEW: usize = 2;
+
 /// A mesh's objects of a kind that the controller writes.
 pub struct Live<V> {
     pub objects: Entries<V>,
@@ -108,11 +113,19 @@ pub struct Changes<'a, V: Managed> {
     wanted: HashSet<ObjectKey>,
     spared: HashSet<ClusterName>,
     writes: Writes<V>,
+    /// How many writes that have not failed are due for each cluster.
+    untried: HashMap<Option<ClusterName>, usize>,
 }
 
 impl<'a, V: Managed> Changes<'a, V> {
     pub fn new(owner: Owner, live: &'a Live<V>) -> Self {
-        Self { live, wanted: HashSet::new(), spared: HashSet::new(), writes: Writes::none(owner) }
+        Self {
+            live,
+            wanted: HashSet::new(),
+            spared: HashSet::new(),
+            writes: Writes::none(owner),
+            untried: HashMap::new(),
+        }
     }
 
     /// Nothing is written or deleted for these clusters.
@@ -142,11 +155,19 @@ impl<'a, V: Managed> Changes<'a, V> {
             }
             _ => {
                 let obstacle = self.live.obstacles.get(&key).cloned().unwrap_or(Obstacle::Pending);
-                self.writes.apply.push(desired);
+                if self.live.obstacles.contains_key(&key) || self.has_room_for(&desired) {
+                    self.writes.apply.push(desired);
+                }
                 self.wanted.insert(key.clone());
                 Err(unwritten::<V>(key, obstacle))
             }
         }
+    }
+
+    fn has_room_for(&mut self, desired: &Desired<V>) -> bool {
+        let untried = self.untried.entry(desired.cluster.clone()).or_default();
+        *untried += 1;
+        self.writes.apply.len() < MANY_WRITES || *untried <= NEXT_FEW
     }
 
     fn is_as_desired(&self, live: &Entry<V>, desired: &Desired<V>) -> bool {

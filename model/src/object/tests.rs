@@ -82,3 +82,26 @@ fn a_write_that_admission_changed_is_not_made_again() {
         assert_eq!(changes.prune().apply.len(), due, "{case}");
     }
 }
+
+#[test]
+fn of_very_many_writes_each_cluster_keeps_its_next_few_and_those_that_failed() {
+    use crate::{delivery::WorkContent, ocm::work::Work};
+    let mut live = Live::<Work>::from(Entries::default());
+    for name in ["0", "1", "2"] {
+        live.obstacles.insert(ObjectKey::namespaced("last", name), Obstacle::Foreign);
+    }
+    let mut changes =
+        Changes::new(Owner { controller: Controller::Manifestwork, mesh: MeshKey::new("a", "b") }, &live);
+    for (cluster, count) in [("first", 2000), ("last", 10)] {
+        for number in 0..count {
+            assert!(
+                changes
+                    .apply(WorkContent::Links.work(&cluster.into(), number.to_string(), Default::default()))
+                    .is_err()
+            );
+        }
+    }
+    let writes = changes.prune().apply;
+    let of_last = writes.iter().filter(|write| write.key.namespace() == "last").map(|write| &*write.key.name);
+    assert_eq!((writes.len(), of_last.collect::<Vec<_>>()), (1505, vec!["0", "1", "2", "3", "4"]));
+}
