@@ -129,7 +129,7 @@ controllers:
     enabled: true
     replicas: 1
     resources:
-      requests: {cpu: 10m, memory: 64Mi}
+      requests: {cpu: 10m, memory: 96Mi}
       limits: {memory: 256Mi}
   manifestwork:
     enabled: true
