@@ -12,7 +12,10 @@ BINARIES := msa-controller rbac-controller secret-controller manifestwork-contro
 # Polling makes many errors, and a backtrace for each is slow.
 export RUST_LIB_BACKTRACE = 0
 
-.PHONY: demo sandbox test test-istio chaos bench generate image check-image check-package build release image-binaries
+# A sandbox spends much of its time waiting, so two cores can carry three.
+export RUST_TEST_THREADS ?= $(shell echo $$(($$(nproc) + 1)))
+
+.PHONY: demo sandbox test test-crds test-istio chaos bench generate image check-image check-package build release image-binaries
 
 demo: build
 	$(TARGET)/debug/demo
@@ -20,9 +23,13 @@ demo: build
 sandbox: build
 	$(TARGET)/debug/demo --stay $(ARGS)
 
-# A sandbox spends much of its time waiting, so two cores can carry three.
 test: build
-	RUST_TEST_THREADS=$${RUST_TEST_THREADS:-$$(($$(nproc) + 1))} cargo test --workspace --locked
+	cargo test --workspace --locked
+
+# The tests in which another project's schema decides what is stored.
+test-crds: build
+	$(if $(MESH_CRDS),,$(error set MESH_CRDS to a folder with the real CRDs))
+	MESH_CRDS=$(MESH_CRDS) cargo test --workspace --locked --test e2e -- control_plane:: examples:: old_hub::
 
 test-istio: build
 	$(if $(ISTIO),,$(error set ISTIO to a folder with pilot-discovery and crd-all.gen.yaml))

@@ -18,6 +18,10 @@ pub const OCM_HUB: [Kind; 7] =
 
 pub const SAIL: [Kind; 3] = [kinds::GATEWAY, kinds::ISTIO_CNI, kinds::ISTIO];
 
+/// The defaults of the real CRDs that an agent or a controller relies on, by kind and field.
+const DEFAULTS: [(&str, &str, &str); 1] =
+    [("ManagedServiceAccount", "spec.rotation.validity", "8640h0m0s")];
+
 /// Has the subfolders `hub`, `spoke` and `sail`, with a file `<plural>.yaml` for each kind.
 pub fn real_folder() -> Option<PathBuf> {
     env::var_os("MESH_CRDS").filter(|folder| !folder.is_empty()).map(PathBuf::from)
@@ -100,7 +104,11 @@ pub fn definition(kind: Kind) -> Result<Value> {
         _ => return Ok(schemaless(kind)),
     };
     let mut crd = serde_json::to_value(typed)?;
-    loosen(&mut crd["spec"]["versions"][0]["schema"]);
+    let schema = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+    loosen(schema);
+    for (_, path, default) in DEFAULTS.iter().filter(|(name, ..)| *name == kind.name) {
+        field(schema, path)["default"] = (*default).into();
+    }
     Ok(crd)
 }
 
