@@ -63,6 +63,7 @@ pub enum Reason {
     NeedsConfirmation,
     Suspended,
     CaLeft,
+    NoCanary,
 
     // On its way.
     Pending,
@@ -176,7 +177,7 @@ impl Reason {
             | RollingOut | Drained => Severity::Ok,
             RootExpiring | RootNotOffered | RootIsIntermediate | RotationHeld | CaExpiresFirst
             | EmptyLink | SettingIgnored | IstioMismatch | GatewayMissing | NeedsConfirmation | Suspended
-            | CaLeft => Severity::Warning,
+            | CaLeft | NoCanary => Severity::Warning,
             Pending | RemoteSecretMissing | CertificateMissing | RevocationPending | AgentUnavailable
             | IstioNotReady | GatewayNotReady => Severity::Waiting,
             _ => Severity::Fault,

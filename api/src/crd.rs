@@ -6,7 +6,7 @@ use kube::CustomResourceExt;
 use serde_json::json;
 
 /// Orders the schemas of our releases, so that an older binary never undoes a newer CRD.
-pub const SCHEMA_REVISION: u32 = 3;
+pub const SCHEMA_REVISION: u32 = 4;
 pub const SCHEMA_REVISION_ANNOTATION: &str = "mesh.open-cluster-management.io/schema-revision";
 
 pub fn all() -> [CustomResourceDefinition; 2] {
@@ -86,7 +86,7 @@ mod tests {
     fn a_changed_schema_has_a_new_revision() {
         assert_eq!(
             (SCHEMA_REVISION, Digest::of(&all().map(|crd| crd.spec)).short().as_str()),
-            (3, "5782dac851d5015c"),
+            (4, "a8f0298291abc112"),
             "raise SCHEMA_REVISION, then put both values here"
         );
     }

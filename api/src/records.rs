@@ -283,7 +283,7 @@ pub struct Update {
     pub cluster: ClusterName,
     /// A digest of the settings that it is getting.
     pub revision: String,
-    /// When its turn came.
+    /// When its turn came, moved on by the time for which it was healthy in between.
     #[schemars(with = "String", extend("format" = "date-time"))]
     pub since: Timestamp,
     /// Since when it has been healthy with those settings.

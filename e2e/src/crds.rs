@@ -19,8 +19,10 @@ pub const OCM_HUB: [Kind; 7] =
 pub const SAIL: [Kind; 3] = [kinds::GATEWAY, kinds::ISTIO_CNI, kinds::ISTIO];
 
 /// The defaults of the real CRDs that an agent or a controller relies on, by kind and field.
-const DEFAULTS: [(&str, &str, &str); 1] =
-    [("ManagedServiceAccount", "spec.rotation.validity", "8640h0m0s")];
+const DEFAULTS: [(&str, &str, &str); 2] = [
+    ("ManagedServiceAccount", "spec.rotation.validity", "8640h0m0s"),
+    ("ManifestWork", "spec.manifestConfigs[].feedbackScrapeType", "Poll"),
+];
 
 /// Has the subfolders `hub`, `spoke` and `sail`, with a file `<plural>.yaml` for each kind.
 pub fn real_folder() -> Option<PathBuf> {
@@ -81,7 +83,8 @@ fn oldest_work_definition() -> Result<Value> {
         schema.remove("x-kubernetes-preserve-unknown-fields");
     }
     let fields = root.pointer_mut(&format!("{config}/properties")).and_then(Value::as_object_mut);
-    fields.context("another schema")?.remove("conditionRules");
+    let newer = ["conditionRules", "feedbackScrapeType"];
+    fields.context("another schema")?.retain(|name, _| !newer.contains(&name.as_str()));
     Ok(crd)
 }
 

@@ -59,6 +59,20 @@ pub struct ManifestConfig {
     pub feedback_rules: Vec<FeedbackRule>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub condition_rules: Vec<ConditionRule>,
+    /// A hub from OCM 1.2 on fills in `Poll`, and an older one refuses the field.
+    #[serde(skip_serializing_if = "is_polled")]
+    #[schemars(with = "Option<String>")]
+    pub feedback_scrape_type: Option<ScrapeType>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum ScrapeType {
+    Poll,
+    Watch,
+}
+
+fn is_polled(scrape_type: &Option<ScrapeType>) -> bool {
+    *scrape_type != Some(ScrapeType::Watch)
 }
 
 impl ManifestConfig {

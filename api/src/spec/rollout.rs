@@ -22,16 +22,27 @@ pub struct Rollout {
 
     pub max_concurrency: Concurrency,
 
-    /// How long a cluster must stay healthy before it makes room for the next, as a Go duration.
+    /// How long a cluster must stay healthy before it makes room for the next, as a Go duration. On a cluster
+    /// whose klusterlet only polls, as before OCM 1.2, it counts as at least 2m.
     #[schemars(length(max = 32))]
     #[schemars(extend("x-kubernetes-validations" = duration_rules("minReady", "0s", "720h")))]
     pub min_ready: GoDuration,
+
+    /// How long a cluster may be unhealthy in its turn, in all, before it stops the rollout. From 1m.
+    #[schemars(length(max = 32))]
+    #[schemars(extend("x-kubernetes-validations" = duration_rules("progressDeadline", "1m", "720h")))]
+    pub progress_deadline: GoDuration,
 }
 
 impl Default for Rollout {
     fn default() -> Self {
         let max_concurrency = Concurrency(IntOrString::String("25%".into()));
-        Self { canary: None, max_concurrency, min_ready: GoDuration::minutes(1) }
+        Self {
+            canary: None,
+            max_concurrency,
+            min_ready: GoDuration::minutes(1),
+            progress_deadline: GoDuration::minutes(10),
+        }
     }
 }
 

@@ -3,7 +3,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    mesh.open-cluster-management.io/schema-revision: "3"
+    mesh.open-cluster-management.io/schema-revision: "4"
   name: meshmembers.mesh.open-cluster-management.io
 spec:
   group: mesh.open-cluster-management.io

@@ -4,7 +4,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    mesh.open-cluster-management.io/schema-revision: "3"
+    mesh.open-cluster-management.io/schema-revision: "4"
   name: meshmembers.mesh.open-cluster-management.io
 spec:
   group: mesh.open-cluster-management.io
@@ -168,7 +168,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    mesh.open-cluster-management.io/schema-revision: "3"
+    mesh.open-cluster-management.io/schema-revision: "4"
   name: multiclustermeshes.mesh.open-cluster-management.io
 spec:
   group: mesh.open-cluster-management.io
@@ -554,6 +554,7 @@ spec:
                 default:
                   maxConcurrency: 25%
                   minReady: 1m
+                  progressDeadline: 10m
                 description: |-
                   Paces a change of Istio, of the operator's settings or of the link agent's image, on the clusters that already
                   have them. A cluster that does not become healthy stops it.
@@ -629,9 +630,9 @@ spec:
                       rule: "type(self) == int ? self >= 1 : self.matches('^((100|[1-9][0-9]?)%|[1-9][0-9]{0,3})$')"
                   minReady:
                     default: 1m
-                    description: >-
-                      How long a cluster must stay healthy before it makes room for the next, as a Go
-                      duration.
+                    description: |-
+                      How long a cluster must stay healthy before it makes room for the next, as a Go duration. On a cluster
+                      whose klusterlet only polls, as before OCM 1.2, it counts as at least 2m.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -639,6 +640,18 @@ spec:
                       rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$')
                     - message: minReady must be from 0s to 720h
                       rule: "!self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') || (duration(self) >= duration('0s') && duration(self) <= duration('720h'))"
+                  progressDeadline:
+                    default: 10m
+                    description: >-
+                      How long a cluster may be unhealthy in its turn, in all, before it stops the
+                      rollout. From 1m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: "progressDeadline must be a duration in h, m or s. There is no unit for days: for 30d, write 720h"
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$')
+                    - message: progressDeadline must be from 1m to 720h
+                      rule: "!self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$') || (duration(self) >= duration('1m') && duration(self) <= duration('720h'))"
                 type: object
               security:
                 default:
@@ -1346,7 +1359,7 @@ spec:
                               description: A digest of the settings that it is getting.
                               type: string
                             since:
-                              description: When its turn came.
+                              description: When its turn came, moved on by the time for which it was healthy in between.
                               format: date-time
                               type: string
                           required:
@@ -1383,7 +1396,7 @@ spec:
                               description: A digest of the settings that it is getting.
                               type: string
                             since:
-                              description: When its turn came.
+                              description: When its turn came, moved on by the time for which it was healthy in between.
                               format: date-time
                               type: string
                           required:
@@ -1420,7 +1433,7 @@ spec:
                               description: A digest of the settings that it is getting.
                               type: string
                             since:
-                              description: When its turn came.
+                              description: When its turn came, moved on by the time for which it was healthy in between.
                               format: date-time
                               type: string
                           required:

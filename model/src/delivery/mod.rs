@@ -20,6 +20,7 @@ use crate::{
     object::{Changes, Entries, Live, Owner, Writes},
     ocm::{work::Work, works::Works},
     pass::Pass,
+    rollout,
     staged::SecretData,
     status::Report,
     withdrawal::ending::Removal,
@@ -49,6 +50,7 @@ pub fn plan(pass: &Pass, snapshot: &Snapshot, agent: &AgentSettings) -> (Writes<
         }
     }
     report.requeue_at(works.next_nudge);
+    report.warning = report.warning.take().or(rollout::check_canary(pass));
     ready::derive(pass, &mut report);
     (works.prune(), report)
 }

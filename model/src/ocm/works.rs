@@ -3,7 +3,7 @@
 use super::nudge;
 use crate::{
     object::{Changes, Desired, Entries, Entry, Writes, Written},
-    ocm::work::{Progress, Work, WorkBody},
+    ocm::work::{Progress, Scrape, Work, WorkBody, ask_to_watch, has_watchable_objects},
     withdrawal::ending::Removal,
 };
 use jiff::Timestamp;
@@ -13,6 +13,8 @@ use std::sync::Arc;
 pub struct Works<'a> {
     changes: Changes<'a, Work>,
     namespace_work: String,
+    /// `None` until the hub has stored a work that shows it.
+    hub_can_watch: Option<bool>,
     now: Timestamp,
     /// When a work is due for another nudge.
     pub next_nudge: Option<Timestamp>,
@@ -20,7 +22,14 @@ pub struct Works<'a> {
 
 impl<'a> Works<'a> {
     pub fn new(changes: Changes<'a, Work>, now: Timestamp) -> Self {
-        Self { namespace_work: changes.owner().mesh.name_for("namespace"), changes, now, next_nudge: None }
+        let scrape = changes.live().objects.iter().find_map(|work| work.view.as_ref()?.scrape);
+        Self {
+            namespace_work: changes.owner().mesh.name_for("namespace"),
+            hub_can_watch: scrape.map(|scrape| scrape != Scrape::HubCannotWatch),
+            changes,
+            now,
+            next_nudge: None,
+        }
     }
 
     pub fn live(&self) -> &'a Entries<Work> {
@@ -29,6 +38,12 @@ impl<'a> Works<'a> {
 
     /// A nudge's label stays afterwards, since taking it off would cost another write.
     pub fn apply(&mut self, mut desired: Desired<Work>) -> Written<Work> {
+        match self.hub_can_watch {
+            Some(true) => ask_to_watch(&mut desired.body.spec),
+            // The namespace's work shows it in a moment. A guess would cost a refusal or a second write.
+            None if has_watchable_objects(&desired.body.spec) => return self.keep(&desired.key),
+            Some(false) | None => {}
+        }
         if let Some(live) = self.live().get(&desired.key) {
             let namespace =
                 self.live().get(&ObjectKey::namespaced(desired.key.namespace(), &self.namespace_work));

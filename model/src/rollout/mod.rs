@@ -27,7 +27,7 @@ mod tests;
 
 use crate::{membership::Member, pass::Pass, status::Report};
 use mesh_api::{
-    conditions::Finding,
+    conditions::{Finding, Reason},
     digest::Digest,
     records::{RolloutRecord, RolloutRecords, Update},
 };
@@ -62,6 +62,8 @@ pub struct Candidate<'a> {
     pub has: Option<String>,
     /// Its work agent has reported on what it has.
     pub is_reported: bool,
+    /// Its work agent reports a change only at its next poll.
+    pub is_polled: bool,
     pub health: Result<(), Finding>,
 }
 
@@ -114,6 +116,18 @@ impl<T: Serialize + DeserializeOwned> Rollout<T> {
             (Some(has), last_good) => last_good.as_ref().filter(|last_good| revision(last_good) == *has),
         }
     }
+}
+
+/// A warning for a canary selector that matches no member, as one with a typo does.
+pub fn check_canary(pass: &Pass) -> Option<Finding> {
+    let canary = pass.mesh.spec.rollout.canary.as_ref()?;
+    let has_canary = pass.members().iter().any(|member| canary.matches(&member.meta().labels));
+    (!has_canary).then(|| {
+        Reason::NoCanary.because(
+            "spec.rollout.canary selects no member, so no cluster tries a change first; correct it, or label a \
+             ManagedCluster to match",
+        )
+    })
 }
 
 impl Component {

@@ -8,7 +8,9 @@ const CLUSTERS_NAMED: usize = 3;
 
 impl Step<'_> {
     pub(super) fn report(&self, component: Component, phase: Phase, report: &mut Report) {
-        self.updating.iter().for_each(|(_, update)| report.requeue_at(self.next_change(update)));
+        self.updating
+            .iter()
+            .for_each(|(candidate, update)| report.requeue_at(self.next_change(candidate, update)));
         let Some(mut finding) = self.describe(component, phase) else { return };
         if finding.is_fault() {
             report.problem.get_or_insert(finding.clone());

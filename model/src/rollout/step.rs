@@ -9,8 +9,8 @@ use mesh_api::{
 };
 use std::collections::HashSet;
 
-/// A cluster that is neither healthy nor failed by then stops the rollout.
-const DEADLINE: SignedDuration = SignedDuration::from_mins(10);
+/// A klusterlet polls at least every 114 seconds. Within this time a second report confirms or refutes the first.
+const MIN_READY_IF_POLLED: SignedDuration = SignedDuration::from_mins(2);
 
 /// The clusters of one pass, by where they stand.
 pub struct Step<'a> {
@@ -54,8 +54,20 @@ impl<'a> Step<'a> {
 
     fn follow(&mut self, candidate: &'a Candidate<'a>, mut update: Update) {
         let is_healthy = candidate.is_updated() && candidate.health.is_ok();
-        update.healthy_since = is_healthy.then(|| update.healthy_since.unwrap_or(self.pass.now));
-        if (is_healthy || self.has_last_good(candidate)) && self.next_change(&update) <= self.pass.now {
+        match (is_healthy, update.healthy_since) {
+            (true, None) => update.healthy_since = Some(self.pass.now),
+            // Only unhealthy time counts towards the deadline. So a blip stops nothing, and flapping does in the end.
+            (false, Some(healthy_since)) => {
+                let healthy_for = self.pass.now.duration_since(healthy_since).as_secs();
+                update.since =
+                    update.since.checked_add(SignedDuration::from_secs(healthy_for)).unwrap_or(update.since);
+                update.healthy_since = None;
+            }
+            (true, Some(_)) | (false, None) => {}
+        }
+        if (is_healthy || self.has_last_good(candidate))
+            && self.next_change(candidate, &update) <= self.pass.now
+        {
             self.updated.push(candidate);
         } else {
             self.updating.push((candidate, update));
@@ -63,10 +75,13 @@ impl<'a> Step<'a> {
     }
 
     /// When it has been healthy for long enough, or else unhealthy for too long.
-    pub(super) fn next_change(&self, update: &Update) -> Timestamp {
+    pub(super) fn next_change(&self, candidate: &Candidate, update: &Update) -> Timestamp {
+        let rollout = &self.pass.mesh.spec.rollout;
+        let min_ready = rollout.min_ready.get();
         let end = match update.healthy_since {
-            Some(since) => since.checked_add(self.pass.mesh.spec.rollout.min_ready.get()),
-            None => update.since.checked_add(DEADLINE),
+            Some(since) if candidate.is_polled => since.checked_add(min_ready.max(MIN_READY_IF_POLLED)),
+            Some(since) => since.checked_add(min_ready),
+            None => update.since.checked_add(rollout.progress_deadline.get()),
         };
         end.unwrap_or(Timestamp::MAX)
     }
@@ -121,7 +136,8 @@ impl<'a> Step<'a> {
     pub(super) fn failed(&self) -> impl Iterator<Item = &'a Candidate<'a>> {
         let has_failed = |(candidate, update): &&(&Candidate, Update)| {
             let is_faulty = candidate.is_updated() && candidate.health.as_ref().is_err_and(Finding::is_fault);
-            let is_late = update.healthy_since.is_none() && self.next_change(update) <= self.pass.now;
+            let is_late =
+                update.healthy_since.is_none() && self.next_change(candidate, update) <= self.pass.now;
             (is_faulty || is_late) && !self.has_last_good(candidate)
         };
         self.updating.iter().filter(has_failed).map(|(candidate, _)| *candidate)

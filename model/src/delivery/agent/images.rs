@@ -5,7 +5,7 @@ use crate::{
     delivery::replicas,
     membership::Member,
     object::{Entries, Entry},
-    ocm::work::{Work, check_applied, waiting_for_agent},
+    ocm::work::{Work, check_applied, is_polled, waiting_for_agent},
     pass::Pass,
     rollout::{Candidate, Component, Rollout, revision},
     status::Report,
@@ -39,6 +39,7 @@ pub fn choose(
             is_reported: work
                 .and_then(|work| work.view.as_ref())
                 .is_some_and(|work| !work.observed.is_empty()),
+            is_polled: is_polled(work),
             health: health(pass, work, agent),
         });
         images.push(image.to_owned());

@@ -13,7 +13,7 @@ use crate::{
     },
     membership::Member,
     object::{Desired, Entries, Entry},
-    ocm::work::{Observed, Presence, Progress, Work, check_applied, waiting_for_agent},
+    ocm::work::{Observed, Presence, Progress, Work, check_applied, is_polled, waiting_for_agent},
     pass::Pass,
     rollout,
     status::Report,
@@ -84,6 +84,10 @@ impl<'a> Installation<'a> {
 
     pub fn is_reported(&self) -> bool {
         self.observed::<Istio>("", NAME).is_some()
+    }
+
+    pub fn is_polled(&self) -> bool {
+        is_polled(self.live)
     }
 
     pub fn is_only_looking(&self) -> bool {

@@ -90,6 +90,7 @@ fn candidate<'a>(installation: &Installation<'a>, gateway: &EastWest, wanted: &s
         member: installation.member,
         wanted: wanted.into(),
         is_reported: installation.is_reported(),
+        is_polled: installation.is_polled(),
         health: installation.health().and_then(|()| gateway.health(has.as_deref())),
         has,
     }

@@ -17,7 +17,7 @@ use crate::{
     mesh::Mesh,
     object::{Desired, Entry, Written},
     ocm::{
-        work::{Work, check_applied},
+        work::{Work, check_applied, is_polled},
         works::Works,
     },
     pass::Pass,
@@ -147,6 +147,7 @@ impl<'a> Shared<'a> {
             is_reported: live
                 .and_then(|live| live.view.as_ref())
                 .is_some_and(|work| !work.observed.is_empty()),
+            is_polled: is_polled(live),
             health: if finding.is_ok() { Ok(()) } else { Err(finding) },
         }
     }

@@ -4,15 +4,17 @@
 mod body;
 mod observed;
 mod progress;
+mod scrape;
 
 pub use body::WorkBody;
 pub use observed::{Observed, Presence};
 pub use progress::{Missing, Progress, check_applied, waiting_for_agent};
+pub use scrape::{Scrape, ask_to_watch, has_watchable_objects};
 
 use super::links_summary::LinksSummary;
 use crate::{
     delivery::OPERATOR_WORK,
-    object::{Managed, Meta, View},
+    object::{Entry, Managed, Meta, View},
 };
 use mesh_api::{
     digest::Digest,
@@ -24,6 +26,7 @@ use mesh_api::{
         work::{Manifest, ManifestWork, Propagation, ResourceId, WorkSpec},
     },
 };
+use std::sync::Arc;
 
 #[derive(PartialEq)]
 pub struct Work {
@@ -39,6 +42,8 @@ pub struct Work {
     /// What the agent sees of the manifests that have a rule. Empty while its report is about an
     /// older generation.
     pub observed: Vec<Observed>,
+    /// `None` for a work that asks for no report on single objects.
+    pub scrape: Option<Scrape>,
     /// All its objects stay when it is deleted.
     pub orphans_all: bool,
     holds_credentials: bool,
@@ -56,6 +61,11 @@ impl Work {
     pub fn observed(&self, id: &ResourceId) -> Option<&Observed> {
         self.observed.iter().find(|observed| observed.id == *id)
     }
+}
+
+/// Whether a change on the cluster may take two minutes to show in this work's status.
+pub fn is_polled(work: Option<&Arc<Entry<Work>>>) -> bool {
+    work.and_then(|work| work.view.as_ref()?.scrape) != Some(Scrape::Watched)
 }
 
 impl View for Work {
@@ -89,6 +99,7 @@ impl View for Work {
             sealed_to: spec.workload.manifests.iter().find_map(Manifest::sealed_to).map(Box::new),
             deployment: deployment.map(Manifest::digest),
             observed,
+            scrape: Scrape::of(&spec, reports),
             orphans_all: spec.delete_option.propagation_policy == Propagation::Orphan,
             holds_credentials: has_secret(&spec),
         }

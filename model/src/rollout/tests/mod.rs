@@ -240,3 +240,45 @@ fn a_turn_is_recorded_before_the_work_changes() {
     fixture.run(Controller::Manifestwork);
     assert_ne!(fixture.hub.get("ManifestWork", &key), before);
 }
+
+#[test]
+fn a_cluster_that_only_polls_is_given_two_minutes() {
+    for (is_old_hub, is_old_agent) in [(true, true), (false, true)] {
+        let mut fixture = Fixture::wanting_istio(Mode::Direct, &CLUSTERS);
+        fixture.hub.is_before_ocm_1_2 = is_old_hub;
+        fixture.spoke("c").only_polls = is_old_agent;
+        CLUSTERS.iter().for_each(|cluster| fixture.prepare_for_istio(cluster));
+        let mut fixture = paced(fixture);
+        ask_for(&mut fixture, NEW);
+        wait(&mut fixture, 100);
+        assert_eq!(versions(&fixture), [OLD, OLD, NEW]);
+        wait(&mut fixture, 20);
+        assert_eq!(versions(&fixture), [NEW, OLD, NEW]);
+    }
+}
+
+#[test]
+fn only_unhealthy_time_counts_towards_the_deadline() {
+    let mut fixture = running_istio();
+    fixture.patch_mesh(json!({"spec": {"rollout": {"minReady": "1h", "progressDeadline": "5m"}}}));
+    ask_for(&mut fixture, NEW);
+    for reason in [Reason::RollingOut, Reason::RollingOut, Reason::RolloutStopped] {
+        wait(&mut fixture, 50 * 60);
+        fail(&mut fixture, "c", NEW, Fault::IstiodCrashes);
+        fixture.converge();
+        wait(&mut fixture, 120);
+        assert_progress(&fixture, reason, "c");
+        fixture.platform("c").faults.clear();
+        fixture.converge();
+    }
+    assert_eq!(versions(&fixture), [OLD, OLD, NEW]);
+}
+
+#[test]
+fn a_canary_selector_that_matches_no_member_is_named() {
+    let mut fixture = running_istio();
+    assert_eq!(fixture.says(ConditionType::Ready).reason, Reason::Ready);
+    fixture.label("c", "canary", "ture");
+    fixture.converge();
+    assert_finding(&fixture.says(ConditionType::Ready), Reason::NoCanary, "selects no member");
+}
