@@ -42,9 +42,9 @@ chaos: build
 bench: image-binaries release
 	MESH_BINARIES=$(abspath $(FOR_IMAGE)) $(RELEASE)/bench $(ARGS)
 
-# The CRD first, since the chart holds it.
+# The chart's own generated files come first.
 generate:
-	MESH_GENERATE=1 cargo test --workspace --lib the_crd_in_the_chart_is_current
+	MESH_GENERATE=1 cargo test --workspace --lib in_the_chart_is_current
 	MESH_GENERATE=1 cargo test --workspace --test e2e kustomize_is_current
 
 image:

@@ -146,11 +146,15 @@ pub enum Reason {
     InvalidValues,
     UnknownIstioVersion,
     IstioFailed,
+    ValuesDropped,
+    GatewayUnusable,
+
     // Writing and delivering.
     ForeignObject,
     Terminating,
     WriteFailed,
     ApplyFailed,
+    PodRefused,
     ObjectMissing,
     OcmTooOld,
 }

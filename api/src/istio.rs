@@ -11,8 +11,18 @@ pub const ISTIO_CRD: &str = "istios.sailoperator.io";
 pub const ISTIOD: &str = "istiod";
 /// istiod takes a NodePort Service for a gateway only with this annotation.
 pub const NODE_SELECTOR: &str = "traffic.istio.io/nodeSelector";
+/// On a gateway's Service of ours: the address that `meshNetworks` gives it, which a link agent cannot see there.
+pub const GATEWAY_ADDRESS: &str = "mesh.open-cluster-management.io/gateway-address";
+/// The ConfigMap from which the default revision injects proxies. Its key `values` has the chart's merged values.
+pub const INJECTOR: &str = "istio-sidecar-injector";
 /// The ConfigMap in which an istiod of any revision publishes the roots that it has loaded.
 pub const PUBLISHED_ROOTS: &str = "istio-ca-root-cert";
+
+/// Turns the value of [`NODE_SELECTOR`] into a label selector. To istiod, one that it cannot read selects all.
+pub fn node_selector(annotation: &str) -> String {
+    let labels: Labels = serde_json::from_str(annotation).unwrap_or_default();
+    labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",")
+}
 
 #[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "sailoperator.io", version = "v1", kind = "Istio", plural = "istios")]
@@ -29,6 +39,11 @@ pub struct UpdateStrategy {
     #[serde(rename = "type")]
     pub type_: String,
 }
+
+/// Sail makes one from each `Istio`, and installs it with Helm. We only look at it.
+#[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "sailoperator.io", version = "v1", kind = "IstioRevision", plural = "istiorevisions")]
+pub struct IstioRevisionSpec {}
 
 #[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "sailoperator.io", version = "v1", kind = "IstioCNI", plural = "istiocnis")]

@@ -236,6 +236,23 @@ pub enum RootPhase {
     Dropping,
 }
 
+/// What the other controllers must know of a cluster's operator and Istio. manifestwork-controller's record, and
+/// absent while there is nothing to say.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+pub struct PlatformRecord {
+    /// It is seen to have no operator of ours, so there is none to withdraw.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub lacks_operator: bool,
+    /// It is seen to have no Istio of ours, so its ID and network can change at once.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub lacks_istio: bool,
+    /// Its version of Istio gives sidecars only the last of several roots, so the root must not change.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub loses_roots: bool,
+}
+
 /// How far the clusters have come with the phase of a root rotation. manifestwork-controller's record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

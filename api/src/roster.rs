@@ -7,7 +7,7 @@ use crate::{
     labels::Labels,
     link::Slot,
     names::{ClusterName, MeshKey},
-    records::Links,
+    records::{Links, PlatformRecord},
     spec::{DeletionPolicy, MeshSpec},
 };
 use jiff::Timestamp;
@@ -60,7 +60,7 @@ pub struct Roster {
     pub ending: Option<Ending>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Enrolled {
     /// Of the ManagedCluster that the mesh selected. `None` for a cluster that is only known by its objects.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -70,6 +70,12 @@ pub struct Enrolled {
     /// The ManagedCluster's network label, as it is in force. Without one, its network has the cluster's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub network: Option<String>,
+    /// Istio's name for it, as that is in force. Without one, the ManagedCluster's counts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// A copy of the status's.
+    #[serde(flatten)]
+    pub platform: PlatformRecord,
     /// A copy of the status's, for a restore without it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub slot: Option<Slot>,
@@ -108,6 +114,7 @@ pub enum Cause {
     Drained,
     Relabelled,
     NetworkChanged,
+    IdChanged,
     // The spec takes something away.
     TopologyChanged,
     IssuerRemoved,
@@ -124,7 +131,7 @@ pub struct Wait {
     /// A digest of what is asked for, so that no confirmation covers a later edit.
     pub digest: String,
     pub since: Timestamp,
-    /// It is part of a bulk withdrawal.
+    /// It needs confirmation.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub held: bool,
 }
@@ -217,6 +224,15 @@ impl Share {
 }
 
 impl Enrolled {
+    pub fn has_operator(&self, spec: &MeshSpec) -> bool {
+        spec.operator.is_some() && !self.share.own_operator && !self.platform.lacks_operator
+    }
+
+    /// True until the cluster is seen to have none.
+    pub fn has_istio(&self, spec: &MeshSpec) -> bool {
+        self.share.gets_istio(spec) && !self.platform.lacks_istio
+    }
+
     pub fn network_of<'a>(&'a self, name: &'a ClusterName) -> &'a str {
         self.network.as_deref().unwrap_or(name)
     }

@@ -80,6 +80,8 @@ pub struct ClusterStatus {
     pub staged: Option<StagedRecord>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delivery: Option<DeliveryRecord>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub platform: Option<PlatformRecord>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -224,7 +226,7 @@ impl ClusterStatus {
             Controller::Msa => self.identity.clone_from(&source.identity),
             Controller::Rbac => self.grant.clone_from(&source.grant),
             Controller::Secret => self.staged.clone_from(&source.staged),
-            Controller::Manifestwork => self.delivery = source.delivery,
+            Controller::Manifestwork => (self.delivery, self.platform) = (source.delivery, source.platform),
         }
     }
 }

@@ -60,11 +60,13 @@ agent:
   pullSecrets: []
   resources:
     requests: {cpu: 10m, memory: 32Mi}
-    limits: {memory: 256Mi}
+    # The agent has one thread, so this limit never slows it. A quota on limits.cpu refuses a pod without one.
+    limits: {cpu: "1", memory: 256Mi}
   nodeSelector: {}
   tolerations: []
   affinity: {}
   topologySpreadConstraints: []
+  # Defaults to that of each cluster's istiod.
   priorityClassName: ""
   # As in a container, such as HTTPS_PROXY and NO_PROXY.
   env: []
@@ -81,8 +83,8 @@ logFormat: text
 # Lets rbac-controller keep both CRDs current. Turn it off where GitOps owns them.
 manageCRD: true
 
-# Keeps the controllers from writing or deleting other people's objects on the hub, and limits the size of
-# istio.values. It is left out on a hub before Kubernetes 1.30. `helm template` cannot tell, so turn it off there.
+# Keeps the controllers from writing or deleting other people's objects on the hub, and refuses istio.values
+# that cannot work. It is left out on a hub before Kubernetes 1.30. `helm template` cannot tell, so turn it off there.
 admissionPolicy:
   enabled: true
 

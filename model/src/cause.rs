@@ -108,9 +108,7 @@ impl Refusal {
         let disclosure = if has_encoded_data(message) { Disclosure::Redacted } else { disclosure };
         let text = match (cause, disclosure) {
             (Cause::NoConditionRules | Cause::NoReadOnly | Cause::Overloaded, _) => cause.to_string(),
-            (_, Disclosure::Full) => {
-                message[..message.floor_char_boundary(MAX_MESSAGE)].replace(char::is_control, " ")
-            }
+            (_, Disclosure::Full) => shorten(message, MAX_MESSAGE).replace(char::is_control, " "),
             (Cause::Admission | Cause::WebhookDown, Disclosure::Redacted) => match policy_name(message) {
                 Some(name) => format!("{cause}: {name}"),
                 None => cause.to_string(),
@@ -137,6 +135,13 @@ impl Refusal {
         Self { text: format!("{refusal} (HTTP {code})"), ..refusal }
     }
 
+    /// In at most this many bytes, and without the words that only name the object.
+    pub fn excerpt(&self, max_bytes: usize) -> String {
+        let text = self.text.trim_start_matches("Failed to apply manifest: ");
+        let pod_refusal = text.strip_prefix("pods \"").and_then(|rest| rest.split_once("\" is forbidden: "));
+        shorten(pod_refusal.map_or(text, |(_, reason)| reason), max_bytes)
+    }
+
     /// The reason to report when the hub refused one of our writes so.
     pub fn reason(&self) -> Reason {
         match self.cause {
@@ -150,6 +155,17 @@ impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
     }
+}
+
+/// Cuts in the middle. A refusal begins with who refused, and ends with why.
+fn shorten(text: &str, max_bytes: usize) -> String {
+    const GAP: &str = " ... ";
+    if text.len() <= max_bytes {
+        return text.into();
+    }
+    let head = &text[..text.floor_char_boundary(max_bytes / 4)];
+    let tail_bytes = max_bytes.saturating_sub(head.len() + GAP.len());
+    format!("{head}{GAP}{}", &text[text.ceil_char_boundary(text.len() - tail_bytes)..])
 }
 
 /// Whether it has a run of base64 as long as a line of PEM. Names are in lower case, and fields are shorter.

@@ -38,6 +38,8 @@ pub mod rollout;
 pub mod root_rotation;
 pub mod staged;
 pub mod staging;
+#[cfg(any(test, feature = "standin"))]
+pub mod standin;
 pub mod status;
 pub mod unknown_fields;
 pub mod withdrawal;

@@ -11,7 +11,7 @@ use mesh_api::{
     conditions::{Finding, Reason},
     controllers::Controller,
     names::{MeshKey, ObjectKey},
-    records::{DeliveryRecord, GrantRecord, IdentityRecord, StagedRecord},
+    records::{DeliveryRecord, GrantRecord, IdentityRecord, PlatformRecord, StagedRecord},
     roster::Roster,
     serial::Serial,
     spec::Mode,
@@ -69,6 +69,15 @@ impl<'a> Pass<'a> {
         !self.is_enabled(Controller::Rbac) || member.share.own_rbac
     }
 
+    /// How to keep this mesh from giving the member the part that `field` asks for. The opt-out `label` counts for
+    /// every mesh on a cluster, so it is no safe advice where another mesh is.
+    pub fn opt_out(&self, member: &Member, label: &str, field: &str) -> String {
+        match self.memberships.meshes_on(&member.cluster).len() {
+            0 | 1 => format!("label the ManagedCluster {label}=disabled"),
+            _ => format!("leave it out of this mesh with spec.clusterSelector, or remove {field}"),
+        }
+    }
+
     pub fn changes<'l, V: Managed>(&self, controller: Controller, live: &'l Live<V>) -> Changes<'l, V> {
         let absent =
             self.members().iter().filter(|member| member.is_absent).map(|member| member.name.clone());
@@ -111,6 +120,13 @@ impl<'a> Pass<'a> {
     /// manifestwork-controller's record of the member.
     pub fn delivery(&self, member: &Member) -> Option<DeliveryRecord> {
         self.status_by(Controller::Manifestwork, member)?.delivery
+    }
+
+    /// manifestwork-controller's record of the member's operator and Istio.
+    pub fn platform(&self, member: &Member) -> PlatformRecord {
+        self.status_by(Controller::Manifestwork, member)
+            .and_then(|status| status.platform)
+            .unwrap_or_default()
     }
 
     /// What a controller left behind when it was switched off does not count.

@@ -17,7 +17,7 @@ use std::sync::Arc;
 /// Why its peers would have no way to reach the cluster.
 pub fn endpoint_problem(cluster: &Arc<Entry<Cluster>>) -> Option<Finding> {
     let uid = Some(cluster.meta.uid.clone());
-    let enrolled = Enrolled { uid, share: Share::default(), network: None, slot: None };
+    let enrolled = Enrolled { uid, share: Share::default(), network: None, ..Enrolled::default() };
     Endpoint::of(&Member::new(&cluster.meta.key.name.as_str().into(), &enrolled, Some(cluster))).err()
 }
 

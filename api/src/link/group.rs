@@ -2,7 +2,7 @@
 //!
 //! | Key | Value |
 //! |---|---|
-//! | `<source>.json` | Its slot and, with a token, its identity, ID and URLs |
+//! | `<source>.json` | Its slot and, with a token, its identity, ID, URLs and the network of its gateway |
 //! | `<source>.ca` | The CAs of those URLs, in DER, one after the other. Absent for the public ones |
 //! | `<source>.token` | The token. In a work it is [sealed](super::SealingKey) |
 //! | `_left` | The sources that have left, with the time at which the hub saw that, in JSON |
@@ -34,6 +34,8 @@ pub struct Link {
     pub slot: Slot,
     /// `None` while the hub has nothing to send. The agent goes on with what it has.
     pub credential: Option<Credential>,
+    /// The source's network, if the mesh installs a gateway there for readers on other networks.
+    pub gateway_network: Option<String>,
 }
 
 /// It has no `Debug`, so that it cannot end up in a log.
@@ -63,6 +65,8 @@ struct Header {
     urls: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     server_name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gateway_network: Option<String>,
 }
 
 impl LinkGroup {
@@ -89,6 +93,10 @@ impl LinkGroup {
 }
 
 impl Link {
+    pub fn new(slot: Slot, credential: Option<Credential>) -> Self {
+        Self { slot, credential, gateway_network: None }
+    }
+
     fn from_data(source: &str, data: &BTreeMap<String, ByteString>) -> Option<Self> {
         let part = |suffix: &str| data.get(&format!("{source}.{suffix}")).map(|value| value.0.clone());
         let header: Header = serde_json::from_slice(&part("json")?).ok()?;
@@ -104,7 +112,12 @@ impl Link {
             }),
             _ => None,
         };
-        Some(Self { slot: header.slot, credential })
+        Some(Self { slot: header.slot, credential, gateway_network: header.gateway_network })
+    }
+
+    /// Whether a reader on this network calls the source through a gateway of ours.
+    pub fn has_gateway_for(&self, network: &str) -> bool {
+        self.gateway_network.as_ref().is_some_and(|theirs| theirs != network)
     }
 
     pub fn token_key(source: &str) -> String {
@@ -114,7 +127,8 @@ impl Link {
     /// This link's keys of the Secret. Each starts with the source's name and a dot.
     pub fn to_data(&self, source: &str) -> BTreeMap<String, ByteString> {
         let mut data = BTreeMap::new();
-        let mut header = Header { slot: self.slot, ..Header::default() };
+        let mut header =
+            Header { slot: self.slot, gateway_network: self.gateway_network.clone(), ..Header::default() };
         if let Some(credential) = self.credential.clone() {
             header.serial = credential.serial;
             header.id = Some(credential.id).filter(|id| id != source);

@@ -17,7 +17,7 @@ mod seal;
 
 pub use collections::{COLLECTIONS, Collection, NO_SUCH_NAME, Scope};
 pub use group::{Credential, Link, LinkGroup};
-pub use report::{Failure, LocalIstio, MAX_REPORT, Report, Slot};
+pub use report::{Failure, GatewayNodes, LocalIstio, MAX_REPORT, Report, Slot};
 pub use seal::{Recipient, SEALED, SEALED_TO, SealingKey};
 
 use crate::{
@@ -61,8 +61,11 @@ pub fn direct_secret_name(id: &str) -> String {
 pub struct Settings {
     /// As `namespace/name`. Links that were proved for another mesh are dropped.
     pub mesh: String,
-    /// The name of the cluster that the agent runs on.
+    /// The name of the cluster that the agent runs on. An agent of format 2 cannot read settings without it.
     pub cluster: String,
+    /// The network that the hub has the cluster on.
+    #[serde(default)]
+    pub network: String,
     /// `Direct` asks the agent to hand each link back. The hub then delivers a direct secret without Istio's
     /// label, and the agent deletes its own remote secret and adds that label.
     pub mode: Mode,
@@ -74,4 +77,7 @@ pub struct Settings {
     /// Until then the cluster's peers could read its Secrets, so the agent replaces an earlier sealing key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub renew_key_after: Option<Timestamp>,
+    /// A label selector. The agent is to report whether any such node has an external address.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gateway_nodes: Option<String>,
 }

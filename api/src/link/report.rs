@@ -1,7 +1,7 @@
 //! What a link agent tells the hub. It changes only when a fact does, and names no token.
 
 use super::Recipient;
-use crate::serial::Serial;
+use crate::{digest::Digest, serial::Serial};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -32,9 +32,31 @@ pub struct Report {
     /// `None` where no istiod is deployed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub istio: Option<LocalIstio>,
+    /// The answer to [`Settings::gateway_nodes`](super::Settings::gateway_nodes).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gateway_nodes: Option<GatewayNodes>,
     /// The hub seals tokens and keys to this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sealing_key: Option<Recipient>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GatewayNodes {
+    /// A digest of the selector, which may be long.
+    selector: String,
+    have_address: bool,
+}
+
+impl GatewayNodes {
+    pub fn new(selector: &str, have_address: bool) -> Self {
+        Self { selector: Digest::of(selector).short(), have_address }
+    }
+
+    /// `None` if the answer is about other nodes.
+    pub fn have_address(&self, selector: &str) -> Option<bool> {
+        (self.selector == Digest::of(selector).short()).then_some(self.have_address)
+    }
 }
 
 #[derive(
@@ -85,6 +107,9 @@ pub struct LocalIstio {
     /// The SHA-256 of each root that istiod publishes, in hex. Empty until it has published any.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub roots: Vec<String>,
+    /// Of istiod's pods. Empty where they have none.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub priority_class: String,
 }
 
 impl LocalIstio {

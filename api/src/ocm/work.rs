@@ -85,6 +85,33 @@ impl ManifestConfig {
         }
         self
     }
+
+    /// Asks only whether the object has a field at this JSONPath, which is then also the name of the answer.
+    pub fn ask_whether_set(&mut self, path: &str) {
+        self.feed_back(path, path);
+    }
+}
+
+impl JsonPath {
+    /// Escapes a key of an object, so that it is one step of a path.
+    pub fn escape(key: &str) -> String {
+        let needs_escape = |letter: char| ".,[]$@{}".contains(letter) || letter.is_whitespace();
+        key.chars()
+            .flat_map(|letter| needs_escape(letter).then_some('\\').into_iter().chain([letter]))
+            .collect()
+    }
+
+    pub fn label(key: &str) -> String {
+        format!(".metadata.labels.{}", Self::escape(key))
+    }
+
+    pub fn annotation(key: &str) -> String {
+        format!(".metadata.annotations.{}", Self::escape(key))
+    }
+
+    pub fn condition(type_: &str, field: &str) -> String {
+        format!(r#".status.conditions[?(@.type=="{type_}")].{field}"#)
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

@@ -1,10 +1,9 @@
 //! `spec.controlPlane`.
 
-use super::{DNS_LABEL, DNS_SUBDOMAIN, Values, not_reserved};
+use super::{DNS_LABEL, DNS_SUBDOMAIN, Gateway, Values, not_reserved};
 use kube::core::Rule;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
 
 /// Where Istio runs on each cluster.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -73,36 +72,4 @@ pub enum Cni {
     Auto,
     Enabled,
     Disabled,
-}
-
-/// The east-west gateway, which a cluster gets when it has a reader on another network.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Gateway {
-    /// The type of its Service. With NodePort, other clusters connect to the nodes' external addresses. With
-    /// ClusterIP, give them its address in values.global.meshNetworks.
-    pub service_type: ServiceType,
-
-    /// Annotations for its Service, such as those that ask a cloud for an internal load balancer.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    #[schemars(extend("maxProperties" = 32, "additionalProperties" = {"type": "string", "maxLength": 1024}))]
-    #[schemars(extend("x-kubernetes-validations" = [crate::selector::keys_are_valid()]))]
-    pub service_annotations: BTreeMap<String, String>,
-
-    /// How many pods it has.
-    #[schemars(range(min = 1, max = 100))]
-    pub replicas: i32,
-}
-
-impl Default for Gateway {
-    fn default() -> Self {
-        Self { service_type: ServiceType::LoadBalancer, service_annotations: BTreeMap::new(), replicas: 2 }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
-pub enum ServiceType {
-    LoadBalancer,
-    NodePort,
-    ClusterIP,
 }

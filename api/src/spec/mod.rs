@@ -1,11 +1,13 @@
 //! What a mesh's author writes. Doc comments here become `kubectl explain`.
 
 mod control_plane;
+mod gateway;
 mod rollout;
 mod trust;
 mod values;
 
-pub use control_plane::{Cni, ControlPlane, Gateway, Istio, ServiceType};
+pub use control_plane::{Cni, ControlPlane, Istio};
+pub use gateway::{Gateway, Resources, ServiceType};
 pub use rollout::Rollout;
 pub use trust::{CertManager, IssuerRef, KeyAlgorithm, PrivateKey, RootRotation, RootStrategy, Trust};
 pub use values::{MAX_VALUES, Values};

@@ -143,6 +143,26 @@ spec:
                           The east-west gateway, which a cluster gets when it has a reader on another
                           network.
                         properties:
+                          loadBalancerClass:
+                            description: >-
+                              The class of its load balancer. Kubernetes does not let this change on a
+                              Service that exists.
+                            maxLength: 317
+                            minLength: 1
+                            nullable: true
+                            type: string
+                          nodeSelector:
+                            additionalProperties:
+                              maxLength: 63
+                              type: string
+                            description: Its pods run only on nodes with these labels.
+                            maxProperties: 32
+                            type: object
+                            x-kubernetes-validations:
+                            - message: each key must be a label key, such as region or example.com/tier
+                              rule: >-
+                                self.all(key, size(key) <= 317 &&
+                                key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                           replicas:
                             default: 2
                             description: How many pods it has.
@@ -150,6 +170,29 @@ spec:
                             maximum: 100.0
                             minimum: 1.0
                             type: integer
+                          resources:
+                            description: >-
+                              Replaces the default of each pod, which requests 100m of CPU and 128Mi, and is
+                              limited to 2 CPUs and 1Gi.
+                            nullable: true
+                            properties:
+                              limits:
+                                additionalProperties:
+                                  maxLength: 32
+                                  pattern: ^([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                                  x-kubernetes-int-or-string: true
+                                description: As in a container.
+                                maxProperties: 8
+                                type: object
+                              requests:
+                                additionalProperties:
+                                  maxLength: 32
+                                  pattern: ^([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                                  x-kubernetes-int-or-string: true
+                                description: As in a container.
+                                maxProperties: 8
+                                type: object
+                            type: object
                           serviceAnnotations:
                             additionalProperties:
                               maxLength: 1024
@@ -174,7 +217,62 @@ spec:
                             - NodePort
                             - ClusterIP
                             type: string
+                          sourceRanges:
+                            description: The CIDRs that its load balancer admits. Without this, it admits all.
+                            items:
+                              maxLength: 43
+                              pattern: ^[0-9a-fA-F:.]+/[0-9]{1,3}$
+                              type: string
+                            maxItems: 64
+                            type: array
+                          tolerations:
+                            description: The taints that its pods tolerate.
+                            items:
+                              description: >-
+                                The pod this Toleration is attached to tolerates any taint that matches the
+                                triple <key,value,effect> using the matching operator <operator>.
+                              properties:
+                                effect:
+                                  description: >-
+                                    Effect indicates the taint effect to match. Empty means match all taint
+                                    effects. When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+                                  type: string
+                                key:
+                                  description: >-
+                                    Key is the taint key that the toleration applies to. Empty means match all
+                                    taint keys. If the key is empty, operator must be Exists; this combination means to
+                                    match all values and all keys.
+                                  type: string
+                                operator:
+                                  description: >-
+                                    Operator represents a key's relationship to the value. Valid operators are
+                                    Exists and Equal. Defaults to Equal. Exists is equivalent to wildcard for value, so
+                                    that a pod can tolerate all taints of a particular category.
+                                  type: string
+                                tolerationSeconds:
+                                  description: >-
+                                    TolerationSeconds represents the period of time the toleration (which must be
+                                    of effect NoExecute, otherwise this field is ignored) tolerates the taint. By
+                                    default, it is not set, which means tolerate the taint forever (do not evict). Zero
+                                    and negative values will be treated as 0 (evict immediately) by the system.
+                                  format: int64
+                                  type: integer
+                                value:
+                                  description: >-
+                                    Value is the taint value the toleration matches to. If the operator is Exists,
+                                    the value should be empty, otherwise just a regular string.
+                                  type: string
+                              type: object
+                            maxItems: 32
+                            type: array
                         type: object
+                        x-kubernetes-validations:
+                        - message: >-
+                            sourceRanges and loadBalancerClass work only with serviceType LoadBalancer;
+                            remove them
+                          rule: >-
+                            self.serviceType == 'LoadBalancer' || !(has(self.sourceRanges) ||
+                            has(self.loadBalancerClass))
                       values:
                         description: >-
                           The values of Sail's Istio resource, of at most 32 KiB. The mesh sets the mesh
@@ -990,6 +1088,25 @@ spec:
                       - readerOf
                       - sourceOf
                       - uid
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    platform:
+                      description: |-
+                        What the other controllers must know of a cluster's operator and Istio. manifestwork-controller's record, and
+                        absent while there is nothing to say.
+                      nullable: true
+                      properties:
+                        lacksIstio:
+                          description: It is seen to have no Istio of ours, so its ID and network can change at once.
+                          type: boolean
+                        lacksOperator:
+                          description: It is seen to have no operator of ours, so there is none to withdraw.
+                          type: boolean
+                        losesRoots:
+                          description: >-
+                            Its version of Istio gives sidecars only the last of several roots, so the root
+                            must not change.
+                          type: boolean
                       type: object
                       x-kubernetes-map-type: atomic
                     staged:

@@ -1,5 +1,5 @@
 {{- if and .Values.admissionPolicy.enabled (not (include "mesh.lacksPolicies" .)) }}
-# A CRD's own rules cannot measure fields that its schema does not declare.
+# A CRD's own rules cannot see fields that its schema does not declare.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -14,15 +14,41 @@ spec:
         apiVersions: ["*"]
         resources: [multiclustermeshes]
         operations: [CREATE, UPDATE]
+  {{- $refused := .Files.Get "files/refused-values.yaml" | fromYaml }}
   variables:
+    - name: istio
+      expression: object.?spec.?controlPlane.?istio.orValue({})
+    - name: oldIstio
+      expression: "oldObject == null ? {} : oldObject.?spec.?controlPlane.?istio.orValue({})"
     - name: values
-      expression: object.?spec.?controlPlane.?istio.?values.orValue({})
-  validations:
+      expression: variables.istio.?values.orValue({})
     # Values that are stored already must not keep a mesh from being annotated or suspended.
-    - expression: >-
-        (oldObject != null && variables.values == oldObject.?spec.?controlPlane.?istio.?values.orValue({})) ||
-        size(bytes('%s'.format([variables.values]))) <= 32768
+    - name: valuesAreStored
+      expression: variables.values == variables.oldIstio.?values.orValue({})
+    - name: advice
+      expression: {{ toJson $refused.keys | quote }}
+    - name: misplaced
+      expression: variables.advice.filter(key, key in variables.values)
+    - name: turnsToClusterIP
+      expression: >-
+        variables.istio.?gateway.?serviceType.orValue('') == 'ClusterIP' &&
+        variables.oldIstio.?gateway.?serviceType.orValue('') != 'ClusterIP'
+  validations:
+    - expression: variables.valuesAreStored || size(bytes('%s'.format([variables.values]))) <= 32768
       message: spec.controlPlane.istio.values may have at most 32 KiB; shorten it
+    - expression: variables.valuesAreStored || size(variables.misplaced) == 0
+      messageExpression: >-
+        'Sail would drop part of spec.controlPlane.istio.values. ' +
+        variables.misplaced.map(key, key + ': ' + variables.advice[key]).join('. ')
+    - expression: variables.valuesAreStored || !(variables.values.?profile.orValue('') in {{ toJson $refused.profiles }})
+      message: the mesh installs an istiod in sidecar mode only; remove spec.controlPlane.istio.values.profile, or install Istio yourself
+    - expression: "!variables.turnsToClusterIP || variables.values.?global.?meshNetworks.hasValue()"
+      message: a gateway of serviceType ClusterIP has no address; give each network's in spec.controlPlane.istio.values.global.meshNetworks
+    # A gateway changes in its cluster's turn, and its readers must know the new address by then.
+    - expression: >-
+        !variables.turnsToClusterIP || size(variables.oldIstio) == 0 ||
+        variables.oldIstio.?values.?global.?meshNetworks.hasValue()
+      message: add values.global.meshNetworks first, and change serviceType to ClusterIP once that is rolled out
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -308,6 +308,26 @@ spec:
                           The east-west gateway, which a cluster gets when it has a reader on another
                           network.
                         properties:
+                          loadBalancerClass:
+                            description: >-
+                              The class of its load balancer. Kubernetes does not let this change on a
+                              Service that exists.
+                            maxLength: 317
+                            minLength: 1
+                            nullable: true
+                            type: string
+                          nodeSelector:
+                            additionalProperties:
+                              maxLength: 63
+                              type: string
+                            description: Its pods run only on nodes with these labels.
+                            maxProperties: 32
+                            type: object
+                            x-kubernetes-validations:
+                            - message: each key must be a label key, such as region or example.com/tier
+                              rule: >-
+                                self.all(key, size(key) <= 317 &&
+                                key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                           replicas:
                             default: 2
                             description: How many pods it has.
@@ -315,6 +335,29 @@ spec:
                             maximum: 100.0
                             minimum: 1.0
                             type: integer
+                          resources:
+                            description: >-
+                              Replaces the default of each pod, which requests 100m of CPU and 128Mi, and is
+                              limited to 2 CPUs and 1Gi.
+                            nullable: true
+                            properties:
+                              limits:
+                                additionalProperties:
+                                  maxLength: 32
+                                  pattern: ^([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                                  x-kubernetes-int-or-string: true
+                                description: As in a container.
+                                maxProperties: 8
+                                type: object
+                              requests:
+                                additionalProperties:
+                                  maxLength: 32
+                                  pattern: ^([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                                  x-kubernetes-int-or-string: true
+                                description: As in a container.
+                                maxProperties: 8
+                                type: object
+                            type: object
                           serviceAnnotations:
                             additionalProperties:
                               maxLength: 1024
@@ -339,7 +382,62 @@ spec:
                             - NodePort
                             - ClusterIP
                             type: string
+                          sourceRanges:
+                            description: The CIDRs that its load balancer admits. Without this, it admits all.
+                            items:
+                              maxLength: 43
+                              pattern: ^[0-9a-fA-F:.]+/[0-9]{1,3}$
+                              type: string
+                            maxItems: 64
+                            type: array
+                          tolerations:
+                            description: The taints that its pods tolerate.
+                            items:
+                              description: >-
+                                The pod this Toleration is attached to tolerates any taint that matches the
+                                triple <key,value,effect> using the matching operator <operator>.
+                              properties:
+                                effect:
+                                  description: >-
+                                    Effect indicates the taint effect to match. Empty means match all taint
+                                    effects. When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+                                  type: string
+                                key:
+                                  description: >-
+                                    Key is the taint key that the toleration applies to. Empty means match all
+                                    taint keys. If the key is empty, operator must be Exists; this combination means to
+                                    match all values and all keys.
+                                  type: string
+                                operator:
+                                  description: >-
+                                    Operator represents a key's relationship to the value. Valid operators are
+                                    Exists and Equal. Defaults to Equal. Exists is equivalent to wildcard for value, so
+                                    that a pod can tolerate all taints of a particular category.
+                                  type: string
+                                tolerationSeconds:
+                                  description: >-
+                                    TolerationSeconds represents the period of time the toleration (which must be
+                                    of effect NoExecute, otherwise this field is ignored) tolerates the taint. By
+                                    default, it is not set, which means tolerate the taint forever (do not evict). Zero
+                                    and negative values will be treated as 0 (evict immediately) by the system.
+                                  format: int64
+                                  type: integer
+                                value:
+                                  description: >-
+                                    Value is the taint value the toleration matches to. If the operator is Exists,
+                                    the value should be empty, otherwise just a regular string.
+                                  type: string
+                              type: object
+                            maxItems: 32
+                            type: array
                         type: object
+                        x-kubernetes-validations:
+                        - message: >-
+                            sourceRanges and loadBalancerClass work only with serviceType LoadBalancer;
+                            remove them
+                          rule: >-
+                            self.serviceType == 'LoadBalancer' || !(has(self.sourceRanges) ||
+                            has(self.loadBalancerClass))
                       values:
                         description: >-
                           The values of Sail's Istio resource, of at most 32 KiB. The mesh sets the mesh
@@ -1157,6 +1255,25 @@ spec:
                       - uid
                       type: object
                       x-kubernetes-map-type: atomic
+                    platform:
+                      description: |-
+                        What the other controllers must know of a cluster's operator and Istio. manifestwork-controller's record, and
+                        absent while there is nothing to say.
+                      nullable: true
+                      properties:
+                        lacksIstio:
+                          description: It is seen to have no Istio of ours, so its ID and network can change at once.
+                          type: boolean
+                        lacksOperator:
+                          description: It is seen to have no operator of ours, so there is none to withdraw.
+                          type: boolean
+                        losesRoots:
+                          description: >-
+                            Its version of Istio gives sidecars only the last of several roots, so the root
+                            must not change.
+                          type: boolean
+                      type: object
+                      x-kubernetes-map-type: atomic
                     staged:
                       description: secret-controller's record.
                       nullable: true
@@ -1723,14 +1840,39 @@ spec:
         resources: [multiclustermeshes]
         operations: [CREATE, UPDATE]
   variables:
+    - name: istio
+      expression: object.?spec.?controlPlane.?istio.orValue({})
+    - name: oldIstio
+      expression: "oldObject == null ? {} : oldObject.?spec.?controlPlane.?istio.orValue({})"
     - name: values
-      expression: object.?spec.?controlPlane.?istio.?values.orValue({})
-  validations:
+      expression: variables.istio.?values.orValue({})
     # Values that are stored already must not keep a mesh from being annotated or suspended.
-    - expression: >-
-        (oldObject != null && variables.values == oldObject.?spec.?controlPlane.?istio.?values.orValue({})) ||
-        size(bytes('%s'.format([variables.values]))) <= 32768
+    - name: valuesAreStored
+      expression: variables.values == variables.oldIstio.?values.orValue({})
+    - name: advice
+      expression: "{\"accessLogEncoding\":\"move it to values.meshConfig.accessLogEncoding\",\"accessLogFile\":\"move it to values.meshConfig.accessLogFile\",\"accessLogFormat\":\"move it to values.meshConfig.accessLogFormat\",\"affinity\":\"move it to values.pilot.affinity\",\"autoscaleBehavior\":\"move it to values.pilot.autoscaleBehavior\",\"autoscaleEnabled\":\"move it to values.pilot.autoscaleEnabled\",\"autoscaleMax\":\"move it to values.pilot.autoscaleMax\",\"autoscaleMin\":\"move it to values.pilot.autoscaleMin\",\"components\":\"it is an IstioOperator's; put what components.pilot.k8s has under values.pilot\",\"cpu\":\"move it to values.pilot.cpu\",\"defaultConfig\":\"move it to values.meshConfig.defaultConfig\",\"defaultProviders\":\"move it to values.meshConfig.defaultProviders\",\"deploymentLabels\":\"move it to values.pilot.deploymentLabels\",\"discoverySelectors\":\"move it to values.meshConfig.discoverySelectors\",\"enableAutoMtls\":\"move it to values.meshConfig.enableAutoMtls\",\"enablePrometheusMerge\":\"move it to values.meshConfig.enablePrometheusMerge\",\"enableTracing\":\"move it to values.meshConfig.enableTracing\",\"env\":\"move it to values.pilot.env\",\"envVarFrom\":\"move it to values.pilot.envVarFrom\",\"extensionProviders\":\"move it to values.meshConfig.extensionProviders\",\"extraContainerArgs\":\"move it to values.pilot.extraContainerArgs\",\"gateways\":\"set our gateway in spec.controlPlane.istio.gateway, and install any other yourself\",\"hub\":\"move it to values.global.hub\",\"image\":\"move it to values.pilot.image\",\"imagePullPolicy\":\"move it to values.global.imagePullPolicy\",\"imagePullSecrets\":\"move it to values.global.imagePullSecrets\",\"jwksResolverExtraRootCA\":\"move it to values.pilot.jwksResolverExtraRootCA\",\"keepaliveMaxServerConnectionAge\":\"move it to values.pilot.keepaliveMaxServerConnectionAge\",\"localityLbSetting\":\"move it to values.meshConfig.localityLbSetting\",\"logAsJson\":\"move it to values.global.logAsJson\",\"memory\":\"move it to values.pilot.memory\",\"meshNetworks\":\"move it to values.global.meshNetworks\",\"nodeSelector\":\"move it to values.pilot.nodeSelector\",\"outboundTrafficPolicy\":\"move it to values.meshConfig.outboundTrafficPolicy\",\"platform\":\"move it to values.global.platform\",\"podAnnotations\":\"move it to values.pilot.podAnnotations\",\"podLabels\":\"move it to values.pilot.podLabels\",\"proxy\":\"move it to values.global.proxy\",\"replicaCount\":\"move it to values.pilot.replicaCount\",\"resources\":\"move it to values.pilot.resources\",\"rollingMaxSurge\":\"move it to values.pilot.rollingMaxSurge\",\"rollingMaxUnavailable\":\"move it to values.pilot.rollingMaxUnavailable\",\"seccompProfile\":\"move it to values.pilot.seccompProfile\",\"serviceAccountAnnotations\":\"move it to values.pilot.serviceAccountAnnotations\",\"serviceAnnotations\":\"move it to values.pilot.serviceAnnotations\",\"serviceSettings\":\"move it to values.meshConfig.serviceSettings\",\"spec\":\"move what its values and meshConfig have up to here\",\"tag\":\"move it to values.global.tag\",\"taint\":\"move it to values.pilot.taint\",\"tolerations\":\"move it to values.pilot.tolerations\",\"topologySpreadConstraints\":\"move it to values.pilot.topologySpreadConstraints\",\"traceSampling\":\"move it to values.pilot.traceSampling\",\"trustDomain\":\"use controlPlane.trustDomain\",\"trustDomainAliases\":\"move it to values.meshConfig.trustDomainAliases\",\"values\":\"move its keys up one level\",\"variant\":\"move it to values.global.variant\",\"volumeMounts\":\"move it to values.pilot.volumeMounts\",\"volumes\":\"move it to values.pilot.volumes\",\"ztunnel\":\"the mesh installs sidecar mode only\"}"
+    - name: misplaced
+      expression: variables.advice.filter(key, key in variables.values)
+    - name: turnsToClusterIP
+      expression: >-
+        variables.istio.?gateway.?serviceType.orValue('') == 'ClusterIP' &&
+        variables.oldIstio.?gateway.?serviceType.orValue('') != 'ClusterIP'
+  validations:
+    - expression: variables.valuesAreStored || size(bytes('%s'.format([variables.values]))) <= 32768
       message: spec.controlPlane.istio.values may have at most 32 KiB; shorten it
+    - expression: variables.valuesAreStored || size(variables.misplaced) == 0
+      messageExpression: >-
+        'Sail would drop part of spec.controlPlane.istio.values. ' +
+        variables.misplaced.map(key, key + ': ' + variables.advice[key]).join('. ')
+    - expression: variables.valuesAreStored || !(variables.values.?profile.orValue('') in ["ambient","openshift-ambient","remote"])
+      message: the mesh installs an istiod in sidecar mode only; remove spec.controlPlane.istio.values.profile, or install Istio yourself
+    - expression: "!variables.turnsToClusterIP || variables.values.?global.?meshNetworks.hasValue()"
+      message: a gateway of serviceType ClusterIP has no address; give each network's in spec.controlPlane.istio.values.global.meshNetworks
+    # A gateway changes in its cluster's turn, and its readers must know the new address by then.
+    - expression: >-
+        !variables.turnsToClusterIP || size(variables.oldIstio) == 0 ||
+        variables.oldIstio.?values.?global.?meshNetworks.hasValue()
+      message: add values.global.meshNetworks first, and change serviceType to ClusterIP once that is rolled out
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -152,7 +152,7 @@ spec:
             - --restore-grace=1h
             - --log-level=info
             - --log-format=text
-            - "--agent-pod={\"imagePullPolicy\":\"IfNotPresent\",\"resources\":{\"limits\":{\"memory\":\"256Mi\"},\"requests\":{\"cpu\":\"10m\",\"memory\":\"32Mi\"}}}"
+            - "--agent-pod={\"imagePullPolicy\":\"IfNotPresent\",\"resources\":{\"limits\":{\"cpu\":\"1\",\"memory\":\"256Mi\"},\"requests\":{\"cpu\":\"10m\",\"memory\":\"32Mi\"}}}"
           env:
             - name: POD_NAMESPACE
               valueFrom:

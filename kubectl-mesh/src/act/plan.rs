@@ -13,6 +13,7 @@ use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
     labels,
     ocm::cluster::ManagedCluster,
+    roster::Amount,
     spec::RootStrategy,
 };
 use mesh_model::{
@@ -86,8 +87,15 @@ pub fn confirm(mesh: &Mesh, expected: Option<&str>) -> Result<Plan> {
             false => "The tokens that leaving clusters held stay valid, until `kubectl mesh revoke`.".into(),
         });
     }
-    let summary =
-        format!("Withdraw {} from mesh {} now (ID {}).", count(withdrawal.amount), mesh.key, withdrawal.id);
+    let summary = match withdrawal.amount == Amount::default() {
+        true => format!("Make the change that waits in mesh {} now (ID {}).", mesh.key, withdrawal.id),
+        false => format!(
+            "Withdraw {} from mesh {} now (ID {}).",
+            count(withdrawal.amount),
+            mesh.key,
+            withdrawal.id
+        ),
+    };
     Ok(Plan::annotate(mesh, labels::CONFIRM_WITHDRAWAL, &withdrawal.id, summary, consequences))
 }
 

@@ -11,7 +11,7 @@ use crate::{caches::Caches, flags::Flags, identity, metrics::Metrics, proxy::Dia
 use futures::future::join_all;
 use jiff::Timestamp;
 use mesh_api::{
-    link::{self, Failure, SealingKey, Settings},
+    link::{self, Failure, GatewayNodes, SealingKey, Settings},
     names::ObjectKey,
 };
 use mesh_common::{client::Client, queue::backoff};
@@ -22,7 +22,7 @@ use mesh_model::agent::{
     inventory::Inventory,
     istio, objects,
     plan::{Plan, Snapshot, plan},
-    report,
+    report::{self, LocalFacts},
     request::AllowedPaths,
     write::Write,
 };
@@ -43,6 +43,8 @@ pub struct Leader<'a> {
     admission: Admission,
     next_rehearsal: Instant,
     next_namespace_read: Instant,
+    gateway_nodes: Option<GatewayNodes>,
+    next_nodes_read: Instant,
     /// When a pass is due even if nothing changes.
     next_pass: Instant,
 }
@@ -80,6 +82,8 @@ impl<'a> Leader<'a> {
             admission: Admission::default(),
             next_rehearsal: Instant::now(),
             next_namespace_read: Instant::now(),
+            gateway_nodes: None,
+            next_nodes_read: Instant::now(),
             next_pass: Instant::now(),
         }
     }
@@ -107,7 +111,7 @@ impl<'a> Leader<'a> {
         }
     }
 
-    /// Returns whether every write succeeded.
+    /// Returns whether every request succeeded.
     async fn pass(&mut self) -> bool {
         let Some((settings, settings_uid)) = self.settings() else {
             tracing::warn!(
@@ -129,8 +133,9 @@ impl<'a> Leader<'a> {
             wrote_secrets = self.write_secrets(&settings, &settings_uid).await;
         }
         self.read_namespace_if_due().await;
+        let read_nodes = self.read_nodes_if_due(&settings).await;
         let wrote_report = self.write_report(&settings, &settings_uid).await;
-        wrote_secrets && wrote_report
+        wrote_secrets && read_nodes && wrote_report
     }
 
     /// With the UID of their ConfigMap. Once that is being deleted, so is all that we would write.
@@ -198,21 +203,38 @@ impl<'a> Leader<'a> {
         }
     }
 
+    /// Returns false if that failed.
+    async fn read_nodes_if_due(&mut self, settings: &Settings) -> bool {
+        let Some(selector) = &settings.gateway_nodes else { return true };
+        let is_known =
+            self.gateway_nodes.as_ref().is_some_and(|nodes| nodes.have_address(selector).is_some());
+        if is_known && Instant::now() < self.next_nodes_read {
+            return true;
+        }
+        match self.reporter.read_nodes(selector).await {
+            Ok(nodes) => self.gateway_nodes = Some(nodes),
+            Err(error) => {
+                tracing::warn!(%error, "cannot list the nodes; retrying");
+                return false;
+            }
+        }
+        self.next_nodes_read = Instant::now() + self.flags.probe_interval;
+        true
+    }
+
     /// It reads the Secrets again, so that it tells what was written and not what was meant to be.
     async fn write_report(&mut self, settings: &Settings, settings_uid: &str) -> bool {
         let secrets = self.caches.secrets.all();
         let inventory = Inventory::new(settings, &secrets);
         self.probers.follow(&inventory);
         let previous = self.reporter.stored().unwrap_or_default();
-        let istio = self.reporter.local_istio(&previous);
-        let report = report::compose(
-            &inventory,
-            &self.probers.findings(),
-            &self.admission,
-            istio,
-            self.hop_obstacle(),
-            &previous,
-        );
+        let gateway_nodes = self.gateway_nodes.as_ref().or(previous.gateway_nodes.as_ref());
+        let local = LocalFacts {
+            istio: self.reporter.local_istio(&previous),
+            hop_obstacle: self.hop_obstacle(),
+            gateway_nodes: settings.gateway_nodes.as_ref().and(gateway_nodes.cloned()),
+        };
+        let report = report::compose(&inventory, &self.probers.findings(), &self.admission, local, &previous);
         let links =
             inventory.listed.iter().map(|(source, link)| (*source, report::is_up(&report, link.slot)));
         self.metrics.set_links(links.collect());

@@ -7,14 +7,19 @@ use mesh_api::{
     names::ClusterName,
 };
 use mesh_model::agent::{
-    gateway,
-    proof::{Access, Findings, Gateway, candidates},
+    gateway::{self, Checked, Gateway, GatewayCheck},
+    proof::{Access, Findings, candidates},
 };
 use std::{sync::Arc, time::Duration};
 use tokio::{
+    net::lookup_host,
     sync::{Notify, watch},
-    time::sleep,
+    time::{Instant, sleep, timeout},
 };
+
+/// Enough for the network, the Services and a few pages of nodes. A longer check goes on later.
+const REQUESTS_AT_ONCE: usize = 8;
+const DNS_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// What all probes share.
 pub struct Context {
@@ -35,8 +40,9 @@ pub struct Probe {
     listed: Option<Credential>,
     last_good: Option<Access>,
     findings: Findings,
-    /// The source's network, between the two requests of a gateway check.
-    network_to_check: Option<String>,
+    /// The mesh installs a gateway on the source for this reader.
+    expects_gateway: bool,
+    gateway_check: GatewayCheck,
 }
 
 impl Probe {
@@ -45,8 +51,10 @@ impl Probe {
         source: ClusterName,
         listed: Option<Credential>,
         last_good: Option<Access>,
+        expects_gateway: bool,
     ) -> Self {
-        Self { context, source, listed, last_good, findings: Findings::default(), network_to_check: None }
+        let (findings, gateway_check) = Default::default();
+        Self { context, source, listed, last_good, findings, expects_gateway, gateway_check }
     }
 
     pub async fn run(mut self, published: watch::Sender<Findings>) {
@@ -56,8 +64,9 @@ impl Probe {
             let result = self.prove().await;
             self.record(result, &published);
             if self.findings.works_now() {
-                self.check_gateway_now().await;
-                self.publish(&published);
+                self.look_for_gateway(&published).await;
+            }
+            if self.findings.works_now() {
                 sleep(std::mem::take(&mut spread)).await;
                 self.rest_while_it_works(&published).await;
             }
@@ -122,24 +131,44 @@ impl Probe {
         }
     }
 
-    /// A failure here is left for the next probe to find.
-    async fn check_gateway_now(&mut self) {
-        self.network_to_check = None;
-        if self.ask_once(None).await.is_ok() && self.network_to_check.is_some() {
-            let _ = self.ask_once(None).await;
+    /// Goes on until a gateway that is expected is there, since a new link waits for that, or until the link fails.
+    async fn look_for_gateway(&mut self, published: &watch::Sender<Findings>) {
+        let began = Instant::now();
+        self.gateway_check = GatewayCheck::default();
+        loop {
+            let result = self.check_gateway().await;
+            if !self.expects_gateway || self.findings.gateway == Some(Gateway::Found) {
+                return self.publish(published);
+            }
+            self.record(result, published);
+            if self.findings.verdict != Some(Ok(())) {
+                return;
+            }
+            sleep(gateway::next_check_in(began.elapsed(), self.context.interval)).await;
         }
     }
 
-    async fn step_gateway_check(&mut self, reader: &SourceReader<'_>) -> Result<(), Failure> {
-        if let Some(network) = self.network_to_check.take() {
-            let services = reader.read(&gateway::services_request(&network)).await?;
-            self.findings.gateway = Some(gateway::read_gateway(&network, &services)?);
-            return Ok(());
+    async fn check_gateway(&mut self) -> Result<(), Failure> {
+        for _ in 0..REQUESTS_AT_ONCE {
+            self.ask_once(None).await?;
+            if self.gateway_check == GatewayCheck::default() {
+                break;
+            }
         }
-        let namespaces = reader.read(&gateway::network_request(&self.context.namespace)).await?;
-        self.network_to_check = gateway::read_network(&namespaces)?;
-        if self.network_to_check.is_none() {
-            self.findings.gateway = Some(Gateway::NotMissing);
+        Ok(())
+    }
+
+    async fn step_gateway_check(&mut self, reader: &SourceReader<'_>) -> Result<(), Failure> {
+        let check = std::mem::take(&mut self.gateway_check);
+        let answer = reader.read(&check.request(&self.context.namespace)).await?;
+        match check.read(&answer)? {
+            Checked::Done(gateway) => self.findings.gateway = Some(gateway),
+            Checked::GoOn(next) => self.gateway_check = next,
+            Checked::FoundIfResolved { network, host_names } => {
+                let resolves = any_resolves(&host_names).await;
+                self.findings.gateway =
+                    Some(if resolves { Gateway::Found } else { Gateway::MissingOn { network } });
+            }
         }
         Ok(())
     }
@@ -167,4 +196,13 @@ impl Probe {
             self.context.findings_changed.notify_one();
         }
     }
+}
+
+async fn any_resolves(host_names: &[String]) -> bool {
+    for name in host_names {
+        if let Ok(Ok(_)) = timeout(DNS_TIMEOUT, lookup_host((name.as_str(), 0))).await {
+            return true;
+        }
+    }
+    false
 }

@@ -14,6 +14,7 @@ pub struct Probers {
 struct Running {
     mesh: String,
     listed: Option<Credential>,
+    expects_gateway: bool,
     findings: watch::Receiver<Findings>,
     task: JoinHandle<()>,
 }
@@ -34,18 +35,27 @@ impl Probers {
         let mesh = &inventory.settings.mesh;
         self.running.retain(|source, running| {
             running.mesh == *mesh
+                && running.expects_gateway == inventory.expects_gateway(source)
                 && inventory.listed.get(source).is_some_and(|link| link.credential == running.listed)
         });
         for (&source, link) in &inventory.listed {
             let last_good = inventory.access(source);
             let has_something_to_try = link.credential.is_some() || last_good.is_some();
             if has_something_to_try && !self.running.contains_key(source) {
-                let listed = link.credential.clone();
-                let probe =
-                    Probe::new(self.context.clone(), source.clone(), listed.clone(), last_good.cloned());
+                let (listed, expects_gateway) = (link.credential.clone(), inventory.expects_gateway(source));
+                let probe = Probe::new(
+                    self.context.clone(),
+                    source.clone(),
+                    listed.clone(),
+                    last_good.cloned(),
+                    expects_gateway,
+                );
                 let (published, findings) = watch::channel(Findings::default());
                 let task = tokio::spawn(probe.run(published));
-                self.running.insert(source.clone(), Running { mesh: mesh.clone(), listed, findings, task });
+                self.running.insert(
+                    source.clone(),
+                    Running { mesh: mesh.clone(), listed, expects_gateway, findings, task },
+                );
             }
         }
     }

@@ -6,12 +6,18 @@ use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::api::{Patch, PatchParams, PostParams};
 use mesh_api::{
     labels,
-    link::{self, LocalIstio, Report},
+    link::{self, GatewayNodes, LocalIstio, Report},
     names::ObjectKey,
 };
 use mesh_common::client::{Client, requests};
 use mesh_model::{
-    agent::{config_maps::LocalConfigMap, gateway, istio, objects, report},
+    agent::{
+        config_maps::LocalConfigMap,
+        gateway, istio,
+        nodes::{NodeSearch, Searched},
+        objects, report,
+    },
+    cause::Disclosure,
     object::Entry,
 };
 use serde::Deserialize;
@@ -53,6 +59,18 @@ impl Reporter {
         let namespace = Namespace::deserialize(namespace.context("it does not exist")?)?;
         self.namespace_network = Some(gateway::network_of(&namespace));
         Ok(())
+    }
+
+    pub async fn read_nodes(&self, selector: &str) -> anyhow::Result<GatewayNodes> {
+        let mut search = NodeSearch::new(selector);
+        loop {
+            let request = http::Request::get(search.request()).body(Vec::new())?;
+            let page = self.client.text(Ok(request), Disclosure::Full).await?;
+            match search.read(page.as_bytes()).ok().context("the answer cannot be decoded")? {
+                Searched::Done { has_address } => return Ok(GatewayNodes::new(selector, has_address)),
+                Searched::GoOn(next) => search = next,
+            }
+        }
     }
 
     pub fn local_istio(&self, previous: &Report) -> Option<LocalIstio> {

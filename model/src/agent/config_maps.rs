@@ -5,13 +5,12 @@
 use crate::{certificates::Certificates, object::View};
 use k8s_openapi::api::core::v1::ConfigMap;
 use mesh_api::{
-    istio::PUBLISHED_ROOTS,
+    istio::{INJECTOR, PUBLISHED_ROOTS},
     link::{self, Report, Settings},
 };
 use serde::Deserialize;
 
 pub const MESH_CONFIG: &str = "istio";
-pub const INJECTOR: &str = "istio-sidecar-injector";
 
 #[derive(Debug, PartialEq)]
 #[expect(clippy::large_enum_variant, reason = "a namespace has few, and each is behind an Arc")]

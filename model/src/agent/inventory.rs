@@ -157,6 +157,11 @@ impl<'a> Inventory<'a> {
         self.last_good.get(source).filter(|stored| stored.notes.mesh == self.settings.mesh)?.access
     }
 
+    /// Whether calls to the source go through a gateway that the mesh installs.
+    pub fn expects_gateway(&self, source: &ClusterName) -> bool {
+        self.listed.get(source).is_some_and(|link| link.has_gateway_for(&self.settings.network))
+    }
+
     /// The ID that was proved, or else the one that is listed.
     pub fn id_of(&self, source: &ClusterName) -> Option<&'a str> {
         match self.access(source) {

@@ -2,12 +2,15 @@
 
 use super::{
     cacerts::Usage,
-    config_maps::{INJECTOR, LocalConfigMap, MESH_CONFIG, MeshConfig},
+    config_maps::{LocalConfigMap, MESH_CONFIG, MeshConfig},
     hop::PodNetwork,
 };
 use crate::object::{Entries, View};
 use k8s_openapi::api::apps::v1::Deployment;
-use mesh_api::{istio::PUBLISHED_ROOTS, link::LocalIstio};
+use mesh_api::{
+    istio::{INJECTOR, PUBLISHED_ROOTS},
+    link::LocalIstio,
+};
 
 pub const ISTIOD_SELECTOR: &str = "app=istiod";
 const DEFAULT_REVISION: &str = "default";
@@ -17,6 +20,7 @@ pub struct Istiod {
     revision: String,
     version: String,
     cluster_id: String,
+    priority_class: String,
     pub(super) network: PodNetwork,
 }
 
@@ -32,6 +36,7 @@ impl View for Istiod {
         let cluster_id = variables.find(|variable| variable.name == "CLUSTER_ID");
         Self {
             network,
+            priority_class: pod.priority_class_name.unwrap_or_default(),
             revision: labels.remove("istio.io/rev").unwrap_or_else(|| DEFAULT_REVISION.into()),
             version: labels.remove("app.kubernetes.io/version").unwrap_or_default(),
             cluster_id: cluster_id.and_then(|variable| variable.value).unwrap_or_else(|| "Kubernetes".into()),
@@ -78,6 +83,7 @@ pub fn describe(
         trust_domain: bounded(trust_domain.as_deref().unwrap_or("cluster.local")),
         trust_domain_aliases: bounded_list(&mesh.trust_domain_aliases.unwrap_or_default()),
         roots: bounded_list(roots),
+        priority_class: bounded(&istiod.priority_class),
     })
 }
 

@@ -12,6 +12,8 @@ pub mod hop;
 pub mod inventory;
 pub mod istio;
 mod kubeconfig;
+mod list;
+pub mod nodes;
 pub mod objects;
 pub mod plan;
 pub mod proof;

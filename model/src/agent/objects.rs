@@ -68,7 +68,7 @@ pub fn last_good(settings_uid: &str, source: &str, access: &Access, notes: &Note
         ..owned(settings_uid, [(labels::CONTENT, secrets::LAST_GOOD), (labels::CLUSTER_NAME, source)])
     };
     // The slot is the hub's to change, so it is always taken from the hub's list.
-    let link = Link { slot: 0, credential: Some(access.to_credential()) };
+    let link = Link::new(0, Some(access.to_credential()));
     Secret { metadata, data: Some(link.to_data(source)), ..Secret::default() }
 }
 

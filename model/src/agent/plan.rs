@@ -3,6 +3,7 @@
 use super::{
     admission::Admission,
     cacerts::{self, Usage},
+    gateway::Gateway,
     inventory::Inventory,
     kubeconfig,
     objects::{self, Notes},
@@ -128,11 +129,17 @@ impl Snapshot<'_> {
                 kubeconfig: kubeconfig::render(self.relay_url, identity, source, id),
                 link_works: !self.istiod_is_cut_off
                     && self.findings.get(source).is_some_and(Findings::works_now),
+                lacks_gateway: self.lacks_gateway(source),
                 is_rehearsed: self.admission.rehearsed.contains(source),
             };
             sequences.push(remote::point_at_relay(self.inventory, self.settings_uid, wanted));
         }
         sequences
+    }
+
+    fn lacks_gateway(&self, source: &ClusterName) -> bool {
+        let found = self.findings.get(source).and_then(|findings| findings.gateway.as_ref());
+        self.inventory.expects_gateway(source) && found != Some(&Gateway::Found)
     }
 
     /// A source that is unlisted, or not yet proved under its new ID, can still have the ID of another.

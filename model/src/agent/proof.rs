@@ -1,5 +1,6 @@
 //! Which ways to reach a source are tried, in which order, and when a failure counts.
 
+use super::gateway::Gateway;
 use mesh_api::{
     link::{Credential, Failure},
     serial::Serial,
@@ -73,15 +74,6 @@ pub struct Findings {
     /// `None` until it is known.
     pub gateway: Option<Gateway>,
     failures_in_a_row: u32,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Gateway {
-    /// The source has one, or is on no network.
-    NotMissing,
-    MissingOn {
-        network: String,
-    },
 }
 
 impl Findings {

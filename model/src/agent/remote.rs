@@ -5,7 +5,7 @@
 //!
 //! | Beside ours, the ID is held by | Then |
 //! |---|---|
-//! | Nothing | Ours is created, or replaced if it is wrong or has had a rival |
+//! | Nothing | Ours is created, or replaced if it is wrong or has had a rival. The first waits for the source's gateway, or istiod would hand out pod addresses that nobody can reach |
 //! | The hub's secret, which a work still holds | Try ours in a dry run and wait, since the work agent would write it back |
 //! | A hand-made secret for this source while we have none, or the hub's that no work holds | It is replaced, while the link works |
 //! | Any other Secret | Wait, and report it |
@@ -24,11 +24,13 @@ pub struct Wanted<'a> {
     pub id: &'a str,
     pub kubeconfig: String,
     pub link_works: bool,
+    /// The mesh installs a gateway on the source, and that has not been seen to have an address.
+    pub lacks_gateway: bool,
     pub is_rehearsed: bool,
 }
 
 pub fn point_at_relay(inventory: &Inventory, settings_uid: &str, wanted: Wanted) -> Sequence {
-    let Wanted { source, id, kubeconfig, link_works, is_rehearsed } = wanted;
+    let Wanted { source, id, kubeconfig, link_works, lacks_gateway, is_rehearsed } = wanted;
     let data = Data::from([(id.to_owned(), ByteString(kubeconfig.into_bytes()))]);
     if !is_rehearsed && inventory.awaits_hub(id) {
         return vec![Write::Rehearse(objects::remote_secret(settings_uid, source, id, data))];
@@ -45,6 +47,11 @@ pub fn point_at_relay(inventory: &Inventory, settings_uid: &str, wanted: Wanted)
     }
 
     let ours = ours_for(inventory, id);
+    // Only a secret that is about to take the place of another has been rehearsed.
+    let is_first = ours.is_empty() && rivals.is_empty() && !is_rehearsed;
+    if is_first && lacks_gateway {
+        return Sequence::new();
+    }
     let contested = inventory.last_good.get(source).and_then(|stored| stored.notes.contested.as_ref());
     let is_right = |remote: &OwnRemote| {
         *remote.data == data

@@ -3,27 +3,35 @@
 
 use super::{
     admission::Admission,
+    gateway::Gateway,
     inventory::{Inventory, is_read_by_istiod},
-    proof::{Findings, Gateway},
+    proof::Findings,
 };
 use mesh_api::{
-    link::{Failure, LocalIstio, MAX_REPORT, Report, Slot},
+    link::{Failure, GatewayNodes, LocalIstio, MAX_REPORT, Report, Slot},
     names::ClusterName,
     spec::Mode,
 };
 use std::collections::BTreeMap;
+
+/// What the agent has seen of its own cluster.
+#[derive(Default)]
+pub struct LocalFacts {
+    pub istio: Option<LocalIstio>,
+    pub hop_obstacle: Option<Failure>,
+    pub gateway_nodes: Option<GatewayNodes>,
+}
 
 /// Unlisted sources are left out, since their slots may be another's by now.
 pub fn compose(
     inventory: &Inventory,
     findings: &BTreeMap<ClusterName, Findings>,
     admission: &Admission,
-    istio: Option<LocalIstio>,
-    hop_obstacle: Option<Failure>,
+    LocalFacts { istio, hop_obstacle, gateway_nodes }: LocalFacts,
     previous: &Report,
 ) -> Report {
     let sealing_key = inventory.sealing_key.map(|key| key.recipient);
-    let mut report = Report { istio, sealing_key, ..Report::default() };
+    let mut report = Report { istio, sealing_key, gateway_nodes, ..Report::default() };
     for (source, link) in &inventory.listed {
         add_secrets(&mut report, inventory, admission, source, link.slot);
         if let Some(failure) = hop_obstacle {
@@ -93,7 +101,7 @@ fn add_findings(report: &mut Report, findings: &Findings, previous: &Report, slo
     let Some(istio) = report.istio.as_ref().filter(|istio| !istio.network.is_empty()) else { return };
     let lacks_gateway = match &findings.gateway {
         Some(Gateway::MissingOn { network }) => *network != istio.network,
-        Some(Gateway::NotMissing) => false,
+        Some(Gateway::Found | Gateway::NoNetwork) => false,
         None => previous.without_gateway.contains(&slot),
     };
     if lacks_gateway {

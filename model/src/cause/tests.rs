@@ -81,7 +81,7 @@ fn no_credential_passes_for_a_path_or_a_name() {
 #[test]
 fn what_is_shown_is_bounded_and_printable() {
     let shown = Refusal::new(&format!("a\n\u{1b}{}", "é".repeat(600)), Disclosure::Full);
-    assert_eq!(shown.to_string(), format!("a  {}", "é".repeat(510)));
+    assert_eq!(shown.to_string(), format!("a  {} ... {}", "é".repeat(126), "é".repeat(382)));
     let message = ["a", "a", "b", "c", "d"].map(|name| format!("spec.{name}: Required value")).join(", ");
     assert_eq!(field_paths(&message), ["spec.a", "spec.b", "spec.c"]);
 }
@@ -90,4 +90,12 @@ fn what_is_shown_is_bounded_and_printable() {
 fn a_credential_is_not_shown_even_for_an_object_that_has_none() {
     let message = format!("Namespace is invalid: {}", "eyJ0b2tlbiI6".repeat(6));
     assert_eq!(Refusal::new(&message, Disclosure::Full).to_string(), "it is invalid");
+}
+
+#[test]
+fn an_excerpt_keeps_who_refused_and_why() {
+    let message =
+        format!(r#"pods "a-1" is forbidden: policy x {} needs limits.cpu"#, "and so on ".repeat(200));
+    let excerpt = Refusal::new(&message, Disclosure::Full).excerpt(100);
+    assert!(excerpt.len() <= 100 && excerpt.starts_with("policy x") && excerpt.ends_with("needs limits.cpu"));
 }

@@ -16,7 +16,7 @@ use mesh_api::{
     digest::Digest,
     labels::{self, OWNER},
     names::MeshKey,
-    ocm::work::{ManifestConfig, Ownership, Strategy},
+    ocm::work::{JsonPath, ManifestConfig, Ownership, Strategy},
 };
 
 use serde::{Deserialize, Serialize};
@@ -116,13 +116,8 @@ pub fn metadata(namespace: &str, name: &str, owner: &str) -> ObjectMeta {
     }
 }
 
-/// The JSONPath of a label, for a feedback rule.
-pub fn label_path(key: &str) -> String {
-    format!(".metadata.labels.{}", key.replace('.', "\\."))
-}
-
 pub fn ask_for_owner(config: &mut ManifestConfig) -> &mut ManifestConfig {
-    config.feed_back(OWNER_FEEDBACK, &label_path(OWNER))
+    config.feed_back(OWNER_FEEDBACK, &JsonPath::label(OWNER))
 }
 
 pub fn found(observed: Option<&Observed>, owner: &str) -> Found {

@@ -8,6 +8,7 @@ mod control_plane;
 mod namespace;
 mod operator;
 mod peers;
+mod pods;
 mod ready;
 mod replicas;
 
@@ -20,7 +21,7 @@ use crate::{
     object::{Changes, Entries, Live, Owner, Writes},
     ocm::{work::Work, works::Works},
     pass::Pass,
-    rollout,
+    rollout, root_rotation,
     staged::SecretData,
     status::Report,
     withdrawal::ending::Removal,
@@ -41,6 +42,11 @@ pub fn plan(pass: &Pass, snapshot: &Snapshot, agent: &AgentSettings) -> (Writes<
     cacerts::plan(pass, &snapshot.staged, &mut works, &mut report);
     operator::plan(pass, &mut works, &mut report);
     control_plane::plan(pass, &mut works, &mut report);
+    for member in pass.members() {
+        if report.member(&member.name).istio_version.as_deref().is_some_and(root_rotation::loses_roots) {
+            report.platform_of(&member.name).loses_roots = true;
+        }
+    }
     report.events = withdraw(&pass.mesh.key, pass.memberships, &mut works);
 
     // What a member's undecodable work holds is unknown, so it may be a secret that must stay.

@@ -1,5 +1,6 @@
 //! One cluster of a mesh.
 
+use super::share;
 use crate::{
     object::{Entry, Meta},
     ocm::cluster::Cluster,
@@ -9,6 +10,7 @@ use mesh_api::{
     labels,
     names::{ClusterName, ObjectKey},
     roster::{Enrolled, Share},
+    spec::MeshSpec,
 };
 use std::sync::Arc;
 
@@ -21,6 +23,7 @@ pub struct Member {
     pub share: Share,
     /// The network that its label names, as that is in force.
     pub network_label: Option<String>,
+    id_in_force: Option<String>,
     /// Whether it needs an identity. Under a topology, only those that somebody reads do.
     pub is_source: bool,
     /// The hub lacks its ManagedCluster, or the mesh never selected that one. Its objects stay as they are.
@@ -40,6 +43,7 @@ impl Member {
                 .unwrap_or_else(|| Arc::new(Entry::placeholder(ObjectKey::global(name)))),
             share: enrolled.share,
             network_label: enrolled.network.clone(),
+            id_in_force: enrolled.id.clone(),
             is_source: true,
             is_absent: cluster.is_none(),
             refusal: None,
@@ -60,9 +64,14 @@ impl Member {
         self.network_label.as_deref().unwrap_or(&self.name)
     }
 
+    /// Its network, if the mesh installs a gateway on it for readers on other networks.
+    pub fn gateway_network(&self, spec: &MeshSpec) -> Option<&str> {
+        self.share.gets_istio(spec).then(|| self.network())
+    }
+
     /// Istio's name for it.
     pub fn cluster_id(&self) -> &str {
-        self.meta().annotation(labels::CLUSTER_ID).unwrap_or(&self.name)
+        self.id_in_force.as_deref().unwrap_or_else(|| share::cluster_id(self.meta()))
     }
 
     pub fn meta(&self) -> &Meta {

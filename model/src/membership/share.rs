@@ -20,6 +20,27 @@ pub fn network(cluster: &Meta) -> Option<String> {
     cluster.label(labels::ISTIO_NETWORK).filter(|network| !network.is_empty()).map(Into::into)
 }
 
+pub fn cluster_id(cluster: &Meta) -> &str {
+    cluster.annotation(labels::CLUSTER_ID).unwrap_or(&cluster.key.name)
+}
+
+/// The labels that make the difference, for a person.
+pub fn changed_labels(before: Share, after: Share) -> String {
+    let opt_outs = [
+        (labels::DRAIN, before.drained != after.drained),
+        (labels::RBAC, before.own_rbac != after.own_rbac),
+        (labels::TRUST, before.own_trust != after.own_trust),
+        (labels::OPERATOR, before.own_operator != after.own_operator),
+        (labels::CONTROL_PLANE, before.own_control_plane != after.own_control_plane),
+    ];
+    let changed = opt_outs.into_iter().filter(|(_, is_changed)| *is_changed);
+    let mut parts: Vec<_> = changed.map(|(label, _)| format!("the label {label}")).collect();
+    if before.links != after.links {
+        parts.push("labels that fewer of spec.topology's links select".into());
+    }
+    parts.join(" and ")
+}
+
 /// All that either gives.
 pub fn larger(a: Share, b: Share) -> Share {
     Share {

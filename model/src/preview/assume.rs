@@ -44,7 +44,7 @@ fn roster_of(mesh: &Mesh, fleet: &Fleet) -> Option<Arc<Entry<StoredRoster>>> {
         let cluster = &fleet.cluster(name)?.meta;
         let share = share::of(mesh.spec.topology.as_ref(), cluster);
         let uid = Some(cluster.uid.clone());
-        Some((name.clone(), Enrolled { uid, share, network: share::network(cluster), slot: None }))
+        Some((name.clone(), Enrolled { uid, share, network: share::network(cluster), ..Enrolled::default() }))
     });
     let roster = Roster {
         annotations: fleet.mesh(&mesh.key)?.meta.annotations.clone(),

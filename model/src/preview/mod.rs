@@ -76,7 +76,7 @@ impl Effect {
         };
         let withdrawals = in_force.changes.iter().map(|change| Withdrawal {
             cluster: change.cluster().cloned(),
-            cause: explain(change.cluster(), change.cause()),
+            cause: explain(change, &in_force.roster),
             is_held: (step.roster.waiting.iter()).any(|wait| {
                 wait.held && wait.cause == change.cause() && wait.cluster.as_ref() == change.cluster()
             }),

@@ -55,6 +55,11 @@ pub fn is_immediate(pass: &Pass) -> bool {
     pass.mesh.spec.security.trust.root_rotation.strategy == RootStrategy::Immediate
 }
 
+/// Whether this version of Istio gives sidecars only the last root of a bundle, so that an overlap would cut them off.
+pub fn loses_roots(istio_version: &str) -> bool {
+    matches!(istio_version.split('-').next(), Some("1.24.4" | "1.25.1"))
+}
+
 impl Roots {
     pub fn read(record: &RootRecord) -> Option<Self> {
         let all = Certificates::from_pem(record.certificate.as_bytes())?;

@@ -127,7 +127,7 @@ fn waiting(phase: RootPhase, holdups: &[(&ClusterName, Holdup)], is_overdue: boo
     let named = holdups
         .iter()
         .take(CLUSTERS_NAMED)
-        .map(|(name, holdup)| format!("{name}: {}", holdup.explain(phase)));
+        .map(|(name, holdup)| format!("{name}: {}", holdup.explain(phase, is_overdue)));
     let is_held = is_overdue || holdups.iter().any(|(_, holdup)| holdup.needs_a_person());
     let reason = if is_held { Reason::RotationHeld } else { reason_of(phase) };
     let clusters = if holdups.len() == 1 { "cluster" } else { "clusters" };

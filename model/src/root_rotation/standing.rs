@@ -73,7 +73,7 @@ impl Holdup {
         matches!(self, Self::Offline | Self::OwnCacerts)
     }
 
-    pub fn explain(self, phase: RootPhase) -> &'static str {
+    pub fn explain(self, phase: RootPhase, is_overdue: bool) -> &'static str {
         match (self, phase) {
             (Self::Offline, _) => "it is offline; bring it back, or take it out of the mesh",
             (Self::Unreported, _) => "its work agent has not reported",
@@ -91,6 +91,9 @@ impl Holdup {
             }
             (Self::OwnCacerts, RootPhase::Dropping) => {
                 "it has its own cacerts; take the old root out of that"
+            }
+            (Self::NotPublished, _) if !is_overdue => {
+                "its istiod loads the roots once the kubelet has refreshed them"
             }
             (Self::NotPublished, _) => {
                 "its istiod has not loaded the roots; restart istiod there, or if Istio is gone, delete ConfigMap \

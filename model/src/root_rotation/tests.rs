@@ -9,6 +9,7 @@ use mesh_api::{
     },
     controllers::Controller,
     labels,
+    link::LocalIstio,
     names::ObjectKey,
     records::RootPhase::{self, Adding, Dropping, Signing},
     spec::Mode::{self, Direct, Relayed},
@@ -115,6 +116,8 @@ fn an_istiod_that_refuses_the_reload_holds_the_first_and_last_phase_until_it_res
     let mut admin = Admin::new(Direct, AB);
     admin.fixture.istio("b").has_multiroot = false;
     admin.start();
+    // So far it cannot be told from a kubelet that is slow to refresh the Secret, for which no advice is due.
+    admin.assert_says(Reason::Adding, "b: its istiod loads the roots once the kubelet has refreshed them");
     for (phase, after) in [(Adding, &[Some(Signing), Some(Dropping)][..]), (Dropping, &[None])] {
         assert_eq!(admin.wait(10 * SOAK), Some(phase));
         admin.assert_says(Reason::RotationHeld, "b: its istiod has not loaded the roots; restart istiod");
@@ -407,4 +410,20 @@ fn no_longer_naming_the_root_does_not_start_the_soak_again() {
     admin.fixture.patch_mesh(json!({"metadata": {"annotations": null}}));
     admin.wait(0);
     assert_eq!(admin.wait(SOAK / 2), Some(Signing));
+}
+
+#[test]
+fn no_root_is_added_while_a_member_runs_an_istio_that_keeps_only_the_last() {
+    let mut admin = Admin::new(Relayed, AB);
+    let run = |admin: &mut Admin, version: &str| {
+        let istio = LocalIstio { version: version.into(), cluster_id: "b".into(), ..LocalIstio::default() };
+        admin.fixture.spoke("b").link_agent.istio = Some(istio);
+        admin.wait(0)
+    };
+    run(&mut admin, "1.25.1");
+    admin.start();
+    assert_eq!(admin.wait(SOAK), None);
+    assert_finding(&admin.fixture.says(SecretsReady), Reason::RootChanged, "");
+    assert_eq!(run(&mut admin, "1.25.2"), Some(Adding));
+    admin.finish(1);
 }

@@ -6,6 +6,7 @@ use mesh_api::{
     conditions::{ConditionType, Finding},
     member::MemberStatus,
     names::ClusterName,
+    records::PlatformRecord,
     status::{ClusterStatus, MeshStatus},
 };
 use std::collections::BTreeMap;
@@ -62,6 +63,11 @@ impl Report {
 
     pub fn records_of(&mut self, cluster: &ClusterName) -> &mut ClusterStatus {
         &mut self.clusters.entry(cluster.clone()).or_default().records
+    }
+
+    /// Call this only with something to record, since an empty record takes room too.
+    pub fn platform_of(&mut self, cluster: &ClusterName) -> &mut PlatformRecord {
+        self.records_of(cluster).platform.get_or_insert_default()
     }
 
     pub fn member(&mut self, cluster: &ClusterName) -> &mut MemberStatus {

@@ -19,6 +19,8 @@ pub enum Change {
     Share(ClusterName, Cause, Share),
     /// With the new value of its label.
     Network(ClusterName, Option<String>),
+    /// With Istio's new name for it.
+    Id(ClusterName, String),
     /// With each cluster's links under it.
     Topology(Option<Topology>, BTreeMap<ClusterName, Links>),
     IssuerRemoved,
@@ -29,9 +31,10 @@ pub enum Change {
 impl Change {
     pub fn cluster(&self) -> Option<&ClusterName> {
         match self {
-            Self::Departure(cluster, _) | Self::Share(cluster, ..) | Self::Network(cluster, _) => {
-                Some(cluster)
-            }
+            Self::Departure(cluster, _)
+            | Self::Share(cluster, ..)
+            | Self::Network(cluster, _)
+            | Self::Id(cluster, _) => Some(cluster),
             Self::Topology(..) | Self::IssuerRemoved | Self::OperatorRemoved | Self::IstioRemoved => None,
         }
     }
@@ -40,6 +43,7 @@ impl Change {
         match self {
             Self::Departure(_, cause) | Self::Share(_, cause, _) => *cause,
             Self::Network(..) => Cause::NetworkChanged,
+            Self::Id(..) => Cause::IdChanged,
             Self::IstioRemoved => Cause::IstioRemoved,
             Self::Topology(..) => Cause::TopologyChanged,
             Self::IssuerRemoved => Cause::IssuerRemoved,
@@ -47,10 +51,26 @@ impl Change {
         }
     }
 
+    /// A running pod keeps the ID and the network that it was injected with. istiod then refuses it, or its network
+    /// has no gateway.
+    pub fn restarts_workloads(&self, roster: &Roster) -> bool {
+        let Some((name, enrolled)) = self.cluster().and_then(|name| roster.clusters.get_key_value(name))
+        else {
+            return false;
+        };
+        let renames = match self {
+            Self::Id(..) => true,
+            Self::Network(_, label) => label.as_deref().unwrap_or(name) != enrolled.network_of(name),
+            _ => false,
+        };
+        renames && enrolled.has_istio(&roster.spec)
+    }
+
     pub fn new_wait(&self, now: Timestamp) -> Wait {
         let digest = match self {
             Self::Share(.., share) => Digest::of(share).short(),
             Self::Network(_, network) => Digest::of(network).short(),
+            Self::Id(_, id) => Digest::of(id).short(),
             Self::Topology(topology, _) => Digest::of(topology).short(),
             Self::Departure(..) | Self::IssuerRemoved | Self::OperatorRemoved | Self::IstioRemoved => {
                 String::new()
@@ -71,6 +91,9 @@ impl Change {
                     .clusters
                     .entry(cluster.clone())
                     .and_modify(|enrolled| enrolled.network.clone_from(network));
+            }
+            Self::Id(cluster, id) => {
+                roster.clusters.entry(cluster.clone()).and_modify(|enrolled| enrolled.id = Some(id.clone()));
             }
             Self::Topology(topology, links) => {
                 roster.spec.topology.clone_from(topology);

@@ -86,7 +86,7 @@ impl InForce {
         }
         next.find_departures(asked, fleet, has_another_set);
         next.find_smaller_shares(asked, now);
-        next.find_new_networks(asked, now);
+        next.find_new_networks_and_ids(asked, now);
         if asked.freeze.is_none() {
             next.find_edits(asked, fleet, now);
         }
@@ -137,8 +137,12 @@ impl InForce {
             let name = ClusterName::from(cluster.meta.key.name.as_str());
             let uid = Some(cluster.meta.uid.clone());
             let mut share = share::of(self.roster.spec.topology.as_ref(), &cluster.meta);
-            let mut slot =
-                asked.mesh.status.cluster(&name).and_then(|status| Some(status.staged.as_ref()?.slot));
+            let status = asked.mesh.status.cluster(&name);
+            let mut slot = status.and_then(|status| Some(status.staged.as_ref()?.slot));
+            let platform = status.and_then(|status| status.platform).unwrap_or_default();
+            // Only our own Istio has to keep its ID, so a mesh without one stores none.
+            let mut id =
+                share.gets_istio(&self.roster.spec).then(|| share::cluster_id(&cluster.meta).to_owned());
             let mut network = share::network(&cluster.meta);
             if let Some(before) = self.roster.clusters.get(&name) {
                 has_new_uids |= before.uid != uid;
@@ -146,10 +150,11 @@ impl InForce {
                 if before.uid.is_some() {
                     share = share::larger(share, before.share);
                     network.clone_from(&before.network);
+                    id = before.id.clone().or(id);
                 }
             }
             self.roster.left.remove(&name);
-            self.roster.clusters.insert(name, Enrolled { uid, share, network, slot });
+            self.roster.clusters.insert(name, Enrolled { uid, share, network, id, platform, slot });
         }
         has_new_uids
     }
@@ -162,7 +167,7 @@ impl InForce {
             asked.traces.iter().filter(|name| !left.contains_key(*name) && !asked.excluded.contains(name))
         {
             let share = Share { links: ALL_LINKS, ..Share::default() };
-            clusters.entry(name.clone()).or_insert(Enrolled { uid: None, share, network: None, slot: None });
+            clusters.entry(name.clone()).or_insert(Enrolled { share, ..Enrolled::default() });
         }
         clusters.len() > known
     }
@@ -209,12 +214,17 @@ impl InForce {
         }
     }
 
-    fn find_new_networks(&mut self, asked: &Asked, now: Timestamp) {
+    fn find_new_networks_and_ids(&mut self, asked: &Asked, now: Timestamp) {
         for cluster in &asked.selected {
             let name = ClusterName::from(cluster.meta.key.name.as_str());
-            let wanted = share::network(&cluster.meta);
-            if self.roster.clusters.get(&name).is_some_and(|enrolled| enrolled.network != wanted) {
-                self.propose(Change::Network(name, wanted), now);
+            let Some(enrolled) = self.roster.clusters.get(&name) else { continue };
+            let (network, id) = (share::network(&cluster.meta), share::cluster_id(&cluster.meta));
+            let has_new_id = enrolled.id.as_ref().is_some_and(|in_force| in_force != id);
+            if enrolled.network != network {
+                self.propose(Change::Network(name.clone(), network), now);
+            }
+            if has_new_id {
+                self.propose(Change::Id(name, id.into()), now);
             }
         }
     }
@@ -248,7 +258,8 @@ impl InForce {
 
     /// A change that takes nothing away is made at once.
     fn propose(&mut self, change: Change, now: Timestamp) {
-        match Loss::between(&self.roster, &applied(&self.roster, [&change])).is_nothing() {
+        let loss = Loss::between(&self.roster, &applied(&self.roster, [&change]));
+        match loss.is_nothing() && !change.restarts_workloads(&self.roster) {
             true => change.apply(&mut self.roster, now),
             false => self.changes.push(change),
         }

@@ -1,11 +1,6 @@
 //! The keeper's plan: the roster to record next.
 
-use super::{
-    StoredRoster, ending,
-    report::{self, Outlook},
-    step::Step,
-    stored,
-};
+use super::{StoredRoster, ending, report::Outlook, step::Step, stored};
 use crate::{
     membership::Memberships,
     object::{Changes, Live, Owner, Writes},
@@ -55,7 +50,7 @@ pub fn plan(
                 writes,
                 is_pending: unwritten.as_ref().is_some_and(|finding| !finding.is_fault()),
                 outlook: Outlook::of(mesh, &next, patience, unwritten),
-                events: next.taken.iter().map(report::taken).collect(),
+                events: next.taken.clone(),
                 requeue: next.due(patience),
             }
         }

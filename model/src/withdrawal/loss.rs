@@ -2,7 +2,8 @@
 
 use mesh_api::{
     names::ClusterName,
-    roster::{Amount, Roster, Share},
+    roster::{Amount, Enrolled, Roster, Share},
+    spec::MeshSpec,
 };
 use std::collections::BTreeSet;
 
@@ -31,14 +32,17 @@ impl Loss {
             before.clusters.iter().map(|(name, enrolled)| (name, enrolled.share)).map(compare).collect();
         let mut loss = Self::default();
         for cluster in &clusters {
-            let keeps = |has: fn(&Roster, Share) -> bool| {
-                !has(before, cluster.before) || cluster.after.is_some_and(|share| has(after, share))
+            let keeps = |has: fn(&Enrolled, &MeshSpec) -> bool| {
+                let has_in = |roster: &Roster| {
+                    roster.clusters.get(cluster.name).is_some_and(|it| has(it, &roster.spec))
+                };
+                !has_in(before) || has_in(after)
             };
             let own = Amount {
                 clusters: cluster.after.is_none().into(),
                 links: 0,
                 cas: (!keeps(has_ca)).into(),
-                operators: (!keeps(has_operator)).into(),
+                operators: (!keeps(Enrolled::has_operator)).into(),
                 gateways: 0,
             };
             loss.add(own, &[cluster.name]);
@@ -114,10 +118,6 @@ fn has_link(reader: Share, source: Share) -> bool {
     reader.links.reads(source.links) && !source.drained
 }
 
-fn has_ca(roster: &Roster, share: Share) -> bool {
-    roster.spec.issuer().is_some() && !share.own_trust
-}
-
-fn has_operator(roster: &Roster, share: Share) -> bool {
-    roster.spec.operator.is_some() && !share.own_operator
+fn has_ca(cluster: &Enrolled, spec: &MeshSpec) -> bool {
+    spec.issuer().is_some() && !cluster.share.own_trust
 }

@@ -1,11 +1,17 @@
 //! Tells the user what is about to go, and what has gone.
 
-use super::{Patience, change::applied, loss::Loss, step::Step};
+use super::{
+    Patience,
+    change::{Change, applied},
+    loss::Loss,
+    step::Step,
+};
+use crate::membership::share;
 use mesh_api::{
     conditions::{Finding, Reason},
     labels,
-    names::{ClusterName, MeshKey},
-    roster::{Amount, Cause, Taken},
+    names::MeshKey,
+    roster::{Amount, Cause, Roster},
     status::Withdrawal,
 };
 
@@ -47,8 +53,7 @@ impl Outlook {
             return None;
         }
 
-        let causes =
-            roster.waiting.iter().take(CAUSES_NAMED).map(|wait| explain(wait.cluster.as_ref(), wait.cause));
+        let causes = step.waiting.iter().take(CAUSES_NAMED).map(|change| explain(change, roster));
         let mut causes = causes.collect::<Vec<_>>().join("; ");
         if roster.waiting.len() > CAUSES_NAMED {
             causes.push_str(&format!("; and {} more", roster.waiting.len() - CAUSES_NAMED));
@@ -65,6 +70,8 @@ impl Outlook {
             Some(due) if roster.waiting.iter().all(|wait| !wait.held) => Reason::Delayed.because(format!(
                 "{amount} will go from {due:.0} on: {causes}. Undo that, or go ahead now with {confirm}"
             )),
+            _ if withdrawal.amount == Amount::default() => Reason::NeedsConfirmation
+                .because(format!("a change waits: {causes}. Undo that, or confirm with {confirm}")),
             _ => Reason::NeedsConfirmation
                 .because(format!("{amount} would go: {causes}. Undo that, or confirm with {confirm}")),
         };
@@ -72,14 +79,17 @@ impl Outlook {
     }
 }
 
-pub fn taken(taken: &Taken) -> Finding {
-    let cause = explain(taken.cluster.as_ref(), taken.cause);
-    Reason::Withdrawn.because(format!("{cause}; withdrawn: {}", count(taken.loss)))
+pub fn taken(change: &Change, before: &Roster, loss: Amount) -> Finding {
+    Reason::Withdrawn.because(format!("{}; withdrawn: {}", explain(change, before), count(loss)))
 }
 
-pub(crate) fn explain(cluster: Option<&ClusterName>, cause: Cause) -> String {
-    let cluster = cluster.map(|name| format!("cluster {name}")).unwrap_or_default();
-    match cause {
+pub(crate) fn explain(change: &Change, before: &Roster) -> String {
+    let cluster = change.cluster().map(|name| format!("cluster {name}")).unwrap_or_default();
+    let restart = match change.restarts_workloads(before) {
+        true => ", and once that applies, calls to and from its workloads fail until you restart them",
+        false => "",
+    };
+    match change.cause() {
         Cause::ClusterDeleted => format!("{cluster} was deleted"),
         Cause::ClusterNotFound => format!("{cluster} has objects of this mesh and was not found in it"),
         Cause::NotAccepted => format!("{cluster} is no longer accepted by the hub"),
@@ -88,13 +98,22 @@ pub(crate) fn explain(cluster: Option<&ClusterName>, cause: Cause) -> String {
         Cause::SetUnusable => format!("{cluster} is in a set that this mesh can no longer use"),
         Cause::MeshReplaced => format!("{cluster} was in an earlier mesh of this name"),
         Cause::Drained => format!("{cluster} is labelled for draining"),
-        Cause::Relabelled => format!("{cluster} has other labels"),
-        Cause::NetworkChanged => format!("{cluster} is labelled with another network"),
+        Cause::Relabelled => format!("{cluster} has {}", changed_labels(change, before)),
+        Cause::NetworkChanged => format!("{cluster} is labelled with another network{restart}"),
+        Cause::IdChanged => format!("{cluster} is annotated with another cluster-id{restart}"),
         Cause::IstioRemoved => "spec.controlPlane.istio was removed".into(),
         Cause::TopologyChanged => "spec.topology was changed".into(),
         Cause::IssuerRemoved => "spec.security.trust was removed".into(),
         Cause::OperatorRemoved => "spec.operator was removed".into(),
     }
+}
+
+fn changed_labels(change: &Change, before: &Roster) -> String {
+    let Change::Share(cluster, _, after) = change else { return String::new() };
+    share::changed_labels(
+        before.clusters.get(cluster).map(|enrolled| enrolled.share).unwrap_or_default(),
+        *after,
+    )
 }
 
 /// As in "1 cluster, 4 links".

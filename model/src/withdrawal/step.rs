@@ -6,9 +6,11 @@ use super::{
     change::Change,
     in_force::InForce,
     loss::Loss,
+    report,
 };
 use jiff::{SignedDuration, Timestamp};
 use mesh_api::{
+    conditions::Finding,
     digest::Digest,
     roster::{Cause, Roster, Taken, Wait},
 };
@@ -19,7 +21,8 @@ const RECENT: SignedDuration = SignedDuration::from_hours(1);
 /// One step of the state machine.
 pub struct Step<'a> {
     pub roster: Roster,
-    pub taken: Vec<Taken>,
+    /// An event for each change that this step takes.
+    pub taken: Vec<Finding>,
     /// One for each of the roster's waits.
     pub waiting: Vec<&'a Change>,
 }
@@ -39,8 +42,9 @@ impl<'a> Step<'a> {
         let mut waits = Vec::new();
         for change in &in_force.changes {
             let awaits_activation = in_force.hub_is_passive && change.cause() == Cause::ClusterNotFound;
-            let mut wait =
-                Wait { held: awaits_activation || holds.covers(change.cause()), ..change.new_wait(now) };
+            let held =
+                awaits_activation || holds.covers(change.cause()) || change.restarts_workloads(&step.roster);
+            let mut wait = Wait { held, ..change.new_wait(now) };
             match recorded.iter().find(|earlier| is_for_the_same(earlier, &wait)) {
                 // Someone is undoing a slip piece by piece, and the last piece must not go before they get to it.
                 Some(earlier) if earlier.held && !wait.held => {}
@@ -90,9 +94,9 @@ impl<'a> Step<'a> {
             taken.cluster.is_none() || (&earlier.cluster, earlier.cause) != (&taken.cluster, taken.cause)
         });
         if cause != Cause::MeshReplaced {
-            self.roster.recent.push(taken.clone());
+            self.roster.recent.push(taken);
         }
-        self.taken.push(taken);
+        self.taken.push(report::taken(change, &before, amount));
     }
 
     /// What has been given back no longer counts. A hold does not end merely because time passes.

@@ -58,6 +58,11 @@ pub fn verify(chain: &Certificates, roots: &Certificates) -> Result<Path, &'stat
     search::best_path(&chain.parsed(), &roots.parsed())
 }
 
+/// With `ISTIO_MULTIROOT_MESH`, istiod asks this of its roots, although a chain verifies without it.
+pub fn are_marked_as_cas(roots: &Certificates) -> bool {
+    roots.parsed().iter().all(|root| root.is_ca())
+}
+
 impl Path {
     /// Whether the name constraints on the path allow the certificates that istiod will sign.
     pub fn check_names(&self, trust_domain: &str, control_plane_namespace: &str) -> Result<(), String> {

@@ -327,6 +327,13 @@ fn signatures_that_go_accepts_are_accepted_unless_damaged() {
 }
 
 #[test]
+fn a_root_of_version_1_is_not_marked_as_a_ca() {
+    let root_in = |text| committed(text).unwrap().root;
+    assert!(are_marked_as_cas(&root_in(include_str!("testdata/ed25519.pem"))));
+    assert!(!are_marked_as_cas(&root_in(include_str!("testdata/root-of-version-1.pem"))));
+}
+
+#[test]
 fn what_is_weak_or_unknown_is_refused_with_its_cause() {
     for (text, cause) in [
         (include_str!("testdata/rsa-sha1.pem"), "SHA-1"),

@@ -60,11 +60,11 @@ pub async fn show(sandbox: &Sandbox, program: &Path, spoke: &str) -> Result<()> 
     Ok(())
 }
 
-/// Waits until the mesh asks for a restart of istiod, with no soak begun, and returns what it says.
+/// Waits until the mesh waits for istiod, with no soak begun, and returns what it says.
 async fn is_held(mesh: &Mesh<'_>) -> Result<String> {
     until("the phase held", async || {
         let message = mesh.condition("RootRotating").await?.message;
-        ensure!(message.contains("restart istiod"), "{message}");
+        ensure!(message.contains("its istiod loads the roots"), "{message}");
         ensure!(mesh.status().await?.root_soak.context("no record")?.started.is_none(), "the soak has begun");
         Ok(message)
     })

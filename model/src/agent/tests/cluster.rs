@@ -49,6 +49,8 @@ impl Cluster {
             settings: Settings {
                 mesh: "team/prod".into(),
                 cluster: "here".into(),
+                network: "near".into(),
+                gateway_nodes: None,
                 mode: Mode::Relayed,
                 direct_secrets: false,
                 restore_grace_seconds: 60,
@@ -89,7 +91,7 @@ impl Cluster {
             token: format!("token-{serial}"),
         };
         let slot = self.group.links.get(source).map_or(self.group.links.len() as u16, |link| link.slot);
-        self.group.links.insert(source.into(), Link { slot, credential: Some(credential) });
+        self.group.links.insert(source.into(), Link::new(slot, Some(credential)));
         self.findings.insert(source.into(), Findings::default());
     }
 
@@ -160,8 +162,7 @@ impl Cluster {
             &Inventory::new(&self.settings, &self.entries()),
             &self.findings,
             &self.admission,
-            istio,
-            self.hop_obstacle,
+            report::LocalFacts { istio, hop_obstacle: self.hop_obstacle, gateway_nodes: None },
             previous,
         )
     }

@@ -1,7 +1,7 @@
 mod cacerts;
 mod cluster;
 
-use super::{istio, proof::Gateway, report};
+use super::{gateway::Gateway, istio, report};
 use crate::{cause::Cause, fixture::entry, object::Entries};
 use cluster::Cluster;
 use jiff::SignedDuration;
@@ -332,4 +332,45 @@ fn the_local_istio_is_read_from_one_revision() {
         });
         assert_eq!(found.as_deref(), expected);
     }
+}
+
+/// The link to `east` is proved, and the mesh installs a gateway on it, on this network.
+fn expecting_gateway_on(network: &str) -> Cluster {
+    let mut cluster = Cluster::new();
+    cluster.list("east", "east", 0);
+    cluster.group.links.get_mut("east").unwrap().gateway_network = Some(network.into());
+    cluster.prove("east");
+    cluster
+}
+
+#[test]
+fn a_first_remote_secret_waits_for_the_gateway_and_is_never_taken_away_for_it() {
+    let mut cluster = expecting_gateway_on("far");
+    let missing = || Some(Gateway::MissingOn { network: "far".into() });
+    for (gateway, writes) in [
+        (None, "create last-good-east"),
+        (Some(Gateway::NoNetwork), ""),
+        (missing(), ""),
+        (Some(Gateway::Found), "create remote-east-1"),
+        (missing(), ""),
+    ] {
+        cluster.findings.get_mut("east").unwrap().gateway = gateway;
+        assert_eq!(cluster.settle(), writes);
+    }
+}
+
+#[test]
+fn no_gateway_is_waited_for_on_one_network_or_to_replace_a_secret() {
+    assert!(expecting_gateway_on("near").settle().contains("create remote-east-1"));
+
+    let mut cluster = expecting_gateway_on("far");
+    cluster.add(DIRECT, hand_made(), &["east"]);
+    assert!(cluster.settle().contains("create remote-east-1"));
+
+    let mut cluster = expecting_gateway_on("far");
+    cluster.settings.direct_secrets = true;
+    cluster.add(DIRECT, from_hub("true"), &["east"]);
+    cluster.settle();
+    cluster.secrets.remove(DIRECT);
+    assert_eq!(cluster.settle(), "create remote-east-1");
 }

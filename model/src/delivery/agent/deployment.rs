@@ -1,13 +1,13 @@
 //! The link agent's Deployment.
 
+use crate::delivery::pods;
 use k8s_openapi::{
     api::{
-        apps::v1::{Deployment, DeploymentSpec, DeploymentStrategy, RollingUpdateDeployment},
+        apps::v1::{Deployment, DeploymentSpec},
         core::v1::{
-            Affinity, Capabilities, Container, ContainerPort, EnvVar, EnvVarSource, HTTPGetAction,
-            LocalObjectReference, ObjectFieldSelector, PodAffinityTerm, PodAntiAffinity, PodSecurityContext,
-            PodSpec, PodTemplateSpec, Probe, ResourceRequirements, SeccompProfile, SecurityContext,
-            Toleration, TopologySpreadConstraint, WeightedPodAffinityTerm,
+            Affinity, Container, ContainerPort, EnvVar, EnvVarSource, HTTPGetAction, LocalObjectReference,
+            ObjectFieldSelector, PodSpec, PodTemplateSpec, Probe, ResourceRequirements, Toleration,
+            TopologySpreadConstraint,
         },
     },
     apimachinery::pkg::{
@@ -50,54 +50,50 @@ pub fn pod_selector() -> LabelSelector {
     LabelSelector { match_labels: Some(pod_labels()), match_expressions: None }
 }
 
-pub fn build(metadata: ObjectMeta, image: &str, settings: &PodSettings) -> Deployment {
+pub fn build(
+    metadata: ObjectMeta,
+    image: &str,
+    settings: &PodSettings,
+    istiod_priority: Option<&str>,
+) -> Deployment {
     // istiod depends on the agent, so the agent must not depend on a sidecar or on ztunnel.
     let mut labels = pod_labels();
     labels.extend(labels::from_pairs([
         ("sidecar.istio.io/inject", "false"),
         ("istio.io/dataplane-mode", "none"),
     ]));
-    // An istiod that starts while no replica runs has no remote endpoints, so a new pod comes before an old one goes.
-    let rolling_update = RollingUpdateDeployment {
-        max_surge: Some(IntOrString::Int(1)),
-        max_unavailable: Some(IntOrString::Int(0)),
-    };
     let spec = DeploymentSpec {
         replicas: Some(2),
         selector: pod_selector(),
-        strategy: Some(DeploymentStrategy {
-            type_: Some("RollingUpdate".into()),
-            rolling_update: Some(rolling_update),
-        }),
+        strategy: Some(pods::surge_first()),
         template: PodTemplateSpec {
             metadata: Some(ObjectMeta { labels: Some(labels), ..ObjectMeta::default() }),
-            spec: Some(pod(image, settings.clone())),
+            spec: Some(pod(image, settings.clone(), istiod_priority)),
         },
         ..DeploymentSpec::default()
     };
     Deployment { metadata, spec: Some(spec), status: None }
 }
 
-fn pod(image: &str, settings: PodSettings) -> PodSpec {
+fn pod(image: &str, settings: PodSettings, istiod_priority: Option<&str>) -> PodSpec {
     let container = container(image, &settings);
-    let mut affinity = settings.affinity.unwrap_or_default();
-    affinity.pod_anti_affinity.get_or_insert_with(prefer_different_nodes);
+    let mut spread = settings.topology_spread_constraints.unwrap_or_default();
+    let over_nodes = pods::spread_over_nodes(pod_selector());
+    if spread.iter().all(|theirs| theirs.topology_key != over_nodes.topology_key) {
+        spread.push(over_nodes);
+    }
+    let priority_class = settings.priority_class_name.filter(|class| !class.is_empty());
     PodSpec {
         service_account_name: Some(AGENT.into()),
         enable_service_links: Some(false),
-        // No user ID is set, so that OpenShift can assign one. The image's own is not root.
-        security_context: Some(PodSecurityContext {
-            run_as_non_root: Some(true),
-            seccomp_profile: Some(SeccompProfile { type_: "RuntimeDefault".into(), localhost_profile: None }),
-            ..PodSecurityContext::default()
-        }),
+        security_context: Some(pods::restricted_pod()),
         containers: vec![container],
-        affinity: Some(affinity),
+        affinity: settings.affinity,
         image_pull_secrets: settings.image_pull_secrets,
         node_selector: settings.node_selector,
         tolerations: settings.tolerations,
-        topology_spread_constraints: settings.topology_spread_constraints,
-        priority_class_name: settings.priority_class_name,
+        topology_spread_constraints: Some(spread),
+        priority_class_name: priority_class.or(istiod_priority.map(Into::into)),
         ..PodSpec::default()
     }
 }
@@ -122,12 +118,7 @@ fn container(image: &str, settings: &PodSettings) -> Container {
         liveness_probe: Some(Probe { failure_threshold: Some(6), ..probe("/healthz") }),
         readiness_probe: Some(Probe { period_seconds: Some(2), ..probe("/readyz") }),
         resources: settings.resources.clone(),
-        security_context: Some(SecurityContext {
-            allow_privilege_escalation: Some(false),
-            read_only_root_filesystem: Some(true),
-            capabilities: Some(Capabilities { drop: Some(vec!["ALL".into()]), add: None }),
-            ..SecurityContext::default()
-        }),
+        security_context: Some(pods::restricted_container()),
         ..Container::default()
     }
 }
@@ -145,20 +136,4 @@ fn probe(path: &str) -> Probe {
     let port = IntOrString::String("health".into());
     let http_get = HTTPGetAction { path: Some(path.into()), port, ..HTTPGetAction::default() };
     Probe { http_get: Some(http_get), timeout_seconds: Some(5), ..Probe::default() }
-}
-
-/// Only preferred, since a cluster may have one node.
-fn prefer_different_nodes() -> PodAntiAffinity {
-    let term = PodAffinityTerm {
-        label_selector: Some(pod_selector()),
-        topology_key: "kubernetes.io/hostname".into(),
-        ..PodAffinityTerm::default()
-    };
-    PodAntiAffinity {
-        preferred_during_scheduling_ignored_during_execution: Some(vec![WeightedPodAffinityTerm {
-            weight: 100,
-            pod_affinity_term: term,
-        }]),
-        required_during_scheduling_ignored_during_execution: None,
-    }
 }

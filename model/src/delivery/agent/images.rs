@@ -1,6 +1,6 @@
 //! Which image each cluster's link agent has now, while a new one is rolled out.
 
-use super::{AgentSettings, AgentState, work_key};
+use super::{AgentSettings, AgentState, check_admitted, observed_deployment, work_key};
 use crate::{
     delivery::replicas,
     membership::Member,
@@ -10,13 +10,11 @@ use crate::{
     rollout::{Candidate, Component, Rollout, revision},
     status::Report,
 };
-use k8s_openapi::api::apps::v1::Deployment;
 use mesh_api::{
     conditions::{Finding, Reason},
     labels,
     link::AGENT,
     names::ClusterName,
-    ocm::work::ResourceId,
 };
 use std::{collections::HashMap, sync::Arc};
 
@@ -63,9 +61,8 @@ fn health(pass: &Pass, work: Option<&Arc<Entry<Work>>>, agent: &AgentState) -> R
     let work = work.ok_or_else(waiting_for_agent)?;
     check_applied(&Ok(work.clone()))?;
     let namespace = &pass.mesh.spec.control_plane.namespace;
-    let deployment =
-        work.view.as_ref().and_then(|work| work.observed(&ResourceId::of::<Deployment>(namespace, AGENT)));
-    let is_rolling = replicas::is_rolling(deployment.ok_or_else(waiting_for_agent)?);
+    check_admitted(pass, work)?;
+    let is_rolling = replicas::is_rolling(observed_deployment(pass, work).ok_or_else(waiting_for_agent)?);
     match agent {
         AgentState::Running(report) if !is_rolling && !report.reaches_nothing() => Ok(()),
         AgentState::Running(_) if !is_rolling => {

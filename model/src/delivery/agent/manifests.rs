@@ -4,7 +4,11 @@ use super::{
     deployment::{self, HEALTH_PORT, METRICS_PORT, PodSettings, pod_selector},
     state::REPORT,
 };
-use crate::{delivery::replicas, grants::role_ref, mesh::Mesh};
+use crate::{
+    delivery::{pods, replicas},
+    grants::role_ref,
+    mesh::Mesh,
+};
 use k8s_openapi::{
     api::{
         apps::v1::Deployment,
@@ -13,8 +17,7 @@ use k8s_openapi::{
         networking::v1::{
             NetworkPolicy, NetworkPolicyIngressRule, NetworkPolicyPeer, NetworkPolicyPort, NetworkPolicySpec,
         },
-        policy::v1::{PodDisruptionBudget, PodDisruptionBudgetSpec},
-        rbac::v1::{PolicyRule, Role, RoleBinding, Subject},
+        rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, Subject},
     },
     apimachinery::pkg::{
         apis::meta::v1::{LabelSelector, ObjectMeta},
@@ -32,6 +35,7 @@ pub enum Pods<'a> {
     Running {
         image: &'a str,
         pod: &'a PodSettings,
+        istiod_priority: Option<&'a str>,
     },
     /// As in the live work's Deployment, which has this digest.
     Unchanged(Digest),
@@ -56,7 +60,7 @@ pub fn spec(mesh: &Mesh, settings: &Settings, pods: Pods) -> WorkSpec {
     let binding = RoleBinding {
         metadata: metadata(),
         role_ref: role_ref("Role", AGENT),
-        subjects: Some(vec![subject]),
+        subjects: Some(vec![subject.clone()]),
     };
     let data = [(link::SETTINGS_KEY.to_owned(), serde_json::to_string(settings).unwrap_or_default())];
 
@@ -66,6 +70,14 @@ pub fn spec(mesh: &Mesh, settings: &Settings, pods: Pods) -> WorkSpec {
     spec.add(&ServiceAccount { metadata: metadata(), ..ServiceAccount::default() }, apply, owned);
     spec.add(&Role { metadata: metadata(), rules: Some(rules(namespace)) }, apply, owned);
     spec.add(&binding, apply, owned);
+    if settings.gateway_nodes.is_some() {
+        let name = format!("{AGENT}:{namespace}");
+        let metadata = || ObjectMeta { name: Some(name.clone()), namespace: None, ..metadata() };
+        let rules = Some(vec![rule("", "nodes", None, &["list"])]);
+        spec.add(&ClusterRole { metadata: metadata(), rules, aggregation_rule: None }, apply, owned);
+        let (role_ref, subjects) = (role_ref("ClusterRole", &name), Some(vec![subject]));
+        spec.add(&ClusterRoleBinding { metadata: metadata(), role_ref, subjects }, apply, owned);
+    }
     spec.add(
         &ConfigMap { metadata: metadata(), data: Some(data.into()), ..ConfigMap::default() },
         apply,
@@ -73,9 +85,11 @@ pub fn spec(mesh: &Mesh, settings: &Settings, pods: Pods) -> WorkSpec {
     );
     spec.add(&service(metadata()), apply, owned);
     spec.add(&network_policy(metadata()), apply, owned);
-    spec.add(&disruption_budget(metadata()), apply, owned);
+    spec.add(&pods::disruption_budget(metadata(), pod_selector()), apply, owned);
     let deployment = match pods {
-        Pods::Running { image, pod } => spec.add(&deployment::build(metadata(), image, pod), apply, owned),
+        Pods::Running { image, pod, istiod_priority } => {
+            spec.add(&deployment::build(metadata(), image, pod, istiod_priority), apply, owned)
+        }
         Pods::Unchanged(digest) => spec.keep::<Deployment>(namespace, AGENT, digest, apply, owned),
     };
     replicas::ask(deployment);
@@ -86,15 +100,17 @@ pub fn spec(mesh: &Mesh, settings: &Settings, pods: Pods) -> WorkSpec {
     spec
 }
 
-fn rules(namespace: &str) -> Vec<PolicyRule> {
-    let strings = |list: &[&str]| list.iter().map(|item| (*item).to_owned()).collect();
-    let rule = |group: &str, resource: &str, name: Option<&str>, verbs: &[&str]| PolicyRule {
+fn rule(group: &str, resource: &str, name: Option<&str>, verbs: &[&str]) -> PolicyRule {
+    PolicyRule {
         api_groups: Some(vec![group.into()]),
         resources: Some(vec![resource.into()]),
         resource_names: name.map(|name| vec![name.into()]),
-        verbs: strings(verbs),
+        verbs: verbs.iter().map(|verb| (*verb).to_owned()).collect(),
         ..PolicyRule::default()
-    };
+    }
+}
+
+fn rules(namespace: &str) -> Vec<PolicyRule> {
     vec![
         rule("", "secrets", None, &["get", "list", "watch", "create", "update", "patch", "delete"]),
         rule("", "configmaps", None, &["get", "list", "watch", "create"]),
@@ -138,15 +154,4 @@ fn network_policy(metadata: ObjectMeta) -> NetworkPolicy {
         egress: None,
     };
     NetworkPolicy { metadata, spec: Some(spec) }
-}
-
-fn disruption_budget(metadata: ObjectMeta) -> PodDisruptionBudget {
-    let spec = PodDisruptionBudgetSpec {
-        max_unavailable: Some(IntOrString::Int(1)),
-        selector: Some(pod_selector()),
-        // An agent that cannot start must not keep a node from being drained.
-        unhealthy_pod_eviction_policy: Some("AlwaysAllow".into()),
-        min_available: None,
-    };
-    PodDisruptionBudget { metadata, spec: Some(spec), status: None }
 }

@@ -119,6 +119,11 @@ impl AgentReport {
         self.report.without_gateway.contains(&slot)
     }
 
+    /// `None` until the agent has looked at the nodes that this selects.
+    pub fn nodes_have_addresses(&self, selector: &str) -> Option<bool> {
+        self.report.gateway_nodes.as_ref()?.have_address(selector)
+    }
+
     pub fn istio(&self) -> Option<&LocalIstio> {
         self.report.istio.as_ref()
     }
@@ -129,9 +134,19 @@ pub fn renew_key_after(pass: &Pass, member: &Member) -> Option<Timestamp> {
 }
 
 fn is_within_limits(istio: &LocalIstio) -> bool {
-    let LocalIstio { version, cluster_id, network, trust_domain, trust_domain_aliases, roots } = istio;
-    let mut texts =
-        [version, cluster_id, network, trust_domain].into_iter().chain(trust_domain_aliases).chain(roots);
+    let LocalIstio {
+        version,
+        cluster_id,
+        network,
+        trust_domain,
+        trust_domain_aliases,
+        roots,
+        priority_class,
+    } = istio;
+    let mut texts = [version, cluster_id, network, trust_domain, priority_class]
+        .into_iter()
+        .chain(trust_domain_aliases)
+        .chain(roots);
     trust_domain_aliases.len().max(roots.len()) <= LocalIstio::MAX_ITEMS
         && texts.all(|text| text.len() <= LocalIstio::MAX_TEXT)
 }

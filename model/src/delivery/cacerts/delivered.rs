@@ -6,6 +6,7 @@ use crate::{
         agent::{self, AgentState},
         claim::Found,
     },
+    membership::Member,
     object::Written,
     ocm::work::{Work, check_applied},
     pass::Pass,
@@ -21,20 +22,21 @@ use mesh_api::{
 impl Cacerts<'_> {
     pub(super) fn check(
         &self,
-        mode: Mode,
+        pass: &Pass,
+        member: &Member,
         material: &Material,
         recipient: Option<Recipient>,
         written: &Written<Work>,
     ) -> Result<(), Finding> {
         written.as_ref()?;
         if self.reported.found == Found::Foreign {
-            return Err(self.foreign(material));
+            return Err(self.foreign(material, &pass.opt_out(member, labels::TRUST, "spec.security.trust")));
         }
         let applied = check_applied(written);
         if self.step().is_some_and(Step::delivers) && self.reported.has(material) {
             return applied;
         }
-        match mode {
+        match pass.mode() {
             _ if applied.is_err() => applied,
             Mode::Direct => {
                 Err(Reason::Pending.because("waiting for the cluster to have the CA in Secret cacerts"))
@@ -46,18 +48,18 @@ impl Cacerts<'_> {
         }
     }
 
-    fn foreign(&self, material: &Material) -> Finding {
-        let (secret, opt_out) = (format!("Secret {}/{CACERTS}", self.namespace), labels::TRUST);
+    fn foreign(&self, material: &Material, opt_out: &str) -> Finding {
+        let secret = format!("Secret {}/{CACERTS}", self.namespace);
         let mesh_roots = material.roots().unwrap_or_default();
         Reason::ForeignCACerts.because(match self.reported.roots().filter(|roots| !roots.has_any(&mesh_roots)) {
             Some(roots) => format!(
                 "it has its own {secret} under another root, {:.16}, so calls to its peers fail; replacing that Secret \
                  breaks calls inside it too, until its workloads restart; use that root for the mesh, or plan that \
-                 restart, or label the ManagedCluster {opt_out}=disabled",
+                 restart, or {opt_out}",
                 roots.sha256()
             ),
             None => format!(
-                "it has its own {secret}, which is left alone; label the ManagedCluster {opt_out}=disabled, or delete \
+                "it has its own {secret}, which is left alone; {opt_out}, or delete \
                  that Secret to use the mesh's CA, and restart no istiod until TrustDelivered is true"
             ),
         })

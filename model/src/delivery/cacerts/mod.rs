@@ -129,7 +129,7 @@ fn deliver(
         Ok(Material { expiry: Some(expiry), .. }) if expiry <= pass.now => {
             Reason::CertificateExpired.because(format!("its CA expired at {expiry}"))
         }
-        Ok(material) => (cacerts.check(pass.mode(), &material, recipient, &written))
+        Ok(material) => (cacerts.check(pass, member, &material, recipient, &written))
             .and_then(|()| delivered::check_names(pass, &agent, &material))
             .err()
             .unwrap_or(Reason::Delivered.into()),

@@ -5,14 +5,20 @@
 
 use super::{
     Settings,
-    gateway_manifests::{self, ADDRESS_FEEDBACK, NAME, TYPE_FEEDBACK},
+    gateway_manifests::{self, ADDRESS_FEEDBACK, Inputs, NAME, REVISION_FEEDBACK, TYPE_FEEDBACK},
+    installation::Istiod,
 };
 use crate::{
-    delivery::{content::WorkContent, replicas},
+    cause::Cause,
+    delivery::{
+        agent::{self, AgentState},
+        content::WorkContent,
+        replicas,
+    },
     membership::Member,
-    object::{Entries, Entry},
+    object::{Entries, Entry, Written},
     ocm::{
-        work::{Observed, Work, check_applied, waiting_for_agent},
+        work::{Observed, Progress, Work, check_applied, waiting_for_agent},
         works::Works,
     },
     pass::Pass,
@@ -21,12 +27,15 @@ use crate::{
 use k8s_openapi::api::{apps::v1::Deployment, core::v1::Service};
 use mesh_api::{
     conditions::{Finding, Reason},
+    istio::Gateway,
     labels,
     names::{Kind, MeshKey, ObjectKey},
     ocm::work::ResourceId,
+    spec::{Mode, ServiceType},
 };
 
 pub struct EastWest<'a> {
+    pass: &'a Pass<'a>,
     member: &'a Member,
     namespace: &'a str,
     is_wanted: bool,
@@ -42,17 +51,23 @@ pub fn withdraw(mesh: &MeshKey, pods: &Entry<Work>, works: &mut Works) {
     }
 }
 
+fn is_refused_by_a_silent_webhook(work: &Entry<Work>) -> bool {
+    let progress = work.view.as_ref().map(|work| &work.progress);
+    matches!(progress, Some(Progress::Failed(refusal)) if refusal.cause == Cause::WebhookDown)
+}
+
 fn service_key(mesh: &MeshKey, cluster: &str) -> ObjectKey {
     ObjectKey::namespaced(cluster, mesh.name_for("gateway-service"))
 }
 
 impl<'a> EastWest<'a> {
-    pub fn of(pass: &Pass<'a>, member: &'a Member, live: &'a Entries<Work>) -> Self {
+    pub fn of(pass: &'a Pass<'a>, member: &'a Member, live: &'a Entries<Work>) -> Self {
         let pods = ObjectKey::namespaced(&member.name, pass.mesh.key.name_for("gateway"));
         // After a restore, the readers that need it may be yet to come back.
         let awaits_readers =
             live.get(&pods).is_some() && pass.roster().clusters.values().any(|cluster| cluster.uid.is_none());
         Self {
+            pass,
             member,
             namespace: &pass.mesh.spec.control_plane.namespace,
             is_wanted: awaits_readers || pass.roster().gateway_users(&member.name).next().is_some(),
@@ -70,27 +85,37 @@ impl<'a> EastWest<'a> {
     }
 
     /// For a cluster whose istiod runs with these settings. Returns the gateway's health.
-    pub fn deliver(&self, settings: &Settings, works: &mut Works) -> Result<(), Finding> {
+    pub fn deliver(&self, settings: &Settings, istiod: &Istiod, works: &mut Works) -> Result<(), Finding> {
         if !self.is_wanted {
             return Ok(());
         }
-        let revision = rollout::revision(settings);
+        let revision = &rollout::revision(settings);
+        let inputs = Inputs {
+            namespace: self.namespace,
+            network: self.member.network(),
+            settings,
+            revision,
+            istio_digest: istiod.spec_digest,
+            proxy: istiod.proxy(settings)?,
+        };
         let mut apply = |content: WorkContent, key: &ObjectKey, spec| {
             works.apply(
                 content
                     .work(&self.member.name, key.name.clone(), spec)
-                    .annotation(labels::REVISION, &revision),
+                    .annotation(labels::REVISION, revision),
             )
         };
-        let network = self.member.network();
+        self.check_pods(&apply(WorkContent::Gateway, &self.pods, gateway_manifests::pods(&inputs)))?;
+        // A Service that works stays as it is, unless the new one is known to work too.
+        self.check_usable(settings)?;
+        if self.awaits_nodes(settings) && self.work_at(&self.service, Some(revision)).is_err() {
+            return Err(Reason::Pending.because("waiting for its link agent to look at its nodes' addresses"));
+        }
         check_applied(&apply(
-            WorkContent::Gateway,
-            &self.pods,
-            gateway_manifests::pods(self.namespace, network, settings),
+            WorkContent::GatewayService,
+            &self.service,
+            gateway_manifests::service(&inputs),
         ))?;
-        self.check_pods()?;
-        let service = gateway_manifests::service(self.namespace, network, &settings.istio.gateway);
-        check_applied(&apply(WorkContent::GatewayService, &self.service, service))?;
         self.check_address()
     }
 
@@ -99,27 +124,78 @@ impl<'a> EastWest<'a> {
         if !self.is_wanted {
             return Ok(());
         }
-        self.check_work(&self.pods, revision)?;
-        self.check_pods()?;
-        self.check_work(&self.service, revision)?;
+        self.check_pods(&self.work_at(&self.pods, revision)?)?;
+        check_applied(&self.work_at(&self.service, revision)?)?;
         self.check_address()
     }
 
-    fn check_work(&self, key: &ObjectKey, revision: Option<&str>) -> Result<(), Finding> {
-        let work = self.live.get(key).filter(|work| work.meta.annotation(labels::REVISION) == revision);
-        check_applied(&Ok(work.ok_or(Reason::Pending.because("waiting for its gateway"))?.clone()))
+    /// Fails if the readers' istiod would get no address from a Service with these settings.
+    pub fn check_usable(&self, settings: &Settings) -> Result<(), Finding> {
+        let network = self.member.network();
+        if !self.is_wanted || gateway_manifests::configured_address(network, settings).is_some() {
+            return Ok(());
+        }
+        match settings.istio.gateway.service_type {
+            ServiceType::ClusterIP => Err(Reason::GatewayUnusable.because(format!(
+                "a gateway of serviceType ClusterIP has no address; give one in \
+                 values.global.meshNetworks.{network}.gateways, or use LoadBalancer"
+            ))),
+            ServiceType::NodePort if self.nodes_have_addresses(settings) == Some(false) => {
+                Err(Reason::GatewayUnusable.because(format!(
+                    "istiod reaches a NodePort only at an ExternalIP, and none of its selected nodes has one; use \
+                     LoadBalancer, or give an address and the node port in values.global.meshNetworks.{network}.gateways"
+                )))
+            }
+            ServiceType::NodePort | ServiceType::LoadBalancer => Ok(()),
+        }
     }
 
-    fn check_pods(&self) -> Result<(), Finding> {
+    /// Only a link agent can list nodes, and it is asked about those that the mesh's spec selects.
+    fn awaits_nodes(&self, settings: &Settings) -> bool {
+        let nodes = settings.istio.gateway.advertised_nodes();
+        let is_asked = nodes.is_some() && nodes == agent::gateway_nodes(self.pass, self.member);
+        is_asked && self.pass.mode() == Mode::Relayed && self.nodes_have_addresses(settings).is_none()
+    }
+
+    fn nodes_have_addresses(&self, settings: &Settings) -> Option<bool> {
+        let selector = settings.istio.gateway.advertised_nodes()?;
+        let work = self.live.get(&agent::work_key(self.pass.mesh, self.member));
+        AgentState::of(work.map(AsRef::as_ref)).report()?.nodes_have_addresses(&selector)
+    }
+
+    fn work_at(&self, key: &ObjectKey, revision: Option<&str>) -> Result<Written<Work>, Finding> {
+        let work = self.live.get(key).filter(|work| work.meta.annotation(labels::REVISION) == revision);
+        Ok(Ok(work.ok_or(Reason::Pending.because("waiting for its gateway"))?.clone()))
+    }
+
+    fn check_pods(&self, work: &Written<Work>) -> Result<(), Finding> {
+        match work {
+            Ok(work) if is_refused_by_a_silent_webhook(work) => self.check_objects_are_current(work)?,
+            _ => check_applied(work)?,
+        }
         let deployment = self.observed::<Deployment>(&self.pods)?;
+        replicas::check_admitted(deployment, "its gateway", "spec.controlPlane.istio.gateway")?;
         if replicas::available(deployment) > 0 && !replicas::is_rolling(deployment) {
             return Ok(());
         }
         Err(Reason::GatewayNotReady.because(format!(
-            "its gateway's pods are not ready; if this lasts, see `kubectl -n {} describe pods -l istio={NAME}` there; \
-             a pod with the image auto was not injected, so delete it",
+            "its gateway's pods are not ready; if this lasts, see `kubectl -n {} describe deployments,pods -l \
+             istio={NAME}` there",
             self.namespace
         )))
+    }
+
+    /// The work agent applies everything again every few minutes. That fails while istiod's webhook restarts,
+    /// which is of no concern if there was nothing to change.
+    fn check_objects_are_current(&self, work: &Entry<Work>) -> Result<(), Finding> {
+        let objects = [self.observed::<Gateway>(&self.pods)?, self.observed::<Deployment>(&self.pods)?];
+        match objects.iter().all(|object| object.value(REVISION_FEEDBACK) == work.meta.annotation(labels::REVISION)) {
+            true => Ok(()),
+            false => Err(Reason::GatewayNotReady.because(format!(
+                "its gateway waits for an admission webhook; if this lasts, see `kubectl -n {} describe manifestwork {}`",
+                self.member.name, self.pods.name
+            ))),
+        }
     }
 
     fn check_address(&self) -> Result<(), Finding> {
@@ -130,7 +206,8 @@ impl<'a> EastWest<'a> {
         }
         Err(Reason::GatewayNotReady.because(format!(
             "its gateway's load balancer has no address; if this lasts, see `kubectl -n {} describe service {NAME}` \
-             there, and install a load balancer or set spec.controlPlane.istio.gateway.serviceType to NodePort",
+             there, and install a load balancer, or if its nodes have an ExternalIP, set \
+             spec.controlPlane.istio.gateway.serviceType to NodePort",
             self.namespace
         )))
     }

@@ -1,78 +1,104 @@
 //! What the gateway's two works hold. Its name and labels are ours alone, so it takes no pod or Gateway of the user's.
 
-use super::Settings;
-use crate::delivery::replicas;
+use super::{Settings, proxy::Proxy};
+use crate::delivery::{pods, replicas};
 use k8s_openapi::{
     api::{
         apps::v1::{Deployment, DeploymentSpec},
         core::v1::{
-            Capabilities, Container, EnvVar, PodSpec, PodTemplateSpec, SecurityContext, Service,
-            ServiceAccount, ServicePort, ServiceSpec, TopologySpreadConstraint,
+            Container, EnvVar, HTTPGetAction, PodSpec, PodTemplateSpec, Probe, ResourceRequirements, Service,
+            ServiceAccount, ServicePort, ServiceSpec,
         },
-        policy::v1::{PodDisruptionBudget, PodDisruptionBudgetSpec},
     },
     apimachinery::pkg::{
+        api::resource::Quantity,
         apis::meta::v1::{LabelSelector, ObjectMeta},
         util::intstr::IntOrString,
     },
 };
 use mesh_api::{
-    digest::Digest,
-    istio::{Gateway, GatewaySpec, NODE_SELECTOR, Port, Server, Tls},
+    istio::{GATEWAY_ADDRESS, Gateway, GatewaySpec, NODE_SELECTOR, Port, Server, Tls},
     labels::{self, Labels},
-    ocm::work::{Ownership, Strategy, WorkSpec},
-    spec::{self, ServiceType},
+    ocm::work::{JsonPath, Ownership, Strategy, WorkSpec},
+    spec::{self, Resources, ServiceType},
 };
 
 pub const NAME: &str = "multicluster-mesh-eastwest";
 const PORT: u16 = 15443;
+const HEALTH_PORT: i32 = 15021;
 const INJECTED_BY: &str = "mesh.open-cluster-management.io/injected-by";
 
 // The names of the feedback values.
+pub const REVISION_FEEDBACK: &str = "revision";
 pub const TYPE_FEEDBACK: &str = "type";
 pub const ADDRESS_FEEDBACK: [&str; 2] = ["ip", "hostname"];
 
-pub fn pods(namespace: &str, network: &str, settings: &Settings) -> WorkSpec {
-    let metadata = || metadata(namespace, network);
-    let deployment = DeploymentSpec {
-        replicas: Some(settings.istio.gateway.replicas),
-        selector: selector(),
-        template: template(network, settings),
-        ..DeploymentSpec::default()
+/// All that the gateway's objects are made from.
+pub struct Inputs<'a> {
+    pub namespace: &'a str,
+    pub network: &'a str,
+    pub settings: &'a Settings,
+    /// Of the settings.
+    pub revision: &'a str,
+    /// Of the spec of the `Istio` whose istiod injects the pods.
+    pub istio_digest: &'a str,
+    pub proxy: Proxy,
+}
+
+pub fn pods(inputs: &Inputs) -> WorkSpec {
+    let metadata = || metadata(inputs.namespace, inputs.network);
+    let with_revision = || ObjectMeta {
+        annotations: Some(labels::from_pairs([(labels::REVISION, inputs.revision)])),
+        ..metadata()
     };
-    let budget = PodDisruptionBudgetSpec {
-        max_unavailable: Some(IntOrString::Int(1)),
-        selector: Some(selector()),
-        unhealthy_pod_eviction_policy: Some("AlwaysAllow".into()),
-        min_available: None,
+    let deployment = DeploymentSpec {
+        replicas: Some(inputs.settings.istio.gateway.replicas),
+        selector: selector(),
+        strategy: Some(pods::surge_first()),
+        template: template(inputs),
+        ..DeploymentSpec::default()
     };
     let server = Server {
         port: Port { number: PORT, name: "tls".into(), protocol: "TLS".into() },
-        hosts: vec!["*.local".into()],
+        hosts: hosts(inputs.settings),
         tls: Tls { mode: "AUTO_PASSTHROUGH".into() },
     };
+    let gateway = GatewaySpec { selector: pod_labels(), servers: vec![server] };
     let (apply, owned) = (Strategy::ServerSideApply, Ownership::Owned);
+    let revision_path = JsonPath::annotation(labels::REVISION);
     let mut spec = WorkSpec::default();
     spec.add(&ServiceAccount { metadata: metadata(), ..ServiceAccount::default() }, apply, owned);
-    spec.add(
-        &Gateway {
-            metadata: metadata(),
-            spec: GatewaySpec { selector: pod_labels(), servers: vec![server] },
-        },
-        apply,
-        owned,
-    );
-    spec.add(&PodDisruptionBudget { metadata: metadata(), spec: Some(budget), status: None }, apply, owned);
-    replicas::ask(spec.add(
-        &Deployment { metadata: metadata(), spec: Some(deployment), status: None },
-        apply,
-        owned,
-    ));
+    spec.add(&Gateway { metadata: with_revision(), spec: gateway }, apply, owned)
+        .feed_back(REVISION_FEEDBACK, &revision_path);
+    spec.add(&pods::disruption_budget(metadata(), selector()), apply, owned);
+    let deployment = Deployment { metadata: with_revision(), spec: Some(deployment), status: None };
+    replicas::ask(spec.add(&deployment, apply, owned)).feed_back(REVISION_FEEDBACK, &revision_path);
     spec
 }
 
-pub fn service(namespace: &str, network: &str, gateway: &spec::Gateway) -> WorkSpec {
+/// The names that the gateway passes.
+fn hosts(settings: &Settings) -> Vec<String> {
+    let domain = settings.value(&["global", "proxy", "clusterDomain"]);
+    let other_domain = domain.filter(|domain| !domain.ends_with(".local"));
+    ["local"].into_iter().chain(other_domain).map(|domain| format!("*.{domain}")).collect()
+}
+
+/// The address that the user has given the network's gateway in `meshNetworks`.
+pub fn configured_address<'a>(network: &str, settings: &'a Settings) -> Option<&'a str> {
+    let gateways = settings.istio.values.as_ref()?.get(&["global", "meshNetworks", network, "gateways"])?;
+    gateways
+        .as_array()?
+        .iter()
+        .find_map(|gateway| gateway["address"].as_str().filter(|address| !address.is_empty()))
+}
+
+pub fn service(inputs: &Inputs) -> WorkSpec {
+    let Inputs { namespace, network, settings, .. } = *inputs;
+    let gateway = &settings.istio.gateway;
     let mut annotations = gateway.service_annotations.clone();
+    annotations.extend(
+        configured_address(network, settings).map(|address| (GATEWAY_ADDRESS.into(), address.into())),
+    );
     if gateway.service_type == ServiceType::NodePort {
         annotations.entry(NODE_SELECTOR.into()).or_insert("{}".into());
     }
@@ -91,6 +117,9 @@ pub fn service(namespace: &str, network: &str, gateway: &spec::Gateway) -> WorkS
             type_: Some(gateway.service_type.to_string()),
             selector: Some(pod_labels()),
             ports: Some(vec![port]),
+            load_balancer_source_ranges: Some(gateway.source_ranges.clone())
+                .filter(|ranges| !ranges.is_empty()),
+            load_balancer_class: gateway.load_balancer_class.clone(),
             ..ServiceSpec::default()
         }),
         status: None,
@@ -105,40 +134,16 @@ pub fn service(namespace: &str, network: &str, gateway: &spec::Gateway) -> WorkS
     spec
 }
 
-fn template(network: &str, settings: &Settings) -> PodTemplateSpec {
+fn template(inputs: &Inputs) -> PodTemplateSpec {
+    let gateway = &inputs.settings.istio.gateway;
     let mut labels = pod_labels();
-    labels
-        .extend(labels::from_pairs([(labels::ISTIO_NETWORK, network), ("sidecar.istio.io/inject", "true")]));
-    // A pod keeps the proxy that it was injected with, so a new istiod needs new pods.
-    let istiod =
-        Digest::of(&(&settings.istio.version, &settings.istio.values, &settings.trust_domain)).short();
-    let annotations = labels::from_pairs([("inject.istio.io/templates", "gateway"), (INJECTED_BY, &istiod)]);
-    let view = EnvVar {
-        name: "ISTIO_META_REQUESTED_NETWORK_VIEW".into(),
-        value: Some(network.into()),
-        value_from: None,
-    };
-    let container = Container {
-        name: "istio-proxy".into(),
-        // istiod fills in the image, and all else that the proxy needs.
-        image: Some("auto".into()),
-        env: Some(vec![view]),
-        security_context: Some(SecurityContext {
-            allow_privilege_escalation: Some(false),
-            read_only_root_filesystem: Some(true),
-            run_as_non_root: Some(true),
-            capabilities: Some(Capabilities { drop: Some(vec!["ALL".into()]), add: None }),
-            ..SecurityContext::default()
-        }),
-        ..Container::default()
-    };
-    let spread = TopologySpreadConstraint {
-        max_skew: 1,
-        topology_key: "kubernetes.io/hostname".into(),
-        when_unsatisfiable: "ScheduleAnyway".into(),
-        label_selector: Some(selector()),
-        ..TopologySpreadConstraint::default()
-    };
+    labels.extend(labels::from_pairs([
+        (labels::ISTIO_NETWORK, inputs.network),
+        ("sidecar.istio.io/inject", "true"),
+    ]));
+    // A pod keeps the settings that it was injected with, so a changed Istio needs new pods.
+    let annotations =
+        labels::from_pairs([("inject.istio.io/templates", "gateway"), (INJECTED_BY, inputs.istio_digest)]);
     PodTemplateSpec {
         metadata: Some(ObjectMeta {
             labels: Some(labels),
@@ -147,10 +152,59 @@ fn template(network: &str, settings: &Settings) -> PodTemplateSpec {
         }),
         spec: Some(PodSpec {
             service_account_name: Some(NAME.into()),
-            containers: vec![container],
-            topology_spread_constraints: Some(vec![spread]),
+            security_context: Some(pods::restricted_pod()),
+            containers: vec![container(inputs)],
+            topology_spread_constraints: Some(vec![pods::spread_over_nodes(selector())]),
+            node_selector: Some(gateway.node_selector.clone()).filter(|selector| !selector.is_empty()),
+            tolerations: Some(gateway.tolerations.clone()).filter(|tolerations| !tolerations.is_empty()),
+            priority_class_name: inputs.settings.value(&["global", "priorityClassName"]).map(Into::into),
             ..PodSpec::default()
         }),
+    }
+}
+
+/// istiod fills in all else that the proxy needs.
+fn container(inputs: &Inputs) -> Container {
+    let view = EnvVar {
+        name: "ISTIO_META_REQUESTED_NETWORK_VIEW".into(),
+        value: Some(inputs.network.into()),
+        value_from: None,
+    };
+    // istiod's own probe comes every 15 seconds. And without one, a pod that was not injected would count as ready.
+    let http_get = HTTPGetAction {
+        path: Some("/healthz/ready".into()),
+        port: IntOrString::Int(HEALTH_PORT),
+        ..HTTPGetAction::default()
+    };
+    let readiness = Probe {
+        http_get: Some(http_get),
+        period_seconds: Some(2),
+        timeout_seconds: Some(3),
+        failure_threshold: Some(10),
+        ..Probe::default()
+    };
+    Container {
+        name: "istio-proxy".into(),
+        image: Some(inputs.proxy.image.clone()),
+        image_pull_policy: Some(inputs.proxy.pull_policy.clone()),
+        env: Some(vec![view]),
+        readiness_probe: Some(readiness),
+        resources: Some(resources(&inputs.settings.istio.gateway)),
+        security_context: Some(pods::restricted_container()),
+        ..Container::default()
+    }
+}
+
+fn resources(gateway: &spec::Gateway) -> ResourceRequirements {
+    let amounts = |cpu: &str, memory: &str| {
+        [("cpu".into(), Quantity(cpu.into())), ("memory".into(), Quantity(memory.into()))].into()
+    };
+    let default = || Resources { requests: amounts("100m", "128Mi"), limits: amounts("2", "1Gi") };
+    let Resources { requests, limits } = gateway.resources.clone().unwrap_or_else(default);
+    ResourceRequirements {
+        requests: Some(requests).filter(|requests| !requests.is_empty()),
+        limits: Some(limits).filter(|limits| !limits.is_empty()),
+        claims: None,
     }
 }
 

@@ -5,10 +5,10 @@ use crate::{
     delivery::claim::{self, Content, Found, Hold},
     ocm::work::Observed,
 };
-use mesh_api::ocm::work::ManifestConfig;
+use mesh_api::ocm::work::{JsonPath, ManifestConfig};
 use serde::{Deserialize, Serialize};
 
-pub const DIGEST_ANNOTATION: &str = "mesh.open-cluster-management.io/digest";
+pub const DIGEST_KEY: &str = "mesh.open-cluster-management.io/digest";
 
 // The names of the feedback values.
 const DIGEST: &str = "digest";
@@ -25,12 +25,8 @@ pub struct Held {
 
 pub fn ask(config: &mut ManifestConfig) -> &mut ManifestConfig {
     claim::ask_for_owner(config)
-        .feed_back(DIGEST, &annotation_path(DIGEST_ANNOTATION))
+        .feed_back(DIGEST, &JsonPath::annotation(DIGEST_KEY))
         .feed_back(GENERATION, ".metadata.generation")
-}
-
-pub fn annotation_path(key: &str) -> String {
-    format!(".metadata.annotations.{}", key.replace('.', "\\."))
 }
 
 impl Held {

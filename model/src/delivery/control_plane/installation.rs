@@ -1,10 +1,13 @@
 //! How far one cluster's Istio has come, and what its work is to hold next.
 
 use super::{
-    Settings,
-    health::{self, SailKind},
+    Settings, dropped,
+    health::{self, SPEC_DIGEST},
     held::Held,
-    manifests::{self, CA_FEEDBACK, NAME, OPENSHIFT_CRD, REVISION},
+    manifests::{
+        self, CA_FEEDBACK, CNI_DAEMON_SET, CNI_NAMESPACE, CRD_GENERATION, NAME, OPENSHIFT_CRD, REVISION,
+    },
+    proxy::Proxy,
 };
 use crate::{
     delivery::{
@@ -20,14 +23,14 @@ use crate::{
 };
 use k8s_openapi::{
     api::{
-        apps::v1::Deployment,
+        apps::v1::{DaemonSet, Deployment},
         core::v1::{ConfigMap, Secret},
     },
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
-    istio::{ISTIO_CRD, ISTIOD, Istio, IstioCNI, PUBLISHED_ROOTS},
+    istio::{INJECTOR, ISTIO_CRD, ISTIOD, Istio, IstioCNI, IstioRevision, PUBLISHED_ROOTS},
     labels,
     link::CACERTS,
     names::{Kind, ObjectKey},
@@ -46,12 +49,31 @@ pub struct State {
     /// A work with a kind that the cluster lacks fails, and is then retried ever more slowly. So it names none of
     /// Sail's until they are there.
     pub has_sail: bool,
+    /// Of Sail's CRD.
+    pub crd_generation: u64,
     is_openshift: bool,
     /// Of the settings that the work was made from.
     revision: String,
     pub istio: Held,
     /// `None` where none is wanted.
     pub cni: Option<Held>,
+}
+
+/// An istiod that runs as its work has it.
+pub struct Istiod<'a> {
+    /// Of the spec of its `Istio`.
+    pub spec_digest: &'a str,
+    injector: Option<&'a Observed>,
+}
+
+impl Istiod<'_> {
+    pub fn proxy(&self, settings: &Settings) -> Result<Proxy, Finding> {
+        let injector = self.injector.filter(|injector| injector.is_present()).ok_or_else(|| {
+            Reason::Pending
+                .because(format!("waiting for istiod's ConfigMap {INJECTOR}, which the gateway needs"))
+        })?;
+        Ok(Proxy::of(injector, &settings.istio.values.clone().unwrap_or_default()))
+    }
 }
 
 pub struct Installation<'a> {
@@ -86,6 +108,14 @@ impl<'a> Installation<'a> {
         self.observed::<Istio>("", NAME).is_some()
     }
 
+    /// Whether the cluster has answered, and has no Istio of ours.
+    pub fn is_not_installed(&self) -> bool {
+        let lacks_sail =
+            self.observed::<CustomResourceDefinition>("", ISTIO_CRD).is_some_and(|crd| !crd.is_present());
+        self.is_only_looking()
+            && (lacks_sail || matches!(self.found::<Istio>(), Found::Missing | Found::Foreign))
+    }
+
     pub fn is_polled(&self) -> bool {
         is_polled(self.live)
     }
@@ -96,7 +126,9 @@ impl<'a> Installation<'a> {
 
     pub fn next_work(&self, settings: &Settings, may_install: bool) -> Desired<Work> {
         let has_crd = |name| self.observed::<CustomResourceDefinition>("", name).map(Observed::is_present);
+        let sail_crd = self.observed::<CustomResourceDefinition>("", ISTIO_CRD);
         let mut next = State {
+            crd_generation: sail_crd.map_or(self.state.crd_generation, |crd| crd.count(CRD_GENERATION)),
             has_sail: has_crd(ISTIO_CRD).unwrap_or(self.state.has_sail),
             is_openshift: has_crd(OPENSHIFT_CRD).unwrap_or(self.state.is_openshift),
             revision: rollout::revision(settings),
@@ -106,7 +138,7 @@ impl<'a> Installation<'a> {
             Cni::Auto => next.is_openshift || self.member.meta().label("vendor") == Some("OpenShift"),
             choice => choice == Cni::Enabled,
         };
-        let objects = manifests::Objects::new(self.pass.mesh, self.member, settings, wants_cni);
+        let objects = manifests::Objects::new(self.pass.mesh, self.member, settings, wants_cni, &next);
         if next.has_sail {
             next.istio = self.next_hold::<Istio>(&self.state.istio, objects.istio_digest(), may_install);
             // It goes with the Istio, so that two meshes cannot end up with one of them each.
@@ -144,8 +176,8 @@ impl<'a> Installation<'a> {
         {
             return Err(Reason::SailMissing.because(format!(
                 "it lacks the CRD {ISTIO_CRD}; install Sail or OpenShift Service Mesh 3 there, as spec.operator does, \
-                 or label the ManagedCluster {}=disabled",
-                labels::CONTROL_PLANE
+                 or {}",
+                self.opt_out()
             )));
         }
         self.check_no_other_istiod()?;
@@ -178,54 +210,73 @@ impl<'a> Installation<'a> {
             (false, false) => return Ok(()),
         };
         Err(Reason::ForeignIstio.because(format!(
-            "it has {sign} from its own Istio, which is left alone; label the ManagedCluster {}=disabled, or if that \
-             Istio is gone, delete what it left",
-            labels::CONTROL_PLANE
+            "it has {sign} from its own Istio, which is left alone; {}, or if that Istio is gone, delete what it left",
+            self.opt_out()
         )))
     }
 
-    /// Whether our Istio runs as the live work has it.
-    pub fn health(&self) -> Result<(), Finding> {
+    /// Our istiod, if it runs as the live work has it.
+    pub fn istiod(&self) -> Result<Istiod<'a>, Finding> {
         let live = self.live.ok_or_else(waiting_for_agent)?;
         if let Some(Progress::Failed(refusal)) = live.view.as_ref().map(|work| &work.progress) {
             health::check_version(refusal)?;
         }
         check_applied(&Ok(live.clone()))?;
         self.check_istio_is_not_foreign()?;
+        let (istio, namespace) = (self.current::<Istio>(&self.state.istio)?, self.namespace());
+        let revision = self.observed::<IstioRevision>("", NAME);
+        health::check_istiod(istio, revision, self.observed::<Deployment>(namespace, ISTIOD), namespace)?;
+        Ok(Istiod {
+            spec_digest: istio.value(SPEC_DIGEST).unwrap_or_default(),
+            injector: self.observed::<ConfigMap>(namespace, INJECTOR),
+        })
+    }
+
+    /// Whether Sail has kept all the user's values.
+    pub fn check_values(&self) -> Result<(), Finding> {
+        let cni = self.state.cni.as_ref().map(|cni| self.current::<IstioCNI>(cni));
+        let objects = [self.current::<Istio>(&self.state.istio)].into_iter().chain(cni);
+        objects.flatten().try_for_each(dropped::check)
+    }
+
+    /// Workloads need the CNI, but the gateway does not.
+    pub fn check_cni(&self) -> Result<(), Finding> {
         if let Some(cni) = self.state.cni.as_ref().filter(|_| self.found::<IstioCNI>() != Found::Foreign) {
-            health::check(SailKind::Cni, self.current::<IstioCNI>(cni)?)?;
+            let daemon_set = self.observed::<DaemonSet>(CNI_NAMESPACE, CNI_DAEMON_SET);
+            health::check_cni(self.current::<IstioCNI>(cni)?, daemon_set)?;
         }
-        health::check(
-            SailKind::Istio { namespace: self.namespace() },
-            self.current::<Istio>(&self.state.istio)?,
-        )?;
-        health::check_istiod(self.observed::<Deployment>(self.namespace(), ISTIOD))
+        health::check_dependencies(self.current::<Istio>(&self.state.istio)?)
     }
 
     pub fn check_istio_is_not_foreign(&self) -> Result<(), Finding> {
-        self.check_not_foreign::<Istio>(&format!(
-            "label the ManagedCluster {}=disabled",
-            labels::CONTROL_PLANE
-        ))
+        self.check_not_foreign::<Istio>(|| self.opt_out())
     }
 
     pub fn check_cni_is_not_foreign(&self) -> Result<(), Finding> {
-        self.check_not_foreign::<IstioCNI>("set cni: Disabled and values.pilot.cni.enabled")
+        self.check_not_foreign::<IstioCNI>(|| "set cni: Disabled and values.pilot.cni.enabled".into())
     }
 
-    fn check_not_foreign<K: Kind>(&self, opt_out: &str) -> Result<(), Finding> {
+    fn check_not_foreign<K: Kind>(&self, opt_out: impl Fn() -> String) -> Result<(), Finding> {
         let Some(theirs) = self.observed::<K>("", NAME).filter(|_| self.found::<K>() == Found::Foreign)
         else {
             return Ok(());
         };
-        let whose = if claim::has_an_owner(theirs) { "another mesh's" } else { "its own" };
+        let (whose, when) = match claim::has_an_owner(theirs) {
+            true => ("another mesh's", "if that mesh is gone, "),
+            false => ("its own", ""),
+        };
         Err(Reason::ForeignIstio.because(format!(
-            "it has {whose} {} named {NAME}, which is left alone; {opt_out}, or let this mesh overwrite it by labelling \
-             it {}={}",
+            "it has {whose} {} named {NAME}, which is left alone; {}, or {when}let this mesh overwrite it by \
+             labelling it {}={}",
             K::kind(&()),
+            opt_out(),
             labels::OWNER,
             claim::owner(&self.pass.mesh.key)
         )))
+    }
+
+    fn opt_out(&self) -> String {
+        self.pass.opt_out(self.member, labels::CONTROL_PLANE, "spec.controlPlane.istio")
     }
 
     /// The report on our object, once that has what the work gives it.

@@ -3,12 +3,15 @@
 //! Each part waits for the one before it: Sail's CRDs, the CA, `Istio`, the gateway's pods, its Service. Workloads
 //! depend on istiod, so no work ever owns `Istio` or `IstioCNI`, and both stay when their work goes.
 
+mod dropped;
 mod gateway;
 mod gateway_manifests;
 mod health;
 mod held;
 mod installation;
 mod manifests;
+mod proxy;
+mod values;
 
 pub use gateway::withdraw as withdraw_gateway;
 
@@ -25,9 +28,12 @@ use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
     labels,
     names::is_dns_label,
-    spec::{Istio, MAX_VALUES, Values},
+    spec::{Istio, Values},
 };
 use serde::{Deserialize, Serialize};
+
+/// A release that makes other objects from the same settings raises this, so that those are rolled out too.
+const MANIFESTS_VERSION: u32 = 1;
 
 /// What is rolled out.
 #[derive(Serialize, Deserialize)]
@@ -36,6 +42,19 @@ struct Settings {
     #[serde(flatten)]
     istio: Istio,
     trust_domain: String,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    manifests_version: u32,
+}
+
+impl Settings {
+    /// One of the user's values.
+    fn value(&self, path: &[&str]) -> Option<&str> {
+        self.istio.values.as_ref()?.text(path)
+    }
+}
+
+fn is_zero(number: &u32) -> bool {
+    *number == 0
 }
 
 pub fn plan(pass: &Pass, works: &mut Works, report: &mut Report) {
@@ -53,12 +72,10 @@ pub fn plan(pass: &Pass, works: &mut Works, report: &mut Report) {
         .collect();
 
     // Nothing is sent, and each cluster keeps what it has.
-    if istio.values.as_ref().is_some_and(Values::is_too_large) {
+    if let Some(Err(why)) = istio.values.as_ref().map(Values::check) {
         report.records.rollout.get_or_insert_default().istio =
             pass.mesh.status.rollout.as_ref().and_then(|records| records.istio.clone());
-        let finding = Reason::InvalidValues.because(format!(
-            "spec.controlPlane.istio.values has over {MAX_VALUES} bytes of JSON; shorten it"
-        ));
+        let finding = Reason::InvalidValues.because(why);
         for (installation, gateway) in &clusters {
             let _ = works.keep(&installation.key);
             gateway.keep(works);
@@ -67,15 +84,26 @@ pub fn plan(pass: &Pass, works: &mut Works, report: &mut Report) {
         return;
     }
 
-    let target = Settings { istio: istio.clone(), trust_domain: control_plane.trust_domain().into() };
+    let target = Settings {
+        istio: istio.clone(),
+        trust_domain: control_plane.trust_domain().into(),
+        manifests_version: MANIFESTS_VERSION,
+    };
     let wanted = revision(&target);
-    let candidates: Vec<_> =
-        clusters.iter().map(|(installation, gateway)| candidate(installation, gateway, &wanted)).collect();
+    let candidates: Vec<_> = clusters
+        .iter()
+        .map(|(installation, gateway)| candidate(installation, gateway, &target, &wanted))
+        .collect();
     let rollout = Rollout::plan(pass, Component::Istio, &target, &candidates, report);
     for ((installation, gateway), candidate) in clusters.iter().zip(&candidates) {
-        let settings = rollout.settings_for(candidate, &target);
+        // A cluster that waits for its turn gets none of a new release's objects.
+        let settings = (rollout.settings_for(candidate, &target))
+            .filter(|settings| settings.manifests_version == MANIFESTS_VERSION || candidate.has.is_none());
         let finding = deliver(installation, gateway, settings, works, report).unwrap_or_else(|cause| cause);
         let member = installation.member;
+        if installation.is_not_installed() {
+            report.platform_of(&member.name).lacks_istio = true;
+        }
         if let Some(settings) = settings.filter(|_| finding.is_ok()) {
             let version = settings.istio.version.trim_start_matches('v');
             report.member(&member.name).istio_version.get_or_insert_with(|| version.into());
@@ -84,16 +112,32 @@ pub fn plan(pass: &Pass, works: &mut Works, report: &mut Report) {
     }
 }
 
-fn candidate<'a>(installation: &Installation<'a>, gateway: &EastWest, wanted: &str) -> Candidate<'a> {
+fn candidate<'a>(
+    installation: &Installation<'a>,
+    gateway: &EastWest,
+    target: &Settings,
+    wanted: &str,
+) -> Candidate<'a> {
     let has = installation.revision();
+    let is_usable = if has.as_deref() == Some(wanted) { gateway.check_usable(target) } else { Ok(()) };
     Candidate {
         member: installation.member,
         wanted: wanted.into(),
         is_reported: installation.is_reported(),
         is_polled: installation.is_polled(),
-        health: installation.health().and_then(|()| gateway.health(has.as_deref())),
+        health: worst([is_usable, health(installation, gateway)]),
         has,
     }
+}
+
+/// Whether all runs as the live works have it.
+fn health(installation: &Installation, gateway: &EastWest) -> Result<(), Finding> {
+    let gateway_runs = installation.istiod().and_then(|_| gateway.health(installation.revision().as_deref()));
+    worst([gateway_runs, installation.check_cni(), installation.check_values()])
+}
+
+fn worst<const N: usize>(checks: [Result<(), Finding>; N]) -> Result<(), Finding> {
+    Finding::worst(checks.into_iter().filter_map(Result::err)).map_or(Ok(()), Err)
 }
 
 /// Without `settings`, the cluster keeps what it has.
@@ -108,8 +152,7 @@ fn deliver(
     let has_usable_id = check_id(installation.member);
     let Some(settings) = settings.filter(|_| has_usable_id.is_ok()) else {
         let written = works.keep(&installation.key);
-        has_usable_id.and(check_applied(&written)).and(installation.health())?;
-        gateway.health(installation.revision().as_deref())?;
+        has_usable_id.and(check_applied(&written)).and(health(installation, gateway))?;
         return Ok(Reason::Running.because("it waits for its turn in the rollout"));
     };
     let prerequisites = installation.check_prerequisites(report);
@@ -120,9 +163,9 @@ fn deliver(
         installation.check_istio_is_not_foreign()?;
         prerequisites?;
     }
-    installation.health()?;
-    // The gateway's pods work only if istiod injects them, and they get the proxy of the istiod that does.
-    gateway.deliver(settings, works)?;
+    // The gateway's pods work only if istiod injects them.
+    let gateway_runs = installation.istiod().and_then(|istiod| gateway.deliver(settings, &istiod, works));
+    worst([gateway_runs, installation.check_cni(), installation.check_values()])?;
     installation.check_cni_is_not_foreign()?;
     Ok(Reason::Running.because(&settings.istio.version))
 }

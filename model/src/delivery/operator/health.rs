@@ -127,6 +127,7 @@ mod tests {
             id: ResourceId::default(),
             presence: Presence::Present { since: Default::default() },
             values,
+            unset: Vec::new(),
         }
     }
 

@@ -9,7 +9,7 @@ use k8s_openapi::{
 use mesh_api::{
     istio::ISTIO_CRD,
     labels,
-    ocm::work::{ConditionRule, ManifestConfig, Ownership, Strategy, WorkSpec},
+    ocm::work::{ConditionRule, JsonPath, ManifestConfig, Ownership, Strategy, WorkSpec},
     olm::{ClusterServiceVersion, OperatorGroup, OperatorGroupSpec, Subscription},
 };
 use std::collections::BTreeSet;
@@ -145,18 +145,14 @@ fn ask_about_subscription(config: &mut ManifestConfig) {
         config.feed_back(field, &format!(".spec.{field}"));
     }
     claim::ask_for_owner(config)
-        .feed_back(STAYS, &claim::label_path(labels::RUNS_ISTIO))
+        .feed_back(STAYS, &JsonPath::label(labels::RUNS_ISTIO))
         .feed_back(PACKAGE, ".spec.name")
         .feed_back(CHANNEL, ".spec.channel")
         .feed_back(INSTALLED_CSV, ".status.installedCSV")
         .feed_back(CURRENT_CSV, ".status.currentCSV")
-        .feed_back(RESOLUTION_FAILED, &condition_path("ResolutionFailed", "status"))
-        .feed_back(RESOLUTION_REASON, &condition_path("ResolutionFailed", "reason"))
-        .feed_back(INSTALL_PLAN_FAILED, &condition_path("InstallPlanFailed", "status"))
-        .feed_back(INSTALL_PLAN_REASON, &condition_path("InstallPlanFailed", "reason"))
-        .feed_back(CATALOG_MESSAGE, &condition_path("CatalogSourcesUnhealthy", "message"));
-}
-
-fn condition_path(type_: &str, field: &str) -> String {
-    format!(r#".status.conditions[?(@.type=="{type_}")].{field}"#)
+        .feed_back(RESOLUTION_FAILED, &JsonPath::condition("ResolutionFailed", "status"))
+        .feed_back(RESOLUTION_REASON, &JsonPath::condition("ResolutionFailed", "reason"))
+        .feed_back(INSTALL_PLAN_FAILED, &JsonPath::condition("InstallPlanFailed", "status"))
+        .feed_back(INSTALL_PLAN_REASON, &JsonPath::condition("InstallPlanFailed", "reason"))
+        .feed_back(CATALOG_MESSAGE, &JsonPath::condition("CatalogSourcesUnhealthy", "message"));
 }

@@ -31,8 +31,9 @@ use mesh_api::{
 };
 use reported::Installation;
 pub use state::WORK_NAME;
-use state::{STATE, State};
+use state::{STATE, State, Step};
 use std::sync::Arc;
+use survey::Survey;
 
 pub fn plan(pass: &Pass, works: &mut Works, report: &mut Report) {
     let Some(settings) = &pass.mesh.spec.operator else { return };
@@ -57,6 +58,9 @@ pub fn plan(pass: &Pass, works: &mut Works, report: &mut Report) {
             true => rollout.settings_for(candidate, settings).or(installed.as_ref()).unwrap_or(settings),
             false => settings,
         };
+        if shared.is_not_installed() {
+            report.platform_of(&member.name).lacks_operator = true;
+        }
         let written = shared.plan(&pass.mesh.key, Some(paced), works);
         let finding = shared.conflict(settings).unwrap_or_else(|| check(paced, written.as_ref()));
         report.set(&member.name, ConditionType::OperatorInstalled, member.unless_offline(finding));
@@ -126,6 +130,16 @@ impl<'a> Shared<'a> {
         let runs_istio = (meshes.iter().filter_map(|(_, known)| *known))
             .any(|(mesh, member)| member.share.gets_istio(&mesh.spec));
         Self { key, live, runs_istio, manager, is_frozen }
+    }
+
+    /// Whether the cluster has answered, and has no OLM or an operator of its own.
+    fn is_not_installed(&self) -> bool {
+        let installation = self
+            .live
+            .and_then(|live| Some(Installation { state: State::of(live)?, work: live.view.as_ref()? }));
+        installation.is_some_and(|installation| {
+            installation.state.step == Step::Look && matches!(installation.survey(), Survey::DoNotInstall(_))
+        })
     }
 
     fn is_managed_by(&self, mesh: &MeshKey) -> bool {

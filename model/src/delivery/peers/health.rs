@@ -15,6 +15,7 @@ use mesh_api::{
     labels,
     link::{AGENT, Failure, PORT},
     names::ClusterName,
+    spec::MeshSpec,
 };
 use std::collections::HashMap;
 
@@ -22,6 +23,7 @@ use std::collections::HashMap;
 const MIN_WITNESSES: usize = 2;
 
 pub struct Health<'a> {
+    spec: &'a MeshSpec,
     sources: &'a [Source<'a>],
     /// The sources that all their readers fail to reach.
     unreachable: HashMap<&'a ClusterName, Finding>,
@@ -45,7 +47,7 @@ impl<'a> Health<'a> {
                 unreachable.insert(&source.member.name, Reason::SourceUnreachable.because(message));
             }
         }
-        Self { sources, unreachable, istios: Istios::of(pass, &reports, sources) }
+        Self { spec: &pass.mesh.spec, sources, unreachable, istios: Istios::of(pass, &reports, sources) }
     }
 
     pub fn problem(&self) -> Option<Finding> {
@@ -123,6 +125,15 @@ impl<'a> Health<'a> {
             })
         };
         let source = self.sources_of(reader).find(is_waiting)?;
+        let gateway_network = source.member.gateway_network(self.spec);
+        let is_proved =
+            source.secret.as_ref().is_ok_and(|secret| reader.agent.uses(secret.slot, secret.serial));
+        if is_proved && gateway_network.is_some_and(|network| network != reader.member.network()) {
+            return Some(Reason::GatewayNotReady.because(format!(
+                "its link to {} waits until that cluster's gateway has an address that resolves",
+                source.member.name
+            )));
+        }
         Some(
             Reason::Pending
                 .because(format!("waiting for its link agent to take up the link to {}", source.member.name)),

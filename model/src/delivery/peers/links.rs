@@ -215,7 +215,7 @@ impl Group<'_> {
         works: &mut LinkWorks,
     ) {
         self.is_incomplete = true;
-        self.parts.push(DataPart::new(Link { slot, credential: None }.to_data(&source.member.name)));
+        self.parts.push(DataPart::new(Link::new(slot, None).to_data(&source.member.name)));
         let status = pass.mesh.status.cluster(&source.member.name);
         let condition = status.and_then(|status| status.condition(ConditionType::PeersDelivered));
         match condition.map(|condition| condition.last_transition_time + LIST_AFTER) {

@@ -65,7 +65,15 @@ pub fn plan(
         problems.extend(reader.deliver_direct_secrets(&sources, &known, works, report));
         if reader.wants_agent(&sources) {
             let image = images.get(&member.name).map(String::as_str);
-            let deployed = agent::deliver(pass, member, settings, image, reader.has_direct_works(), works);
+            let deployed = agent::deliver(
+                pass,
+                member,
+                &reader.agent,
+                settings,
+                image,
+                reader.has_direct_works(),
+                works,
+            );
             problems.extend(reader.deliver_links(&sources, &shared, works, report));
             report.set(&member.name, ConditionType::LinksHealthy, health.finding(reader, deployed));
             health.measure(reader, report);

@@ -187,6 +187,10 @@ impl<'a> Reader<'a> {
     }
 
     pub fn agent_unavailable(&self) -> Finding {
+        let work = self.live.objects.get(&agent::work_key(self.pass.mesh, self.member));
+        if let Some(Err(refusal)) = work.map(|work| agent::check_admitted(self.pass, work)) {
+            return refusal;
+        }
         let meanwhile = if self.phase == ReaderPhase::Moving { ", so its direct secrets stay" } else { "" };
         Reason::AgentUnavailable.because(format!(
             "no replica of its link agent is available{meanwhile}; if this lasts, see `kubectl -n {} describe \

@@ -72,7 +72,8 @@ impl Deliverable<'_> {
     pub fn link(&self) -> Result<&DataPart, Finding> {
         let build = || {
             let credential = staged::credential(self.staged).map_err(|rule| invalid(self.staged, rule))?;
-            let link = Link { slot: self.slot, credential: Some(credential.clone()) };
+            let gateway_network = self.member.gateway_network(&self.mesh.spec).map(Into::into);
+            let link = Link { slot: self.slot, credential: Some(credential.clone()), gateway_network };
             Ok(DataPart::sealing(link.to_data(&self.member.name), &Link::token_key(&self.member.name)))
         };
         self.link.get_or_init(build).as_ref().map_err(Finding::clone)

@@ -86,7 +86,7 @@ impl View for Work {
         let mut observed = Vec::new();
         if applied.is_some() && available.is_some() {
             for (ordinal, config) in spec.manifest_configs.iter().enumerate() {
-                observed.push(Observed::of(&config.resource_identifier, ordinal, reports));
+                observed.push(Observed::of(config, ordinal, reports));
             }
         }
         let remote_secrets = spec.workload.manifests.iter().filter_map(RemoteSecretRef::of).collect();

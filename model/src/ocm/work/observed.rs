@@ -5,14 +5,16 @@ use mesh_api::{
     labels::Labels,
     ocm::{
         ForeignCondition,
-        work::{FieldValue, ManifestStatus, ResourceId},
+        work::{FieldValue, ManifestConfig, ManifestStatus, ResourceId},
     },
     staged::MAX_CA_PART,
     status::ConditionStatus,
 };
+use std::collections::HashSet;
 
 /// The largest value that we ask for is a part of a CA, in base64.
 const MAX_FEEDBACK: usize = MAX_CA_PART.div_ceil(3) * 4;
+const MAX_UNSET: usize = 8;
 
 /// What the agent sees of one object.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,6 +23,8 @@ pub struct Observed {
     pub presence: Presence,
     /// Feedback values and the messages of condition rules, by name.
     pub values: Labels,
+    /// The first few JSONPaths at which the object has no field, of those that the work asks about.
+    pub unset: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,7 +53,8 @@ impl Presence {
 }
 
 impl Observed {
-    pub(super) fn of(id: &ResourceId, ordinal: usize, reports: &[ManifestStatus]) -> Self {
+    pub(super) fn of(config: &ManifestConfig, ordinal: usize, reports: &[ManifestStatus]) -> Self {
+        let id = &config.resource_identifier;
         // The agent cannot name the resource of a kind that it does not know, so that goes by position.
         let unnamed = || reports.get(ordinal).filter(|report| report.resource_meta.id.resource.is_empty());
         let report = reports.iter().find(|report| report.resource_meta.id == *id).or_else(unnamed);
@@ -57,12 +62,14 @@ impl Observed {
             id: id.clone(),
             presence: report.map_or(Presence::Unknown, Presence::of),
             values: Labels::new(),
+            unset: Vec::new(),
         };
         // Old feedback outlives its object.
         if let Some(report) = report
             && observed.is_present()
         {
-            for value in &report.status_feedback.values {
+            observed.unset = unset_fields(config, report);
+            for value in report.status_feedback.values.iter().filter(|value| !is_path(&value.name)) {
                 let FieldValue { string, integer, .. } = &value.field_value;
                 let text = integer.map_or_else(|| bounded(string), |integer| integer.to_string());
                 observed.values.insert(value.name.clone(), text);
@@ -83,6 +90,31 @@ impl Observed {
     pub fn value(&self, name: &str) -> Option<&str> {
         self.values.get(name).map(String::as_str)
     }
+
+    /// A status leaves out a count of zero.
+    pub fn count(&self, name: &str) -> u64 {
+        self.value(name).and_then(|text| text.parse().ok()).unwrap_or(0)
+    }
+}
+
+/// See [`ManifestConfig::ask_whether_set`].
+fn is_path(feedback_name: &str) -> bool {
+    feedback_name.starts_with('.')
+}
+
+fn unset_fields(config: &ManifestConfig, report: &ManifestStatus) -> Vec<String> {
+    let answered: HashSet<&str> = report.status_feedback.values.iter().map(|value| &*value.name).collect();
+    // The agent cannot feed back a fraction, a map or a list. It names such a field in an error instead.
+    let errors =
+        ForeignCondition::find(&report.conditions, "StatusFeedbackSynced").map_or("", |sync| &sync.message);
+    let is_set =
+        |name: &str| answered.contains(name) || errors.contains(&format!(" for {name} is not found"));
+    let names = config.feedback_rules.iter().flat_map(|rule| &rule.json_paths).map(|path| &path.name);
+    names
+        .filter(|name| is_path(name) && !is_set(name))
+        .take(MAX_UNSET)
+        .map(|name| format!("{name:.200}"))
+        .collect()
 }
 
 /// Cut just past the largest value that we ask for, so that a larger one is refused without being kept.

@@ -98,8 +98,8 @@ pub fn check_applied(written: &Written<Work>) -> Result<(), Finding> {
             missing.object
         ))),
         Progress::Failed(refusal) => Err(Reason::ApplyFailed.because(format!(
-            "the cluster refused an object: {:.200}; see `kubectl -n {} describe manifestwork {}`",
-            refusal.to_string(),
+            "the cluster refused an object: {}; see `kubectl -n {} describe manifestwork {}`",
+            refusal.excerpt(200),
             key.namespace(),
             key.name
         ))),

@@ -88,7 +88,7 @@ fn a_bad_version_stops_at_the_canary_and_going_back_mends_it() {
     for (fault, seconds, cause) in [
         (Fault::UnknownVersion, 0, "does not have this version"),
         (Fault::CannotInstall, 0, "the chart failed"),
-        (Fault::IstiodCrashes, DEADLINE, "not all istiod pods are ready"),
+        (Fault::IstiodCrashes, DEADLINE, "no pod of istiod is ready"),
     ] {
         let mut fixture = running_istio();
         fail(&mut fixture, "c", NEW, fault);

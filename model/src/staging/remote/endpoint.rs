@@ -55,7 +55,7 @@ impl Endpoint {
             Reason::Undecodable
                 .because("its ManagedCluster cannot be decoded; peers keep what they have until it is fixed")
         })?;
-        let id = meta.annotation(labels::CLUSTER_ID).unwrap_or(&member.name);
+        let id = member.cluster_id();
         if !is_dns_label(id) {
             return Err(invalid(labels::CLUSTER_ID, "must be a DNS label: at most 63 of a-z, 0-9 and -"));
         }

@@ -63,8 +63,7 @@ impl<'a> Owners<'a> {
         let Some(staged) = source.staged else {
             // Its staged Secret is lost and cannot be made again, but its peers still have one.
             if source.member.is_source && source.endpoint.is_err() && source.in_use.is_some() {
-                let id = source.member.meta().annotation(labels::CLUSTER_ID).unwrap_or(name);
-                self.ids.entry(id.to_owned()).or_insert(name);
+                self.ids.entry(source.member.cluster_id().to_owned()).or_insert(name);
             }
             return;
         };

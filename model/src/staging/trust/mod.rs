@@ -19,7 +19,7 @@ use crate::{
     root_rotation::named_root,
     staged::{self, SecretData},
     status::{Gauge, Report, renewal::Renewal},
-    x509::Validity,
+    x509::{self, Validity},
 };
 use issuance::Answer;
 use issued::Authority;
@@ -116,6 +116,10 @@ fn usable<'a>(pass: &Pass, secret: &'a Entry<Issued>, report: &mut Report) -> Re
         ));
     }
     let control_plane = &pass.mesh.spec.control_plane;
+    if control_plane.istio.is_some() && !x509::are_marked_as_cas(&authority.root) {
+        let why = "its root does not say that it is a CA, as none of version 1 does, and our istiod would not start";
+        return Err(unusable(Reason::InvalidCertificate, why));
+    }
     (authority.path.check_names(control_plane.trust_domain(), &control_plane.namespace))
         .map_err(|why| unusable(Reason::InvalidCertificate, &why))?;
     let Validity { from, until } = authority.path.validity;

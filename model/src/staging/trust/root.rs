@@ -103,8 +103,21 @@ fn turn(pass: &Pass, current: &Roots, issued: &[&Authority], report: &mut Report
     if current.target == named {
         return None;
     }
+    let turned = current.turn_to(&named, pass.now).map_err(String::from);
+    let turned = turned.and_then(|next| check_overlap_is_safe(pass, current, &next).map(|()| next));
     let held = |why| Reason::RotationHeld.because(format!("root {} is named; {why}", named.sha256()));
-    current.turn_to(&named, pass.now).map_err(|why| report.warning = Some(held(why))).ok()
+    turned.map_err(|why| report.warning = Some(held(why))).ok()
+}
+
+fn check_overlap_is_safe(pass: &Pass, current: &Roots, next: &Roots) -> Result<(), String> {
+    let adds_a_root = next.phase().is_some() && next.all != current.all && !next.have_one_key();
+    match pass.members().iter().find(|member| pass.platform(member).loses_roots) {
+        Some(member) if adds_a_root => Err(format!(
+            "{} runs Istio 1.24.4 or 1.25.1, whose sidecars would trust only the new root; upgrade Istio there first",
+            member.name
+        )),
+        _ => Ok(()),
+    }
 }
 
 fn go_on(pass: &Pass, mut roots: Roots, staged: &[&Entry<SecretData>], report: &mut Report) -> Roots {

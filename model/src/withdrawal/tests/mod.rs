@@ -392,3 +392,22 @@ fn a_pipeline_waits_for_a_delay_and_gives_up_at_a_hold() {
     assert_eq!(fixture.says(ConditionType::Stalled).reason, Reason::NeedsConfirmation);
     assert!(fixture.status().condition(ConditionType::Reconciling).is_none());
 }
+
+#[test]
+fn opting_out_of_an_operator_that_was_never_installed_takes_nothing_away() {
+    for lacks_olm in [true, false] {
+        let mut fixture = Fixture::careful(Mode::Direct, ABCD);
+        ABCD.iter().for_each(|cluster| fixture.platform(cluster).lacks_olm = lacks_olm);
+        fixture.patch_mesh(json!({"spec": {"operator": {}}}));
+        fixture.converge();
+        ABCD.iter().for_each(|cluster| fixture.label(cluster, labels::OPERATOR, labels::DISABLED));
+        fixture.converge();
+        if lacks_olm {
+            assert!(fixture.outlook().is_none());
+            assert_eq!(fixture.says(ConditionType::Ready).reason, Reason::Ready);
+        } else {
+            let text = format!("4 operators would go: cluster a has the label {}", labels::OPERATOR);
+            assert_finding(&fixture.outlook().unwrap().finding, Reason::NeedsConfirmation, &text);
+        }
+    }
+}

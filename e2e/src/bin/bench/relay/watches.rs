@@ -83,7 +83,7 @@ async fn add_sources(sandbox: &Sandbox, link: &Link<'_>) -> Result<Vec<String>> 
     for number in 1..SOURCES {
         let name = format!("source-{number}");
         let credential = Some(link::Credential { id: name.clone(), ..real.clone() });
-        group.links.insert(name.as_str().into(), link::Link { slot: SOURCES + number, credential });
+        group.links.insert(name.as_str().into(), link::Link::new(SOURCES + number, credential));
         names.push(name);
     }
     let metadata = json!({"name": "more-links", "labels": {labels::CONTENT: LINKS}});

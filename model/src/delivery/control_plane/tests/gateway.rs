@@ -4,6 +4,10 @@ use super::*;
 
 /// The clusters that have one, once the mesh is at rest. On the way, no Service is ever without its pods.
 fn with_gateway(fixture: &mut Fixture) -> Vec<&'static str> {
+    fixture.record_roster();
+    if let Some(outlook) = fixture.outlook() {
+        fixture.confirm(&outlook.withdrawal.id);
+    }
     let has = |fixture: &Fixture, cluster, kind| fixture.installed(cluster, kind, GATEWAY).is_some();
     fixture.converge_checking(|fixture| {
         let pods = fixture.hub.works.get(&fixture.work_key("a", "gateway"));
@@ -65,5 +69,69 @@ fn an_unhealthy_istiod_does_not_take_the_gateway_away() {
     fixture.converge();
     fixture.platform("a").faults.insert(VERSION.into(), Fault::IstiodCrashes);
     assert_eq!(with_gateway(&mut fixture), ["a", "b"]);
-    assert_says(&fixture, Reason::IstioNotReady, "not all istiod pods are ready");
+    assert_says(&fixture, Reason::IstioNotReady, "no pod of istiod is ready");
+}
+
+fn service(fixture: &Fixture) -> &Value {
+    fixture.installed("a", "Service", GATEWAY).unwrap()
+}
+
+#[test]
+fn a_type_of_service_that_gives_istiod_no_address_stops_the_rollout_and_replaces_nothing() {
+    for (service_type, text) in
+        [("NodePort", "none of its selected nodes has one"), ("ClusterIP", "meshNetworks.own")]
+    {
+        let mut fixture = with_gateways(Mode::Relayed);
+        fixture.spoke("a").link_agent.has_private_nodes = true;
+        fixture.patch_istio(json!({"gateway": {"serviceType": service_type}}));
+        fixture.converge_checking(|fixture| assert_eq!(service(fixture)["spec"]["type"], "LoadBalancer"));
+        assert_says(&fixture, Reason::GatewayUnusable, text);
+        assert_stopped(&fixture, text);
+
+        let networks = json!({"own": {"gateways": [{"address": "192.0.2.9", "port": 15443}]}});
+        fixture.patch_istio(json!({"values": {"global": {"meshNetworks": networks}}}));
+        fixture.converge();
+        assert_says(&fixture, Reason::Running, VERSION);
+        assert_eq!(service(&fixture)["spec"]["type"], service_type);
+        assert_eq!(
+            service(&fixture)["metadata"]["annotations"][mesh_api::istio::GATEWAY_ADDRESS],
+            "192.0.2.9"
+        );
+    }
+}
+
+#[test]
+fn a_node_port_waits_for_the_link_agents_word() {
+    let mut fixture = with_gateways(Mode::Relayed);
+    fixture.spoke("a").link_agent.cannot_start = true;
+    fixture.patch_istio(json!({"gateway": {"serviceType": "NodePort"}}));
+    fixture.converge();
+    assert_eq!(service(&fixture)["spec"]["type"], "LoadBalancer");
+    fixture.spoke("a").link_agent.cannot_start = false;
+    fixture.converge();
+    assert_eq!(service(&fixture)["spec"]["type"], "NodePort");
+}
+
+#[test]
+fn its_settings_reach_its_pods_and_its_service() {
+    let mut fixture = with_gateways(Mode::Direct);
+    let default =
+        json!({"requests": {"cpu": "100m", "memory": "128Mi"}, "limits": {"cpu": "2", "memory": "1Gi"}});
+    assert_eq!(gateway_pod(&fixture)["containers"][0]["resources"], default);
+    fixture.patch_istio(json!({"gateway": {
+        "resources": {"requests": {"cpu": 1}}, "nodeSelector": {"edge": "yes"}, "tolerations": [{"key": "edge"}],
+        "sourceRanges": ["192.0.2.0/24"], "loadBalancerClass": "example.com/internal",
+    }}));
+    fixture.converge();
+    let (pod, service) = (gateway_pod(&fixture), &service(&fixture)["spec"]);
+    assert_eq!(pod["containers"][0]["resources"], json!({"requests": {"cpu": "1"}}));
+    assert_eq!(
+        [&pod["nodeSelector"], &pod["tolerations"]],
+        [&json!({"edge": "yes"}), &json!([{"key": "edge"}])]
+    );
+    assert_eq!(service["loadBalancerSourceRanges"], json!(["192.0.2.0/24"]));
+    assert_eq!(service["loadBalancerClass"], "example.com/internal");
+    for pod in [pod, with_gateways(Mode::Relayed).agent_pod("a")] {
+        assert_eq!(pod["topologySpreadConstraints"][0]["matchLabelKeys"], json!(["pod-template-hash"]));
+    }
 }

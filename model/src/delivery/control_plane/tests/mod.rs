@@ -1,7 +1,10 @@
 //! Installing Istio, on the simulated hub with its stand-in for Sail.
 
+mod arrival;
 mod gateway;
 mod ownership;
+mod renaming;
+mod values;
 
 use super::gateway_manifests::NAME as GATEWAY;
 use crate::fixture::{Ca, Fault, Fixture, VERSION, assert_finding};
@@ -30,6 +33,31 @@ fn prepared() -> Fixture {
     let mut fixture = Fixture::wanting_istio(Mode::Direct, &CLUSTERS);
     CLUSTERS.iter().for_each(|cluster| fixture.prepare_for_istio(cluster));
     fixture
+}
+
+/// The same with a gateway on each cluster, at rest.
+fn with_gateways(mode: Mode) -> Fixture {
+    let mut fixture = prepared();
+    fixture.set_mode(mode);
+    fixture.label("a", labels::ISTIO_NETWORK, "own");
+    fixture.converge();
+    assert_says(&fixture, Reason::Running, VERSION);
+    fixture
+}
+
+fn gateway_pod(fixture: &Fixture) -> &Value {
+    &fixture.installed("a", "Deployment", GATEWAY).unwrap()["spec"]["template"]["spec"]
+}
+
+fn wait(fixture: &mut Fixture, seconds: i64) {
+    fixture.converge();
+    fixture.advance(seconds);
+    fixture.converge();
+}
+
+#[track_caller]
+fn assert_stopped(fixture: &Fixture, text: &str) {
+    assert_finding(&fixture.says(ConditionType::Progressing), Reason::RolloutStopped, text);
 }
 
 fn istio(fixture: &Fixture) -> Option<&Value> {
@@ -138,30 +166,6 @@ fn an_istio_that_does_not_run_is_named_with_its_fix_and_another_version_mends_it
         fixture.converge();
         assert_says(&fixture, Reason::Running, "v1.30.4");
     }
-}
-
-#[test]
-fn the_users_values_are_merged_under_ours() {
-    let mut fixture = prepared();
-    let theirs = json!({
-        "global": {"hub": "mirror.test", "logAsJson": true},
-        "pilot": {"env": {"THEIRS": "1", "ISTIO_MULTIROOT_MESH": "false"}},
-    });
-    fixture.patch_istio(json!({"values": theirs, "cni": "Enabled"}));
-    fixture.patch_mesh(json!({"spec": {"controlPlane": {"trustDomain": "corp.test"}}}));
-    fixture.converge();
-    let merged = json!({
-        "global": {
-            "hub": "mirror.test", "logAsJson": true,
-            "meshID": "prod", "multiCluster": {"clusterName": "a"}, "network": "flat",
-        },
-        "meshConfig": {"trustDomain": "corp.test"},
-        "pilot": {"env": {"THEIRS": "1", "ISTIO_MULTIROOT_MESH": "true"}, "cni": {"enabled": true}},
-    });
-    assert_eq!(istio(&fixture).unwrap()["spec"]["values"], merged);
-    let cni = fixture.installed("a", "IstioCNI", "default").unwrap();
-    assert_eq!(cni["spec"]["values"], json!({"global": {"hub": "mirror.test"}}));
-    assert_says(&fixture, Reason::Running, VERSION);
 }
 
 #[test]

@@ -57,6 +57,12 @@ fn a_second_mesh_is_refused_where_the_first_has_its_istio() {
     );
     fixture.converge();
     assert_says(&fixture, Reason::ForeignIstio, "another mesh's Istio");
+    // The opt-out label would take the first mesh's gateway away too.
+    assert_says(
+        &fixture,
+        Reason::ForeignIstio,
+        "left alone; leave it out of this mesh with spec.clusterSelector",
+    );
     assert_eq!(istio(&fixture), first.as_ref());
 }
 
