@@ -15,7 +15,7 @@ export RUST_LIB_BACKTRACE = 0
 # A sandbox spends much of its time waiting, so two cores can carry three.
 export RUST_TEST_THREADS ?= $(shell echo $$(($$(nproc) + 1)))
 
-.PHONY: demo sandbox test test-crds test-istio chaos bench generate image check-image check-package build release image-binaries
+.PHONY: demo sandbox test test-crds test-istio test-fleet chaos bench generate image check-image check-package build release image-binaries
 
 demo: build
 	$(TARGET)/debug/demo
@@ -29,11 +29,16 @@ test: build
 # The tests in which another project's schema decides what is stored.
 test-crds: build
 	$(if $(MESH_CRDS),,$(error set MESH_CRDS to a folder with the real CRDs))
-	MESH_CRDS=$(MESH_CRDS) cargo test --workspace --locked --test e2e -- control_plane:: examples:: old_hub::
+	MESH_CRDS=$(MESH_CRDS) cargo test --workspace --locked --test e2e -- control_plane examples:: old_hub::
 
 test-istio: build
 	$(if $(ISTIO),,$(error set ISTIO to a folder with pilot-discovery and crd-all.gen.yaml))
 	$(TARGET)/debug/test-istio $(ISTIO)
+
+# On real nodes a step can take ten minutes.
+test-fleet: build
+	$(if $(and $(HUB),$(CLUSTERS)),,$(error set HUB to a kubeconfig context, CLUSTERS to two more, and IMAGE to one that all can pull))
+	MESH_PATIENCE=$${MESH_PATIENCE:-900} $(TARGET)/debug/test-fleet --hub=$(HUB) --clusters $(CLUSTERS) --image=$(IMAGE) $(ARGS)
 
 chaos: build
 	MESH_CHAOS_ROUNDS=25 MESH_CHAOS_SEED=$${MESH_CHAOS_SEED:-$$(date +%s)} cargo test --workspace chaos

@@ -14,6 +14,7 @@ pub const CONFIG_MAP: Kind = kind("v1", "ConfigMap");
 pub const SERVICE_ACCOUNT: Kind = kind("v1", "ServiceAccount");
 pub const POD: Kind = kind("v1", "Pod");
 pub const SERVICE: Kind = kind("v1", "Service");
+pub const NODE: Kind = kind("v1", "Node");
 pub const EVENT: Kind = kind("events.k8s.io/v1", "Event");
 pub const DEPLOYMENT: Kind = kind("apps/v1", "Deployment");
 pub const LEASE: Kind = kind("coordination.k8s.io/v1", "Lease");
@@ -41,6 +42,7 @@ pub const SUBSCRIPTION: Kind = kind("operators.coreos.com/v1alpha1", "Subscripti
 pub const OPERATOR_GROUP: Kind = kind("operators.coreos.com/v1", "OperatorGroup");
 pub const CSV: Kind = kind("operators.coreos.com/v1alpha1", "ClusterServiceVersion");
 pub const ISTIO: Kind = kind("sailoperator.io/v1", "Istio");
+pub const ISTIO_REVISION: Kind = kind("sailoperator.io/v1", "IstioRevision");
 pub const ISTIO_CNI: Kind = kind("sailoperator.io/v1", "IstioCNI");
 pub const GATEWAY: Kind = kind("networking.istio.io/v1", "Gateway");
 

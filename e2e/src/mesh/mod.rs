@@ -1,26 +1,36 @@
 //! One mesh of a sandbox: how its author makes and edits it, and its objects on the hub.
 
 mod discovery;
-mod status;
+mod object;
 mod trust;
 
 pub use discovery::{read_endpoints, unauthorized};
+pub use object::MeshObject;
 
 use crate::{
     Sandbox,
     install::NAMESPACE,
     kinds::{MESH, MSA, SECRET, WORK},
-    objects::{Objects, name, namespace, text},
+    objects::{name, namespace, text},
     until,
 };
 use anyhow::{Context, Result, ensure};
 use mesh_api::{labels, names::MeshKey, spec::Mode};
 use serde_json::{Value, json};
+use std::ops::Deref;
 
 pub struct Mesh<'a> {
     sandbox: &'a Sandbox,
-    pub key: MeshKey,
+    object: MeshObject,
     pub control_plane: String,
+}
+
+impl Deref for Mesh<'_> {
+    type Target = MeshObject;
+
+    fn deref(&self) -> &MeshObject {
+        &self.object
+    }
 }
 
 impl Sandbox {
@@ -47,31 +57,12 @@ impl Sandbox {
     pub async fn existing_mesh(&self, namespace: &str, name: &str) -> Result<Mesh<'_>> {
         let mesh = self.hub.within(MESH, namespace).get(name).await?;
         let control_plane = text(&mesh["spec"]["controlPlane"]["namespace"]).into();
-        Ok(Mesh { sandbox: self, key: MeshKey::new(namespace, name), control_plane })
+        let object = MeshObject::new(self.hub.within(MESH, namespace), MeshKey::new(namespace, name));
+        Ok(Mesh { sandbox: self, object, control_plane })
     }
 }
 
 impl Mesh<'_> {
-    pub fn api(&self) -> Objects {
-        self.sandbox.hub.within(MESH, &self.key.namespace)
-    }
-
-    pub fn selector(&self) -> String {
-        format!("{}={},{}={}", labels::MESH_NAMESPACE, self.key.namespace, labels::MESH_NAME, self.key.name)
-    }
-
-    pub async fn edit(&self, spec: Value) -> Result<()> {
-        self.api().patch(&self.key.name, json!({"spec": spec})).await.map(drop)
-    }
-
-    pub async fn delete(&self) -> Result<()> {
-        self.api().delete(&self.key.name).await
-    }
-
-    pub async fn confirm(&self, id: &str) -> Result<()> {
-        self.api().annotate(&self.key.name, labels::CONFIRM_WITHDRAWAL, id).await.map(drop)
-    }
-
     /// The sandbox's, once the mesh is gone.
     pub async fn mode(&self) -> Result<Mode> {
         let Some(mut mesh) = self.api().find(&self.key.name).await? else { return Ok(self.sandbox.mode) };

@@ -1,11 +1,49 @@
-//! What a mesh's status says.
+//! A MultiClusterMesh on any hub: how its author edits it, and what its status says.
 
-use super::Mesh;
-use crate::{check, objects::items, until};
+use crate::{
+    check,
+    objects::{Objects, items},
+    until,
+};
 use anyhow::{Context, Result, ensure};
-use mesh_api::status::{Condition, ConditionStatus, MeshStatus};
+use mesh_api::{
+    labels,
+    names::MeshKey,
+    status::{Condition, ConditionStatus, MeshStatus},
+};
+use serde_json::{Value, json};
 
-impl Mesh<'_> {
+pub struct MeshObject {
+    pub key: MeshKey,
+    api: Objects,
+}
+
+impl MeshObject {
+    /// `api` has the meshes of its namespace.
+    pub fn new(api: Objects, key: MeshKey) -> Self {
+        Self { key, api }
+    }
+
+    pub fn api(&self) -> &Objects {
+        &self.api
+    }
+
+    pub fn selector(&self) -> String {
+        format!("{}={},{}={}", labels::MESH_NAMESPACE, self.key.namespace, labels::MESH_NAME, self.key.name)
+    }
+
+    pub async fn edit(&self, spec: Value) -> Result<()> {
+        self.api.patch(&self.key.name, json!({"spec": spec})).await.map(drop)
+    }
+
+    pub async fn delete(&self) -> Result<()> {
+        self.api.delete(&self.key.name).await
+    }
+
+    pub async fn confirm(&self, id: &str) -> Result<()> {
+        self.api.annotate(&self.key.name, labels::CONFIRM_WITHDRAWAL, id).await.map(drop)
+    }
+
     pub async fn status(&self) -> Result<MeshStatus> {
         Ok(serde_json::from_value(self.api().get(&self.key.name).await?["status"].take())?)
     }

@@ -1,0 +1,74 @@
+//! The events. Each runs by itself too, since [`Step::prepare`] makes what it starts from.
+
+mod changes;
+mod credentials;
+mod membership;
+mod outages;
+
+use crate::{fleet::Fleet, sample, traffic::Service};
+use anyhow::Result;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Step {
+    TokenRotation,
+    Revocation,
+    CaRenewal,
+    RootChange,
+    AgentImage,
+    Values,
+    Version,
+    BadProxyImage,
+    KilledAgents,
+    LateAgents,
+    DeadSource,
+    Drain,
+    Departure,
+    Rejoin,
+    FirstJoin,
+}
+
+impl Step {
+    /// The Services whose calls must go on.
+    pub fn services(self) -> &'static [Service] {
+        match self {
+            Self::DeadSource => &[Service::Local],
+            Self::Drain | Self::Departure | Self::Rejoin | Self::FirstJoin => {
+                &[Service::Local, Service::Shared]
+            }
+            _ => Service::ALL,
+        }
+    }
+
+    pub async fn prepare(self, fleet: &Fleet) -> Result<()> {
+        // A workload meets a new CA only when it renews its certificate. It outlives a lost istiod only with a long one.
+        sample::use_short_certificates(fleet, matches!(self, Self::CaRenewal | Self::RootChange)).await?;
+        match self {
+            Self::Rejoin => fleet.withdraw_far().await,
+            Self::FirstJoin => membership::make_far_a_newcomer(fleet).await,
+            _ => fleet.join_far().await,
+        }
+    }
+
+    pub async fn run(self, fleet: &Fleet) -> Result<()> {
+        match self {
+            Self::TokenRotation => credentials::rotate_tokens(fleet).await?,
+            Self::Revocation => credentials::revoke(fleet).await?,
+            Self::CaRenewal => credentials::renew_cas(fleet).await?,
+            Self::RootChange => credentials::change_root(fleet).await?,
+            Self::AgentImage => changes::agent_image(fleet).await?,
+            Self::Values => changes::values(fleet).await?,
+            Self::Version => changes::version(fleet).await?,
+            Self::BadProxyImage => changes::bad_proxy_image(fleet).await?,
+            Self::KilledAgents => outages::kill_agents(fleet).await?,
+            Self::LateAgents => outages::restart_istiod_before_its_agents(fleet).await?,
+            Self::DeadSource => outages::restart_istiod_without_its_source(fleet).await?,
+            Self::Drain => membership::drain(fleet).await?,
+            Self::Departure => return membership::depart(fleet).await,
+            Self::Rejoin => fleet.join_far().await?,
+            Self::FirstJoin => membership::join_first(fleet).await?,
+        }
+        fleet.mesh.steady(2).await?;
+        sample::discovers_far(fleet).await
+    }
+}
