@@ -16,7 +16,7 @@ use std::{env, fs, path::PathBuf};
 pub const OCM_HUB: [Kind; 7] =
     [kinds::CLUSTER, kinds::SET, kinds::BINDING, kinds::ADDON, kinds::HUB_ADDON, kinds::MSA, kinds::WORK];
 
-pub const SAIL: [Kind; 3] = [kinds::GATEWAY, kinds::ISTIO_CNI, kinds::ISTIO];
+pub const SAIL: [Kind; 4] = [kinds::GATEWAY, kinds::ISTIO_CNI, kinds::ISTIO_REVISION, kinds::ISTIO];
 
 /// The defaults of the real CRDs that an agent or a controller relies on, by kind and field.
 const DEFAULTS: [(&str, &str, &str); 2] = [
@@ -103,7 +103,7 @@ pub fn definition(kind: Kind) -> Result<Value> {
         "ManagedClusterAddOn" => msa::ManagedClusterAddOn::crd(),
         "ManagedServiceAccount" => msa::ManagedServiceAccount::crd(),
         "ManifestWork" => work::ManifestWork::crd(),
-        "Istio" | "IstioCNI" => return Ok(with_known_versions(kind)),
+        "Istio" | "IstioCNI" => return Ok(of_sail(kind)),
         _ => return Ok(schemaless(kind)),
     };
     let mut crd = serde_json::to_value(typed)?;
@@ -115,13 +115,27 @@ pub fn definition(kind: Kind) -> Result<Value> {
     Ok(crd)
 }
 
-/// Sail's CRDs list the versions of Istio that it can install.
-fn with_known_versions(kind: Kind) -> Value {
+/// Sail's CRDs list the versions of Istio that it can install, and prune every value that they do not know. These
+/// know the keys at the top, and the commonest under `pilot`.
+fn of_sail(kind: Kind) -> Value {
+    let only = |keys: &str| {
+        let anything = json!({"x-kubernetes-preserve-unknown-fields": true});
+        let properties: Value = keys.split_whitespace().map(|key| (key, anything.clone())).collect();
+        json!({"type": "object", "properties": properties})
+    };
+    let mut values = only("cni global");
+    if kind.name == "Istio" {
+        values = only("base compatibilityVersion global meshConfig profile sidecarInjectorWebhook telemetry");
+        values["properties"]["pilot"] = only(
+            "affinity autoscaleEnabled autoscaleMax autoscaleMin cni deploymentLabels env image nodeSelector \
+             podAnnotations podLabels replicaCount resources seccompProfile tolerations traceSampling",
+        );
+    }
     let mut crd = schemaless(kind);
     crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"] = json!({
         "type": "object",
         "x-kubernetes-preserve-unknown-fields": true,
-        "properties": {"version": {"type": "string", "enum": ["v1.30.3", "v1.30.2"]}},
+        "properties": {"version": {"type": "string", "enum": ["v1.30.3", "v1.30.2"]}, "values": values},
     });
     crd
 }
@@ -153,6 +167,7 @@ pub fn schemaless(kind: Kind) -> Value {
         "ManagedClusterSet",
         "Istio",
         "IstioCNI",
+        "IstioRevision",
     ]
     .contains(&kind.name);
     let anything = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});

@@ -177,6 +177,10 @@ async fn who_reads_whom(mesh: &Mesh<'_>, members: &[&str]) -> Result<()> {
 }
 
 async fn stay(sandbox: &Sandbox) -> Result<()> {
+    for spoke in &sandbox.spokes {
+        sandbox.agents.start_olm_with_sail(spoke).await?;
+        sandbox.agents.start_sail(spoke);
+    }
     let kubectl = mesh_e2e::tools::tool("kubectl")?;
     let plugin = std::path::absolute(binary("kubectl-mesh")?)?;
     println!("\nThe fleet is up. In another terminal:\n");
@@ -188,6 +192,10 @@ async fn stay(sandbox: &Sandbox) -> Result<()> {
         sandbox.work_agent_kubeconfig(spoke)?;
         println!("  kubectl --kubeconfig {} -n istio-system get secrets", spoke.kubeconfig.display());
     }
+    println!("\nOLM and Sail are stand-ins too. To install Istio, and then roll out another version:\n");
+    println!("  kubectl apply -f deploy/examples/walkthrough/mesh.yaml");
+    let patch = r#"{"spec":{"controlPlane":{"istio":{"version":"v1.30.2"}}}}"#;
+    println!("  kubectl -n team patch mcm prod --type merge -p '{patch}'");
     println!("\nLogs are in {}. Ctrl-C stops and removes everything.", sandbox.dir.folder.display());
     std::future::pending().await
 }

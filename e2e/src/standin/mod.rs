@@ -60,6 +60,9 @@ pub struct Behaviour {
     /// How often the garbage collector deletes the orphaned `CreateOnly` object of each name, just
     /// after the work agent has created it.
     pub races_to_lose: HashMap<String, u32>,
+    /// False for a work agent whose next poll is further off than any test waits. It then reports only what it
+    /// watches.
+    pub polls: bool,
     /// True for a work agent before OCM 1.1.
     pub applies_after_status_write: bool,
     /// False for a work agent before OCM 1.0.
@@ -75,6 +78,7 @@ struct Cluster {
     /// Read for the length of a pass, so that a change returns only when no older pass is left.
     behaviour: RwLock<Behaviour>,
     races_lost: Mutex<HashMap<String, u32>>,
+    watches: work_agent::Watches,
     /// By namespace. A spoke runs the real ones instead.
     link_agents: Mutex<HashMap<String, Arc<Mutex<HubOnlyLinkAgent>>>>,
 }
@@ -154,6 +158,7 @@ impl Agents {
             link_report: None,
             link_agent_available: true,
             races_to_lose: HashMap::new(),
+            polls: true,
             applies_after_status_write: false,
             knows_condition_rules: true,
             has_rotation_timer: true,
@@ -164,6 +169,7 @@ impl Agents {
                 spoke,
                 behaviour: RwLock::new(behaviour),
                 races_lost: Mutex::default(),
+                watches: Default::default(),
                 link_agents: Mutex::default(),
             })
         };

@@ -16,9 +16,9 @@ use mesh_e2e::{
 use std::sync::Arc;
 
 const AB: &[&str] = &["a", "b"];
-const VERSION: &str = "v1.30.3";
-const SYSTEM: &str = "istio-system";
-const EAST_WEST: &str = "multicluster-mesh-eastwest";
+pub const VERSION: &str = "v1.30.3";
+pub const SYSTEM: &str = "istio-system";
+pub const EAST_WEST: &str = "multicluster-mesh-eastwest";
 const THEIR_GATEWAY: &str = "istio-eastwestgateway";
 const GATEWAY_KINDS: [Kind; 3] = [DEPLOYMENT, GATEWAY, SERVICE];
 
@@ -33,7 +33,7 @@ async fn four_lines_take_bare_clusters_to_ready_and_istio_outlives_its_mesh() ->
         let mesh = sandbox.mesh(spec.clone()).await?;
 
         each_part_waits_for_the_one_before(sandbox, &mesh, &sails).await?;
-        nothing_is_written_at_rest(sandbox, &mesh).await?;
+        nothing_is_written_at_rest(sandbox).await?;
         an_unknown_version_stops_at_the_first_cluster(sandbox, &mesh).await?;
 
         let foundations = foundations(sandbox).await?;
@@ -85,20 +85,19 @@ async fn a_users_sail_may_come_late_and_what_the_user_made_is_left_alone() -> Re
         their_istio_and_cni_stay_until_they_delete_them(sandbox, &mesh).await?;
         the_gateway_follows_networks_and_links(sandbox, &mesh).await?;
         a_second_mesh_is_refused(sandbox, &mesh).await?;
-        assert_eq!(gateway_objects(spoke, THEIR_GATEWAY).await?, their_gateway);
-        a_field_that_sail_lacks_is_refused(spoke).await
+        check!(gateway_objects(spoke, THEIR_GATEWAY).await? == their_gateway)
     };
     Options::spokes(&["a"]).and_hub_only(&["b"]).direct().run(test).await
 }
 
-fn with_istio() -> Value {
+pub fn with_istio() -> Value {
     let mut spec = trusting();
     spec["controlPlane"] = json!({"istio": {"version": VERSION}});
     spec
 }
 
 /// Waits until the cluster's `ControlPlaneReady` has this reason and says this.
-async fn says(mesh: &Mesh<'_>, cluster: &str, reason: &str, part: &str) -> Result<()> {
+pub async fn says(mesh: &Mesh<'_>, cluster: &str, reason: &str, part: &str) -> Result<()> {
     until(&format!("{reason} with {part:?}"), async || {
         let message = mesh.says_of(cluster, "ControlPlaneReady", reason).await?;
         check!(message.contains(part), "{message}")
@@ -110,7 +109,7 @@ async fn set_version(mesh: &Mesh<'_>, version: &str) -> Result<()> {
     mesh.edit(json!({"controlPlane": {"istio": {"version": version}}})).await
 }
 
-async fn istio_on(spoke: &ApiServer) -> Result<Value> {
+pub async fn istio_on(spoke: &ApiServer) -> Result<Value> {
     spoke.all(ISTIO).get("default").await
 }
 
@@ -143,7 +142,10 @@ async fn each_part_waits_for_the_one_before(
         settle(sandbox).await?;
         sandbox.hub.within(WORK, "a").gone(&mesh.key.name_for(work)).await
     };
-    change(|faults| *faults = Faults { istiod_is_down: true, gateways_are_down: true, no_address: true });
+    change(|faults| {
+        *faults =
+            Faults { istiod_is_down: true, gateways_are_down: true, no_address: true, helm_is_slow: false }
+    });
 
     mesh.says_of("a", "OperatorInstalled", "Installed").await?;
     says(mesh, "a", "Pending", "waiting for its CA").await?;
@@ -152,7 +154,7 @@ async fn each_part_waits_for_the_one_before(
 
     let root = Pair::root("root")?;
     sign_with(sandbox, &root, &root).await?;
-    says(mesh, "a", "IstioNotReady", "not all istiod pods are ready; if this lasts, see `kubectl").await?;
+    says(mesh, "a", "IstioNotReady", "no pod of istiod is ready; if this lasts, see `kubectl").await?;
     mesh.publishes("a", &[&root]).await?;
     has_not_sent("gateway").await?;
 
@@ -164,6 +166,15 @@ async fn each_part_waits_for_the_one_before(
     change(|faults| faults.gateways_are_down = false);
     says(mesh, "a", "GatewayNotReady", "install a load balancer").await?;
     sandbox.hub.within(WORK, "a").get(&mesh.key.name_for("gateway-service")).await?;
+
+    // With a link now, istiod would hand out pod addresses on another network.
+    for cluster in AB {
+        assert_has(
+            &mesh.says_of(cluster, "LinksHealthy", "GatewayNotReady").await?,
+            "waits until that cluster's gateway",
+        );
+        assert!(mesh.remote_secrets(cluster).await?.is_empty());
+    }
 
     change(|faults| faults.no_address = false);
     mesh.converged(AB).await?;
@@ -183,11 +194,7 @@ async fn each_part_waits_for_the_one_before(
 }
 
 /// A restart has every controller plan everything again.
-async fn nothing_is_written_at_rest(sandbox: &Sandbox, mesh: &Mesh<'_>) -> Result<()> {
-    // A ready mesh still warns of a missing gateway until each link agent's next probe of it.
-    for cluster in AB {
-        mesh.says_of(cluster, "LinksHealthy", "Linked").await?;
-    }
+async fn nothing_is_written_at_rest(sandbox: &Sandbox) -> Result<()> {
     until("every work applied and looked at", async || {
         let works = sandbox.hub.all(WORK).list("").await?;
         for work in &works {
@@ -306,7 +313,7 @@ async fn install_their_gateway(spoke: &ApiServer) -> Result<Vec<Value>> {
     let pods = json!({"istio": "eastwestgateway"});
     let template = json!({
         "metadata": {"labels": pods, "annotations": {"inject.istio.io/templates": "gateway"}},
-        "spec": {"containers": [{"name": "istio-proxy", "image": "auto"}]},
+        "spec": {"serviceAccountName": "istiod", "containers": [{"name": "istio-proxy", "image": "auto"}]},
     });
     let port = json!({"number": 15443, "name": "tls", "protocol": "TLS"});
     let server = json!({"port": port, "hosts": ["*.local"], "tls": {"mode": "AUTO_PASSTHROUGH"}});
@@ -363,6 +370,7 @@ async fn the_gateway_follows_networks_and_links(sandbox: &Sandbox, mesh: &Mesh<'
     has_gateway(spoke, false).await?;
 
     clusters.label("a", labels::ISTIO_NETWORK, "near").await?;
+    mesh.confirm(&mesh.withdrawing("NeedsConfirmation").await?).await?;
     has_gateway(spoke, true).await?;
     until("Istio on the new network", async || {
         check!(istio_on(spoke).await?["spec"]["values"]["global"]["network"] == "near")
@@ -386,14 +394,4 @@ async fn a_second_mesh_is_refused(sandbox: &Sandbox, first: &Mesh<'_>) -> Result
     second.leaves_nothing_but_for(&[]).await?;
     assert_eq!(istio_on(spoke).await?, before);
     first.ready().await
-}
-
-/// This shows that the work agent's strict writes would have caught such a field of ours.
-async fn a_field_that_sail_lacks_is_refused(spoke: &ApiServer) -> Result<()> {
-    if crds::real_folder().is_some() {
-        let mut istio = istio_on(spoke).await?;
-        istio["spec"]["values"]["global"]["meshId"] = "prod".into();
-        assert_has(&refusal(spoke.all(ISTIO).strict().replace(&istio).await), "unknown field");
-    }
-    Ok(())
 }

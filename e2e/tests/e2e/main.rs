@@ -7,6 +7,7 @@ mod chaos;
 mod chart;
 mod cleanup;
 mod control_plane;
+mod control_plane_changes;
 mod crd;
 mod discovery;
 mod docs;

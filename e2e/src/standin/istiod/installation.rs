@@ -1,7 +1,7 @@
 //! The objects by which an installed Istio shows its settings.
 
 use crate::{
-    kinds::{CONFIG_MAP, DEPLOYMENT},
+    kinds::{CONFIG_MAP, DEPLOYMENT, SERVICE_ACCOUNT},
     server::ApiServer,
 };
 use anyhow::Result;
@@ -17,6 +17,8 @@ pub struct Installation {
     pub trust_domain_aliases: Vec<String>,
     /// In PEM. `None` for an istiod that has published none yet.
     pub roots: Option<String>,
+    /// The chart's other values.
+    pub values: Value,
 }
 
 impl Installation {
@@ -30,6 +32,7 @@ impl Installation {
             trust_domain: "cluster.local".into(),
             trust_domain_aliases: Vec::new(),
             roots: None,
+            values: json!({}),
         }
     }
 
@@ -37,7 +40,16 @@ impl Installation {
     pub async fn apply(&self, spoke: &ApiServer) -> Result<()> {
         spoke.add_namespace(&self.namespace).await?;
         let mesh = json!({"trustDomain": self.trust_domain, "trustDomainAliases": self.trust_domain_aliases});
-        let global = json!({"network": self.network, "multiCluster": {"clusterName": self.cluster_id}});
+        let mut global = json!({"hub": "registry.test", "tag": self.version});
+        for (key, value) in self.values["global"].as_object().into_iter().flatten() {
+            global[key] = value.clone();
+        }
+        global["network"] = self.network.as_str().into();
+        global["multiCluster"] = json!({"clusterName": self.cluster_id});
+        spoke
+            .within(SERVICE_ACCOUNT, &self.namespace)
+            .apply(&json!({"metadata": {"name": "istiod"}}))
+            .await?;
         let config_maps = spoke.within(CONFIG_MAP, &self.namespace);
         for (name, data) in [
             ("istio", json!({"mesh": serde_saphyr::to_string(&mesh)?, "meshNetworks": "networks: {}"})),
@@ -63,7 +75,18 @@ impl Installation {
             "istio.io/rev": "default",
             "app.kubernetes.io/version": self.version,
         });
+        let pilot = &self.values["pilot"];
+        let mut own_labels = labels.clone();
+        for (key, value) in pilot["deploymentLabels"].as_object().into_iter().flatten() {
+            own_labels[key] = value.clone();
+        }
         let container = json!({
+            "securityContext": {
+                "allowPrivilegeEscalation": false,
+                "runAsNonRoot": true,
+                "capabilities": {"drop": ["ALL"]},
+                "seccompProfile": pilot["seccompProfile"],
+            },
             "name": "discovery",
             "image": format!("registry.test/pilot:{}", self.version),
             "env": [
@@ -72,10 +95,10 @@ impl Installation {
             ],
         });
         json!({
-            "metadata": {"name": "istiod", "labels": labels},
+            "metadata": {"name": "istiod", "labels": own_labels},
             "spec": {
                 "selector": {"matchLabels": {"istio": "pilot"}},
-                "template": {"metadata": {"labels": labels}, "spec": {"containers": [container]}},
+                "template": {"metadata": {"labels": labels}, "spec": {"serviceAccountName": "istiod", "containers": [container]}},
             },
         })
     }

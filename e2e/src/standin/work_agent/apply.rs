@@ -57,8 +57,11 @@ impl Spoke {
             outcome.error = match &outcome.resource {
                 None => Some(format!("the server doesn't have a resource type {:?}", outcome.header.kind)),
                 Some(resource) => {
-                    // The real agent lets the server drop an unknown field, which would hide a mistake of ours.
-                    let objects = self.objects(resource, &outcome.header.namespace).strict();
+                    // The real agent lets the server drop an unknown field. That would hide a mistake of ours, except
+                    // in Sail's kinds, whose values are the user's.
+                    let objects = self.objects(resource, &outcome.header.namespace);
+                    let objects =
+                        if resource.group == "sailoperator.io" { objects } else { objects.strict() };
                     let applied = apply(&objects, manifest.object(), spec, &outcome.id(), owner, race).await;
                     applied.err().map(|error| error.to_string())
                 }

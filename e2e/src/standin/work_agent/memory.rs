@@ -24,6 +24,8 @@ pub struct Memory {
     retry_at: Option<Instant>,
     /// Whether the agent has looked at the objects since it last applied them.
     pub scraped: bool,
+    /// Of the work, then. Any change of a work has the agent look again.
+    pub scraped_version: Option<String>,
     /// Whether its own status write has put the work in its queue again.
     pub requeued: bool,
     pub tracked: Vec<Outcome>,

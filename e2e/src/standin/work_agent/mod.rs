@@ -7,8 +7,10 @@ mod race;
 pub(super) mod report;
 mod rights;
 pub(super) mod scrape;
+mod watches;
 
 pub use rights::prepare;
+pub use watches::Watches;
 
 use super::{
     Agents, Behaviour, Cluster, World, hub_only_work_agent,
@@ -87,7 +89,10 @@ impl WorkAgent {
             set_finalizers(json!([FINALIZER])).await?;
         } else if let Some(spoke) = &cluster.spoke {
             let race = Race { to_lose: &behaviour.races_to_lose, lost: &cluster.races_lost };
-            return self.sync(&self.connect(spoke).await?, &works, key, &behaviour, &race).await.map(Some);
+            return self
+                .sync(&self.connect(spoke).await?, &works, key, &behaviour, &race, &cluster.watches)
+                .await
+                .map(Some);
         } else {
             if behaviour.refusal.is_none() {
                 self.pass_links_on(&cluster, &work);
@@ -137,6 +142,7 @@ impl WorkAgent {
         key: &ObjectKey,
         behaviour: &Behaviour,
         race: &Race<'_>,
+        watches: &Watches,
     ) -> Result<Duration> {
         let work: ManifestWork = serde_json::from_value(works.get(&key.name).await?)?;
         let meta = &work.metadata;
@@ -164,9 +170,15 @@ impl WorkAgent {
             let failed = outcomes.iter().any(|outcome| outcome.error.is_some());
             memory.record_apply(occasion, failed);
         } else {
-            scrape::all(spoke, &work.spec, &mut status, behaviour.knows_condition_rules).await;
-            report::available(&mut status, generation);
-            memory.scraped = true;
+            let mut seen = status.clone();
+            scrape::all(spoke, &work.spec, &mut seen, behaviour.knows_condition_rules).await;
+            report::available(&mut seen, generation);
+            let has_changed = memory.scraped_version != meta.resource_version;
+            if behaviour.polls || has_changed || !memory.scraped || watches.would_show(&status, &seen) {
+                watches.start(&work.spec, &seen);
+                status = seen;
+            }
+            (memory.scraped, memory.scraped_version) = (true, meta.resource_version.clone());
         }
         if Some(&status) != work.status.as_ref() {
             works.patch_status(&key.name, serde_json::to_value(status)?).await?;

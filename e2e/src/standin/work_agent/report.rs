@@ -68,9 +68,6 @@ pub fn presence(manifest: &mut ManifestStatus, exists: Result<bool, &str>) {
         Err(reason) => (Unknown, reason),
     };
     set(&mut manifest.conditions, "Available", state, reason, None);
-    if state == True {
-        set(&mut manifest.conditions, "StatusFeedbackSynced", True, "StatusFeedbackSynced", None);
-    }
 }
 
 pub fn available(status: &mut WorkStatus, generation: i64) {

@@ -4,11 +4,12 @@ use super::{
     apply::{Spoke, config_for},
     report,
 };
-use crate::{kinds, objects::items};
+use crate::kinds;
 use mesh_api::{
-    ocm::work::{FeedbackValue, FieldValue, ManifestConfig, ManifestStatus, WorkSpec, WorkStatus},
+    ocm::work::{ManifestConfig, ManifestStatus, WorkSpec, WorkStatus},
     status::ConditionStatus,
 };
+use mesh_model::standin::feedback::{self, Feedback};
 use serde_json::Value;
 
 pub async fn all(spoke: &Spoke, spec: &WorkSpec, status: &mut WorkStatus, knows_condition_rules: bool) {
@@ -34,21 +35,14 @@ pub async fn all(spoke: &Spoke, spec: &WorkSpec, status: &mut WorkStatus, knows_
 }
 
 pub fn feed_back(manifest: &mut ManifestStatus, config: &ManifestConfig, live: &Value) {
-    let paths = config.feedback_rules.iter().flat_map(|rule| &rule.json_paths);
-    manifest.status_feedback.values = paths
-        .filter_map(|path| {
-            let field_value = match select(live, &path.path) {
-                Value::String(string) => {
-                    FieldValue { type_: "String".into(), string: string.clone(), integer: None }
-                }
-                Value::Number(number) => {
-                    FieldValue { type_: "Integer".into(), string: String::new(), integer: number.as_i64() }
-                }
-                _ => return None,
-            };
-            Some(FeedbackValue { name: path.name.clone(), field_value })
-        })
-        .collect();
+    let Feedback { values, errors } = feedback::of(config, live);
+    manifest.status_feedback.values = values;
+    let (status, reason) = match errors.is_empty() {
+        true => (ConditionStatus::True, "StatusFeedbackSynced"),
+        false => (ConditionStatus::False, "StatusFeedbackSyncFailed"),
+    };
+    report::set(&mut manifest.conditions, "StatusFeedbackSynced", status, reason, None).message =
+        errors.join(", ");
 }
 
 /// The one kind of CEL that we use: the label keys with a prefix. The real agent evaluates it.
@@ -63,26 +57,4 @@ fn evaluate_condition_rules(manifest: &mut ManifestStatus, config: &ManifestConf
         report::set(conditions, &rule.condition, ConditionStatus::True, reason, None).message =
             keys.join(" ");
     }
-}
-
-/// The JSONPaths that we use: keys, and at most one `[*]` or filter of the form `[?(@.type=="X")]`. Of several
-/// values, the agent reports the first.
-fn select<'a>(object: &'a Value, path: &str) -> &'a Value {
-    if let Some((list_path, rest)) = path.split_once("[*]") {
-        let mut values = items(follow_keys(object, list_path)).iter().map(|item| follow_keys(item, rest));
-        return values.find(|value| !value.is_null()).unwrap_or(&Value::Null);
-    }
-    let Some((list_path, filter)) = path.split_once("[?(@.type==\"") else {
-        return follow_keys(object, path);
-    };
-    let Some((type_, rest)) = filter.split_once("\")]") else { return &Value::Null };
-    match items(follow_keys(object, list_path)).iter().find(|item| item["type"] == type_) {
-        Some(item) => follow_keys(item, rest),
-        None => &Value::Null,
-    }
-}
-
-/// Each key comes after a dot, with `\.` for a dot inside a key.
-fn follow_keys<'a>(object: &'a Value, path: &str) -> &'a Value {
-    path.replace("\\.", "\0").split('.').skip(1).fold(object, |value, key| &value[key.replace('\0', ".")])
 }

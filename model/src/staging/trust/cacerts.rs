@@ -38,24 +38,23 @@ pub fn stage(
         return Ok(());
     }
     // The roots change around a CA that the issuer can no longer make.
-    let last_good = changes.live().objects.get(&key).filter(|_| roots.phase().is_some());
-    let last_good = last_good.and_then(|secret| read(secret, roots));
+    let last_good = changes.live().objects.get(&key).and_then(|secret| read(secret, roots));
     let has_a_ca = last_good.is_some();
-    if let Some(ca) = last_good {
+    if let Some(ca) = last_good
+        && roots.phase().is_some()
+    {
         changes.apply(secret(key, member, roots, ca)).as_ref()?;
     }
     let authority = issued?;
     let has_to_wait = match roots.phase() {
         Some(RootPhase::Adding) if authority.path_to(&roots.target).is_some() => true,
-        // The root that was named last may have to wait for this rotation to end.
+        // The root that was named last may have to wait, and the mesh then says for what.
         _ => named_root(pass)
             .is_some_and(|text| !roots.target.is_named_in(text) && authority.path.root.is_named_in(text)),
     };
     match roots.phase() {
-        Some(_) if has_to_wait => match has_a_ca {
-            true => Ok(()),
-            false => Err(Reason::Pending.because("its CA is from the new root, and waits for the phase Signing")),
-        },
+        _ if has_to_wait && has_a_ca => Ok(()),
+        _ if has_to_wait => Err(Reason::Pending.because("its CA is from the new root, and waits for the phase Signing")),
         Some(_) => Err(Reason::RootChanged.because(format!(
             "its new CA is not from root {}, which the mesh is moving to; have the issuer sign with that root, and \
              run `cmctl renew` for the mesh's Certificates",
