@@ -73,6 +73,7 @@ pub enum Reason {
     AgentUnavailable,
     IstioNotReady,
     GatewayNotReady,
+    GatewayAwaited,
 
     // The mesh.
     InvalidClusterSet,
@@ -183,7 +184,7 @@ impl Reason {
             | EmptyLink | SettingIgnored | IstioMismatch | GatewayMissing | NeedsConfirmation | Suspended
             | CaLeft | NoCanary => Severity::Warning,
             Pending | RemoteSecretMissing | CertificateMissing | RevocationPending | AgentUnavailable
-            | IstioNotReady | GatewayNotReady => Severity::Waiting,
+            | IstioNotReady | GatewayNotReady | GatewayAwaited => Severity::Waiting,
             _ => Severity::Fault,
         }
     }
@@ -201,9 +202,12 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// The first fault, or else the first of any kind.
+    /// The first fault, or else the first of any kind. A wait for another cluster's gateway comes last, so that
+    /// it hides nothing about a cluster's own.
     pub fn worst(findings: impl IntoIterator<Item = Self>) -> Option<Self> {
-        findings.into_iter().min_by_key(|finding| !finding.is_fault())
+        findings
+            .into_iter()
+            .min_by_key(|finding| (!finding.is_fault(), finding.reason == Reason::GatewayAwaited))
     }
 
     pub fn is_ok(&self) -> bool {

@@ -22,12 +22,21 @@ spec:
     #   version: v1.30.3
     #   values: {meshConfig: {accessLogFile: /dev/stdout}}
     #   cni: Auto
-    #   gateway: {serviceType: LoadBalancer, serviceAnnotations: {}, replicas: 2}
+    #   gateway:
+    #     serviceType: LoadBalancer
+    #     serviceAnnotations: {}
+    #     sourceRanges: [198.51.100.0/24]
+    #     loadBalancerClass: example.com/internal
+    #     replicas: 2
+    #     resources: {requests: {cpu: 100m, memory: 128Mi}, limits: {cpu: 2, memory: 1Gi}}
+    #     nodeSelector: {}
+    #     tolerations: []
   rollout:
     canary:
       matchLabels: {stage: canary}
     maxConcurrency: 25%
     minReady: 1m
+    progressDeadline: 10m
   security:
     discovery:
       mode: Relayed

@@ -130,7 +130,7 @@ tests:
           - exp_labels: {severity: warning, mesh_namespace: team, mesh: prod}
             exp_annotations:
               runbook: docs/runbooks.md#multiclustermeshwithdrawalneedsconfirmation
-              summary: Mesh team/prod is holding a bulk withdrawal.
+              summary: Mesh team/prod is holding a change until someone confirms it.
               description: Run `kubectl mesh status prod -n team`, then undo the cause or confirm it.
   - interval: 1m
     input_series:

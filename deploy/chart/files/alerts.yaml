@@ -26,7 +26,7 @@ groups:
           severity: warning
         annotations:
           runbook: docs/runbooks.md#multiclustermeshwithdrawalneedsconfirmation
-          summary: Mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }} is holding a bulk withdrawal.
+          summary: Mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }} is holding a change until someone confirms it.
           description: Run `kubectl mesh status {{ $labels.mesh }} -n {{ $labels.mesh_namespace }}`, then undo the cause or confirm it.
       - alert: MulticlusterMeshLinkFailing
         expr: max by (mesh_namespace, mesh, managed_cluster) (multicluster_mesh_links_failing) > 0

@@ -170,11 +170,13 @@ async fn each_part_waits_for_the_one_before(
     // With a link now, istiod would hand out pod addresses on another network.
     for cluster in AB {
         assert_has(
-            &mesh.says_of(cluster, "LinksHealthy", "GatewayNotReady").await?,
+            &mesh.says_of(cluster, "LinksHealthy", "GatewayAwaited").await?,
             "waits until that cluster's gateway",
         );
         assert!(mesh.remote_secrets(cluster).await?.is_empty());
     }
+
+    assert_has(&mesh.says("Ready", "GatewayNotReady").await?, "install a load balancer");
 
     change(|faults| faults.no_address = false);
     mesh.converged(AB).await?;

@@ -159,7 +159,11 @@ impl<'a> Inventory<'a> {
 
     /// Whether calls to the source go through a gateway that the mesh installs.
     pub fn expects_gateway(&self, source: &ClusterName) -> bool {
-        self.listed.get(source).is_some_and(|link| link.has_gateway_for(&self.settings.network))
+        // The hub says so only along with a token.
+        match self.listed.get(source).filter(|link| link.credential.is_some()) {
+            Some(link) => link.has_gateway_for(&self.settings.network),
+            None => self.last_good.get(source).is_some_and(|stored| stored.notes.has_gateway),
+        }
     }
 
     /// The ID that was proved, or else the one that is listed.

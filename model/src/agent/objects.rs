@@ -18,6 +18,7 @@ use mesh_api::{
 const MESH: &str = "mesh.open-cluster-management.io/mesh";
 const UNLISTED_SINCE: &str = "mesh.open-cluster-management.io/unlisted-since";
 const CONTESTED: &str = "mesh.open-cluster-management.io/contested";
+const HAS_GATEWAY: &str = "mesh.open-cluster-management.io/has-gateway";
 
 /// What must be remembered of a source across restarts, as annotations of its last-good Secret.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -26,6 +27,8 @@ pub struct Notes {
     pub unlisted_since: Option<Timestamp>,
     /// The name of our remote secret, if another Secret has held its ID beside it.
     pub contested: Option<String>,
+    /// The hub's list said that calls to the source go through a gateway that the mesh installs.
+    pub has_gateway: bool,
 }
 
 impl Notes {
@@ -34,6 +37,7 @@ impl Notes {
             mesh: meta.annotation(MESH).unwrap_or_default().into(),
             unlisted_since: meta.annotation(UNLISTED_SINCE).and_then(|time| time.parse().ok()),
             contested: meta.annotation(CONTESTED).map(Into::into),
+            has_gateway: meta.annotation(HAS_GATEWAY).is_some(),
         }
     }
 
@@ -41,6 +45,7 @@ impl Notes {
         let mut annotations = labels::from_pairs([(MESH, &self.mesh)]);
         annotations.extend(self.unlisted_since.map(|time| (UNLISTED_SINCE.into(), time.to_string())));
         annotations.extend(self.contested.clone().map(|name| (CONTESTED.into(), name)));
+        annotations.extend(self.has_gateway.then(|| (HAS_GATEWAY.into(), "true".into())));
         annotations
     }
 }

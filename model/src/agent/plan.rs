@@ -101,6 +101,7 @@ impl Snapshot<'_> {
             mesh: self.inventory.settings.mesh.clone(),
             unlisted_since: self.unlisted_since(source),
             contested: self.contested(source),
+            has_gateway: self.inventory.expects_gateway(source),
         };
         let secret = || objects::last_good(self.settings_uid, source, access, &notes);
         match self.inventory.last_good.get(source) {

@@ -43,7 +43,9 @@ pub fn plan(pass: &Pass, snapshot: &Snapshot, agent: &AgentSettings) -> (Writes<
     operator::plan(pass, &mut works, &mut report);
     control_plane::plan(pass, &mut works, &mut report);
     for member in pass.members() {
-        if report.member(&member.name).istio_version.as_deref().is_some_and(root_rotation::loses_roots) {
+        // The version is unknown while a link agent restarts.
+        let version = report.member(&member.name).istio_version.as_deref();
+        if version.map_or(pass.platform(member).loses_roots, root_rotation::loses_roots) {
             report.platform_of(&member.name).loses_roots = true;
         }
     }

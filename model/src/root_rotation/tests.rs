@@ -424,6 +424,8 @@ fn no_root_is_added_while_a_member_runs_an_istio_that_keeps_only_the_last() {
     admin.start();
     assert_eq!(admin.wait(SOAK), None);
     assert_finding(&admin.fixture.says(SecretsReady), Reason::RotationHeld, "b runs Istio 1.24.4 or 1.25.1");
+    admin.fixture.spoke("b").link_agent.istio = None;
+    assert_eq!(admin.wait(0), None);
     assert_eq!(run(&mut admin, "1.25.2"), Some(Adding));
     admin.finish(1);
 }

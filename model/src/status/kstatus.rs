@@ -30,7 +30,7 @@ pub fn withdrawal(in_force: &InForce) -> Option<Finding> {
         return None;
     }
     Some(match in_force.roster.waiting.iter().any(|wait| wait.held) {
-        true => Reason::NeedsConfirmation.because("a bulk withdrawal is held; see Withdrawing"),
+        true => Reason::NeedsConfirmation.because("a change is held; see Withdrawing"),
         false => Reason::Delayed.because("a withdrawal is waiting; see Withdrawing"),
     })
 }

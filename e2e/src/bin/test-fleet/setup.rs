@@ -20,6 +20,7 @@ use mesh_e2e::{
 use serde_json::{Value, json};
 
 const CNI_NAMESPACE: &str = "istio-cni";
+const AGGREGATED_ROLE: &str = "multicluster-mesh-control-plane";
 const MEMBER_NAMESPACES: [&str; 3] = [sample::NAMESPACE, ISTIO_SYSTEM, CNI_NAMESPACE];
 /// istiod writes such ConfigMaps into every namespace.
 const ISTIODS_CONFIG_MAPS: &str = "istio.io/config=true";
@@ -28,12 +29,29 @@ const ISTIODS_CONFIG_MAPS: &str = "istio.io/config=true";
 pub async fn check_is_unused(fleet: &Fleet) -> Result<()> {
     let mut names = vec![
         (&fleet.hub, CRD, MESH.crd_name()),
+        (&fleet.hub, CRD, MEMBER.crd_name()),
         (&fleet.hub, NAMESPACE, OUR_NAMESPACE.into()),
         (&fleet.hub, NAMESPACE, TEAM.into()),
         (&fleet.hub, kinds::SET, SET.into()),
     ];
     fleet.hub.all(CRD).get(&CERTIFICATE.crd_name()).await.context("the hub lacks cert-manager")?;
+    let in_our_set = fleet.hub.all(CLUSTER).names(&format!("{}={SET}", labels::CLUSTER_SET)).await?;
+    for cluster in in_our_set {
+        let is_tested = fleet.members().into_iter().any(|member| member.name == cluster);
+        ensure!(
+            is_tested,
+            "{cluster} is labelled for the set {SET}, and would join the mesh; remove that label"
+        );
+    }
     for member in fleet.members() {
+        // A cluster that leaves its set loses what Placements have delivered to it.
+        let set = member.original["metadata"]["labels"][labels::CLUSTER_SET].as_str().unwrap_or(SET);
+        ensure!(
+            ["default", SET].contains(&set),
+            "{} is in the set {set}; use a cluster that is in none",
+            member.name
+        );
+        names.push((&**member, CLUSTER_ROLE, AGGREGATED_ROLE.into()));
         names.extend(MEMBER_NAMESPACES.map(|namespace| (&**member, NAMESPACE, namespace.into())));
         for kind in [ISTIO, ISTIO_CNI] {
             let all =
@@ -134,7 +152,7 @@ pub async fn remove_istio(member: &Member) -> Result<()> {
         (ISTIO_CNI, "default"),
         (NAMESPACE, ISTIO_SYSTEM),
         (NAMESPACE, CNI_NAMESPACE),
-        (CLUSTER_ROLE, "multicluster-mesh-control-plane"),
+        (CLUSTER_ROLE, AGGREGATED_ROLE),
     ] {
         member.remove(kind, name).await?;
     }

@@ -360,6 +360,16 @@ fn a_first_remote_secret_waits_for_the_gateway_and_is_never_taken_away_for_it() 
 }
 
 #[test]
+fn the_wait_for_a_gateway_outlasts_a_list_without_the_token() {
+    let mut cluster = expecting_gateway_on("far");
+    assert_eq!(cluster.settle(), "create last-good-east");
+    cluster.group.links.insert("east".into(), mesh_api::link::Link::new(0, None));
+    assert_eq!(cluster.settle(), "");
+    cluster.group.links.clear();
+    assert_eq!(cluster.settle(), "update last-good-east");
+}
+
+#[test]
 fn no_gateway_is_waited_for_on_one_network_or_to_replace_a_secret() {
     assert!(expecting_gateway_on("near").settle().contains("create remote-east-1"));
 

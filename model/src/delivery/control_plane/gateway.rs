@@ -29,10 +29,17 @@ use mesh_api::{
     conditions::{Finding, Reason},
     istio::Gateway,
     labels,
-    names::{Kind, MeshKey, ObjectKey},
+    names::{ClusterName, Kind, MeshKey, ObjectKey},
     ocm::work::ResourceId,
     spec::{Mode, ServiceType},
 };
+use std::collections::BTreeMap;
+
+/// On the Service's work, once the Service tells the readers' link agents that `meshNetworks` has its address.
+const ANNOUNCED: &str = "mesh.open-cluster-management.io/address-announced";
+
+/// The revision of the settings that each online cluster's Istio of ours has. It is `None` during a change.
+pub type Revisions<'a> = BTreeMap<&'a ClusterName, Option<String>>;
 
 pub struct EastWest<'a> {
     pass: &'a Pass<'a>,
@@ -54,6 +61,10 @@ pub fn withdraw(mesh: &MeshKey, pods: &Entry<Work>, works: &mut Works) {
 fn is_refused_by_a_silent_webhook(work: &Entry<Work>) -> bool {
     let progress = work.view.as_ref().map(|work| &work.progress);
     matches!(progress, Some(Progress::Failed(refusal)) if refusal.cause == Cause::WebhookDown)
+}
+
+fn is_load_balanced(service: &Observed) -> bool {
+    ADDRESS_FEEDBACK.iter().any(|field| service.value(field).is_some())
 }
 
 fn service_key(mesh: &MeshKey, cluster: &str) -> ObjectKey {
@@ -85,7 +96,13 @@ impl<'a> EastWest<'a> {
     }
 
     /// For a cluster whose istiod runs with these settings. Returns the gateway's health.
-    pub fn deliver(&self, settings: &Settings, istiod: &Istiod, works: &mut Works) -> Result<(), Finding> {
+    pub fn deliver(
+        &self,
+        settings: &Settings,
+        istiod: &Istiod,
+        revisions: &Revisions,
+        works: &mut Works,
+    ) -> Result<(), Finding> {
         if !self.is_wanted {
             return Ok(());
         }
@@ -98,25 +115,62 @@ impl<'a> EastWest<'a> {
             istio_digest: istiod.spec_digest,
             proxy: istiod.proxy(settings)?,
         };
-        let mut apply = |content: WorkContent, key: &ObjectKey, spec| {
-            works.apply(
-                content
-                    .work(&self.member.name, key.name.clone(), spec)
-                    .annotation(labels::REVISION, revision),
-            )
+        let work = |content: WorkContent, key: &ObjectKey, spec| {
+            content.work(&self.member.name, key.name.clone(), spec).annotation(labels::REVISION, revision)
         };
-        self.check_pods(&apply(WorkContent::Gateway, &self.pods, gateway_manifests::pods(&inputs)))?;
+        self.check_pods(&works.apply(work(
+            WorkContent::Gateway,
+            &self.pods,
+            gateway_manifests::pods(&inputs),
+        )))?;
         // A Service that works stays as it is, unless the new one is known to work too.
         self.check_usable(settings)?;
         if self.awaits_nodes(settings) && self.work_at(&self.service, Some(revision)).is_err() {
             return Err(Reason::Pending.because("waiting for its link agent to look at its nodes' addresses"));
         }
-        check_applied(&apply(
-            WorkContent::GatewayService,
-            &self.service,
-            gateway_manifests::service(&inputs),
-        ))?;
+        // A reader links as soon as it sees the address, so its istiod must have that by then.
+        let address = gateway_manifests::configured_address(inputs.network, settings)
+            .filter(|_| self.is_announced() || self.readers_have(revision, revisions));
+        let mut service =
+            work(WorkContent::GatewayService, &self.service, gateway_manifests::service(&inputs, address));
+        if address.is_some() {
+            service = service.annotation(ANNOUNCED, true);
+        }
+        check_applied(&works.apply(service))?;
         self.check_address()
+    }
+
+    fn is_announced(&self) -> bool {
+        self.live.get(&self.service).is_some_and(|work| work.meta.annotation(ANNOUNCED).is_some())
+    }
+
+    fn readers_have(&self, revision: &str, revisions: &Revisions) -> bool {
+        let readers = self.pass.roster().gateway_users(&self.member.name);
+        readers.filter_map(|reader| revisions.get(reader)).all(|has| has.as_deref() == Some(revision))
+    }
+
+    /// Fails if these settings take from the readers the only address that the gateway has. No canary would notice.
+    pub fn check_address_stays(&self, settings: &Settings) -> Result<(), String> {
+        let network = self.member.network();
+        if !self.is_wanted
+            || !self.is_announced()
+            || gateway_manifests::configured_address(network, settings).is_some()
+        {
+            return Ok(());
+        }
+        let has_own_address =
+            self.observed::<Service>(&self.service).is_ok_and(|service| match service.value(TYPE_FEEDBACK) {
+                Some("NodePort") => self.nodes_have_addresses(settings) != Some(false),
+                _ => is_load_balanced(service),
+            });
+        if has_own_address {
+            return Ok(());
+        }
+        Err(format!(
+            "values.global.meshNetworks.{network}.gateways has lost the only address of the gateway of {}; put it \
+             back, and remove it once that gateway has an address of its own",
+            self.member.name
+        ))
     }
 
     /// Whether it runs with the settings of this revision.
@@ -200,8 +254,9 @@ impl<'a> EastWest<'a> {
 
     fn check_address(&self) -> Result<(), Finding> {
         let service = self.observed::<Service>(&self.service)?;
-        let has_address = ADDRESS_FEEDBACK.iter().any(|field| service.value(field).is_some());
-        if has_address || service.value(TYPE_FEEDBACK).is_some_and(|type_| type_ != "LoadBalancer") {
+        if is_load_balanced(service)
+            || service.value(TYPE_FEEDBACK).is_some_and(|type_| type_ != "LoadBalancer")
+        {
             return Ok(());
         }
         Err(Reason::GatewayNotReady.because(format!(

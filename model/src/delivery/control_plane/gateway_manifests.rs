@@ -92,13 +92,12 @@ pub fn configured_address<'a>(network: &str, settings: &'a Settings) -> Option<&
         .find_map(|gateway| gateway["address"].as_str().filter(|address| !address.is_empty()))
 }
 
-pub fn service(inputs: &Inputs) -> WorkSpec {
+/// `address` is what the readers have for it in `meshNetworks`.
+pub fn service(inputs: &Inputs, address: Option<&str>) -> WorkSpec {
     let Inputs { namespace, network, settings, .. } = *inputs;
     let gateway = &settings.istio.gateway;
     let mut annotations = gateway.service_annotations.clone();
-    annotations.extend(
-        configured_address(network, settings).map(|address| (GATEWAY_ADDRESS.into(), address.into())),
-    );
+    annotations.extend(address.map(|address| (GATEWAY_ADDRESS.into(), address.into())));
     if gateway.service_type == ServiceType::NodePort {
         annotations.entry(NODE_SELECTOR.into()).or_insert("{}".into());
     }

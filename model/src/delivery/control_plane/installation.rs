@@ -1,7 +1,7 @@
 //! How far one cluster's Istio has come, and what its work is to hold next.
 
 use super::{
-    Settings, dropped,
+    MANIFESTS_VERSION, Settings, dropped,
     health::{self, SPEC_DIGEST},
     held::Held,
     manifests::{
@@ -54,6 +54,8 @@ pub struct State {
     is_openshift: bool,
     /// Of the settings that the work was made from.
     revision: String,
+    /// Of the release that made the work.
+    manifests_version: u32,
     pub istio: Held,
     /// `None` where none is wanted.
     pub cni: Option<Held>,
@@ -108,8 +110,19 @@ impl<'a> Installation<'a> {
         self.observed::<Istio>("", NAME).is_some()
     }
 
-    /// Whether the cluster has answered, and has no Istio of ours.
+    pub fn has_current_manifests(&self) -> bool {
+        self.state.manifests_version == MANIFESTS_VERSION
+    }
+
+    pub fn has_cni(&self) -> bool {
+        self.state.cni.is_some()
+    }
+
+    /// Whether the cluster is known to have no Istio of ours.
     pub fn is_not_installed(&self) -> bool {
+        if self.live.is_none() {
+            return super::check_id(self.member).is_err();
+        }
         let lacks_sail =
             self.observed::<CustomResourceDefinition>("", ISTIO_CRD).is_some_and(|crd| !crd.is_present());
         self.is_only_looking()
@@ -132,6 +145,7 @@ impl<'a> Installation<'a> {
             has_sail: has_crd(ISTIO_CRD).unwrap_or(self.state.has_sail),
             is_openshift: has_crd(OPENSHIFT_CRD).unwrap_or(self.state.is_openshift),
             revision: rollout::revision(settings),
+            manifests_version: MANIFESTS_VERSION,
             ..State::default()
         };
         let wants_cni = match settings.istio.cni {

@@ -22,7 +22,7 @@ use crate::{
     rollout::{Candidate, Component, Rollout, revision},
     status::Report,
 };
-use gateway::EastWest;
+use gateway::{EastWest, Revisions};
 use installation::Installation;
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
@@ -71,8 +71,15 @@ pub fn plan(pass: &Pass, works: &mut Works, report: &mut Report) {
         })
         .collect();
 
+    let target = Settings {
+        istio: istio.clone(),
+        trust_domain: control_plane.trust_domain().into(),
+        manifests_version: MANIFESTS_VERSION,
+    };
+    let validity = (istio.values.as_ref().map_or(Ok(()), Values::check))
+        .and_then(|()| clusters.iter().try_for_each(|(_, gateway)| gateway.check_address_stays(&target)));
     // Nothing is sent, and each cluster keeps what it has.
-    if let Some(Err(why)) = istio.values.as_ref().map(Values::check) {
+    if let Err(why) = validity {
         report.records.rollout.get_or_insert_default().istio =
             pass.mesh.status.rollout.as_ref().and_then(|records| records.istio.clone());
         let finding = Reason::InvalidValues.because(why);
@@ -84,22 +91,22 @@ pub fn plan(pass: &Pass, works: &mut Works, report: &mut Report) {
         return;
     }
 
-    let target = Settings {
-        istio: istio.clone(),
-        trust_domain: control_plane.trust_domain().into(),
-        manifests_version: MANIFESTS_VERSION,
-    };
     let wanted = revision(&target);
     let candidates: Vec<_> = clusters
         .iter()
         .map(|(installation, gateway)| candidate(installation, gateway, &target, &wanted))
         .collect();
     let rollout = Rollout::plan(pass, Component::Istio, &target, &candidates, report);
+    let revisions = revisions(&candidates);
     for ((installation, gateway), candidate) in clusters.iter().zip(&candidates) {
-        // A cluster that waits for its turn gets none of a new release's objects.
-        let settings = (rollout.settings_for(candidate, &target))
-            .filter(|settings| settings.manifests_version == MANIFESTS_VERSION || candidate.has.is_none());
-        let finding = deliver(installation, gateway, settings, works, report).unwrap_or_else(|cause| cause);
+        // A cluster with an earlier release's objects keeps those until its turn.
+        let settings = (rollout.settings_for(candidate, &target)).filter(|settings| {
+            settings.manifests_version == MANIFESTS_VERSION
+                || candidate.has.is_none()
+                || installation.has_current_manifests()
+        });
+        let finding =
+            deliver(installation, gateway, settings, &revisions, works, report).unwrap_or_else(|cause| cause);
         let member = installation.member;
         if installation.is_not_installed() {
             report.platform_of(&member.name).lacks_istio = true;
@@ -110,6 +117,16 @@ pub fn plan(pass: &Pass, works: &mut Works, report: &mut Report) {
         }
         report.set(&member.name, ConditionType::ControlPlaneReady, member.unless_offline(finding));
     }
+}
+
+fn revisions<'a>(candidates: &[Candidate<'a>]) -> Revisions<'a> {
+    let online =
+        candidates.iter().filter(|candidate| candidate.has.is_some() && !candidate.member.is_offline());
+    let revision_of = |candidate: &Candidate| match &candidate.health {
+        Err(finding) if finding.reason == Reason::Pending => None,
+        _ => candidate.has.clone(),
+    };
+    online.map(|candidate| (&candidate.member.name, revision_of(candidate))).collect()
 }
 
 fn candidate<'a>(
@@ -145,6 +162,7 @@ fn deliver(
     installation: &Installation,
     gateway: &EastWest,
     settings: Option<&Settings>,
+    revisions: &Revisions,
     works: &mut Works,
     report: &Report,
 ) -> Result<Finding, Finding> {
@@ -164,10 +182,15 @@ fn deliver(
         prerequisites?;
     }
     // The gateway's pods work only if istiod injects them.
-    let gateway_runs = installation.istiod().and_then(|istiod| gateway.deliver(settings, &istiod, works));
+    let gateway_runs =
+        installation.istiod().and_then(|istiod| gateway.deliver(settings, &istiod, revisions, works));
     worst([gateway_runs, installation.check_cni(), installation.check_values()])?;
     installation.check_cni_is_not_foreign()?;
-    Ok(Reason::Running.because(&settings.istio.version))
+    let Istio { version, values, .. } = &settings.istio;
+    if values.as_ref().is_some_and(|values| values.get(&["cni"]).is_some()) && !installation.has_cni() {
+        return Ok(Reason::Running.because(format!("{version}, without the CNI that values.cni is for")));
+    }
+    Ok(Reason::Running.because(version))
 }
 
 fn check_id(member: &Member) -> Result<(), Finding> {

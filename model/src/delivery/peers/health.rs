@@ -129,7 +129,7 @@ impl<'a> Health<'a> {
         let is_proved =
             source.secret.as_ref().is_ok_and(|secret| reader.agent.uses(secret.slot, secret.serial));
         if is_proved && gateway_network.is_some_and(|network| network != reader.member.network()) {
-            return Some(Reason::GatewayNotReady.because(format!(
+            return Some(Reason::GatewayAwaited.because(format!(
                 "its link to {} waits until that cluster's gateway has an address that resolves",
                 source.member.name
             )));

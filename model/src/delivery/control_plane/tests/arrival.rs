@@ -70,6 +70,7 @@ fn the_objects_of_a_new_release_are_rolled_out_like_an_edit() {
         let key = fixture.work_key(cluster, "istio");
         let mut state: Value = fixture.hub.works[&key].meta.annotation(STATE).unwrap().parse().unwrap();
         state["revision"] = revision.clone().into();
+        state.as_object_mut().unwrap().remove("manifestsVersion").unwrap();
         fixture.hub.patch(
             "ManifestWork",
             &key,
@@ -85,6 +86,11 @@ fn the_objects_of_a_new_release_are_rolled_out_like_an_edit() {
     fixture.converge();
     assert_eq!(work_of_b(&fixture), before);
     assert_eq!(fixture.says(ConditionType::Ready).reason, Reason::Ready);
+
+    fixture.add_cluster("c");
+    fixture.prepare_for_istio("c");
+    fixture.converge();
+    assert!(fixture.installed("c", "Service", GATEWAY).is_some());
     wait(&mut fixture, 60);
     assert_ne!(work_of_b(&fixture), before);
 }

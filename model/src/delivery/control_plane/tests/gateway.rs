@@ -1,6 +1,7 @@
 //! When a cluster has an east-west gateway.
 
 use super::*;
+use mesh_api::istio::GATEWAY_ADDRESS;
 
 /// The clusters that have one, once the mesh is at rest. On the way, no Service is ever without its pods.
 fn with_gateway(fixture: &mut Fixture) -> Vec<&'static str> {
@@ -88,16 +89,51 @@ fn a_type_of_service_that_gives_istiod_no_address_stops_the_rollout_and_replaces
         assert_says(&fixture, Reason::GatewayUnusable, text);
         assert_stopped(&fixture, text);
 
-        let networks = json!({"own": {"gateways": [{"address": "192.0.2.9", "port": 15443}]}});
-        fixture.patch_istio(json!({"values": {"global": {"meshNetworks": networks}}}));
+        set_address(&mut fixture, "own", Some("192.0.2.9"));
         fixture.converge();
         assert_says(&fixture, Reason::Running, VERSION);
         assert_eq!(service(&fixture)["spec"]["type"], service_type);
-        assert_eq!(
-            service(&fixture)["metadata"]["annotations"][mesh_api::istio::GATEWAY_ADDRESS],
-            "192.0.2.9"
-        );
     }
+}
+
+fn set_address(fixture: &mut Fixture, network: &str, address: Option<&str>) {
+    let entry = address.map(|address| json!({"gateways": [{"address": address, "port": 15443}]}));
+    fixture.patch_istio(json!({"values": {"global": {"meshNetworks": {network: entry}}}}));
+}
+
+#[test]
+fn an_address_in_the_values_is_announced_once_the_readers_have_it_and_stays_while_they_need_it() {
+    let mut fixture = prepared();
+    fixture.label("a", labels::ISTIO_NETWORK, "own");
+    fixture.patch_istio(json!({"gateway": {"serviceType": "ClusterIP"}}));
+    set_address(&mut fixture, "flat", Some("192.0.2.8"));
+    fixture.converge();
+    let announced = |fixture: &Fixture| {
+        let service = fixture.installed("a", "Service", GATEWAY);
+        service.is_some_and(|service| service["metadata"]["annotations"][GATEWAY_ADDRESS] == "192.0.2.9")
+    };
+    let reader_has_it = |fixture: &Fixture| {
+        let values = &fixture.installed("b", "Istio", "default").unwrap()["spec"]["values"];
+        values["global"]["meshNetworks"]["own"].is_object()
+    };
+    set_address(&mut fixture, "own", Some("192.0.2.9"));
+    for _ in 0..3 {
+        fixture.converge_checking(|fixture| assert!(!announced(fixture) || reader_has_it(fixture)));
+        fixture.advance(60);
+    }
+    assert!(announced(&fixture));
+
+    set_address(&mut fixture, "own", None);
+    wait(&mut fixture, 3600);
+    assert_says(&fixture, Reason::InvalidValues, "the only address of the gateway of a");
+    assert!(announced(&fixture) && reader_has_it(&fixture));
+
+    set_address(&mut fixture, "own", Some("192.0.2.9"));
+    fixture.patch_istio(json!({"gateway": {"serviceType": "LoadBalancer"}}));
+    (0..2).for_each(|_| wait(&mut fixture, 60));
+    set_address(&mut fixture, "own", None);
+    (0..2).for_each(|_| wait(&mut fixture, 60));
+    assert!(!announced(&fixture) && !reader_has_it(&fixture));
 }
 
 #[test]

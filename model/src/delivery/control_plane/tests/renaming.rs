@@ -57,3 +57,14 @@ fn before_our_istio_is_there_it_applies_at_once() {
     assert!(fixture.outlook().is_none());
     assert_eq!(staged_id(&fixture), "new");
 }
+
+#[test]
+fn an_id_that_could_never_be_installed_is_corrected_at_once() {
+    let mut fixture = prepared();
+    fixture.patch_cluster("a", json!({"metadata": {"annotations": {labels::CLUSTER_ID: "Not.valid"}}}));
+    fixture.converge();
+    assert_says(&fixture, Reason::InvalidAnnotation, "DNS label");
+    fixture.patch_cluster("a", json!({"metadata": {"annotations": {labels::CLUSTER_ID: "valid"}}}));
+    fixture.converge();
+    assert_named(&fixture, "valid", "flat");
+}
