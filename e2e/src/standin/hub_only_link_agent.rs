@@ -1,9 +1,6 @@
 //! The link agent of a hub-only cluster: every link that is sealed to its key works, and it runs no Istio.
 
-use super::{
-    Behaviour,
-    work_summary::{Header, LinkSummary},
-};
+use super::{Behaviour, work_summary::LinkSummary};
 use crate::links::data_of;
 use mesh_api::{
     istio::{ISTIOD, PUBLISHED_ROOTS},
@@ -11,6 +8,7 @@ use mesh_api::{
     link::{self, Recipient, Report, SealingKey, Settings},
     spec::Mode,
 };
+use mesh_model::standin::apply::Header;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 

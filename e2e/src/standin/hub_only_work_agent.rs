@@ -1,19 +1,18 @@
 //! The work agent of a hub-only cluster: it reports as the real one does, and applies nothing.
 
-use super::{
-    Behaviour,
-    hub_only_link_agent::HubOnlyLinkAgent,
-    work_agent::{
-        report::{self, Outcome},
-        scrape,
-    },
-    work_summary::WorkSummary,
-};
-use crate::{kinds::resource, objects::Objects};
+use super::{Behaviour, hub_only_link_agent::HubOnlyLinkAgent, work_summary::WorkSummary};
+use crate::objects::Objects;
 use anyhow::Result;
-use mesh_api::ocm::work::{ManifestConfig, WorkStatus};
-use mesh_model::object::Entry;
+use mesh_api::ocm::work::{WorkSpec, WorkStatus};
+use mesh_model::{
+    object::Entry,
+    standin::{
+        apply::{Header, config_for},
+        report::{Found, Outcome},
+    },
+};
 use parking_lot::Mutex;
+use serde_json::Value;
 
 pub async fn report(
     works: &Objects,
@@ -23,33 +22,30 @@ pub async fn report(
 ) -> Result<()> {
     let Some(summary) = &work.view else { return Ok(()) };
     let is_applied = behaviour.refusal.is_none();
-    let outcomes: Vec<_> = (summary.manifests.iter())
-        .map(|header| Outcome {
-            header: header.clone(),
-            resource: Some(resource(&header.api_version, &header.kind)),
-            error: behaviour.refusal.clone(),
-        })
-        .collect();
-    let mut status = WorkStatus::default();
-    report::applied(&mut status, &outcomes, work.meta.generation);
-    let configs: Vec<ManifestConfig> = serde_json::from_value(summary.configs.clone().into())?;
-    let mut feedback = Vec::new();
-    for (manifest, outcome) in status.resource_status.manifests.iter_mut().zip(&outcomes) {
-        let config = configs.iter().find(|config| config.resource_identifier == outcome.id());
-        let Some(config) = config else {
-            report::presence(manifest, Ok(is_applied));
-            continue;
-        };
-        let object = link_agent.lock().object(&outcome.header, summary.agent_settings.as_ref(), behaviour);
-        report::presence(manifest, Ok(is_applied && object.is_some()));
-        if let Some(object) = object {
-            scrape::feed_back(manifest, config, &object);
-            feedback.extend(manifest.status_feedback.values.iter().cloned());
+    let spec = WorkSpec {
+        manifest_configs: serde_json::from_value(summary.configs.clone().into())?,
+        ..WorkSpec::default()
+    };
+    let outcome = |header: &Header| Outcome {
+        header: header.clone(),
+        is_known: true,
+        error: behaviour.refusal.clone(),
+    };
+    let look_for = |header: &Header| match config_for(&spec, &header.id()) {
+        _ if !is_applied => Found::Nothing,
+        None => Found::Object(Value::Null),
+        Some(_) => {
+            let object = link_agent.lock().object(header, summary.agent_settings.as_ref(), behaviour);
+            object.map_or(Found::Nothing, Found::Object)
         }
-    }
-    if summary.reported == Some(is_applied) && summary.feedback == feedback {
+    };
+    let (mut status, reporter) = (WorkStatus::default(), behaviour.reporter(work.meta.generation));
+    reporter.applied(&mut status, &Vec::from_iter(summary.manifests.iter().map(outcome)));
+    reporter.looked(&mut status, &spec, &Vec::from_iter(summary.manifests.iter().map(look_for)));
+    let feedback =
+        status.resource_status.manifests.iter().flat_map(|manifest| &manifest.status_feedback.values);
+    if summary.reported == Some(is_applied) && feedback.eq(&summary.feedback) {
         return Ok(());
     }
-    report::available(&mut status, work.meta.generation);
     works.patch_status(&work.meta.key.name, serde_json::to_value(status)?).await.map(drop)
 }

@@ -1,10 +1,7 @@
 //! Watches every ManifestWork, in place of OCM's webhook and as a witness of what is withdrawn.
 
 use super::World;
-use crate::{
-    links::data_of,
-    objects::{items, name, namespace, text},
-};
+use crate::{links::data_of, objects::items};
 use k8s_openapi::{ByteString, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use mesh_api::{
     labels,
@@ -17,7 +14,10 @@ use mesh_common::{
     queue::Queue,
     watch::{Filter, Watch},
 };
-use mesh_model::object::{Entry, View};
+use mesh_model::{
+    object::{Entry, View},
+    standin::apply::Header,
+};
 use serde::Deserialize;
 use serde_json::Value;
 use std::{collections::HashSet, sync::Arc};
@@ -61,14 +61,6 @@ pub struct LinkSummary {
     pub serial: Option<Serial>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Header {
-    pub api_version: String,
-    pub kind: String,
-    pub namespace: String,
-    pub name: String,
-}
-
 #[derive(Clone, Debug)]
 pub struct Withdrawal {
     pub cluster: String,
@@ -94,7 +86,7 @@ impl Tally {
         for work in works.iter().filter(|work| !work.meta.deleting).filter_map(|work| work.view.as_ref()) {
             tally.works += 1;
             tally.remote_secrets +=
-                work.manifests.iter().filter(|header| header.remote_secret_id().is_some()).count();
+                work.manifests.iter().filter(|header| remote_secret_id(header).is_some()).count();
             tally.remote_secrets += work.links.iter().flatten().filter(|link| link.serial.is_some()).count();
             tally.largest = tally.largest.max(work.bytes);
         }
@@ -117,19 +109,8 @@ impl LinkSummary {
     }
 }
 
-impl Header {
-    fn remote_secret_id(&self) -> Option<&str> {
-        self.name.strip_prefix("istio-remote-secret-")
-    }
-
-    pub fn of(manifest: &Value) -> Self {
-        Self {
-            api_version: text(&manifest["apiVersion"]).into(),
-            kind: text(&manifest["kind"]).into(),
-            namespace: namespace(manifest).into(),
-            name: name(manifest).into(),
-        }
-    }
+fn remote_secret_id(header: &Header) -> Option<&str> {
+    header.name.strip_prefix("istio-remote-secret-")
 }
 
 impl View for WorkSummary {
@@ -222,7 +203,7 @@ fn withdrawals(cluster: &str, old: &WorkSummary, new: Option<&WorkSummary>) -> V
     let mut withdrawals = Vec::new();
     for header in &old.manifests {
         if !new.is_some_and(|new| new.manifests.contains(header)) {
-            withdrawals.push(withdrawal(header, header.remote_secret_id()));
+            withdrawals.push(withdrawal(header, remote_secret_id(header)));
         }
     }
     let listed = new.and_then(|new| new.links.as_deref()).unwrap_or_default();

@@ -89,11 +89,11 @@ fn nothing_is_written_at_rest_or_while_the_agent_is_down() {
     let mut fixture = Fixture::trusting(&Ca::root(2040), Mode::Relayed, AB);
     let generations =
         |fixture: &Fixture| Vec::from_iter(fixture.hub.works.values().map(|work| work.meta.generation));
-    let before = (fixture.hub.version, fixture.spokes["a"].secrets.version, generations(&fixture));
+    let before = (fixture.hub.version, fixture.spokes["a"].objects.version, generations(&fixture));
     fixture.advance(7200);
-    fixture.apply_trust_works_again("a");
+    fixture.apply_again("a");
     fixture.converge();
-    assert_eq!((fixture.hub.version, fixture.spokes["a"].secrets.version, generations(&fixture)), before);
+    assert_eq!((fixture.hub.version, fixture.spokes["a"].objects.version, generations(&fixture)), before);
 
     fixture.spoke("a").link_agent.cannot_start = true;
     fixture.converge();

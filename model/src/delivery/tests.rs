@@ -21,8 +21,7 @@ fn a_work_has_twelve_slots_and_none_for_the_reader() {
         ("m", "peers-0", Some(12)),
         ("m", "peers-1", None),
     ] {
-        let manifests = fixture.spokes[reader].applied.get(&fixture.key.name_for(work));
-        assert_eq!(manifests.map(Vec::len), count, "{reader} {work}");
+        assert_eq!(fixture.applied_in(reader, work).count(), count.unwrap_or(0), "{reader} {work}");
     }
 }
 

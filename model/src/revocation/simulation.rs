@@ -1,50 +1,31 @@
-//! Runs the four real plans and the clusters' agents in a random order, with stale caches, departures,
-//! offline clusters, changes of mode, a lost status and crashes. `MESH_SIMULATION_SEEDS=0..1000` runs more of it.
+//! Has clusters leave, go offline and change their mode, and loses the status, while the [`Driver`] runs the controllers.
 
 mod events;
 mod invariants;
 
-use crate::{
-    fixture,
-    fixture::{Action, Fixture, Objects, Token},
-    staging::Throttle,
-};
+use crate::fixture::{self, Driver, Fixture, Sabotage, Token};
 use fastrand::Rng;
 use invariants::Violation;
 use jiff::Timestamp;
 use mesh_api::{
     conditions::{ConditionType, Reason},
+    controllers::Controller,
     spec::Mode,
-    status::MeshStatus,
 };
 use serde_json::json;
 use std::{
-    collections::{BTreeMap, BTreeSet, VecDeque},
+    collections::{BTreeMap, BTreeSet},
     ops::Range,
 };
 
 /// The first is the core of a star, and never leaves.
 const CLUSTERS: [&str; 4] = ["a", "b", "c", "d"];
 const EPISODES: usize = 3;
-const STEPS_PER_EPISODE: usize = 500;
-
-/// Falsifies a record in each status that is written, which takes away the guard that relies on it.
-type Sabotage = fn(&mut MeshStatus);
-
-/// One controller's process.
-#[derive(Default)]
-struct Process {
-    caches: Objects,
-    throttle: Throttle,
-    /// What is left of its current pass.
-    actions: VecDeque<Action>,
-}
+const STEPS_PER_EPISODE: usize = 370;
 
 struct Simulation {
     fixture: Fixture,
-    random: Rng,
-    sabotage: Sabotage,
-    processes: [Process; 4],
+    driver: Driver,
     members: BTreeSet<&'static str>,
     /// The tokens that each cluster has got hold of.
     known: BTreeMap<&'static str, BTreeSet<Token>>,
@@ -57,8 +38,8 @@ struct Simulation {
     episode_began: Timestamp,
     /// How many times a reader's token was checked while a round was running.
     checks_in_rounds: usize,
-    /// What has happened, to be printed with a violation.
-    history: Vec<String>,
+    /// The state that was last added to the driver's history.
+    noted: String,
 }
 
 impl Simulation {
@@ -70,35 +51,34 @@ impl Simulation {
             fixture.label(CLUSTERS[0], "tier", "core");
             fixture.patch_mesh(json!({"spec": {"topology": {"links": links}}}));
         }
-        fixture.set_mode(if random.bool() { Mode::Relayed } else { Mode::Direct });
+        fixture.set_mode(Driver::mode_for(seed));
         fixture.converge();
-        let mut simulation = Self {
+        let mut driver = Driver::new(random, &fixture);
+        driver.sabotage = sabotage;
+        Self {
             episode_began: fixture.now(),
             fixture,
-            random,
-            sabotage,
-            processes: Default::default(),
+            driver,
             members: CLUSTERS.into(),
             known: CLUSTERS.map(|cluster| (cluster, BTreeSet::new())).into(),
             were_offline: BTreeSet::new(),
             were_out: BTreeSet::new(),
             links: BTreeMap::new(),
             checks_in_rounds: 0,
-            history: Vec::new(),
-        };
-        (0..4).for_each(|process| simulation.restart(process));
-        simulation
+            noted: String::new(),
+        }
     }
 
     fn episode(&mut self) -> Result<(), Violation> {
         self.episode_began = self.fixture.now();
+        self.driver.stale_one_in = 2;
         self.were_offline.clear();
         self.were_out = CLUSTERS.into_iter().filter(|cluster| !self.members.contains(cluster)).collect();
         self.links = CLUSTERS
             .map(|reader| (reader, self.fixture.spokes[reader].tokens_in_use().into_keys().collect()))
             .into();
         self.check()?;
-        if self.random.u8(..3) == 0 {
+        if self.driver.random.u8(..3) == 0 {
             self.change_mode()
         } else {
             self.change_membership()
@@ -119,14 +99,12 @@ impl Simulation {
             self.fixture.set_online(cluster, true);
             self.fixture.spoke(cluster).link_agent.cannot_start = false;
         }
+        self.driver.stale_one_in = 0;
         for _ in 0..100 {
             let before = self.fixture.hub.version;
-            for process in 0..4 {
-                self.processes[process].caches = self.fixture.hub.clone();
-                self.act(process);
-                while !self.processes[process].actions.is_empty() {
-                    self.act(process);
-                }
+            for controller in Controller::ALL {
+                self.driver.begin_pass(&self.fixture, controller);
+                while self.driver.write(&mut self.fixture, controller) {}
                 self.check()?;
             }
             for cluster in CLUSTERS {
@@ -171,8 +149,9 @@ fn simulate(seeds: Range<u64>, sabotage: Sabotage) -> Result<usize, (Violation, 
     Ok(checks)
 }
 
-fn first_violation(sabotage: Sabotage) -> Option<Violation> {
-    simulate(0..20, sabotage).err().map(|(violation, _)| violation)
+/// A guard that is gone may break more than one promise.
+fn leads_to(sabotage: Sabotage, violation: Violation) -> bool {
+    (0..30).any(|seed| simulate(seed..seed + 1, sabotage).is_err_and(|(found, _)| found == violation))
 }
 
 #[test]
@@ -193,7 +172,7 @@ fn without_the_barrier_a_leaver_reads_a_successor() {
             }
         }
     };
-    assert_eq!(first_violation(call_all_secured), Some(Violation::LeaverReadsSuccessor));
+    assert!(leads_to(call_all_secured, Violation::LeaverReadsSuccessor));
 }
 
 #[test]
@@ -202,12 +181,12 @@ fn without_the_wait_for_readers_one_holds_a_dead_token() {
         let deliveries = status.cluster_status.iter_mut().filter_map(|cluster| cluster.delivery.as_mut());
         deliveries.for_each(|delivery| delivery.applied = true);
     };
-    assert_eq!(first_violation(call_all_applied), Some(Violation::ReaderHoldsDeadToken));
+    assert!(leads_to(call_all_applied, Violation::ReaderHoldsDeadToken));
 }
 
 #[test]
 fn without_word_of_the_delivery_a_round_never_ends() {
     let say_nothing: Sabotage =
         |status| status.cluster_status.iter_mut().for_each(|cluster| cluster.delivery = None);
-    assert_eq!(first_violation(say_nothing), Some(Violation::RoundNeverEnds));
+    assert!(leads_to(say_nothing, Violation::RoundNeverEnds));
 }

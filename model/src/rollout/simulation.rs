@@ -1,23 +1,18 @@
-//! Runs manifestwork-controller's real plan and the clusters' stand-ins in a random order, with stale caches, crashes
-//! and a lost status, while versions of Istio are asked for and taken back. `MESH_SIMULATION_SEEDS=0..1000` runs more
-//! of it.
+//! Asks for versions of Istio and takes them back, and loses the status, while the [`Driver`] runs
+//! manifestwork-controller.
 //!
 //! Every write is checked against what the clusters really run. Once the obstacles are gone, all of them have to
 //! arrive at the version that was asked for last.
 
-use crate::{
-    fixture,
-    fixture::{Action, Fault, Fixture, Objects, VERSION},
-};
+use crate::fixture::{self, Driver, Fault, Fixture, VERSION};
 use fastrand::Rng;
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
     controllers::Controller,
-    spec::Mode,
     status::MeshStatus,
 };
 use serde_json::json;
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 
 const CANARY: &str = "canary";
 /// Some versions fail there alone.
@@ -26,6 +21,7 @@ const PICKY: &str = "a-picky";
 const FLAKY: &str = "flaky";
 const CLUSTERS: [&str; 6] = [PICKY, "b", CANARY, "d", "e", FLAKY];
 const LIMIT: usize = 2;
+const CONTROLLER: Controller = Controller::Manifestwork;
 const STEPS: usize = 700;
 
 #[derive(Debug, PartialEq)]
@@ -38,10 +34,7 @@ enum Violation {
 
 struct Simulation {
     fixture: Fixture,
-    random: Rng,
-    caches: Objects,
-    /// What is left of the controller's pass.
-    actions: VecDeque<Action>,
+    driver: Driver,
     /// How many of the edits the controller is sure to know of.
     edits_seen: usize,
     edits: usize,
@@ -51,12 +44,11 @@ struct Simulation {
     /// They were sent the target, and are not healthy with it yet.
     in_flight: BTreeSet<&'static str>,
     changes: usize,
-    history: Vec<String>,
 }
 
 impl Simulation {
     fn new(seed: u64) -> Self {
-        let mut fixture = Fixture::wanting_istio(Mode::Direct, &CLUSTERS);
+        let mut fixture = Fixture::wanting_istio(Driver::mode_for(seed), &CLUSTERS);
         CLUSTERS.iter().for_each(|cluster| fixture.prepare_for_istio(cluster));
         fixture.label(CANARY, "canary", "true");
         let canary = json!({"matchLabels": {"canary": "true"}});
@@ -64,10 +56,8 @@ impl Simulation {
         fixture.patch_mesh(json!({"spec": {"rollout": rollout}}));
         fixture.converge();
         Self {
-            caches: fixture.hub.clone(),
+            driver: Driver::new(Rng::with_seed(seed), &fixture),
             fixture,
-            random: Rng::with_seed(seed),
-            actions: VecDeque::new(),
             edits_seen: 0,
             edits: 0,
             target: VERSION.into(),
@@ -75,7 +65,6 @@ impl Simulation {
             run_by_canary: [VERSION.into()].into(),
             in_flight: BTreeSet::new(),
             changes: 0,
-            history: Vec::new(),
         }
     }
 
@@ -95,25 +84,21 @@ impl Simulation {
     }
 
     fn step(&mut self) -> Result<(), Violation> {
-        let cluster = CLUSTERS[self.random.usize(..CLUSTERS.len())];
-        match self.random.u8(..200) {
+        let cluster = self.driver.pick(&CLUSTERS);
+        match self.driver.random.u8(..200) {
             0 | 1 => self.edit(),
             2 | 3 => {
                 self.fixture.patch_mesh(json!({"status": null}));
-                self.history.push("the status is lost".into());
+                self.driver.note(&self.fixture, "the status is lost");
             }
             4..8 => {
-                let is_online = self.random.bool();
+                let is_online = self.driver.random.bool();
                 self.fixture.set_online(FLAKY, is_online);
-                self.history.push(format!("{FLAKY} is online: {is_online}"));
+                self.driver.note(&self.fixture, format!("{FLAKY} is online: {is_online}"));
             }
-            8..14 => (self.caches, self.actions) = (self.fixture.hub.clone(), VecDeque::new()),
-            14..40 => self.fixture.advance(self.random.i64(1..6)),
-            40..50 => self.fixture.feed_platform_back(cluster),
-            50..60 => {
-                let key = self.fixture.work_key(cluster, "istio");
-                self.fixture.spokes.get_mut(cluster).unwrap().sync_work(&key, &mut self.fixture.hub);
-            }
+            8..14 => self.driver.restart(&self.fixture, CONTROLLER),
+            14..40 => self.fixture.advance(self.driver.random.i64(1..6)),
+            40..60 => self.driver.step_agents(&mut self.fixture, cluster),
             60..150 => self.run_cluster(cluster),
             _ => return self.act(),
         }
@@ -122,7 +107,7 @@ impl Simulation {
 
     fn edit(&mut self) {
         let version = format!("v1.31.{}", self.edits);
-        let (clusters, fault): (&[&str], _) = match self.random.u8(..6) {
+        let (clusters, fault): (&[&str], _) = match self.driver.random.u8(..6) {
             0 => return self.ask_for(self.last_sound.clone()),
             1 => (&CLUSTERS, Fault::IstiodCrashes),
             2 | 3 => (&[PICKY], Fault::CannotInstall),
@@ -134,14 +119,14 @@ impl Simulation {
         for cluster in clusters {
             self.fixture.platform(cluster).faults.insert(version.clone(), fault);
         }
-        self.history.push(format!("{version} has {fault:?} on {clusters:?}"));
+        self.driver.note(&self.fixture, format!("{version} has {fault:?} on {clusters:?}"));
         self.ask_for(version);
     }
 
     fn ask_for(&mut self, version: String) {
         self.fixture.patch_istio(json!({"version": version}));
         self.fixture.record_roster();
-        self.history.push(format!("{version} is asked for"));
+        self.driver.note(&self.fixture, format!("{version} is asked for"));
         self.target = version;
         self.edits += 1;
         self.in_flight.clear();
@@ -158,28 +143,20 @@ impl Simulation {
         }
     }
 
-    /// The controller starts a pass, with some caches left behind, or makes the next writes of the one that it is in.
     fn act(&mut self) -> Result<(), Violation> {
-        if self.actions.is_empty() {
-            let old = std::mem::replace(&mut self.caches, self.fixture.hub.clone());
-            match self.random.u8(..8) {
-                0 => (self.caches.meshes, self.caches.rosters) = (old.meshes, old.rosters),
-                1 => self.caches.works = old.works,
-                2 => self.caches.clusters = old.clusters,
-                _ => self.edits_seen = self.edits,
+        if self.driver.begin_pass(&self.fixture, CONTROLLER) {
+            if self.driver.process(CONTROLLER).is_up_to_date {
+                self.edits_seen = self.edits;
             }
-            let Fixture { settings, key, hub, .. } = &self.fixture;
-            let planned =
-                settings.plan(Controller::Manifestwork, key, &self.caches, hub.now, &mut Default::default());
-            self.actions = planned.actions.into();
-            if let Some(Action::Status { status, .. }) = self.actions.front() {
+            if let Some(status) = self.driver.process(CONTROLLER).pending_status() {
                 self.check_turns(status)?;
             }
         }
-        for _ in 0..self.random.usize(..6) {
-            let Some(action) = self.actions.pop_front() else { break };
+        for _ in 0..self.driver.random.usize(..6) {
             let before = CLUSTERS.map(|cluster| self.sent_to(cluster));
-            action.carry_out(&mut self.fixture.hub, &mut self.caches);
+            if !self.driver.write(&mut self.fixture, CONTROLLER) {
+                break;
+            }
             for (cluster, before) in CLUSTERS.into_iter().zip(before) {
                 if self.sent_to(cluster) != before {
                     self.check_change(cluster)?;
@@ -201,7 +178,8 @@ impl Simulation {
         if !has_failed || self.edits_seen != self.edits || self.sent_to(PICKY) != self.target {
             return Ok(());
         }
-        let cached = self.caches.meshes[&self.fixture.mesh_key()].view.as_ref().unwrap();
+        let cached =
+            self.driver.process(CONTROLLER).caches.meshes[&self.fixture.mesh_key()].view.as_ref().unwrap();
         let before = turns(&cached.decoded().unwrap().status);
         let is_further = |cluster: &String| cluster != FLAKY && self.sent_to(cluster) != self.target;
         if turns(status).difference(&before).any(is_further) {
@@ -213,7 +191,7 @@ impl Simulation {
 
     fn check_change(&mut self, cluster: &'static str) -> Result<(), Violation> {
         let version = self.sent_to(cluster);
-        self.history.push(format!("{cluster} is sent {version}"));
+        self.driver.note(&self.fixture, format!("{cluster} is sent {version}"));
         self.changes += 1;
         if cluster != CANARY && !self.run_by_canary.contains(&version) {
             return Err(Violation::CanaryBypassed);
@@ -245,7 +223,7 @@ fn the_canary_the_limit_and_the_stop_hold_and_every_rollout_ends() {
     let mut changes = 0;
     for seed in seeds.clone() {
         let mut simulation = Simulation::new(seed);
-        assert_eq!(simulation.run(), Ok(()), "seed {seed}:\n{}", simulation.history.join("\n"));
+        assert_eq!(simulation.run(), Ok(()), "seed {seed}:\n{}", simulation.driver.history());
         changes += simulation.changes;
     }
     assert!(changes >= 4 * seeds.count(), "only {changes} works were changed among obstacles");

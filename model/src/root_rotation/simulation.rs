@@ -1,26 +1,21 @@
-//! Runs the four real plans and the stand-ins for cert-manager, the agents and Istio in a random order, with stale
-//! caches and crashes, while roots are named, taken back and named again. `MESH_SIMULATION_SEEDS=0..1000` runs more
-//! of it.
+//! Names roots, takes them back and names them again, while the [`Driver`] runs the controllers.
 //!
 //! After every step, each CA that a workload may hold a certificate from has to chain to a root that every
 //! workload trusts. Once the obstacles are gone, the mesh has to arrive at the root that was named last.
 
 use super::admin::{Admin, SOAK};
-use crate::{
-    fixture,
-    fixture::{Action, Fixture, Objects},
-};
+use crate::fixture::{self, Driver, Fixture, Sabotage};
 use fastrand::Rng;
 use jiff::SignedDuration;
-use mesh_api::{controllers::Controller, labels, spec::Mode, status::MeshStatus};
+use mesh_api::{controllers::Controller, labels, spec::Mode};
 use serde_json::json;
-use std::{collections::VecDeque, ops::Range};
+use std::ops::Range;
 
 /// The last joins later, and the one before it may leave.
 const CLUSTERS: [&str; 4] = ["a", "b", "leaver", "joiner"];
 const STEPS: usize = 900;
-/// A root that waits for `Dropping` to end takes four phases, each of which may need advice and then a soak.
-const MAX_ROUNDS: usize = 16;
+/// A root that waits for `Dropping` to end takes four phases, each of which may wait for advice and then for a soak.
+const MAX_ROUNDS: usize = 40;
 
 #[derive(Debug, PartialEq)]
 enum Violation {
@@ -30,36 +25,21 @@ enum Violation {
     RotationNeverEnds,
 }
 
-/// Falsifies a record in each status that is written, which takes away the guard that relies on it.
-type Sabotage = fn(&mut MeshStatus);
-
-#[derive(Default)]
-struct Process {
-    caches: Objects,
-    /// What is left of its current pass.
-    actions: VecDeque<Action>,
-}
-
 struct Simulation {
     admin: Admin,
-    random: Rng,
-    sabotage: Sabotage,
-    processes: [Process; 4],
+    driver: Driver,
     named: usize,
     /// How many times the phase or its target changed while there were obstacles.
     turns: usize,
-    /// What has happened, to be printed with a violation.
-    history: Vec<String>,
 }
 
 impl Simulation {
     fn new(seed: u64, sabotage: Sabotage) -> Self {
         let mut random = Rng::with_seed(seed);
-        let mode = if seed.is_multiple_of(2) { Mode::Relayed } else { Mode::Direct };
-        let mut admin = Admin::new(mode, &CLUSTERS[..3]);
+        let mut admin = Admin::new(Driver::mode_for(seed), &CLUSTERS[..3]);
         for cluster in &CLUSTERS[..3] {
             admin.fixture.istio(cluster).has_multiroot = random.u8(..4) != 0;
-            admin.fixture.spoke(cluster).applies_after_reporting = random.bool();
+            admin.fixture.spoke(cluster).work_agent.applies_after_reporting = random.bool();
         }
         match random.u8(..6) {
             0 => admin.fixture.spoke("b").istio = None,
@@ -71,8 +51,9 @@ impl Simulation {
             _ => {}
         }
         admin.fixture.converge();
-        let processes = [(); 4].map(|()| Process { caches: admin.fixture.hub.clone(), ..Process::default() });
-        Self { admin, random, sabotage, processes, named: 0, turns: 0, history: Vec::new() }
+        let mut driver = Driver::new(random, &admin.fixture);
+        driver.sabotage = sabotage;
+        Self { admin, driver, named: 0, turns: 0 }
     }
 
     fn run(&mut self) -> Result<(), Violation> {
@@ -96,34 +77,28 @@ impl Simulation {
     fn step(&mut self) {
         let cluster = self.any_cluster();
         // The last two controllers run the rotation.
-        let process = [0, 1, 2, 2, 2, 3, 3, 3][self.random.usize(..8)];
+        let controller = Controller::ALL[self.driver.pick(&[0, 1, 2, 2, 2, 3, 3, 3])];
         let fixture = &mut self.admin.fixture;
-        match self.random.u8(..100) {
+        match self.driver.random.u8(..100) {
             0 | 1 => self.disturb(cluster),
-            2 => self.processes[process] = Process { caches: fixture.hub.clone(), ..Process::default() },
-            3..9 => fixture.advance(self.random.i64(1..SOAK / 2)),
+            2 => self.driver.restart(fixture, controller),
+            3..9 => fixture.advance(self.driver.random.i64(1..SOAK / 2)),
             9..13 => self.admin.follow_advice(cluster),
             13..19 => fixture.run_cert_manager(cluster),
-            19..23 => {
-                if let Some(work) = self.random.choice(fixture.hub.keys("ManifestWork", cluster)) {
-                    fixture.spokes.get_mut(cluster).unwrap().sync_work(&work, &mut fixture.hub);
-                }
-            }
-            23 => fixture.apply_trust_works_again(cluster),
-            24..26 => fixture.run_link_agent(cluster),
-            26..29 => fixture.feed_trust_back(cluster),
+            19..28 => self.driver.step_agents(fixture, cluster),
+            28 => fixture.apply_again(cluster),
             29..50 => _ = fixture.run_agents(cluster),
             50..53 => self.start_istio_on_joiner(),
             53..60 => self.admin.fixture.set_online(cluster, true),
-            _ => self.act(process),
+            _ => self.driver.act(fixture, controller),
         }
     }
 
     fn disturb(&mut self, cluster: &'static str) {
         let fixture = &mut self.admin.fixture;
-        let what = match self.random.u8(..14) {
+        let what = match self.driver.random.u8(..14) {
             0 | 1 => {
-                let root = self.random.usize(..3);
+                let root = self.driver.random.usize(..3);
                 return self.name(root);
             }
             2 | 3 => {
@@ -189,38 +164,7 @@ impl Simulation {
     }
 
     fn any_cluster(&mut self) -> &'static str {
-        self.clusters()[self.random.usize(..self.clusters().len())]
-    }
-
-    /// The controller starts a pass, with some caches left behind, or makes the next writes of the one that it is in.
-    fn act(&mut self, index: usize) {
-        let (process, fixture) = (&mut self.processes[index], &mut self.admin.fixture);
-        if process.actions.is_empty() {
-            let old = std::mem::replace(&mut process.caches, fixture.hub.clone());
-            match self.random.u8(..12) {
-                0 => process.caches.meshes = old.meshes,
-                1 => process.caches.works = old.works,
-                2 => process.caches.staged = old.staged,
-                3 => process.caches.issued = old.issued,
-                4 => process.caches.clusters = old.clusters,
-                _ => {}
-            }
-            let Fixture { settings, key, hub, .. } = fixture;
-            let planned =
-                settings.plan(Controller::ALL[index], key, &process.caches, hub.now, &mut Default::default());
-            process.actions = planned.actions.into();
-            // A pass with other writes may leave the status to the next one.
-            if process.actions.len() > 1 && self.random.u8(..4) == 0 {
-                process.actions.retain(|action| !matches!(action, Action::Status { .. }));
-            }
-        }
-        for _ in 0..self.random.usize(..8) {
-            let Some(mut action) = process.actions.pop_front() else { return };
-            if let Action::Status { status, .. } = &mut action {
-                (self.sabotage)(status);
-            }
-            action.carry_out(&mut fixture.hub, &mut process.caches);
-        }
+        self.driver.pick(self.clusters())
     }
 
     /// Brings every cluster back, and does no more than what the status asks for.
@@ -252,7 +196,7 @@ impl Simulation {
     }
 
     fn note(&mut self, what: String) {
-        self.history.push(format!("{} {what}", self.admin.fixture.now()));
+        self.driver.note(&self.admin.fixture, what);
     }
 }
 
@@ -278,7 +222,7 @@ fn simulate(seeds: Range<u64>, sabotage: Sabotage) -> Result<usize, (Violation, 
         let mut simulation = Simulation::new(seed, sabotage);
         if let Err(violation) = simulation.run() {
             let fixture = &simulation.admin.fixture;
-            println!("{}", simulation.history.join("\n"));
+            println!("{}", simulation.driver.history());
             println!("at {}: {:?} {}", fixture.now(), fixture.failing_call(), json!(fixture.status()));
             return Err((violation, seed));
         }

@@ -1,6 +1,6 @@
 //! What the work agent feeds back of an object.
 
-use mesh_api::ocm::work::{FeedbackValue, FieldValue, ManifestConfig};
+use mesh_api::ocm::work::{ConditionRule, FeedbackValue, FieldValue, ManifestConfig};
 use serde_json::Value;
 
 #[derive(Default)]
@@ -31,9 +31,18 @@ pub fn of(config: &ManifestConfig, object: &Value) -> Feedback {
     feedback
 }
 
+/// The one kind of CEL that we use: the label keys with a prefix.
+pub fn message_of(rule: &ConditionRule, object: &Value) -> String {
+    let prefix =
+        rule.message_expression.split("startsWith('").nth(1).and_then(|rest| rest.split('\'').next());
+    let keys = object["metadata"]["labels"].as_object().into_iter().flat_map(|labels| labels.keys());
+    let keys = keys.filter(|key| prefix.is_some_and(|prefix| key.starts_with(prefix)));
+    keys.cloned().collect::<Vec<_>>().join(" ")
+}
+
 /// As much of JSONPath as our works use: keys, `[0]`, `[*]` and `[?(@.key=="text")]`. Of several values, the agent
 /// reports the first.
-pub fn select<'a>(object: &'a Value, path: &str) -> Option<&'a Value> {
+fn select<'a>(object: &'a Value, path: &str) -> Option<&'a Value> {
     if let Some(path) = path.strip_prefix('.') {
         let (key, rest) = split_key(path);
         return select(object.get(key)?, rest);

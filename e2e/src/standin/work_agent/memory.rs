@@ -1,7 +1,7 @@
 //! What the real agent keeps in its AppliedManifestWork and its queue, and so when it applies again.
 
-use super::report::Outcome;
 use mesh_api::labels::Labels;
+use mesh_model::standin::report::Outcome;
 use std::time::{Duration, Instant};
 
 const FIRST_RETRY: Duration = Duration::from_millis(5);

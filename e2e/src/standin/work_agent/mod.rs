@@ -1,21 +1,15 @@
-//! Stands in for OCM's work agent, and is as destructive: it adopts whatever it applies, and deletes
-//! what it has adopted.
+//! Stands in for OCM's work agent. Its decisions are in [`mesh_model::standin`].
 
 mod apply;
 mod memory;
 mod race;
-pub(super) mod report;
 mod rights;
-pub(super) mod scrape;
 mod watches;
 
 pub use rights::prepare;
 pub use watches::Watches;
 
-use super::{
-    Agents, Behaviour, Cluster, World, hub_only_work_agent,
-    work_summary::{Header, WorkSummary},
-};
+use super::{Agents, Behaviour, Cluster, World, hub_only_work_agent, work_summary::WorkSummary};
 use crate::{
     kinds::{APPLIED_WORK, WORK},
     objects::Objects,
@@ -26,7 +20,10 @@ use apply::Spoke;
 use memory::{Memory, Occasion};
 use mesh_api::{names::ObjectKey, ocm::work::ManifestWork};
 use mesh_common::{queue::Queue, watch::Cache};
-use mesh_model::object::Entry;
+use mesh_model::{
+    object::Entry,
+    standin::{apply::Header, report::Reporter},
+};
 use parking_lot::Mutex;
 use race::Race;
 use serde_json::{Value, json};
@@ -57,6 +54,13 @@ pub(super) fn start(agents: &Agents) {
         let agent = agent.clone();
         async move { agent.pass(&key).await }
     });
+}
+
+impl Behaviour {
+    pub(super) fn reporter(&self, generation: i64) -> Reporter {
+        let now = jiff::Timestamp::now();
+        Reporter { generation, now, can_watch: true, knows_condition_rules: self.knows_condition_rules }
+    }
 }
 
 impl WorkAgent {
@@ -166,13 +170,12 @@ impl WorkAgent {
                 }
                 memory.tracked.clone_from(&outcomes);
             }
-            report::applied(&mut status, &outcomes, generation);
+            behaviour.reporter(generation).applied(&mut status, &outcomes);
             let failed = outcomes.iter().any(|outcome| outcome.error.is_some());
             memory.record_apply(occasion, failed);
         } else {
             let mut seen = status.clone();
-            scrape::all(spoke, &work.spec, &mut seen, behaviour.knows_condition_rules).await;
-            report::available(&mut seen, generation);
+            behaviour.reporter(generation).looked(&mut seen, &work.spec, &spoke.look(&status).await);
             let has_changed = memory.scraped_version != meta.resource_version;
             if behaviour.polls || has_changed || !memory.scraped || watches.would_show(&status, &seen) {
                 watches.start(&work.spec, &seen);

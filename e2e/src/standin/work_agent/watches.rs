@@ -3,11 +3,11 @@
 //! One watch covers a kind in a namespace, for all works. It starts only for an object that exists, and says nothing
 //! of a deletion.
 
-use super::apply::config_for;
 use mesh_api::ocm::{
     ForeignCondition,
     work::{ManifestStatus, ScrapeType, WorkSpec, WorkStatus},
 };
+use mesh_model::standin::apply::config_for;
 use parking_lot::Mutex;
 use std::collections::HashSet;
 

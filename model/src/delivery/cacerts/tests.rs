@@ -212,12 +212,12 @@ fn a_cacerts_that_a_user_puts_in_place_of_ours_is_never_overwritten_or_deleted()
     for mode in MODES {
         let clusters = ["old-agent", "new-agent"];
         let mut fixture = Fixture::trusting(&root, mode, &clusters);
-        fixture.spoke("old-agent").applies_after_reporting = true;
+        fixture.spoke("old-agent").work_agent.applies_after_reporting = true;
         for cluster in clusters {
             fixture.put_own_cacerts(cluster, &own, &root.pem());
             // The hub has a new CA to deliver, and still believes that the Secret is ours.
             fixture.renew(cluster);
-            fixture.apply_trust_works_again(cluster);
+            fixture.apply_again(cluster);
         }
         let is_intact = |fixture: &Fixture| {
             for cluster in clusters {

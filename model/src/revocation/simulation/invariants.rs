@@ -39,10 +39,8 @@ impl Simulation {
             .filter(|key| key.name.contains("peers") || key.name.contains("links"))
         {
             let work = fixture.hub.get("ManifestWork", key).unwrap();
-            known.extend(
-                fixture.spokes[cluster]
-                    .tokens_in(work["spec"]["workload"]["manifests"].as_array().map_or(&[], Vec::as_slice)),
-            );
+            let manifests = work["spec"]["workload"]["manifests"].as_array().into_iter().flatten();
+            known.extend(manifests.flat_map(|manifest| fixture.spokes[cluster].tokens_in(manifest)));
         }
         while !self.members.contains(cluster) {
             let opened = known.iter().filter(|token| fixture.spokes[&token.cluster].allows(token, "secrets"));
@@ -119,7 +117,7 @@ impl Simulation {
     }
 
     pub(super) fn violation(&self, violation: Violation, detail: String) -> Result<(), Violation> {
-        println!("{}", self.history.join("\n"));
+        println!("{}", self.driver.history());
         println!("at {}: {violation:?}: {detail}", self.fixture.now());
         Err(violation)
     }
@@ -133,8 +131,9 @@ impl Simulation {
         });
         let state =
             format!("relayed {} {clusters:?} {}", self.is_relayed(), json!(self.fixture.status().records()));
-        if self.history.last() != Some(&state) {
-            self.history.push(state);
+        if self.noted != state {
+            self.driver.note(&self.fixture, &state);
+            self.noted = state;
         }
     }
 }

@@ -246,7 +246,7 @@ fn a_cluster_that_only_polls_is_given_two_minutes() {
     for (is_old_hub, is_old_agent) in [(true, true), (false, true)] {
         let mut fixture = Fixture::wanting_istio(Mode::Direct, &CLUSTERS);
         fixture.hub.is_before_ocm_1_2 = is_old_hub;
-        fixture.spoke("c").only_polls = is_old_agent;
+        fixture.spoke("c").work_agent.only_polls = is_old_agent;
         CLUSTERS.iter().for_each(|cluster| fixture.prepare_for_istio(cluster));
         let mut fixture = paced(fixture);
         ask_for(&mut fixture, NEW);

@@ -112,7 +112,7 @@ fn agents_from_a_release_without_revisions_start_with_the_canary() {
 fn tokens_and_cas_reach_every_cluster_during_a_stopped_rollout() {
     for mode in [Mode::Direct, Mode::Relayed] {
         let mut fixture = Fixture::wanting_istio(mode, &CLUSTERS);
-        CLUSTERS.iter().for_each(|cluster| fixture.platform(cluster).install_sail());
+        CLUSTERS.iter().for_each(|cluster| fixture.install_sail(cluster));
         fixture.use_issuer(&Ca::root(2040));
         let mut fixture = paced(fixture);
         fail(&mut fixture, "c", NEW, Fault::CannotInstall);

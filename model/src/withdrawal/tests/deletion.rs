@@ -120,7 +120,7 @@ fn a_namesake_in_another_namespace_waits_for_the_old_mesh_to_be_withdrawn() {
     assert_eq!(fixture.made(), before);
     assert_eq!(fixture.says(ConditionType::Ready).reason, Reason::MeshReplaced);
     fixture.wait(DELAY);
-    let secrets = fixture.spokes["a"].applied.values().flatten().filter(|object| object["kind"] == "Secret");
+    let secrets = fixture.spokes["a"].applied().filter(|object| object["kind"] == "Secret");
     assert_eq!(secrets.map(|secret| &secret["metadata"]["namespace"]).collect::<Vec<_>>(), ["elsewhere"; 3]);
 }
 
@@ -161,7 +161,7 @@ fn neither_replacing_nor_orphaning_the_mesh_keeps_a_cluster_from_the_admin() {
         fixture.recreate_mesh(json!({}));
         fixture.wait(DELAY / 2);
     }
-    assert!(fixture.spokes["d"].applied.is_empty());
+    assert!(fixture.spokes["d"].applied().count() == 0);
 
     let mut fixture = Fixture::careful(Mode::Direct, ABCD);
     fixture.patch_mesh(json!({"spec": {"deletionPolicy": "Orphan"}}));

@@ -170,7 +170,7 @@ fn a_leaver_goes_after_the_delay_or_on_confirmation() {
         }
         fixture.wait(if is_confirmed { 0 } else { DELAY / 2 });
         assert_eq!((fixture.sources_of("a"), fixture.rounds()), ("bc".into(), 1));
-        assert!(fixture.spokes["d"].applied.is_empty() && fixture.outlook().is_none());
+        assert!(fixture.spokes["d"].applied().count() == 0 && fixture.outlook().is_none());
         assert_eq!(fixture.events.len(), 1);
         assert_finding(&fixture.events[0], Reason::Withdrawn, "cluster d left the ManagedClusterSet");
     }
@@ -285,7 +285,7 @@ fn a_frozen_mesh_takes_no_edit_and_no_join_but_loses_what_the_admin_takes_out() 
         fixture.leave("d");
         fixture.wait(DELAY);
         assert_eq!((fixture.sources_of("a"), fixture.rounds()), ("bc".into(), 1));
-        assert!(fixture.spokes["d"].applied.is_empty());
+        assert!(fixture.spokes["d"].applied().count() == 0);
     }
 }
 

@@ -31,12 +31,8 @@ fn holdings(fixture: &Fixture) -> BTreeSet<String> {
     let mut all = BTreeSet::new();
     for (cluster, spoke) in &fixture.spokes {
         all.extend(spoke.tokens_in_use().keys().map(|source| format!("{cluster} reads {source}")));
-        for (work, objects) in spoke.applied.iter().filter(|(work, _)| !work.contains("links")) {
-            all.extend(
-                objects
-                    .iter()
-                    .map(|object| format!("{cluster} has {} in {work}", object["metadata"]["name"])),
-            );
+        for (work, object) in spoke.work_agent.manifests().filter(|(work, _)| !work.contains("links")) {
+            all.insert(format!("{cluster} has {} in {work}", object["metadata"]["name"]));
         }
     }
     all.retain(|holding| !holding.contains("retiring"));
@@ -155,7 +151,7 @@ fn a_cluster_that_left_since_the_backup_is_withdrawn_and_revoked_after_the_grace
             assert_eq!(fixture.sources_of("a"), "bcd");
             fixture.wait(GRACE);
             assert_eq!(fixture.sources_of("a"), "bc");
-            assert!(fixture.spokes["d"].applied.is_empty() && fixture.hub.accounts.len() == 3);
+            assert!(fixture.spokes["d"].applied().count() == 0 && fixture.hub.accounts.len() == 3);
             assert!(copies.iter().all(|token| !fixture.spokes[&token.cluster].accepts(token)));
         }
     }

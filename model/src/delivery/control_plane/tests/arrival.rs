@@ -141,7 +141,8 @@ fn a_refusal_of_pods_is_shown_with_the_clusters_reason() {
 fn a_webhook_that_restarts_is_no_fault_and_no_news_unless_a_change_waits_for_it() {
     let mut fixture = with_gateways(Mode::Direct);
     fixture.platform("a").webhook_is_down = true;
-    fixture.apply_again("a", "gateway");
+    fixture.apply_again("a");
+    fixture.look_at_works("a");
     fixture.converge_checking(|fixture| assert_eq!(fixture.says(ConditionType::Ready).reason, Reason::Ready));
 
     fixture.patch_istio(json!({"version": NEW}));

@@ -123,7 +123,7 @@ fn a_cluster_without_sail_says_so_gets_discovery_and_trust_and_catches_up() {
             assert_eq!(fixture.says_of("a", type_).reason, Reason::Delivered, "{mode:?}");
         }
 
-        fixture.platform("a").install_sail();
+        fixture.install_sail("a");
         fixture.converge();
         assert_says(&fixture, Reason::Running, VERSION);
     }
@@ -133,7 +133,7 @@ fn a_cluster_without_sail_says_so_gets_discovery_and_trust_and_catches_up() {
 fn without_an_issuer_no_istiod_starts_until_the_cluster_has_its_own_ca() {
     for mode in MODES {
         let mut fixture = Fixture::wanting_istio(mode, &CLUSTERS);
-        fixture.platform("a").install_sail();
+        fixture.install_sail("a");
         fixture.converge();
         assert_says(&fixture, Reason::CACertsMissing, "istio-system/cacerts");
         assert_eq!(istio(&fixture), None);
@@ -174,7 +174,7 @@ fn an_edit_of_our_istio_on_the_cluster_is_undone() {
     fixture.converge();
     let mut edited = istio(&fixture).unwrap().clone();
     edited["spec"]["version"] = "v1.29.0".into();
-    fixture.platform("a").put(edited);
+    fixture.spoke("a").objects.put(edited);
     fixture.converge();
     assert_eq!(fixture.istio_version("a"), Some(VERSION));
 }

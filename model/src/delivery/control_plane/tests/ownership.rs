@@ -17,7 +17,8 @@ fn a_users_istio_or_cni_is_left_as_it_was() {
         let mut fixture = prepared();
         fixture.patch_istio(json!({"cni": "Enabled"}));
         fixture
-            .platform("a")
+            .spoke("a")
+            .objects
             .put(json!({"kind": kind, "metadata": {"name": "default"}, "spec": {"version": "v1.29.0"}}));
         fixture.run_operators("a");
         let theirs = fixture.installed("a", kind, "default").cloned();

@@ -130,7 +130,8 @@ fn a_newer_sail_is_sent_what_the_older_one_dropped() {
 
     fixture.platform("a").unknown_fields.clear();
     fixture
-        .platform("a")
+        .spoke("a")
+        .objects
         .put(json!({"kind": "CustomResourceDefinition", "metadata": {"name": ISTIO_CRD}, "spec": 2}));
     fixture.converge();
     assert_says(&fixture, Reason::Running, VERSION);
