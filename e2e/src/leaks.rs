@@ -9,7 +9,7 @@ use crate::{
 use anyhow::{Result, bail, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 use mesh_api::{controllers::Controller, labels, link, names::MeshKey};
-use mesh_model::agent::secrets::SEALING_KEY;
+use mesh_model::link_agent::secrets::SEALING_KEY;
 use serde_json::Value;
 use std::fs;
 

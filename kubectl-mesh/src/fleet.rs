@@ -5,9 +5,8 @@ use anyhow::Result;
 use jiff::Timestamp;
 use mesh_api::{labels, roster::ROSTER};
 use mesh_model::{
-    fleet::Fleet,
-    object::{Entries, Entry, View},
-    preview::assume,
+    base::object::{Entries, Entry, View},
+    members::{fleet::Fleet, preview::assume},
 };
 use serde_json::Value;
 use std::sync::Arc;

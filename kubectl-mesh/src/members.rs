@@ -12,8 +12,10 @@ use mesh_api::{
     status::{ClusterStatus, ConditionStatus},
 };
 use mesh_model::{
-    mesh::{Mesh, StoredMesh},
-    object::Entry,
+    base::{
+        mesh::{Mesh, StoredMesh},
+        object::Entry,
+    },
     status::verdict_on,
 };
 use serde::Deserialize;

@@ -65,14 +65,14 @@ pub fn fleet(mesh: &Value) -> crate::fleet::VisibleFleet {
     let named = json!({"metadata": {"name": "fleet"}, "spec": {}});
     let binding =
         json!({"metadata": {"namespace": "team", "name": "fleet"}, "spec": {"clusterSet": "fleet"}});
-    let mut fleet = mesh_model::fleet::Fleet {
+    let mut fleet = mesh_model::members::fleet::Fleet {
         meshes: entries([mesh]),
         clusters: entries(&["a", "b", "c"].map(|name| cluster(name, &format!("https://{name}.test")))),
         sets: entries([&named]),
         bindings: entries([&binding]),
         ..Default::default()
     };
-    fleet.rosters = mesh_model::preview::assume::rosters(&fleet);
+    fleet.rosters = mesh_model::members::preview::assume::rosters(&fleet);
     crate::fleet::VisibleFleet { fleet, hidden: Default::default() }
 }
 

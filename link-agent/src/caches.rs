@@ -5,13 +5,13 @@ use mesh_common::{
     watch::{AnyCache, Cache, CacheState, Filter, Watch},
 };
 use mesh_model::{
-    agent::{
+    base::object::View,
+    link_agent::{
         config_maps::LocalConfigMap,
         hop::Policy,
         istio::{ISTIOD_SELECTOR, Istiod},
         secrets::LocalSecret,
     },
-    object::View,
 };
 use std::{sync::Arc, time::Duration};
 use tokio::{sync::watch, task::JoinSet};

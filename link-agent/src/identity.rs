@@ -2,7 +2,7 @@
 
 use crate::crypto;
 use anyhow::anyhow;
-use mesh_model::agent::{RELAY_SERVER_NAME, secrets::RelayIdentity};
+use mesh_model::link_agent::{RELAY_SERVER_NAME, secrets::RelayIdentity};
 use rcgen::{CertificateParams, DnType, ExtendedKeyUsagePurpose, KeyPair};
 use rustls::{
     ServerConfig,

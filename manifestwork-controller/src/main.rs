@@ -5,7 +5,7 @@ mod reconcile;
 use clap::Parser;
 use mesh_api::controllers::Controller;
 use mesh_common::runtime;
-use mesh_model::delivery::{AgentSettings, PodSettings};
+use mesh_model::discovery::agent::{AgentSettings, PodSettings};
 
 /// Delivers the secrets and the operator of a MultiClusterMesh to its clusters.
 #[derive(Parser)]

@@ -1,4 +1,4 @@
-//! What manifestwork-controller watches. Its decisions are in [`mesh_model::delivery`].
+//! What manifestwork-controller watches. Its decisions are in [`mesh_model::plans::manifestwork`].
 
 use mesh_api::{
     controllers::Controller,
@@ -12,14 +12,18 @@ use mesh_common::{
     watch::{Cache, Filter, Watch},
 };
 use mesh_model::{
-    delivery::{self, AgentSettings, OPERATOR_WORK, Snapshot, WorkContent},
-    member_list::{self, ListedMember},
-    membership::{Member, Memberships},
-    ocm::work::Work,
-    pass::Pass,
-    staged::SecretData,
-    status::Report,
-    withdrawal::ending::Removal,
+    base::{
+        ocm::work::{OPERATOR_WORK, Work},
+        staged::SecretData,
+    },
+    discovery::agent::AgentSettings,
+    members::{Member, Memberships, Pass, deletion::Removal},
+    plans::manifestwork::{self, Snapshot},
+    status::{
+        Report,
+        member_list::{self, ListedMember},
+    },
+    work::content::WorkContent,
 };
 use std::{sync::Arc, time::Duration};
 use tokio::time::Instant;
@@ -68,12 +72,12 @@ impl Delivery {
 impl Reconciler for Delivery {
     fn plan(&self, pass: &Pass) -> (Vec<Batch>, Report) {
         let (writes, report) =
-            delivery::plan(pass, &self.snapshot(&pass.mesh.key, pass.members()), &self.agent);
+            manifestwork::plan(pass, &self.snapshot(&pass.mesh.key, pass.members()), &self.agent);
         (vec![self.works.schedule(writes)], report)
     }
 
     fn sweep(&self, mesh: &MeshKey, memberships: &Memberships, removal: Removal) -> Vec<Batch> {
-        let (writes, events) = delivery::sweep(mesh, memberships, &self.snapshot(mesh, &[]), removal);
+        let (writes, events) = manifestwork::sweep(mesh, memberships, &self.snapshot(mesh, &[]), removal);
         events.iter().for_each(|event| tracing::warn!(reason = %event.reason, "{}", event.message));
         vec![self.works.schedule(writes)]
     }

@@ -1,46 +1,31 @@
 //! What is decided. Time and objects come in as values, and decisions go out as values, so nothing here
 //! needs a server to be tested.
 //!
-//! Each controller's decisions are one function, `plan`, from a [`Pass`](pass::Pass) and a snapshot of its
-//! objects to the writes that are due and a [`Report`](status::Report):
+//! The folders are features. Each imports only from those below it, and none has a cycle inside.
 //!
-//! | Module | Controller | Decides |
-//! |---|---|---|
-//! | [`accounts`] | msa | Each source's ManagedServiceAccounts |
-//! | [`grants`] | rbac | Their rights |
-//! | [`staging`] | secret | Remote secrets and CAs |
-//! | [`delivery`] | manifestwork | The works that carry those, the operator, and `Ready` |
+//! | Folder | Holds |
+//! |---|---|
+//! | [`plans`] | One file for each controller, which calls the features in a stated order, and `Ready` |
+//! | [`trust`] | Each cluster's CA: issuance, delivery, and changing the root |
+//! | [`platform`] | The operator, Istio and the gateway |
+//! | [`discovery`] | Identities, their rights, and how each token gets to its readers and is revoked |
+//! | [`work`] | ManifestWorks, claims on objects that a user may have too, and rollouts |
+//! | [`status`] | How findings become conditions, events and metrics |
+//! | [`members`] | Who is in a mesh: selection, the roster, withdrawal and the preview |
+//! | [`base`] | Cached objects, OCM's kinds, the stored mesh, and certificates |
 //!
-//! All four share [`membership`] and [`withdrawal`], and each has a part in [`revocation`] and in [`mode_change`].
-//! The last two run a [`root_rotation`], and the last one each [`rollout`].
+//! [`link_agent`] is what that binary decides, and uses `base` alone.
 
-pub mod accounts;
-pub mod agent;
-pub mod cause;
-pub mod certificates;
-pub mod delivery;
+pub mod base;
+pub mod discovery;
 #[cfg(test)]
 mod fixture;
-pub mod fleet;
-pub mod grants;
-mod kubeconfig;
-pub mod member_list;
-pub mod membership;
-pub mod mesh;
-pub mod mode_change;
-pub mod object;
-pub mod ocm;
-pub mod pass;
-pub mod prerequisites;
-pub mod preview;
-pub mod revocation;
-pub mod rollout;
-pub mod root_rotation;
-pub mod staged;
-pub mod staging;
+pub mod link_agent;
+pub mod members;
+pub mod plans;
+pub mod platform;
 #[cfg(any(test, feature = "standin"))]
 pub mod standin;
 pub mod status;
-pub mod unknown_fields;
-pub mod withdrawal;
-mod x509;
+pub mod trust;
+pub mod work;

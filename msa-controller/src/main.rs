@@ -5,7 +5,7 @@ mod reconcile;
 use clap::Parser;
 use mesh_api::{controllers::Controller, duration::parse_duration};
 use mesh_common::runtime;
-use mesh_model::revocation::ledger::Timing;
+use mesh_model::discovery::revocation::ledger::Timing;
 use std::time::Duration;
 
 /// Gives each cluster of a MultiClusterMesh a short-lived identity.

@@ -1,4 +1,4 @@
-//! What msa-controller watches. Its decisions are in [`mesh_model::accounts`].
+//! What msa-controller watches. Its decisions are in [`mesh_model::discovery::accounts`].
 
 use mesh_api::{
     labels,
@@ -11,13 +11,13 @@ use mesh_common::{
     watch::{Cache, Filter},
 };
 use mesh_model::{
-    accounts::{self, Snapshot},
-    membership::Memberships,
-    ocm::account::Account,
-    pass::Pass,
-    revocation::ledger::Timing,
+    base::ocm::account::Account,
+    discovery::{
+        accounts::{self, Snapshot},
+        revocation::ledger::Timing,
+    },
+    members::{Memberships, Pass, deletion::Removal},
     status::Report,
-    withdrawal::ending::Removal,
 };
 use std::sync::Arc;
 

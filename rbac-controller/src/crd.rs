@@ -22,7 +22,7 @@ use mesh_common::{
     runtime::Runtime,
     watch::{AnyCache, Cache, CacheState, Filter, Watch},
 };
-use mesh_model::object::{Entry, View};
+use mesh_model::base::object::{Entry, View};
 use std::sync::Arc;
 
 #[derive(PartialEq)]

@@ -6,7 +6,7 @@ mod reconcile;
 use clap::{ArgAction, Parser};
 use mesh_api::controllers::Controller;
 use mesh_common::runtime;
-use mesh_model::grants::{ExtraRules, RoleSettings, parse_rules};
+use mesh_model::discovery::grants::{ExtraRules, RoleSettings, parse_rules};
 
 /// Grants the identities of a MultiClusterMesh their rights.
 #[derive(Parser)]

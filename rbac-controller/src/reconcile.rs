@@ -1,4 +1,4 @@
-//! What rbac-controller watches. Its decisions are in [`mesh_model::grants`].
+//! What rbac-controller watches. Its decisions are in [`mesh_model::discovery::grants`].
 
 use mesh_api::{
     controllers::Controller,
@@ -12,12 +12,10 @@ use mesh_common::{
     watch::{Cache, Filter},
 };
 use mesh_model::{
-    grants::{self, RoleSettings, Snapshot},
-    membership::Memberships,
-    ocm::{account::Account, work::Work},
-    pass::Pass,
+    base::ocm::{account::Account, work::Work},
+    discovery::grants::{self, RoleSettings, Snapshot},
+    members::{Memberships, Pass, deletion::Removal},
     status::Report,
-    withdrawal::ending::Removal,
 };
 use std::sync::Arc;
 

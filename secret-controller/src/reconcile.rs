@@ -1,4 +1,4 @@
-//! What secret-controller watches. Its decisions are in [`mesh_model::staging`].
+//! What secret-controller watches. Its decisions are in [`mesh_model::plans::secret`].
 
 use mesh_api::{controllers::Controller, labels, names::MeshKey, staged};
 use mesh_common::{
@@ -7,13 +7,12 @@ use mesh_common::{
     watch::{Cache, Filter, Watch},
 };
 use mesh_model::{
-    membership::Memberships,
-    ocm::account::Account,
-    pass::Pass,
-    staged::SecretData,
-    staging::{self, ISSUED_CA, Issued, Requested, Snapshot, StagingWrites, Throttle, TokenSecret},
+    base::{ocm::account::Account, staged::SecretData},
+    discovery::staging::{Throttle, TokenSecret},
+    members::{Memberships, Pass, deletion::Removal},
+    plans::secret::{self, Snapshot, StagingWrites},
     status::Report,
-    withdrawal::ending::Removal,
+    trust::issuance::{ISSUED_CA, Issued, Requested},
 };
 use parking_lot::Mutex;
 use std::{collections::HashMap, sync::Arc};
@@ -81,12 +80,12 @@ impl Reconciler for Secrets {
         let mesh = &pass.mesh.key;
         let snapshot = self.snapshot(mesh, pass.mesh.spec.issuer().is_some());
         let (writes, report) =
-            staging::plan(pass, &snapshot, self.throttles.lock().entry(mesh.clone()).or_default());
+            secret::plan(pass, &snapshot, self.throttles.lock().entry(mesh.clone()).or_default());
         (self.schedule(writes), report)
     }
 
     fn sweep(&self, mesh: &MeshKey, _: &Memberships, _: Removal) -> Vec<Batch> {
         self.throttles.lock().remove(mesh);
-        self.schedule(staging::sweep(mesh, &self.snapshot(mesh, false)))
+        self.schedule(secret::sweep(mesh, &self.snapshot(mesh, false)))
     }
 }

@@ -20,7 +20,7 @@ use mesh_api::{
     labels,
     names::{MeshKey, ObjectKey},
 };
-use mesh_model::object::{Desired, Entry, Live, Managed, Obstacle, Owner, Writes};
+use mesh_model::base::object::{Desired, Entry, Live, Managed, Obstacle, Owner, Writes};
 use parking_lot::Mutex;
 use std::{
     collections::{BTreeMap, HashMap},

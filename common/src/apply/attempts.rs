@@ -5,7 +5,7 @@ use mesh_api::{
     digest::Digest,
     names::{ClusterName, ObjectKey},
 };
-use mesh_model::object::{Mutation, Obstacle};
+use mesh_model::base::object::{Mutation, Obstacle};
 use std::{
     collections::{HashMap, HashSet},
     time::Duration,

@@ -5,9 +5,9 @@ use crate::{
     watch::Cache,
 };
 use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
-use mesh_model::{
-    cause::{Disclosure, Refusal},
+use mesh_model::base::{
     object::{Body, Desired, Entry, Managed, Mutation, Obstacle, Owner},
+    refusal::{Disclosure, Refusal},
 };
 use serde_json::Value;
 use std::sync::Arc;

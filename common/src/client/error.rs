@@ -1,6 +1,6 @@
 //! Why a request failed, in words that are safe to show.
 
-use mesh_model::cause::{Disclosure, Refusal};
+use mesh_model::base::refusal::{Disclosure, Refusal};
 use std::error::Error;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

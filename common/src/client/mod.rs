@@ -11,7 +11,7 @@ use crate::json;
 use futures::AsyncBufRead;
 use kube::core::{Request, Status};
 use mesh_api::names::{Kind, ObjectKey};
-use mesh_model::cause::Disclosure;
+use mesh_model::base::refusal::Disclosure;
 use serde_json::Value;
 use std::{
     sync::{

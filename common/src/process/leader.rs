@@ -9,7 +9,7 @@ use k8s_openapi::{
     api::coordination::v1::{Lease, LeaseSpec},
     apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
 };
-use mesh_model::cause::Disclosure;
+use mesh_model::base::refusal::Disclosure;
 use std::time::Duration;
 use tokio::time::{Instant, sleep, sleep_until};
 

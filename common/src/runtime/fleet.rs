@@ -1,6 +1,7 @@
 //! The watches that decide membership, which every controller has.
 
-use super::setup::Runtime;
+use super::{news::News, setup::Runtime};
+use crate::queue::Queue;
 use crate::{
     apply::Applier,
     watch::{Cache, Filter, Watch},
@@ -14,12 +15,12 @@ use mesh_api::{
     roster::ROSTER,
 };
 use mesh_model::{
-    fleet::{Deletions, Fleet},
-    membership::ClusterNews,
-    mesh::StoredMesh,
-    object::Entry,
-    ocm::cluster::Cluster,
-    withdrawal::StoredRoster,
+    base::{mesh::StoredMesh, object::Entry, ocm::cluster::Cluster},
+    members::{
+        affected::{ClusterNews, meshes_concerned},
+        fleet::{Deletions, Fleet},
+        stored_roster::StoredRoster,
+    },
 };
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -85,6 +86,14 @@ impl FleetCaches {
             bindings: runtime.watch_for_all(Filter::default()),
             rosters: runtime.start_applier(rosters),
             deletions,
+        }
+    }
+
+    /// Wakes the meshes that each piece of news concerns, for ever.
+    pub async fn wake_meshes(self, news: Arc<News>, queue: Arc<Queue<MeshKey>>) {
+        loop {
+            let news = news.take().await;
+            meshes_concerned(&self.snapshot(), &news).into_iter().for_each(|mesh| queue.wake(mesh));
         }
     }
 

@@ -8,9 +8,8 @@ use mesh_api::{
     roster,
 };
 use mesh_model::{
-    membership::Memberships,
+    members::{Memberships, roster_plan, withdrawal::Outlook},
     status::{Gauge, Sample},
-    withdrawal::{Outlook, keeper},
 };
 use tokio::time::Instant;
 
@@ -30,7 +29,7 @@ impl<R: Reconciler> Passes<R> {
         let rosters = &self.fleet.rosters;
         let mesh = memberships.fleet.mesh(key);
         let before = memberships.fleet.roster_entry(key).map(|entry| entry.version);
-        let kept = keeper::plan(self.controller, key, memberships, &self.namespace, &rosters.live(key));
+        let kept = roster_plan::plan(self.controller, key, memberships, &self.namespace, &rosters.live(key));
         let batch = rosters.schedule(kept.writes);
         let mut next = Next::default();
         if let Some(write) = batch.run {

@@ -21,7 +21,7 @@ use anyhow::{bail, ensure};
 use fleet::FleetCaches;
 use futures::future::{join, join_all};
 use mesh_api::controllers::{Controller, Enabled};
-use mesh_model::withdrawal::Patience;
+use mesh_model::members::withdrawal::Patience;
 use passes::Passes;
 use std::time::Duration;
 use tokio::time::timeout;
@@ -65,7 +65,7 @@ async fn serve(mut runtime: Runtime, reconciler: impl Reconciler) -> anyhow::Res
         mut tasks,
         leader_tasks,
     } = runtime;
-    tasks.spawn(news.wake_meshes(fleet.clone(), queue.clone()));
+    tasks.spawn(fleet.clone().wake_meshes(news, queue.clone()));
     probes::serve(&flags, &probes, &metrics, &queue, &mut tasks).await?;
     tracing::info!(controller = controller.name(), version = env!("CARGO_PKG_VERSION"), "started");
 

@@ -1,12 +1,9 @@
-//! Turns news about clusters into passes of the meshes concerned. A watch cannot do that itself, since it holds
+//! News about clusters, kept until it is turned into passes. A watch cannot do that itself, since it holds
 //! the lock of a cache that the answer needs.
 
-use super::fleet::FleetCaches;
-use crate::queue::Queue;
-use mesh_api::names::MeshKey;
-use mesh_model::membership::{ClusterNews, meshes_concerned};
+use mesh_model::members::affected::ClusterNews;
 use parking_lot::Mutex;
-use std::{collections::BTreeSet, sync::Arc};
+use std::collections::BTreeSet;
 use tokio::sync::Notify;
 
 #[derive(Default)]
@@ -21,12 +18,9 @@ impl News {
         self.added.notify_one();
     }
 
-    /// Runs for ever.
-    pub async fn wake_meshes(self: Arc<Self>, fleet: FleetCaches, queue: Arc<Queue<MeshKey>>) {
-        loop {
-            self.added.notified().await;
-            let news = std::mem::take(&mut *self.unread.lock());
-            meshes_concerned(&fleet.snapshot(), &news).into_iter().for_each(|mesh| queue.wake(mesh));
-        }
+    /// Waits until there is some.
+    pub async fn take(&self) -> BTreeSet<ClusterNews> {
+        self.added.notified().await;
+        std::mem::take(&mut *self.unread.lock())
     }
 }

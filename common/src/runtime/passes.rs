@@ -16,15 +16,16 @@ use mesh_api::{
     names::MeshKey,
 };
 use mesh_model::{
-    fleet::Fleet,
-    membership::{Memberships, Traces},
-    mesh::StoredMesh,
-    pass::{Pass, Subject},
-    status::{Report, conditions_while_unknown, render, samples_while_unknown},
-    withdrawal::{
-        Patience,
-        ending::{self, Fate, Removal},
+    base::mesh::StoredMesh,
+    members::{
+        Memberships, Pass,
+        deletion::{self, Fate, Removal},
+        fleet::Fleet,
+        own_objects::Traces,
+        pass::Subject,
+        withdrawal::Patience,
     },
+    status::{Report, conditions_while_unknown, render, samples_while_unknown},
 };
 use parking_lot::Mutex;
 use std::{collections::HashMap, sync::Arc, time::Duration};
@@ -149,7 +150,7 @@ impl<R: Reconciler> Passes<R> {
         }
         let mut next =
             Next { forget: !has_objects && memberships.fleet.roster_entry(key).is_none(), ..Next::default() };
-        match ending::fate(key, memberships, found) {
+        match deletion::fate(key, memberships, found) {
             Fate::Remove(removal) => return (self.reconciler.sweep(key, memberships, removal), next),
             Fate::AwaitRestore(until) if has_objects => {
                 if found == memberships.now {

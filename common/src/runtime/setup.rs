@@ -12,8 +12,8 @@ use crate::{
 use futures::{FutureExt, future::BoxFuture};
 use mesh_api::{controllers::Controller, names::MeshKey};
 use mesh_model::{
-    membership::ClusterNews,
-    object::{Entry, Managed, View},
+    base::object::{Entry, Managed, View},
+    members::affected::ClusterNews,
 };
 use std::sync::Arc;
 use tokio::task::JoinSet;

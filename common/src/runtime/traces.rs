@@ -3,8 +3,8 @@
 use crate::watch::Cache;
 use mesh_api::names::MeshKey;
 use mesh_model::{
-    membership::{Trace, Traces},
-    object::Managed,
+    base::object::Managed,
+    members::own_objects::{Trace, Traces},
 };
 use std::{collections::BTreeSet, sync::Arc};
 

@@ -15,10 +15,12 @@ use mesh_api::{
     status::{ClusterStatus, Condition, MeshStatus, find_condition},
 };
 use mesh_model::{
-    mesh::{Mesh, StoredMesh},
-    object::Entry,
+    base::{
+        mesh::{Mesh, StoredMesh},
+        object::Entry,
+    },
+    members::withdrawal::Outlook,
     status::mesh_condition,
-    withdrawal::Outlook,
 };
 use parking_lot::Mutex;
 use serde_json::{Value, json};

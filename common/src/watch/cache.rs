@@ -4,7 +4,7 @@
 use jiff::Timestamp;
 use kube::Resource;
 use mesh_api::names::{MeshKey, ObjectKey};
-use mesh_model::object::{Applied, Entries, Entry, View};
+use mesh_model::base::object::{Applied, Entries, Entry, View};
 use parking_lot::Mutex;
 use serde_json::Value;
 use std::{

@@ -12,9 +12,9 @@ use kube::{
     api::{ListParams, WatchParams},
 };
 use mesh_api::controllers::Controller;
-use mesh_model::{
-    cause::Disclosure,
+use mesh_model::base::{
     object::{Applied, Entry, Managed, View},
+    refusal::Disclosure,
 };
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};

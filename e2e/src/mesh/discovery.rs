@@ -16,7 +16,7 @@ use mesh_api::{
     link::{self, SealingKey},
     spec::Mode,
 };
-use mesh_model::agent::secrets::SEALING_KEY_NAME;
+use mesh_model::link_agent::secrets::SEALING_KEY_NAME;
 use serde_json::Value;
 use std::collections::BTreeMap;
 

@@ -13,7 +13,7 @@ use mesh_api::{
     duration::parse_duration, labels::MSA_TOKEN, names::ObjectKey, ocm::msa::ManagedServiceAccount,
 };
 use mesh_common::watch::{Cache, Filter};
-use mesh_model::{
+use mesh_model::base::{
     object::{Entry, View},
     staged::SecretData,
 };

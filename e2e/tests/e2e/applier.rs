@@ -11,7 +11,7 @@ use mesh_common::{
     client::Client,
     watch::{AnyCache, CacheState, Filter, Watch},
 };
-use mesh_model::{
+use mesh_model::base::{
     object::{Body, Changes, Desired, Live, Managed, Obstacle, Owner, View},
     staged::{SecretBody, SecretData},
 };
@@ -38,7 +38,7 @@ impl View for Binding {
 impl Managed for Binding {
     type Body = BindingBody;
 
-    fn is_named_for(_: &mesh_model::object::Meta, _: &mesh_api::names::MeshKey) -> bool {
+    fn is_named_for(_: &mesh_model::base::object::Meta, _: &mesh_api::names::MeshKey) -> bool {
         false
     }
 }

@@ -10,7 +10,7 @@ use mesh_e2e::{
     pki::Pair,
     standin::istiod::{Authority, Roots},
 };
-use mesh_model::agent::secrets::SEALING_KEY_NAME;
+use mesh_model::link_agent::secrets::SEALING_KEY_NAME;
 
 const AB: &[&str] = &["a", "b"];
 

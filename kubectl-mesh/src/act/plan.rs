@@ -17,10 +17,12 @@ use mesh_api::{
     spec::RootStrategy,
 };
 use mesh_model::{
-    fleet::Fleet,
-    mesh::Mesh,
-    preview::{Effect, assume::meshes, membership, overlay},
-    withdrawal::count,
+    base::mesh::Mesh,
+    members::{
+        fleet::Fleet,
+        preview::{Effect, assume::meshes, membership, overlay},
+        withdrawal::count,
+    },
 };
 use serde::Serialize;
 use serde_json::{Value, json};

@@ -10,11 +10,12 @@ use mesh_api::{
     spec::MeshSpec,
 };
 use mesh_model::{
-    fleet::Fleet,
-    object::Entry,
-    ocm::cluster::Cluster,
-    prerequisites::{endpoint_problem, set_problem},
-    preview::{assume::meshes, membership},
+    base::{object::Entry, ocm::cluster::Cluster},
+    discovery::prerequisites::{endpoint_problem, set_problem},
+    members::{
+        fleet::Fleet,
+        preview::{assume::meshes, membership},
+    },
 };
 use serde::Serialize;
 use serde_json::Value;

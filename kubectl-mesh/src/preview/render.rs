@@ -4,7 +4,7 @@ use super::view::{MeshPreview, Outcome, Preview};
 use crate::output::{BAD, GOOD, HEADING, NOTICE, PLAIN, Page, counted, some_of};
 use anstyle::Style;
 use mesh_api::roster::Amount;
-use mesh_model::withdrawal::count;
+use mesh_model::members::withdrawal::count;
 use serde_json::Value;
 
 const CAUSES_SHOWN: usize = 8;

@@ -6,7 +6,7 @@ use super::{
 use crate::{fleet::entries, samples::*};
 use insta::assert_snapshot;
 use mesh_api::names::MeshKey;
-use mesh_model::fleet::Fleet;
+use mesh_model::members::fleet::Fleet;
 use serde_json::json;
 
 const FILE: &str = "---

@@ -7,7 +7,7 @@ use mesh_api::{
     names::{ClusterName, MeshKey},
     roster::Amount,
 };
-use mesh_model::{
+use mesh_model::members::{
     fleet::Fleet,
     preview::{Effect, FieldChange, assume, changed_fields, overlay},
 };

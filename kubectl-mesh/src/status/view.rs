@@ -13,7 +13,7 @@ use mesh_api::{
     names::ClusterName,
     status::{Condition, ConditionStatus, Withdrawal},
 };
-use mesh_model::{mesh::Mesh, revocation::progress::is_pending};
+use mesh_model::{base::mesh::Mesh, discovery::revocation::progress::is_pending};
 use serde::Serialize;
 use std::{cmp::Reverse, collections::BTreeMap};
 

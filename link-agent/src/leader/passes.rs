@@ -15,7 +15,7 @@ use mesh_api::{
     names::ObjectKey,
 };
 use mesh_common::{client::Client, queue::backoff};
-use mesh_model::agent::{
+use mesh_model::link_agent::{
     admission::Admission,
     config_maps::LocalConfigMap,
     hop,
@@ -190,7 +190,11 @@ impl<'a> Leader<'a> {
     }
 
     fn hop_obstacle(&self) -> Option<Failure> {
-        hop::obstacle(&self.caches.istiods.all(), &self.caches.policies.all(), &self.flags.relay_url())
+        hop::obstacle(
+            istio::pod_networks(&self.caches.istiods.all()),
+            &self.caches.policies.all(),
+            &self.flags.relay_url(),
+        )
     }
 
     async fn read_namespace_if_due(&mut self) {

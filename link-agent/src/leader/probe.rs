@@ -6,7 +6,7 @@ use mesh_api::{
     link::{Credential, Failure},
     names::ClusterName,
 };
-use mesh_model::agent::{
+use mesh_model::link_agent::{
     gateway::{self, Checked, Gateway, GatewayCheck},
     proof::{Access, Findings, candidates},
 };

@@ -2,7 +2,7 @@
 
 use super::probe::{Context, Probe};
 use mesh_api::{link::Credential, names::ClusterName};
-use mesh_model::agent::{inventory::Inventory, proof::Findings};
+use mesh_model::link_agent::{inventory::Inventory, proof::Findings};
 use std::{collections::BTreeMap, sync::Arc};
 use tokio::{sync::watch, task::JoinHandle};
 

@@ -11,14 +11,13 @@ use mesh_api::{
 };
 use mesh_common::client::{Client, requests};
 use mesh_model::{
-    agent::{
+    base::{object::Entry, refusal::Disclosure},
+    link_agent::{
         config_maps::LocalConfigMap,
         gateway, istio,
         nodes::{NodeSearch, Searched},
         objects, report,
     },
-    cause::Disclosure,
-    object::Entry,
 };
 use serde::Deserialize;
 use serde_json::json;

@@ -8,7 +8,7 @@ use http::{
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Bytes;
 use mesh_api::link::Failure;
-use mesh_model::agent::proof::{self, Access};
+use mesh_model::link_agent::proof::{self, Access};
 use std::{pin::pin, time::Duration};
 use tokio::{sync::Semaphore, time::timeout};
 

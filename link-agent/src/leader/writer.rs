@@ -8,13 +8,13 @@ use mesh_common::{
     watch::{AnyCache, Cache},
 };
 use mesh_model::{
-    agent::{
+    base::refusal::Disclosure,
+    link_agent::{
         admission::Answer,
         inventory::SecretEntry,
         secrets::LocalSecret,
         write::{Sequence, Write},
     },
-    cause::Disclosure,
 };
 use serde_json::{Value, json};
 use std::sync::Arc;

@@ -8,7 +8,7 @@ use super::{
 };
 use http::{HeaderMap, HeaderName, Method, Response, header, request::Parts};
 use mesh_api::link::Failure;
-use mesh_model::agent::request::split_source;
+use mesh_model::link_agent::request::split_source;
 use tokio::time::timeout;
 
 /// No other header is passed on, so none can change who the source takes us for.

@@ -4,12 +4,12 @@ use super::limits::{MAX_REQUESTS_PER_SOURCE, max_requests};
 use crate::{identity, metrics::Metrics, proxy::Dialer, upstream::Upstream};
 use mesh_api::{link::Failure, names::ClusterName};
 use mesh_model::{
-    agent::{
+    base::object::Entries,
+    link_agent::{
         proof::Access,
         request::AllowedPaths,
         secrets::{IDENTITY_NAME, LocalSecret, RelayIdentity},
     },
-    object::Entries,
 };
 use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;

@@ -1,6 +1,6 @@
 //! `Reconciling` and `Stalled`, by which Flux and other users of kstatus tell whether to wait, or to give up.
 
-use crate::withdrawal::in_force::InForce;
+use crate::members::withdrawal::in_force::InForce;
 use mesh_api::conditions::{ConditionType, Finding, Reason};
 
 /// They are true while they are there, and at most one of them is.

@@ -2,6 +2,7 @@
 
 mod gauge;
 pub mod kstatus;
+pub mod member_list;
 mod render;
 pub mod renewal;
 mod report;

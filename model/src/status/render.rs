@@ -6,7 +6,7 @@ use super::{
     report::Report,
     summary::{not_found, summarize, verdict_on},
 };
-use crate::pass::Pass;
+use crate::members::Pass;
 use jiff::Timestamp;
 use mesh_api::{
     conditions::{ConditionType, Finding},

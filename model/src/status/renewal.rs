@@ -1,7 +1,7 @@
 //! A token or a CA that is on its way to replace one that works is no reason for a cluster not to be ready.
 
 use super::Report;
-use crate::{membership::Member, pass::Pass};
+use crate::members::{Member, Pass};
 use jiff::{SignedDuration, Timestamp};
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},

@@ -1,6 +1,6 @@
 //! Many clusters' findings in one.
 
-use crate::membership::{Member, Membership};
+use crate::members::{Member, Membership};
 use mesh_api::{
     conditions::{Finding, Reason},
     names::ClusterName,

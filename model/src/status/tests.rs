@@ -1,5 +1,8 @@
 use super::*;
-use crate::{fixture::Fixture, membership::Membership, pass::Subject};
+use crate::{
+    fixture::Fixture,
+    members::{Membership, pass::Subject},
+};
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
     controllers::Controller,

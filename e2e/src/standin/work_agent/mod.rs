@@ -21,7 +21,7 @@ use memory::{Memory, Occasion};
 use mesh_api::{names::ObjectKey, ocm::work::ManifestWork};
 use mesh_common::{queue::Queue, watch::Cache};
 use mesh_model::{
-    object::Entry,
+    base::object::Entry,
     standin::{apply::Header, report::Reporter},
 };
 use parking_lot::Mutex;

@@ -22,11 +22,11 @@ use hyper_util::{
 };
 use mesh_api::{names::ClusterName, serial::Serial};
 use mesh_model::{
-    agent::{
+    base::certificates::Certificates,
+    link_agent::{
         RELAY_SERVER_NAME,
         proof::{Access, Endpoint},
     },
-    certificates::Certificates,
 };
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 use tokio::{

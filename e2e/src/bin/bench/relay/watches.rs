@@ -15,7 +15,7 @@ use mesh_e2e::{
     links::group_in,
     standin::istiod::Connection,
 };
-use mesh_model::agent::request::AllowedPaths;
+use mesh_model::link_agent::request::AllowedPaths;
 use serde_json::json;
 use std::time::Duration;
 use tokio::time::{Instant, sleep, sleep_until};

@@ -15,7 +15,7 @@ use mesh_e2e::{
     pki::fingerprints,
     until,
 };
-use mesh_model::agent::secrets::last_good_name;
+use mesh_model::link_agent::secrets::last_good_name;
 use serde_json::{Value, json};
 
 /// By then the kubelet has shown istiod a new `cacerts`, and each workload has renewed its short certificate.

@@ -1,0 +1,6 @@
+//! What we read of OCM's objects.
+
+pub mod account;
+pub mod cluster;
+pub mod links_summary;
+pub mod work;

@@ -1,0 +1,58 @@
+//! What we write of a ManifestWork.
+
+use super::has_secret;
+use crate::base::object::Body;
+use mesh_api::{
+    digest::Digest,
+    ocm::work::{DeleteOption, Manifest, Propagation, WorkSpec},
+};
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+pub struct WorkBody {
+    pub spec: WorkSpec,
+}
+
+impl WorkBody {
+    /// Stands for the live work, changed so that it orphans all its objects.
+    pub fn orphaning() -> Self {
+        let delete_option =
+            DeleteOption { propagation_policy: Propagation::Orphan, selectively_orphans: None };
+        Self { spec: WorkSpec { delete_option, ..WorkSpec::default() } }
+    }
+
+    fn is_orphaning(&self) -> bool {
+        self.spec.delete_option.propagation_policy == Propagation::Orphan
+            && self.spec.workload.manifests.is_empty()
+    }
+}
+
+impl Body for WorkBody {
+    /// Built on the manifests' own digests, so that a pass over N² remote secrets hashes N of them.
+    fn digest(&self) -> Digest {
+        let manifests: Vec<Digest> = self.spec.workload.manifests.iter().map(Manifest::digest).collect();
+        Digest::of(&(manifests, &self.spec.manifest_configs, &self.spec.delete_option))
+    }
+
+    fn holds_credentials(&self) -> bool {
+        has_secret(&self.spec)
+    }
+
+    fn needs_live_object(&self) -> bool {
+        self.is_orphaning() || self.spec.workload.manifests.iter().any(Manifest::is_placeholder)
+    }
+
+    /// The cluster can edit the live work, but what is taken from it goes back to that cluster alone.
+    fn completed_from(mut self, live: Self) -> Option<Self> {
+        if self.is_orphaning() {
+            return Some(Self { spec: WorkSpec { delete_option: self.spec.delete_option, ..live.spec } });
+        }
+        for placeholder in
+            self.spec.workload.manifests.iter_mut().filter(|manifest| manifest.is_placeholder())
+        {
+            let mut stored = live.spec.workload.manifests.iter();
+            *placeholder = stored.find(|manifest| manifest.digest() == placeholder.digest())?.clone();
+        }
+        Some(self)
+    }
+}

@@ -1,0 +1,139 @@
+//! The link agent's Deployment.
+
+use crate::work::pods;
+use k8s_openapi::{
+    api::{
+        apps::v1::{Deployment, DeploymentSpec},
+        core::v1::{
+            Affinity, Container, ContainerPort, EnvVar, EnvVarSource, HTTPGetAction, LocalObjectReference,
+            ObjectFieldSelector, PodSpec, PodTemplateSpec, Probe, ResourceRequirements, Toleration,
+            TopologySpreadConstraint,
+        },
+    },
+    apimachinery::pkg::{
+        apis::meta::v1::{LabelSelector, ObjectMeta},
+        util::intstr::IntOrString,
+    },
+};
+use mesh_api::{
+    labels::{self, Labels},
+    link::{AGENT, COMPONENT, PORT, pod_labels},
+};
+use serde::Deserialize;
+
+pub const METRICS_PORT: u16 = 8080;
+pub const HEALTH_PORT: u16 = 8081;
+
+/// The parts of the pod that a hub admin may set. Each is as in a pod or a container.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct PodSettings {
+    image_pull_secrets: Option<Vec<LocalObjectReference>>,
+    image_pull_policy: Option<String>,
+    resources: Option<ResourceRequirements>,
+    node_selector: Option<Labels>,
+    tolerations: Option<Vec<Toleration>>,
+    affinity: Option<Affinity>,
+    topology_spread_constraints: Option<Vec<TopologySpreadConstraint>>,
+    priority_class_name: Option<String>,
+    env: Vec<EnvVar>,
+}
+
+impl PodSettings {
+    /// For a flag.
+    pub fn parse(json: &str) -> Result<Self, String> {
+        serde_json::from_str(json).map_err(|error| error.to_string())
+    }
+}
+
+pub fn pod_selector() -> LabelSelector {
+    LabelSelector { match_labels: Some(pod_labels()), match_expressions: None }
+}
+
+pub fn build(
+    metadata: ObjectMeta,
+    image: &str,
+    settings: &PodSettings,
+    istiod_priority: Option<&str>,
+) -> Deployment {
+    // istiod depends on the agent, so the agent must not depend on a sidecar or on ztunnel.
+    let mut labels = pod_labels();
+    labels.extend(labels::from_pairs([
+        ("sidecar.istio.io/inject", "false"),
+        ("istio.io/dataplane-mode", "none"),
+    ]));
+    let spec = DeploymentSpec {
+        replicas: Some(2),
+        selector: pod_selector(),
+        strategy: Some(pods::surge_first()),
+        template: PodTemplateSpec {
+            metadata: Some(ObjectMeta { labels: Some(labels), ..ObjectMeta::default() }),
+            spec: Some(pod(image, settings.clone(), istiod_priority)),
+        },
+        ..DeploymentSpec::default()
+    };
+    Deployment { metadata, spec: Some(spec), status: None }
+}
+
+fn pod(image: &str, settings: PodSettings, istiod_priority: Option<&str>) -> PodSpec {
+    let container = container(image, &settings);
+    let mut spread = settings.topology_spread_constraints.unwrap_or_default();
+    let over_nodes = pods::spread_over_nodes(pod_selector());
+    if spread.iter().all(|theirs| theirs.topology_key != over_nodes.topology_key) {
+        spread.push(over_nodes);
+    }
+    let priority_class = settings.priority_class_name.filter(|class| !class.is_empty());
+    PodSpec {
+        service_account_name: Some(AGENT.into()),
+        enable_service_links: Some(false),
+        security_context: Some(pods::restricted_pod()),
+        containers: vec![container],
+        affinity: settings.affinity,
+        image_pull_secrets: settings.image_pull_secrets,
+        node_selector: settings.node_selector,
+        tolerations: settings.tolerations,
+        topology_spread_constraints: Some(spread),
+        priority_class_name: priority_class.or(istiod_priority.map(Into::into)),
+        ..PodSpec::default()
+    }
+}
+
+fn container(image: &str, settings: &PodSettings) -> Container {
+    let port = |name: &str, number: u16| ContainerPort {
+        name: Some(name.into()),
+        container_port: number.into(),
+        protocol: Some("TCP".into()),
+        ..ContainerPort::default()
+    };
+    let own_env =
+        [from_field("POD_NAME", "metadata.name"), from_field("POD_NAMESPACE", "metadata.namespace")];
+    Container {
+        name: COMPONENT.into(),
+        image: Some(image.into()),
+        image_pull_policy: settings.image_pull_policy.clone(),
+        command: Some(vec![format!("/{COMPONENT}")]),
+        args: Some(vec![format!("--listen=:{PORT}")]),
+        env: Some(own_env.into_iter().chain(settings.env.clone()).collect()),
+        ports: Some(vec![port("https", PORT), port("metrics", METRICS_PORT), port("health", HEALTH_PORT)]),
+        liveness_probe: Some(Probe { failure_threshold: Some(6), ..probe("/healthz") }),
+        readiness_probe: Some(Probe { period_seconds: Some(2), ..probe("/readyz") }),
+        resources: settings.resources.clone(),
+        security_context: Some(pods::restricted_container()),
+        ..Container::default()
+    }
+}
+
+fn from_field(name: &str, path: &str) -> EnvVar {
+    let field_ref = Some(ObjectFieldSelector { field_path: path.into(), api_version: None });
+    EnvVar {
+        name: name.into(),
+        value: None,
+        value_from: Some(EnvVarSource { field_ref, ..EnvVarSource::default() }),
+    }
+}
+
+fn probe(path: &str) -> Probe {
+    let port = IntOrString::String("health".into());
+    let http_get = HTTPGetAction { path: Some(path.into()), port, ..HTTPGetAction::default() };
+    Probe { http_get: Some(http_get), timeout_seconds: Some(5), ..Probe::default() }
+}

@@ -1,0 +1,78 @@
+//! Which image each cluster's link agent has now, while a new one is rolled out.
+
+use super::{AgentSettings, AgentState, check_admitted, observed_deployment, work_key};
+use crate::{
+    base::{
+        object::{Entries, Entry},
+        ocm::work::{Work, check_applied, is_polled, waiting_for_agent},
+    },
+    members::{Member, Pass},
+    status::Report,
+    work::{
+        replicas,
+        rollout::{Candidate, Component, Rollout, revision},
+    },
+};
+use mesh_api::{
+    conditions::{Finding, Reason},
+    labels,
+    link::AGENT,
+    names::ClusterName,
+};
+use std::{collections::HashMap, sync::Arc};
+
+/// A cluster that is not listed keeps the Deployment that it has.
+pub fn choose(
+    pass: &Pass,
+    readers: &[(&Member, &AgentState)],
+    settings: &AgentSettings,
+    live: &Entries<Work>,
+    report: &mut Report,
+) -> HashMap<ClusterName, String> {
+    let (mut candidates, mut images) = (Vec::new(), Vec::new());
+    for (member, agent) in readers {
+        let Ok(image) = settings.image_for(member) else { continue };
+        let work = live.get(&work_key(pass.mesh, member)).filter(|work| !work.meta.deleting);
+        candidates.push(Candidate {
+            member,
+            wanted: revision(&image),
+            has: work.map(|work| work.meta.annotation(labels::REVISION).unwrap_or_default().into()),
+            is_reported: work
+                .and_then(|work| work.view.as_ref())
+                .is_some_and(|work| !work.observed.is_empty()),
+            is_polled: is_polled(work),
+            health: health(pass, work, agent),
+        });
+        images.push(image.to_owned());
+    }
+    let hub_image = settings.image.clone().unwrap_or_default();
+    let rollout = Rollout::plan(pass, Component::Agent, &hub_image, &candidates, report);
+    let chosen = candidates.iter().zip(&images).filter_map(|(candidate, image)| {
+        let image = match candidate.has {
+            // The last good image is the hub's, which a cluster with a mirror cannot pull.
+            None if *image != hub_image => image,
+            None => rollout.settings_for(candidate, image)?,
+            // A release may change the rest of the pod too, so a cluster that waits gets none of it.
+            Some(_) => rollout.settings_for(candidate, image).filter(|chosen| *chosen == image)?,
+        };
+        Some((candidate.member.name.clone(), image.clone()))
+    });
+    chosen.collect()
+}
+
+fn health(pass: &Pass, work: Option<&Arc<Entry<Work>>>, agent: &AgentState) -> Result<(), Finding> {
+    let work = work.ok_or_else(waiting_for_agent)?;
+    check_applied(&Ok(work.clone()))?;
+    let namespace = &pass.mesh.spec.control_plane.namespace;
+    check_admitted(pass, work)?;
+    let is_rolling = replicas::is_rolling(observed_deployment(pass, work).ok_or_else(waiting_for_agent)?);
+    match agent {
+        AgentState::Running(report) if !is_rolling && !report.reaches_nothing() => Ok(()),
+        AgentState::Running(_) if !is_rolling => {
+            Err(Reason::AgentUnavailable.because("none of its links works"))
+        }
+        _ => Err(Reason::AgentUnavailable.because(format!(
+            "its new pods are not running; see `kubectl -n {namespace} describe deployment {AGENT}` there"
+        ))),
+    }
+}

@@ -1,0 +1,162 @@
+//! The link agent, as the hub delivers it and hears from it.
+
+mod deployment;
+pub mod images;
+mod manifests;
+mod state;
+
+pub use deployment::PodSettings;
+pub use state::{AgentReport, AgentState};
+
+use crate::{
+    base::{
+        mesh::Mesh,
+        object::Entry,
+        ocm::work::{Observed, Work, check_applied},
+    },
+    members::{Member, Pass},
+    work::{content::WorkContent, replicas, rollout, works::Works},
+};
+use jiff::SignedDuration;
+use k8s_openapi::api::apps::v1::Deployment;
+use manifests::Pods;
+use mesh_api::{
+    conditions::{Finding, Reason},
+    labels,
+    link::{AGENT, Settings},
+    names::{ObjectKey, is_dns_subdomain},
+    ocm::work::ResourceId,
+};
+use std::time::Duration;
+
+/// On the agent's work: the priority class that the cluster's istiod was last reported to have.
+const ISTIOD_PRIORITY: &str = "mesh.open-cluster-management.io/istiod-priority";
+
+/// A hub admin's choices for every link agent.
+#[derive(Clone, Default)]
+pub struct AgentSettings {
+    pub image: Option<String>,
+    pub pod: PodSettings,
+    /// How long an agent keeps a source that the hub no longer lists, and has not said to have left.
+    pub restore_grace: Duration,
+}
+
+impl AgentSettings {
+    /// The cluster can write that annotation itself, and it is only ever used on that cluster.
+    pub fn image_for<'a>(&'a self, member: &'a Member) -> Result<&'a str, Finding> {
+        match member.meta().annotation(labels::AGENT_IMAGE) {
+            Some(mirror) if is_image(mirror) => Ok(mirror),
+            Some(_) => Err(Reason::InvalidAnnotation.because(format!(
+                "annotation {} must be an image, such as registry.example.com/multicluster-mesh:0.1.0",
+                labels::AGENT_IMAGE
+            ))),
+            None => self.image.as_deref().ok_or_else(|| {
+                Reason::AgentImageMissing.because(
+                    "the hub has no image for the link agent; set the chart's agent.image to one that the clusters \
+                     can pull, or spec.security.discovery.mode to Direct",
+                )
+            }),
+        }
+    }
+
+    pub fn grace(&self) -> SignedDuration {
+        self.restore_grace.try_into().unwrap_or(SignedDuration::MAX)
+    }
+
+    /// For a flag.
+    pub fn parse_image(text: &str) -> Result<String, &'static str> {
+        match is_image(text.trim()) {
+            true => Ok(text.trim().into()),
+            false => Err("write an image, such as registry.example.com/multicluster-mesh:0.1.0"),
+        }
+    }
+}
+
+pub fn is_image(text: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._-/:@".contains(&byte);
+    (1..=512).contains(&text.len()) && text.bytes().all(is_allowed) && !text.contains("//")
+}
+
+pub fn work_key(mesh: &Mesh, member: &Member) -> ObjectKey {
+    ObjectKey::namespaced(&member.name, mesh.key.name_for("agent"))
+}
+
+pub fn waiting_for_key() -> Finding {
+    Reason::Pending.because(
+        "waiting for its link agent's sealing key; if this lasts, check that the agent's image is of this release",
+    )
+}
+
+/// The nodes whose addresses the member's agent is to look at, as a label selector.
+pub fn gateway_nodes(pass: &Pass, member: &Member) -> Option<String> {
+    let istio = pass.mesh.spec.control_plane.istio.as_ref()?;
+    if member.share.own_control_plane { None } else { istio.gateway.advertised_nodes() }
+}
+
+fn observed_deployment<'a>(pass: &Pass, work: &'a Entry<Work>) -> Option<&'a Observed> {
+    work.view
+        .as_ref()?
+        .observed(&ResourceId::of::<Deployment>(&pass.mesh.spec.control_plane.namespace, AGENT))
+}
+
+/// Fails with the cluster's reason if it refuses the agent's pods.
+pub fn check_admitted(pass: &Pass, work: &Entry<Work>) -> Result<(), Finding> {
+    let Some(deployment) = observed_deployment(pass, work) else { return Ok(()) };
+    replicas::check_admitted(deployment, "its link agent", "the chart's values under agent")
+}
+
+/// istiod needs the agent, so no pod may displace the agent that could not displace istiod.
+fn istiod_priority<'a>(state: &'a AgentState, work: Option<&'a Entry<Work>>) -> Option<&'a str> {
+    let class = match state.report() {
+        Some(report) => &report.istio()?.priority_class,
+        None => work?.meta.annotation(ISTIOD_PRIORITY)?,
+    };
+    is_dns_subdomain(class).then_some(class)
+}
+
+/// Returns whether the work is applied. Without `image`, an agent that is there keeps its Deployment. It still
+/// gets its settings, since a change of mode waits for it to follow them.
+pub fn deliver(
+    pass: &Pass,
+    member: &Member,
+    state: &AgentState,
+    settings: &AgentSettings,
+    image: Option<&str>,
+    direct_secrets: bool,
+    works: &mut Works,
+) -> Result<(), Finding> {
+    let key = work_key(pass.mesh, member);
+    let has_an_image = settings.image_for(member).map(drop);
+    let live = works.live().get(&key);
+    let deployed = live.and_then(|work| work.view.as_ref()?.deployment);
+    let istiod_priority = istiod_priority(state, live.map(AsRef::as_ref));
+    let (pods, revision) = match (image, deployed) {
+        (Some(image), _) => {
+            (Pods::Running { image, pod: &settings.pod, istiod_priority }, rollout::revision(&image))
+        }
+        (None, Some(digest)) => {
+            let revision = live.and_then(|work| work.meta.annotation(labels::REVISION));
+            (Pods::Unchanged(digest), revision.unwrap_or_default().to_owned())
+        }
+        (None, None) => return has_an_image.and(check_applied(&works.keep(&key))),
+    };
+    let for_agent = Settings {
+        mesh: pass.mesh.key.to_string(),
+        cluster: member.name.to_string(),
+        network: member.network().into(),
+        gateway_nodes: gateway_nodes(pass, member),
+        mode: pass.mode(),
+        direct_secrets,
+        restore_grace_seconds: settings.restore_grace.as_secs(),
+        renew_key_after: state::renew_key_after(pass, member),
+    };
+    let spec = manifests::spec(pass.mesh, &for_agent, pods);
+    let mut work =
+        WorkContent::Agent.work(&member.name, key.name, spec).annotation(labels::REVISION, revision);
+    if let Some(class) = istiod_priority {
+        work = work.annotation(ISTIOD_PRIORITY, class);
+    }
+    let written = works.apply(work);
+    has_an_image.and(check_applied(&written))?;
+    check_admitted(pass, written.as_deref()?)
+}

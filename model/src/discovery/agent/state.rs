@@ -1,0 +1,153 @@
+//! What the hub knows of a cluster's link agent, from the feedback on its work.
+
+use crate::{
+    base::{
+        object::Entry,
+        ocm::work::{Observed, Presence, Work},
+    },
+    members::{Member, Pass},
+    work::replicas,
+};
+use jiff::Timestamp;
+use mesh_api::{
+    link::{self, Failure, LocalIstio, MAX_REPORT, Recipient, Report, Slot},
+    names::is_dns_subdomain,
+    serial::Serial,
+};
+use std::collections::HashMap;
+
+/// The name of the feedback value.
+pub const REPORT: &str = "report";
+
+pub enum AgentState {
+    /// The work agent has not said, or the link agent has yet to write its first report.
+    Unknown,
+    /// No replica is available, so a report counts for nothing.
+    Unavailable,
+    InvalidReport,
+    Running(Box<AgentReport>),
+}
+
+/// A report that is within its limits.
+pub struct AgentReport {
+    report: Report,
+    serials: HashMap<Slot, Serial>,
+}
+
+impl AgentState {
+    pub fn of(work: Option<&Entry<Work>>) -> Self {
+        let Some(work) = work.filter(|work| !work.meta.deleting).and_then(|work| work.view.as_ref()) else {
+            return Self::Unknown;
+        };
+        let observed = |resource: &str, name: &str| {
+            work.observed.iter().find(|object| object.id.resource == resource && object.id.name == name)
+        };
+        match observed("deployments", link::AGENT) {
+            None | Some(Observed { presence: Presence::Unknown, .. }) => return Self::Unknown,
+            Some(deployment) if replicas::available(deployment) == 0 => return Self::Unavailable,
+            Some(_) => {}
+        }
+        match observed("configmaps", link::REPORT).and_then(|report| report.value(REPORT)) {
+            None => Self::Unknown,
+            Some(text) => {
+                AgentReport::parse(text).map_or(Self::InvalidReport, |report| Self::Running(Box::new(report)))
+            }
+        }
+    }
+
+    pub fn report(&self) -> Option<&AgentReport> {
+        match self {
+            Self::Running(report) => Some(report),
+            _ => None,
+        }
+    }
+
+    /// The key to seal the work's tokens or CA to: the reported one, or while there is no report the one that the
+    /// work has. `None` for a key that the cluster's peers could read.
+    pub fn recipient(&self, pass: &Pass, member: &Member, work: Option<&Entry<Work>>) -> Option<Recipient> {
+        let reported = self.report().and_then(|report| report.report.sealing_key);
+        let recipient = reported.or_else(|| work?.view.as_ref()?.sealed_to.as_deref().copied())?;
+        recipient.is_fresh(renew_key_after(pass, member)).then_some(recipient)
+    }
+
+    /// Whether the relay forwards to this source with a token of this identity.
+    pub fn uses(&self, slot: Slot, serial: Serial) -> bool {
+        self.report().is_some_and(|report| report.serials.get(&slot) == Some(&serial))
+    }
+
+    /// The same, and the link works.
+    pub fn has_proved(&self, slot: Slot, serial: Serial) -> bool {
+        self.uses(slot, serial) && self.report().is_some_and(|report| report.failure(slot).is_none())
+    }
+}
+
+impl AgentReport {
+    fn parse(text: &str) -> Option<Self> {
+        if text.len() > MAX_REPORT {
+            return None;
+        }
+        let report: Report = serde_json::from_str(text).ok()?;
+        if !report.istio.as_ref().is_none_or(is_within_limits) {
+            return None;
+        }
+        let serials = report
+            .using
+            .iter()
+            .flat_map(|(serial, slots)| slots.iter().map(|slot| (*slot, *serial)))
+            .collect();
+        Some(Self { report, serials })
+    }
+
+    pub fn failure(&self, slot: Slot) -> Option<Failure> {
+        self.report.failing.iter().find(|(_, slots)| slots.contains(&slot)).map(|(failure, _)| *failure)
+    }
+
+    /// Whether it has links, and every one of them fails.
+    pub fn reaches_nothing(&self) -> bool {
+        !self.report.failing.is_empty() && self.serials.keys().all(|slot| self.failure(*slot).is_some())
+    }
+
+    pub fn has_remote_secret(&self, slot: Slot) -> bool {
+        self.serials.contains_key(&slot) && !self.report.without_secret.contains(&slot)
+    }
+
+    /// The name of the other Secret that has this source's ID.
+    pub fn duplicate(&self, slot: Slot) -> Option<&str> {
+        self.report.duplicates.get(&slot).map(String::as_str).filter(|name| is_dns_subdomain(name))
+    }
+
+    pub fn lacks_gateway(&self, slot: Slot) -> bool {
+        self.report.without_gateway.contains(&slot)
+    }
+
+    /// `None` until the agent has looked at the nodes that this selects.
+    pub fn nodes_have_addresses(&self, selector: &str) -> Option<bool> {
+        self.report.gateway_nodes.as_ref()?.have_address(selector)
+    }
+
+    pub fn istio(&self) -> Option<&LocalIstio> {
+        self.report.istio.as_ref()
+    }
+}
+
+pub fn renew_key_after(pass: &Pass, member: &Member) -> Option<Timestamp> {
+    pass.grant(member)?.narrowed
+}
+
+fn is_within_limits(istio: &LocalIstio) -> bool {
+    let LocalIstio {
+        version,
+        cluster_id,
+        network,
+        trust_domain,
+        trust_domain_aliases,
+        roots,
+        priority_class,
+    } = istio;
+    let mut texts = [version, cluster_id, network, trust_domain, priority_class]
+        .into_iter()
+        .chain(trust_domain_aliases)
+        .chain(roots);
+    trust_domain_aliases.len().max(roots.len()) <= LocalIstio::MAX_ITEMS
+        && texts.all(|text| text.len() <= LocalIstio::MAX_TEXT)
+}

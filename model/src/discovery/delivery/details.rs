@@ -1,0 +1,43 @@
+//! What a cluster's MeshMember says of its links, and of how its peers know it.
+
+use super::{reader::Reader, source::Source};
+use crate::status::{member_list, printable};
+use mesh_api::{
+    link::LocalIstio,
+    member::{FailingLink, MemberStatus},
+};
+
+/// `own` is the cluster itself, if it is a source.
+pub fn of(reader: &Reader, own: Option<&Source>, sources: &[Source]) -> MemberStatus {
+    let member = reader.member;
+    let report = reader.agent.report().filter(|_| !member.is_offline());
+    let (mut total, mut working, mut failing_links) = (0, 0, Vec::new());
+    for source in sources.iter().filter(|source| member.discovers(source.member)) {
+        total += 1;
+        let Some((report, slot)) = report.zip(source.slot) else { continue };
+        match report.failure(slot) {
+            Some(cause) => failing_links.push(FailingLink { source: source.member.name.clone(), cause }),
+            None if report.has_remote_secret(slot) => working += 1,
+            None => {}
+        }
+    }
+    failing_links.truncate(MemberStatus::MAX_FAILING_LINKS);
+    let working = if report.is_some() || total == 0 { working.to_string() } else { "?".into() };
+
+    let istio = reader.agent.report().and_then(|report| report.istio());
+    let secret = own.and_then(|source| source.secret.as_ref().ok());
+    let network = istio.map(|istio| istio.network.as_str()).filter(|network| !network.is_empty());
+    let text = |text: &str| printable(text, LocalIstio::MAX_TEXT);
+    MemberStatus {
+        links: Some(format!("{working}/{total}")),
+        failing_links,
+        topology: Some(member.share.links),
+        drained: member.share.drained,
+        istio_version: istio.map(|istio| text(&istio.version)),
+        cluster_id: Some(text(secret.map_or(member.cluster_id(), |secret| secret.id))),
+        network: Some(text(network.unwrap_or(member.network()))),
+        url: secret.and_then(|secret| secret.url()),
+        root: istio.and_then(|istio| member_list::abbreviate(&istio.roots)),
+        ..MemberStatus::default()
+    }
+}

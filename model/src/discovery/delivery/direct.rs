@@ -1,0 +1,180 @@
+//! Splits a reader's direct secrets over works.
+//!
+//! Dropping a manifest from a work deletes its Secret, and istiod then drops that peer at once. So a
+//! source that is still a member stays in the work that has it, and stays as it is whenever we have
+//! nothing newer to send.
+
+use super::{
+    gather::GATHERING,
+    source::{Deliverable, Source},
+};
+use crate::{
+    base::{
+        object::{Desired, Entry},
+        ocm::work::{RemoteSecretRef, Work},
+    },
+    discovery::revocation::gate::Gate,
+    members::{Member, Pass},
+    work::content::WorkContent,
+};
+use jiff::Timestamp;
+use mesh_api::{
+    digest::Digest,
+    names::{MeshKey, ObjectKey},
+    ocm::work::{Manifest, WorkSpec},
+};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+};
+
+const RESTORING: &str = "it keeps what it has until all its peers are restored, or --restore-grace is over";
+
+pub struct Shards {
+    pub works: Vec<Desired<Work>>,
+    /// Why a secret that exists is not being sent yet.
+    pub withheld: Option<&'static str>,
+    /// When the answer changes by itself.
+    pub timer: Option<Timestamp>,
+}
+
+/// A remote secret that a live work has.
+struct Delivered {
+    group: u16,
+    secret: RemoteSecretRef,
+    /// When this process first saw the work.
+    found: Timestamp,
+}
+
+/// The work that carries the source's secret, or is to. `live` is the reader's works.
+pub fn work_key(
+    mesh: &MeshKey,
+    reader: &Member,
+    source: &Source,
+    group: u16,
+    live: &[Arc<Entry<Work>>],
+) -> ObjectKey {
+    let has_it = |work: &&Arc<Entry<Work>>| {
+        let mut secrets = work.view.iter().flat_map(|work| &work.remote_secrets);
+        WorkContent::of(work) == Some(WorkContent::Peers)
+            && secrets.any(|secret| secret.source == source.digest)
+    };
+    match live.iter().find(has_it) {
+        Some(work) => work.meta.key.clone(),
+        None => ObjectKey::namespaced(&reader.name, format!("{}{group}", prefix(mesh))),
+    }
+}
+
+/// The sources, by digest, that are members or are known to have left.
+pub fn known_sources(pass: &Pass) -> HashSet<Digest> {
+    let (roster, excluded) = (pass.roster(), pass.membership.excluded.iter().map(|(name, _)| name));
+    roster.clusters.keys().chain(roster.left.keys()).chain(excluded).map(Digest::of).collect()
+}
+
+/// The part of a work's name before its group.
+fn prefix(mesh: &MeshKey) -> String {
+    mesh.name_for("peers-")
+}
+
+/// What a reader is to have of one source.
+pub enum Wanted<'a> {
+    Nothing,
+    /// Only what its work has already.
+    Unchanged,
+    Secret(&'a Manifest),
+    /// This secret, but only if the reader has an earlier one.
+    Update(&'a Manifest),
+}
+
+/// `live` is the reader's works.
+pub fn plan<'s>(
+    pass: &Pass,
+    known: &HashSet<Digest>,
+    reader: &Member,
+    gate: &Gate,
+    sources: &'s [Source],
+    live: &[Arc<Entry<Work>>],
+    wanted: impl Fn(&'s Source, &'s Deliverable) -> Wanted<'s>,
+) -> Shards {
+    let prefix = prefix(&pass.mesh.key);
+    let delivered = delivered_by_source(&prefix, live);
+    let mut withheld = None;
+    let mut is_complete = true;
+    let mut groups = BTreeMap::<u16, Vec<Manifest>>::new();
+    for source in sources.iter().filter(|source| reader.discovers(source.member)) {
+        let delivered = delivered.get(&source.digest);
+        if let Ok(secret) = &source.secret {
+            match (wanted(source, secret), delivered) {
+                (Wanted::Nothing, _) | (Wanted::Update(_), None) => continue,
+                (Wanted::Unchanged, _) => {}
+                (Wanted::Secret(manifest) | Wanted::Update(manifest), _) => {
+                    match may_send(gate, source, secret, manifest, delivered) {
+                        Ok(()) => {
+                            let group = delivered.map_or(secret.group, |delivered| delivered.group);
+                            groups.entry(group).or_default().push(manifest.clone());
+                            continue;
+                        }
+                        Err(cause) => withheld = withheld.or(Some(cause)),
+                    }
+                }
+            }
+        }
+        match delivered {
+            Some(delivered) => delivered.keep_in(&mut groups),
+            None => is_complete = false,
+        }
+    }
+
+    // The cluster may still have the secrets of works that were lost, and would delete those that new ones lack.
+    let has_works = live.iter().any(|work| WorkContent::of(work) == Some(WorkContent::Peers));
+    if let Some(until) = pass.restoring_until().filter(|_| !has_works && !is_complete) {
+        return Shards { works: Vec::new(), withheld: Some(RESTORING), timer: Some(until) };
+    }
+    let mut unknown: Vec<_> =
+        delivered.values().filter(|kept| !known.contains(&kept.secret.source)).collect();
+    unknown.sort_by_key(|delivered| delivered.secret.manifest.short());
+    let mut timer = None;
+    for delivered in unknown {
+        if let Some(until) = pass.awaits_restore(delivered.found) {
+            timer = Some(timer.unwrap_or(until).min(until));
+            delivered.keep_in(&mut groups);
+        }
+    }
+    let works = groups.into_iter().map(|(group, manifests)| {
+        WorkContent::Peers.work(&reader.name, format!("{prefix}{group}"), WorkSpec::owning(manifests))
+    });
+    Shards { works: works.collect(), withheld, timer }
+}
+
+impl Delivered {
+    fn keep_in(&self, groups: &mut BTreeMap<u16, Vec<Manifest>>) {
+        groups.entry(self.group).or_default().push(Manifest::placeholder(self.secret.manifest));
+    }
+}
+
+fn may_send(
+    gate: &Gate,
+    source: &Source,
+    secret: &Deliverable,
+    manifest: &Manifest,
+    delivered: Option<&Delivered>,
+) -> Result<(), &'static str> {
+    match delivered {
+        Some(delivered) if delivered.secret.manifest == manifest.digest() => Ok(()),
+        None if secret.waits.for_first_secrets => Err(GATHERING),
+        Some(_) if secret.waits.for_successors => Err(GATHERING),
+        _ => gate.admits(source.identity, secret.serial),
+    }
+}
+
+fn delivered_by_source(prefix: &str, live: &[Arc<Entry<Work>>]) -> HashMap<Digest, Delivered> {
+    let mut delivered = HashMap::new();
+    for entry in live.iter().filter(|entry| WorkContent::of(entry) == Some(WorkContent::Peers)) {
+        let group = entry.meta.key.name.strip_prefix(prefix).and_then(|group| group.parse().ok());
+        let (Some(group), Some(work)) = (group, &entry.view) else { continue };
+        for secret in &work.remote_secrets {
+            delivered.insert(secret.source, Delivered { group, secret: *secret, found: entry.first_seen });
+        }
+    }
+    delivered
+}

@@ -1,0 +1,208 @@
+//! `LinksHealthy`: what the link agents' reports say, once checked against what the hub has sent.
+//!
+//! A report is one cluster's word, so by itself it counts against that cluster alone.
+
+use super::{local_istio::Istios, reader::Reader, source::Source};
+use crate::{
+    base::ocm::work::waiting_for_agent,
+    discovery::{
+        agent::{AgentReport, AgentState},
+        mode_change::ReaderPhase,
+    },
+    members::Pass,
+    status::{Gauge, Report},
+};
+use mesh_api::{
+    conditions::{Finding, Reason},
+    labels,
+    link::{AGENT, Failure, PORT},
+    names::ClusterName,
+    spec::MeshSpec,
+};
+use std::collections::HashMap;
+
+/// One reader's word would let it mark a healthy source as broken.
+const MIN_WITNESSES: usize = 2;
+
+pub struct Health<'a> {
+    spec: &'a MeshSpec,
+    sources: &'a [Source<'a>],
+    /// The sources that all their readers fail to reach.
+    unreachable: HashMap<&'a ClusterName, Finding>,
+    istios: Istios<'a>,
+}
+
+impl<'a> Health<'a> {
+    pub fn of(pass: &'a Pass<'a>, readers: &'a [Reader<'a>], sources: &'a [Source<'a>]) -> Self {
+        let reports: Vec<_> = (readers.iter().filter(|reader| !reader.member.is_offline()))
+            .filter_map(|reader| Some((reader.member, reader.agent.report()?)))
+            .collect();
+        let mut unreachable = HashMap::new();
+        for source in sources {
+            let its_readers = reports.iter().filter(|(reader, _)| reader.discovers(source.member));
+            let failures: Option<Vec<_>> = its_readers
+                .map(|(_, report)| report.failure(source.slot?).filter(|failure| !failure.is_local()))
+                .collect();
+            if let Some(failures) = failures.filter(|failures| failures.len() >= MIN_WITNESSES) {
+                let (cause, fix) = explain(failures[0], &source.member.name);
+                let message = format!("none of its {} readers can use it: {cause}; {fix}", failures.len());
+                unreachable.insert(&source.member.name, Reason::SourceUnreachable.because(message));
+            }
+        }
+        Self { spec: &pass.mesh.spec, sources, unreachable, istios: Istios::of(pass, &reports, sources) }
+    }
+
+    pub fn problem(&self) -> Option<Finding> {
+        self.istios.even_split()
+    }
+
+    /// `deployed` says whether the agent's work is applied.
+    pub fn finding(&self, reader: &Reader, deployed: Result<(), Finding>) -> Finding {
+        let member = reader.member;
+        let mut findings = Vec::from_iter(self.unreachable.get(&member.name).cloned());
+        findings.extend(deployed.err());
+        match &reader.agent {
+            _ if member.is_offline() => {}
+            AgentState::Unknown => findings.push(waiting_for_agent()),
+            AgentState::Unavailable => findings.push(reader.agent_unavailable()),
+            AgentState::InvalidReport => findings.push(Reason::InvalidReport.because(
+                "its link agent's report is too large or cannot be read; check that the agent's image is of this release",
+            )),
+            AgentState::Running(report) => {
+                findings.extend(self.check_links(reader, report));
+                findings.extend(self.istios.check(member));
+                findings.extend(self.check_gateways(reader, report));
+            }
+        }
+        if reader.phase == ReaderPhase::Returning {
+            findings.push(Reason::Pending.because("waiting for its link agent to hand its links back"));
+        }
+        let (warnings, problems): (Vec<_>, Vec<_>) = findings.into_iter().partition(Finding::is_ok);
+        let finding = Finding::worst(problems).or(warnings.into_iter().next());
+        member.unless_offline(finding.unwrap_or(Reason::Linked.into()))
+    }
+
+    pub fn measure(&self, reader: &Reader, report: &mut Report) {
+        let cluster = Some(&reader.member.name);
+        let is_available = matches!(reader.agent, AgentState::Running(_) | AgentState::InvalidReport);
+        report.measure(Gauge::AgentAvailable, cluster, is_available);
+        report.measure(
+            Gauge::LinksFailing,
+            cluster,
+            reader.agent.report().map_or(0, |agent| self.failing(reader, agent).count()),
+        );
+    }
+
+    fn sources_of(&self, reader: &Reader) -> impl Iterator<Item = &Source<'a>> {
+        self.sources.iter().filter(|source| reader.member.discovers(source.member))
+    }
+
+    fn failing(&self, reader: &Reader, report: &AgentReport) -> impl Iterator<Item = (&Source<'a>, Failure)> {
+        self.sources_of(reader).filter_map(|source| Some((source, report.failure(source.slot?)?)))
+    }
+
+    fn check_links(&self, reader: &Reader, report: &AgentReport) -> Option<Finding> {
+        // Such a source has been named as the cause, once.
+        let is_own_fault = |source: &Source| !self.unreachable.contains_key(&source.member.name);
+        let failing: Vec<_> =
+            self.failing(reader, report).filter(|(source, _)| is_own_fault(source)).collect();
+        if let Some((source, failure)) = failing.first() {
+            let name = &source.member.name;
+            let (mut cause, fix) = explain(*failure, name);
+            if let Some(secret) = source.slot.and_then(|slot| report.duplicate(slot)) {
+                cause = format!("Secret {secret} there has its cluster ID");
+            }
+            let others =
+                if failing.len() > 1 { format!(", as do {} more", failing.len() - 1) } else { String::new() };
+            return Some(
+                Reason::LinkFailing.because(format!("its link to {name} fails{others}: {cause}; {fix}")),
+            );
+        }
+        // A source without a secret says so itself.
+        let is_waiting = |source: &&Source| {
+            source.secret.as_ref().is_ok_and(|secret| {
+                let is_up =
+                    reader.agent.uses(secret.slot, secret.serial) && report.has_remote_secret(secret.slot);
+                !is_up && is_own_fault(source) && secret.link().is_ok()
+            })
+        };
+        let source = self.sources_of(reader).find(is_waiting)?;
+        let gateway_network = source.member.gateway_network(self.spec);
+        let is_proved =
+            source.secret.as_ref().is_ok_and(|secret| reader.agent.uses(secret.slot, secret.serial));
+        if is_proved && gateway_network.is_some_and(|network| network != reader.member.network()) {
+            return Some(Reason::GatewayAwaited.because(format!(
+                "its link to {} waits until that cluster's gateway has an address that resolves",
+                source.member.name
+            )));
+        }
+        Some(
+            Reason::Pending
+                .because(format!("waiting for its link agent to take up the link to {}", source.member.name)),
+        )
+    }
+
+    fn check_gateways(&self, reader: &Reader, report: &AgentReport) -> Option<Finding> {
+        let source = self
+            .sources_of(reader)
+            .find(|source| source.slot.is_some_and(|slot| report.lacks_gateway(slot)))?;
+        Some(Reason::GatewayMissing.because(format!(
+            "its source {} is on another network and has no east-west gateway with an address, so calls fail unless \
+             pod addresses are routable; add one there, or give both ManagedClusters one value for label {}",
+            source.member.name,
+            labels::ISTIO_NETWORK
+        )))
+    }
+}
+
+/// The cause and the fix.
+fn explain(failure: Failure, source: &ClusterName) -> (String, String) {
+    let check_url =
+        || format!("check the firewall, and annotation {} of ManagedCluster {source}", labels::API_SERVER);
+    let (cause, fix) = match failure {
+        Failure::Dns => ("its host name does not resolve", check_url()),
+        Failure::Refused => ("the connection is refused", check_url()),
+        Failure::Timeout => ("the connection times out", check_url()),
+        Failure::Other => ("the answer is not an API server's", check_url()),
+        Failure::X509 => (
+            "its certificate does not verify (x509)",
+            format!(
+                "check annotations api-server, api-server-ca and tls-server-name of ManagedCluster {source}"
+            ),
+        ),
+        Failure::Unauthorized => (
+            "its token is not accepted (401)",
+            format!(
+                "check that the URL is that of {source}, then delete its token's Secret in hub namespace {source}"
+            ),
+        ),
+        Failure::Forbidden => (
+            "its identity lacks a right (403)",
+            format!("see AccessGranted of {source}, or the role that you grant there"),
+        ),
+        Failure::Unwritable => (
+            "the cluster refuses its link agent's Secret",
+            format!(
+                "see the log of Deployment {AGENT} there, and allow that Secret in the admission policy or quota"
+            ),
+        ),
+        Failure::Proxy => {
+            ("its istiod would ask a proxy for the link agent", "add .svc to istiod's NO_PROXY".into())
+        }
+        Failure::Egress => (
+            "a NetworkPolicy keeps its istiod from the link agent",
+            format!("allow istiod's egress to port {PORT} of the pods of Deployment {AGENT}"),
+        ),
+        Failure::HostNetwork => (
+            "its istiod is on the host network",
+            format!(
+                "add a NetworkPolicy that admits its nodes to port {PORT} of the pods of Deployment {AGENT}"
+            ),
+        ),
+        Failure::Duplicate => (
+            "another Secret there has its cluster ID",
+            "take that ID out of that Secret, and out of whatever recreates it".into(),
+        ),
+    };
+    (cause.into(), fix)
+}

@@ -1,0 +1,287 @@
+//! One member as a reader: what it is sent in its phase, and how far it has come with each source.
+
+use super::{
+    direct::{self, Wanted},
+    links,
+    source::{Deliverable, Source},
+};
+use crate::{
+    base::{
+        object::{Entry, Live, Obstacle, Written},
+        ocm::work::{Progress, Work, check_applied},
+    },
+    discovery::{
+        agent::{self, AgentReport, AgentSettings, AgentState},
+        mode_change::{AgentWork, ReaderPhase, ReaderWorks},
+        revocation::gate::{Gate, Receipt},
+    },
+    members::{Member, Pass},
+    status::{
+        Report,
+        renewal::{self, Renewal},
+    },
+    work::{content::WorkContent, namespace, works::Works},
+};
+use mesh_api::{
+    conditions::{ConditionType, Finding, Reason},
+    digest::Digest,
+    link::AGENT,
+    names::ObjectKey,
+    records::Access,
+};
+use std::{collections::HashSet, sync::Arc};
+
+pub struct Reader<'a> {
+    pub member: &'a Member,
+    pub phase: ReaderPhase,
+    pub agent: AgentState,
+    pass: &'a Pass<'a>,
+    live: &'a Live<Work>,
+    gate: Gate<'a>,
+    /// It has an agent's work, or can be sent one.
+    gets_agent: bool,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(
+        pass: &'a Pass<'a>,
+        member: &'a Member,
+        live: &'a Live<Work>,
+        settings: &AgentSettings,
+    ) -> Self {
+        let agent = live.objects.get(&agent::work_key(pass.mesh, member));
+        let works = ReaderWorks {
+            has_direct_secrets: direct_works(live, member).any(|work| !work.meta.deleting),
+            agent: match agent {
+                None => AgentWork::Absent,
+                Some(work) if work.meta.deleting => AgentWork::Terminating,
+                Some(_) => AgentWork::Live,
+            },
+        };
+        // The namespace's work goes only with the membership, and shows that before rbac-controller has said so.
+        let namespace = live.objects.get(&namespace::work_key(pass.mesh, member));
+        Self {
+            member,
+            phase: ReaderPhase::of(pass, member, &works),
+            agent: AgentState::of(agent.map(AsRef::as_ref)),
+            pass,
+            live,
+            gate: Gate::of(pass, member, namespace.is_some_and(|work| work.meta.deleting)),
+            gets_agent: works.agent == AgentWork::Live || settings.image_for(member).is_ok(),
+        }
+    }
+
+    /// Whether it is to have a link agent now. On the way back, that is until the agent has handed every link over.
+    pub fn wants_agent(&self, sources: &[Source]) -> bool {
+        match (self.phase, &self.agent) {
+            (ReaderPhase::Direct | ReaderPhase::Returned, _) => false,
+            (ReaderPhase::Moving | ReaderPhase::Relayed, _)
+            | (ReaderPhase::Returning, AgentState::Unknown) => true,
+            (ReaderPhase::Returning, AgentState::Running(report)) => {
+                let mut its_sources = sources.iter().filter(|source| self.member.discovers(source.member));
+                its_sources.any(|source| self.depends_on_agent(source, report))
+            }
+            (ReaderPhase::Returning, AgentState::Unavailable | AgentState::InvalidReport) => false,
+        }
+    }
+
+    /// A report can be older than the agent's remote secret, so the direct secret has to be there too.
+    fn depends_on_agent(&self, source: &Source, report: &AgentReport) -> bool {
+        let lacks_direct_secret = |secret| self.direct_receipt(source, secret) != Receipt::Applied;
+        source.slot.is_some_and(|slot| report.has_remote_secret(slot))
+            || source.secret.as_ref().is_ok_and(lacks_direct_secret)
+    }
+
+    /// Whether the hub holds direct secrets for it, which its work agent would write back.
+    pub fn has_direct_works(&self) -> bool {
+        direct_works(self.live, self.member).next().is_some()
+    }
+
+    /// Returns what is not applied yet.
+    pub fn deliver_direct_secrets(
+        &self,
+        sources: &[Source],
+        known: &HashSet<Digest>,
+        works: &mut Works,
+        report: &mut Report,
+    ) -> Vec<Finding> {
+        if self.phase == ReaderPhase::Relayed {
+            return Vec::new();
+        }
+        let shards = direct::plan(
+            self.pass,
+            known,
+            self.member,
+            &self.gate,
+            sources,
+            self.works(),
+            |source, secret| self.direct_secret(source, secret),
+        );
+        report.requeue_at(shards.timer);
+        let written: Vec<_> = shards.works.into_iter().map(|work| works.apply(work)).collect();
+        let mut problems = self.unapplied(&written, sources, report);
+        problems.extend(shards.withheld.map(|cause| Reason::Pending.because(cause)));
+        problems
+    }
+
+    fn direct_secret<'s>(&self, source: &Source, secret: &'s Deliverable) -> Wanted<'s> {
+        let access = self.pass.grant(source.member).map_or(Access::Direct, |grant| grant.access);
+        // istiod cannot finish syncing a peer that still has the Relayed role.
+        let is_ready_for_istiod = access.is_direct() || source.member.is_offline();
+        match self.phase {
+            ReaderPhase::Direct => Wanted::Secret(secret.direct_secret()),
+            ReaderPhase::Moving if self.agent.has_proved(secret.slot, secret.serial) => Wanted::Nothing,
+            ReaderPhase::Moving => Wanted::Update(secret.direct_secret()),
+            ReaderPhase::Relayed => Wanted::Nothing,
+            ReaderPhase::Returning if !is_ready_for_istiod => Wanted::Unchanged,
+            ReaderPhase::Returning | ReaderPhase::Returned => Wanted::Secret(secret.unlabelled_secret()),
+        }
+    }
+
+    /// Returns what is not applied yet. A cluster that gets no agent gets no tokens for one.
+    pub fn deliver_links(
+        &self,
+        sources: &[Source],
+        shared: &links::Shared,
+        works: &mut Works,
+        report: &mut Report,
+    ) -> Vec<Finding> {
+        if !self.gets_agent {
+            return Vec::new();
+        }
+        let plan = links::plan(shared, self.member, &self.agent, &self.gate, sources, self.works());
+        plan.timers.into_iter().for_each(|time| report.requeue_at(time));
+        let mut written: Vec<_> = plan.keep.iter().map(|key| works.keep(key)).collect();
+        written.extend(plan.write.into_iter().map(|work| works.apply(work)));
+        let mut problems = self.unapplied(&written, sources, report);
+        problems.extend(plan.withheld.map(|cause| Reason::Pending.because(cause)));
+        match self.agent {
+            _ if !plan.lacks_key => {}
+            AgentState::Unavailable => problems.push(self.agent_unavailable()),
+            _ => problems.push(agent::waiting_for_key()),
+        }
+        problems
+    }
+
+    fn unapplied(&self, works: &[Written<Work>], sources: &[Source], report: &mut Report) -> Vec<Finding> {
+        let mut problems = Vec::new();
+        for work in works {
+            let Err(problem) = check_applied(work) else { continue };
+            let key = work.as_ref().map_or_else(|unwritten| &unwritten.key, |work| &work.meta.key);
+            if !self.renewal_in(key, sources).is_some_and(|renewal| renewal.excuses(&problem, report)) {
+                problems.push(problem);
+            }
+        }
+        problems
+    }
+
+    /// A token in this work that has just been rotated, for a reader that had everything before.
+    fn renewal_in(&self, work: &ObjectKey, sources: &[Source]) -> Option<Renewal> {
+        renewal::served_since(self.pass, self.member, ConditionType::PeersDelivered)?;
+        let group: u16 = work.name.rsplit('-').next()?.parse().ok()?;
+        let is_in_it = |source: &&Source| {
+            source.secret.as_ref().is_ok_and(|secret| secret.group == group)
+                && self.member.discovers(source.member)
+        };
+        sources.iter().filter(is_in_it).find_map(|source| source.renewal)
+    }
+
+    pub fn agent_unavailable(&self) -> Finding {
+        let work = self.live.objects.get(&agent::work_key(self.pass.mesh, self.member));
+        if let Some(Err(refusal)) = work.map(|work| agent::check_admitted(self.pass, work)) {
+            return refusal;
+        }
+        let meanwhile = if self.phase == ReaderPhase::Moving { ", so its direct secrets stay" } else { "" };
+        Reason::AgentUnavailable.because(format!(
+            "no replica of its link agent is available{meanwhile}; if this lasts, see `kubectl -n {} describe \
+             deployment {AGENT}` on the cluster, and check that it can pull the image",
+            self.pass.mesh.spec.control_plane.namespace
+        ))
+    }
+
+    /// How far it has come with the source's staged token, in every form in which it may be using an older one.
+    pub fn receipt(&self, source: &Source, secret: &Deliverable) -> Receipt {
+        match self.phase {
+            ReaderPhase::Direct | ReaderPhase::Returned => self.direct_receipt(source, secret),
+            ReaderPhase::Relayed => self.link_receipt(source, secret),
+            ReaderPhase::Moving if self.has_direct_secret(source) => self.direct_receipt(source, secret),
+            ReaderPhase::Moving => self.link_receipt(source, secret),
+            ReaderPhase::Returning if self.has_direct_secret(source) => {
+                self.direct_receipt(source, secret).min(self.link_receipt(source, secret))
+            }
+            ReaderPhase::Returning => self.link_receipt(source, secret),
+        }
+    }
+
+    fn has_direct_secret(&self, source: &Source) -> bool {
+        let mut secrets = direct_works(self.live, self.member)
+            .filter_map(|work| work.view.as_ref())
+            .flat_map(|work| &work.remote_secrets);
+        secrets.any(|secret| secret.source == source.digest)
+    }
+
+    fn direct_receipt(&self, source: &Source, secret: &Deliverable) -> Receipt {
+        let digest = match self.phase {
+            ReaderPhase::Returning | ReaderPhase::Returned => secret.unlabelled_secret().digest(),
+            _ => secret.direct_secret().digest(),
+        };
+        let key = direct::work_key(&self.pass.mesh.key, self.member, source, secret.group, self.works());
+        self.receipt_from(&key, |work| {
+            let has_it = work
+                .remote_secrets
+                .iter()
+                .any(|sent| sent.source == source.digest && sent.manifest == digest);
+            has_it.then_some(work.progress == Progress::Applied)
+        })
+    }
+
+    fn link_receipt(&self, source: &Source, secret: &Deliverable) -> Receipt {
+        if !self.gets_agent {
+            return Receipt::Applied;
+        }
+        let Ok(link) = secret.link() else { return Receipt::Unsent };
+        let key = links::work_key(&self.pass.mesh.key, self.member, secret.group);
+        let receipt = self.receipt_from(&key, |work| {
+            let mut listed = work.links.as_ref()?.listed();
+            let has_it =
+                listed.any(|sent| sent.digest == link.digest() && sent.source == &*source.member.name);
+            has_it.then(|| self.agent.uses(secret.slot, secret.serial))
+        });
+        let work = self.live.objects.get(&key).map(AsRef::as_ref);
+        match receipt {
+            Receipt::Unsent if self.agent.recipient(self.pass, self.member, work).is_none() => {
+                Receipt::Blocked
+            }
+            receipt => receipt,
+        }
+    }
+
+    /// `is_in_use` answers `None` for a work that does not have the token.
+    fn receipt_from(&self, key: &ObjectKey, is_in_use: impl Fn(&Work) -> Option<bool>) -> Receipt {
+        let entry = self.live.objects.get(key);
+        let is_refused = matches!(self.live.obstacles.get(key), Some(Obstacle::Foreign));
+        if is_refused || entry.is_some_and(|entry| entry.meta.deleting) {
+            return Receipt::Blocked;
+        }
+        match entry.and_then(|entry| entry.view.as_deref()).and_then(is_in_use) {
+            Some(true) => Receipt::Applied,
+            Some(false) => Receipt::Sent,
+            None if self.gate.is_shut() => Receipt::Blocked,
+            None => Receipt::Unsent,
+        }
+    }
+
+    fn works(&self) -> &'a [Arc<Entry<Work>>] {
+        self.live.objects.in_namespace(&self.member.name)
+    }
+}
+
+fn direct_works<'a>(
+    live: &'a Live<Work>,
+    reader: &Member,
+) -> impl Iterator<Item = &'a Arc<Entry<Work>>> + use<'a> {
+    live.objects
+        .in_namespace(&reader.name)
+        .iter()
+        .filter(|work| WorkContent::of(work) == Some(WorkContent::Peers))
+}

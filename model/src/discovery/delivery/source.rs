@@ -1,0 +1,181 @@
+//! The remote secrets that a mesh has to deliver, each built once and shared by all its readers.
+
+use super::gather::Waits;
+use crate::{
+    base::{
+        mesh::Mesh,
+        object::{Entries, Entry},
+        staged::{self, RemoteSecret, SecretData},
+    },
+    members::{Member, Pass},
+    status::renewal::Renewal,
+};
+use jiff::Timestamp;
+use k8s_openapi::{ByteString, api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use mesh_api::{
+    conditions::{ConditionType, Finding, Reason},
+    controllers::Controller,
+    digest::Digest,
+    labels,
+    link::{Link, Slot, direct_secret_name},
+    ocm::work::{DataPart, Manifest},
+    records::IdentityRecord,
+    serial::Serial,
+    staged::{Content, SLOTS_PER_WORK},
+};
+use std::{cell::OnceCell, collections::HashSet};
+use url::Url;
+
+pub struct Source<'a> {
+    pub member: &'a Member,
+    /// How a cached work refers to it.
+    pub digest: Digest,
+    pub identity: Option<&'a IdentityRecord>,
+    /// Known before it has a secret, unless the user stages those.
+    pub slot: Option<Slot>,
+    pub secret: Result<Deliverable<'a>, Finding>,
+    /// Its token has just been rotated, outside a revocation.
+    pub renewal: Option<Renewal>,
+}
+
+pub struct Deliverable<'a> {
+    /// Istio's name for the source.
+    pub id: &'a str,
+    pub slot: Slot,
+    /// Which of a reader's works carries it.
+    pub group: u16,
+    pub not_after: Option<Timestamp>,
+    /// The identity whose token it holds.
+    pub serial: Serial,
+    pub waits: Waits,
+    mesh: &'a Mesh,
+    member: &'a Member,
+    pub staged: &'a Entry<SecretData>,
+    kubeconfig: &'a ByteString,
+    // A mesh needs each form only in some phases.
+    direct: OnceCell<Manifest>,
+    unlabelled: OnceCell<Manifest>,
+    link: OnceCell<Result<DataPart, Finding>>,
+}
+
+impl Deliverable<'_> {
+    /// The remote secret that istiod reads in `Direct`.
+    pub fn direct_secret(&self) -> &Manifest {
+        self.direct.get_or_init(|| self.secret(true))
+    }
+
+    /// The same, hidden from istiod until the link agent adds Istio's label.
+    pub fn unlabelled_secret(&self) -> &Manifest {
+        self.unlabelled.get_or_init(|| self.secret(false))
+    }
+
+    /// Its keys in a Secret of links.
+    pub fn link(&self) -> Result<&DataPart, Finding> {
+        let build = || {
+            let credential = staged::credential(self.staged).map_err(|rule| invalid(self.staged, rule))?;
+            let gateway_network = self.member.gateway_network(&self.mesh.spec).map(Into::into);
+            let link = Link { slot: self.slot, credential: Some(credential.clone()), gateway_network };
+            Ok(DataPart::sealing(link.to_data(&self.member.name), &Link::token_key(&self.member.name)))
+        };
+        self.link.get_or_init(build).as_ref().map_err(Finding::clone)
+    }
+
+    /// Without a password or a query, which the kubeconfig of a user may have.
+    pub fn url(&self) -> Option<String> {
+        let url = Url::parse(staged::credential(self.staged).ok()?.urls.first()?).ok()?;
+        Some(format!("{}{:.512}", url.origin().ascii_serialization(), url.path().trim_end_matches('/')))
+    }
+
+    fn secret(&self, is_for_istiod: bool) -> Manifest {
+        let mut labels = labels::ownership(Controller::Manifestwork, &self.mesh.key, Some(&self.member.name));
+        if is_for_istiod {
+            labels.insert(labels::ISTIO_MULTICLUSTER.into(), "true".into());
+        }
+        // istiod takes one Secret per ID, so one that istioctl made is replaced under its own name.
+        let metadata = ObjectMeta {
+            name: Some(direct_secret_name(self.id)),
+            namespace: Some(self.mesh.spec.control_plane.namespace.clone()),
+            labels: Some(labels),
+            annotations: Some(labels::from_pairs([(labels::ISTIO_CLUSTER, self.id)])),
+            ..ObjectMeta::default()
+        };
+        let data = Some([(self.id.to_owned(), self.kubeconfig.clone())].into());
+        Manifest::of(&Secret { metadata, data, type_: Some("Opaque".into()), ..Secret::default() })
+    }
+}
+
+/// Sorted by name.
+pub fn all<'a>(pass: &Pass<'a>, staged: &'a Entries<SecretData>) -> Vec<Source<'a>> {
+    let staged = staged::by_cluster(staged, Content::RemoteSecret);
+    let mut members: Vec<_> = (pass.members().iter().filter(|member| member.is_source))
+        .map(|member| (member, staged.get(&member.name).copied()))
+        .collect();
+    // Oldest first, so that the incumbent keeps an ID or a slot that two Secrets ask for.
+    members.sort_by_key(|(_, secret)| secret.map(|secret| secret.meta.created));
+
+    let (mut ids, mut slots) = (HashSet::new(), HashSet::new());
+    let mut sources = Vec::new();
+    for (member, secret) in members {
+        let recorded_slot = pass.staged(member).map(|record| record.slot);
+        let is_revoked = pass.identity(member).is_some_and(|identity| !identity.retiring.is_empty());
+        let life = secret.and_then(staged::life).filter(|_| !is_revoked);
+        let renewal = Renewal::of(pass, member, ConditionType::PeersDelivered, life);
+        let secret = match secret {
+            _ if member.is_absent => Err(Reason::ClusterNotFound.into()),
+            None => Err(Reason::RemoteSecretMissing
+                .because("it has no staged remote secret; peers keep what they have")),
+            Some(secret) => deliverable(pass.mesh, member, secret, recorded_slot, &mut ids, &mut slots)
+                .map_err(|rule| invalid(secret, rule)),
+        };
+        let slot = secret.as_ref().ok().map(|secret| secret.slot).or(recorded_slot);
+        sources.push(Source {
+            member,
+            digest: Digest::of(&member.name),
+            identity: pass.identity(member),
+            slot,
+            secret,
+            renewal,
+        });
+    }
+    sources.sort_by_key(|source| &source.member.name);
+
+    sources
+}
+
+fn deliverable<'a>(
+    mesh: &'a Mesh,
+    member: &'a Member,
+    staged: &'a Entry<SecretData>,
+    recorded_slot: Option<Slot>,
+    ids: &mut HashSet<&'a str>,
+    slots: &mut HashSet<Slot>,
+) -> Result<Deliverable<'a>, &'static str> {
+    let RemoteSecret { id, kubeconfig } = RemoteSecret::read(staged)?;
+    let slot = recorded_slot
+        .or(staged::slot(staged))
+        .ok_or("its slot annotation must be a number from 0 to 65535")?;
+    if ids.contains(id) || slots.contains(&slot) {
+        return Err("an older one has the same slot or data key");
+    }
+    ids.insert(id);
+    slots.insert(slot);
+    Ok(Deliverable {
+        id,
+        slot,
+        group: slot / SLOTS_PER_WORK,
+        not_after: staged::not_after(staged),
+        serial: staged::serial(staged),
+        waits: Waits::default(),
+        mesh,
+        member,
+        staged,
+        kubeconfig,
+        direct: OnceCell::new(),
+        unlabelled: OnceCell::new(),
+        link: OnceCell::new(),
+    })
+}
+
+fn invalid(staged: &Entry<SecretData>, rule: &str) -> Finding {
+    Reason::InvalidStagedSecret.because(format!("Secret {} is not delivered: {rule}", staged.meta.key))
+}

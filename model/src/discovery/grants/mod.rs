@@ -1,0 +1,191 @@
+//! rbac-controller's plan: a ManifestWork for each source, which gives its identity the right to read it.
+
+mod reader_role;
+mod work;
+
+pub use reader_role::{ExtraRules, RoleSettings, parse_rules};
+pub use work::role_ref;
+
+use super::mode_change;
+use crate::{
+    base::{
+        object::{Changes, Entries, Live, Owner, Writes},
+        ocm::{
+            account::{Account, addon_namespace},
+            work::Work,
+        },
+    },
+    members::{Member, Pass, deletion::Removal},
+    status::Report,
+    work::works::Works,
+};
+use jiff::Timestamp;
+use mesh_api::{
+    conditions::{ConditionType, Finding, Reason},
+    controllers::Controller,
+    names::{MeshKey, ObjectKey, is_dns_label},
+    ocm::msa::Addon,
+    records::{Access, GrantRecord},
+    serial::Serial,
+    spec::Mode,
+};
+use work::Grant;
+
+pub struct Snapshot {
+    pub works: Live<Work>,
+    pub accounts: Entries<Account>,
+    pub addons: Entries<Addon>,
+}
+
+pub fn plan(pass: &Pass, snapshot: &Snapshot, role: &RoleSettings) -> (Writes<Work>, Report) {
+    let mut report = Report::new(pass.now);
+    let mut works = Works::new(pass.changes(Controller::Rbac, &snapshot.works), pass.now);
+    for member in pass.members() {
+        let (finding, record) = if member.share.own_rbac {
+            (Reason::Disabled.into(), GrantRecord::default())
+        } else if member.is_source {
+            grant_source(pass, snapshot, role, member, &mut works)
+        } else {
+            (member.not_read(), without_grant(pass, snapshot, role, member))
+        };
+        report.requeue_at(pass.identity(member).and_then(|identity| identity.direct_until));
+        report.set(&member.name, ConditionType::AccessGranted, finding);
+        report.records_of(&member.name).grant = Some(record);
+    }
+    report.requeue_at(works.next_nudge);
+    (works.prune(), report)
+}
+
+/// For a mesh that is gone.
+pub fn sweep(mesh: &MeshKey, snapshot: &Snapshot, removal: Removal, now: Timestamp) -> Writes<Work> {
+    let owner = Owner { controller: Controller::Rbac, mesh: mesh.clone() };
+    let mut works = Works::new(Changes::new(owner, &snapshot.works), now);
+    works.orphan(removal);
+    works.prune()
+}
+
+/// The record moves on only once the cluster has applied the grant.
+fn grant_source(
+    pass: &Pass,
+    snapshot: &Snapshot,
+    role: &RoleSettings,
+    source: &Member,
+    works: &mut Works,
+) -> (Finding, GrantRecord) {
+    let key = work_key(pass, source);
+    let live = snapshot.works.objects.get(&key);
+    let mut record = pass.grant(source).cloned().unwrap_or_default();
+    let before = match record.namespace {
+        Some(_) => Some(record.access),
+        None => live.map(|work| work::access_of(work)),
+    };
+    record.access = mode_change::next_access(pass, source, before);
+
+    let reported = reported_namespace(snapshot, source);
+    // While the add-on is away, the grant stays in its last namespace and still follows the mesh.
+    let namespace = reported.clone().or_else(|cause| record.namespace.clone().ok_or(cause));
+    let grant = namespace.and_then(|namespace| grant(pass, snapshot, role, source, record.access, namespace));
+    if let Ok(grant) = &grant {
+        if record.namespace.as_ref() != Some(&grant.namespace) {
+            record.namespace = Some(grant.namespace.clone());
+            record.serial = None;
+        }
+        record.custom = role.is_custom();
+    }
+    // The other controllers take a Relayed role to open nothing, so they learn of a wider one first.
+    let is_unrecorded = record.access == Access::Widening && before != Some(Access::Widening);
+    let applied = match grant {
+        Ok(grant) if !is_unrecorded => work::check(&works.apply(grant.work(&source.name)), role),
+        // A grant whose inputs are missing stays as it is.
+        other => {
+            let _ = works.keep(&key);
+            other.and(Err(Reason::Pending.because("recording its new role")))
+        }
+    };
+    if applied.is_ok() {
+        note_applied(pass, source, &mut record);
+    }
+    // One that never had a grant has no Secret access to lose, and must not hold up a revocation.
+    if record.namespace.is_none() {
+        record = without_grant(pass, snapshot, role, source);
+    }
+    record.terminating = live.is_some_and(|work| work.meta.deleting);
+
+    let finding = reported.and(applied).err().unwrap_or(Reason::Granted.into());
+    (source.unless_offline(finding), record)
+}
+
+fn note_applied(pass: &Pass, source: &Member, record: &mut GrantRecord) {
+    record.serial = successor(pass, source);
+    match record.access {
+        Access::Narrowing => {
+            record.access = Access::Relayed;
+            record.narrowed = Some(pass.now);
+        }
+        Access::Widening => {
+            record.access = Access::Direct;
+            record.narrowed = None;
+        }
+        Access::Direct | Access::Relayed => {}
+    }
+}
+
+/// The cluster reports this itself, and it is only ever used on that cluster.
+fn reported_namespace(snapshot: &Snapshot, source: &Member) -> Result<String, Finding> {
+    match addon_namespace(&snapshot.addons, &source.name)? {
+        Some(namespace) if is_dns_label(namespace) => Ok(namespace.into()),
+        _ => {
+            Err(Reason::Pending
+                .because("waiting for the managed-serviceaccount add-on to report its namespace"))
+        }
+    }
+}
+
+fn grant<'a>(
+    pass: &Pass<'a>,
+    snapshot: &Snapshot,
+    settings: &'a RoleSettings,
+    source: &Member,
+    access: Access,
+    namespace: String,
+) -> Result<Grant<'a>, Finding> {
+    let identity = pass.identity(source);
+    let name = |serial| {
+        pass.account(&snapshot.accounts, source, serial).map(|account| account.meta.key.name.clone())
+    };
+    let retiring = identity.iter().flat_map(|identity| &identity.retiring);
+    Ok(Grant {
+        mesh: pass.mesh,
+        mode: pass.mode(),
+        settings,
+        access,
+        namespace,
+        account: name(identity.map(|identity| identity.serial))?,
+        retiring: retiring.filter_map(|serial| name(Some(*serial)).ok()).collect(),
+    })
+}
+
+/// The record of a member that is to have no grant. Its work lasts until the cluster has removed the grant.
+fn without_grant(pass: &Pass, snapshot: &Snapshot, role: &RoleSettings, member: &Member) -> GrantRecord {
+    match snapshot.works.objects.get(&work_key(pass, member)) {
+        Some(work) => {
+            GrantRecord { access: work::access_of(work), custom: role.is_custom(), ..GrantRecord::default() }
+        }
+        None => {
+            let access = if pass.mode() == Mode::Relayed { Access::Relayed } else { Access::Direct };
+            GrantRecord { serial: successor(pass, member), access, ..GrantRecord::default() }
+        }
+    }
+}
+
+/// Only during a revocation is anyone waiting to hear which identity is granted.
+fn successor(pass: &Pass, member: &Member) -> Option<Serial> {
+    pass.identity(member).filter(|identity| !identity.retiring.is_empty()).map(|identity| identity.serial)
+}
+
+fn work_key(pass: &Pass, member: &Member) -> ObjectKey {
+    ObjectKey::namespaced(&member.name, work::work_name(pass.mesh))
+}
+
+#[cfg(test)]
+mod tests;

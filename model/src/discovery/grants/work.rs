@@ -1,0 +1,174 @@
+//! The ManifestWork that gives an identity its rights on its own cluster.
+
+use super::reader_role::{self, RoleSettings};
+use crate::base::{
+    mesh::Mesh,
+    object::{Desired, Entry, Written},
+    ocm::work::{Presence, Work, WorkBody, check_applied, waiting_for_agent},
+};
+use k8s_openapi::{
+    api::rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, RoleRef, Subject},
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
+use mesh_api::{
+    conditions::{Finding, Reason},
+    controllers::Controller,
+    labels,
+    names::ClusterName,
+    ocm::work::{Manifest, WorkSpec},
+    records::Access,
+    spec::Mode,
+};
+
+/// On the work, where it outlives a lost status. Absent for `Direct`.
+const ACCESS: &str = "mesh.open-cluster-management.io/access";
+
+pub struct Grant<'a> {
+    pub mesh: &'a Mesh,
+    pub mode: Mode,
+    pub settings: &'a RoleSettings,
+    pub access: Access,
+    /// Where the add-on creates its ServiceAccounts.
+    pub namespace: String,
+    pub account: String,
+    /// Exposed accounts. They go on serving discovery, but must not read their successors' tokens.
+    pub retiring: Vec<String>,
+}
+
+pub fn work_name(mesh: &Mesh) -> String {
+    mesh.key.name_for("rbac")
+}
+
+pub fn access_of(work: &Entry<Work>) -> Access {
+    work.meta.annotation(ACCESS).and_then(|access| access.parse().ok()).unwrap_or_default()
+}
+
+impl Grant<'_> {
+    pub fn work(&self, cluster: &ClusterName) -> Desired<Work> {
+        let mut spec = WorkSpec::default();
+        if let Some(existing) = &self.settings.existing_cluster_role {
+            // A binding to a missing role applies without complaint, so the role is looked for.
+            spec.look_at::<ClusterRole>("", existing);
+        }
+        // The agent applies in order, and no account must be without rights in between.
+        let manifests = [self.in_control_plane(), self.for_retiring(), self.for_newest()];
+        spec.workload.manifests.extend(manifests.into_iter().flatten());
+        let work = Desired::on(cluster, work_name(self.mesh), WorkBody { spec });
+        match self.access {
+            Access::Direct => work,
+            access => work.annotation(ACCESS, access),
+        }
+    }
+
+    fn is_narrow(&self) -> bool {
+        matches!(self.access, Access::Narrowing | Access::Relayed)
+    }
+
+    /// Neither part of a mesh's key can hold a colon, so this name is unique.
+    fn name(&self) -> String {
+        format!("multicluster-mesh:{}:{}", self.mesh.key.namespace, self.mesh.key.name)
+    }
+
+    fn for_newest(&self) -> Vec<Manifest> {
+        let name = self.name();
+        if let Some(existing) = &self.settings.existing_cluster_role {
+            // The agent cannot change a roleRef, so another role means another binding.
+            return vec![self.binding(&format!("{name}:role:{existing}"), existing, [&self.account])];
+        }
+        let mut rules = match self.is_narrow() {
+            true => reader_role::relayed_rules(),
+            false => self
+                .for_the_relay_too(reader_role::direct_rules(self.mesh.spec.security.discovery.read_secrets)),
+        };
+        rules.extend(self.settings.extra_rules.0.iter().cloned());
+        vec![role(self.mesh, &name, rules), self.binding(&name, &name, [&self.account])]
+    }
+
+    fn for_retiring(&self) -> Vec<Manifest> {
+        if self.retiring.is_empty() {
+            return Vec::new();
+        }
+        let name = format!("{}:retiring", self.name());
+        let rules = match self.is_narrow() {
+            true => reader_role::relayed_rules(),
+            false => self.for_the_relay_too(reader_role::retiring_rules(self.settings)),
+        };
+        vec![role(self.mesh, &name, rules), self.binding(&name, &name, &self.retiring)]
+    }
+
+    /// While the mode changes, some readers come through their link agent.
+    fn for_the_relay_too(&self, mut rules: Vec<PolicyRule>) -> Vec<PolicyRule> {
+        if self.mode == Mode::Relayed || self.access == Access::Widening {
+            rules.extend(reader_role::empty_list_rules());
+        }
+        rules
+    }
+
+    /// istiod reads its peer's mesh configuration there.
+    fn in_control_plane(&self) -> Vec<Manifest> {
+        let has_own_role = self.settings.existing_cluster_role.is_none();
+        let accounts: Vec<_> = self.retiring.iter().chain(has_own_role.then_some(&self.account)).collect();
+        if !self.is_narrow() || accounts.is_empty() {
+            return Vec::new();
+        }
+        let name = self.name();
+        let namespace = Some(self.mesh.spec.control_plane.namespace.clone());
+        let metadata = ObjectMeta { namespace, ..metadata(self.mesh, &name) };
+        let role = Role { metadata: metadata.clone(), rules: Some(reader_role::control_plane_rules()) };
+        let binding =
+            RoleBinding { metadata, role_ref: role_ref("Role", &name), subjects: self.subjects(accounts) };
+        vec![Manifest::of(&role), Manifest::of(&binding)]
+    }
+
+    fn binding<'a>(
+        &self,
+        name: &str,
+        role: &str,
+        accounts: impl IntoIterator<Item = &'a String>,
+    ) -> Manifest {
+        Manifest::of(&ClusterRoleBinding {
+            metadata: metadata(self.mesh, name),
+            role_ref: role_ref("ClusterRole", role),
+            subjects: self.subjects(accounts),
+        })
+    }
+
+    fn subjects<'a>(&self, accounts: impl IntoIterator<Item = &'a String>) -> Option<Vec<Subject>> {
+        let subjects = accounts.into_iter().map(|account| Subject {
+            kind: "ServiceAccount".into(),
+            namespace: Some(self.namespace.clone()),
+            name: account.clone(),
+            api_group: None,
+        });
+        Some(subjects.collect())
+    }
+}
+
+pub fn role_ref(kind: &str, name: &str) -> RoleRef {
+    RoleRef { api_group: "rbac.authorization.k8s.io".into(), kind: kind.into(), name: name.into() }
+}
+
+fn role(mesh: &Mesh, name: &str, rules: Vec<PolicyRule>) -> Manifest {
+    Manifest::of(&ClusterRole { metadata: metadata(mesh, name), rules: Some(rules), aggregation_rule: None })
+}
+
+fn metadata(mesh: &Mesh, name: &str) -> ObjectMeta {
+    let labels = labels::ownership(Controller::Rbac, &mesh.key, None);
+    ObjectMeta { name: Some(name.into()), labels: Some(labels), ..ObjectMeta::default() }
+}
+
+/// Whether the grant is in force on the cluster.
+pub fn check(written: &Written<Work>, settings: &RoleSettings) -> Result<(), Finding> {
+    if let (Some(role), Ok(work)) = (&settings.existing_cluster_role, written) {
+        match work.view.as_ref().and_then(|work| work.observed.first()).map(|role| &role.presence) {
+            Some(Presence::Present { .. }) => {}
+            Some(Presence::Missing { .. }) => {
+                return Err(Reason::ClusterRoleMissing.because(format!(
+                    "the hub binds ClusterRole {role}, which the cluster lacks; create it there"
+                )));
+            }
+            _ => return Err(waiting_for_agent()),
+        }
+    }
+    check_applied(written)
+}

@@ -1,0 +1,101 @@
+//! manifestwork-controller's part: which tokens a reader may be sent, and how far a successor has come.
+
+use super::{exposure::has_old_grant, phase::Records};
+use crate::members::{Member, Pass};
+use mesh_api::{
+    controllers::Controller,
+    records::{DeliveryRecord, IdentityRecord},
+    serial::Serial,
+};
+
+/// Decides which tokens one reader may be sent. One that it already has always stays.
+pub struct Gate<'a> {
+    /// `None` where there is no revocation, or msa-controller has not recorded the reader.
+    reader: Option<Records<'a>>,
+    /// A link that the ledger never had could not be revoked.
+    needs_recorded_link: bool,
+    /// The reader has come back before its agent had cleaned up, so an earlier leaver may still read there.
+    has_leftovers: bool,
+}
+
+impl<'a> Gate<'a> {
+    /// `works_are_terminating` says that the works of the reader's earlier membership are still there.
+    pub fn of(pass: &Pass<'a>, reader: &Member, works_are_terminating: bool) -> Self {
+        let revocation_runs = pass.is_enabled(Controller::Msa) && pass.is_enabled(Controller::Secret);
+        let records = if revocation_runs { Records::of(pass, reader) } else { None };
+        let is_back_early = works_are_terminating || has_old_grant(pass, reader);
+        Self {
+            reader: records,
+            needs_recorded_link: revocation_runs && pass.mesh.spec.security.discovery.revoke_on_leave,
+            has_leftovers: records.is_some() && pass.mesh.status.had_exposure() && is_back_early,
+        }
+    }
+
+    /// Whether the reader may be sent the token of this identity of `source`. The error says what it waits for.
+    pub fn admits(&self, source: Option<&IdentityRecord>, serial: Serial) -> Result<(), &'static str> {
+        if self.needs_recorded_link && !self.is_recorded(source, serial) {
+            return Err("waiting for msa-controller to record its links");
+        }
+        if self.has_leftovers {
+            return Err("new tokens wait until it has removed its earlier grant");
+        }
+        if self.would_expose(source, serial) {
+            return Err("new tokens wait until its exposed identity has lost Secret access");
+        }
+        Ok(())
+    }
+
+    /// Whether it is sent nothing new until it has cleaned up.
+    pub fn is_shut(&self) -> bool {
+        self.has_leftovers
+    }
+
+    /// A view that does not know this identity yet may not know who left, either.
+    fn is_recorded(&self, source: Option<&IdentityRecord>, serial: Serial) -> bool {
+        let (Some(reader), Some(source)) = (self.reader, source) else { return false };
+        let knows_identity = serial == source.serial || source.retiring.contains(&serial);
+        knows_identity && reader.identity.links.reads(source.links)
+    }
+
+    /// Whether a leaver can still read the Secrets on this reader, and cannot have had this token before.
+    fn would_expose(&self, source: Option<&IdentityRecord>, serial: Serial) -> bool {
+        let Some(reader) = self.reader.filter(|reader| !reader.is_secured()) else { return false };
+        // Say that the reader has been offline since round 1. That round's leaver has the tokens that round 1
+        // retires, so sending those tells it nothing. A token that round 2 retires is new to it.
+        let is_retiring = source.is_some_and(|source| source.retiring.contains(&serial));
+        let is_older_than_the_leavers_round = reader.identity.since.is_none_or(|since| serial < since);
+        let leaver_has_it_already = is_retiring && is_older_than_the_leavers_round;
+        !leaver_has_it_already
+    }
+}
+
+/// How far one reader has come with a source's staged Secret.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Receipt {
+    /// Its work does not have the secret yet.
+    Unsent,
+    /// The reader itself is in the way, and must not keep the deadline from starting.
+    Blocked,
+    Sent,
+    /// Its istiod or its link agent uses the secret.
+    Applied,
+}
+
+/// From `Delivering` to `Applying` and on. `staged` is the identity whose token is in the staged Secret.
+/// `receipts` are those of the readers that are waited for.
+pub fn progress(
+    pass: &Pass,
+    source: &Member,
+    staged: Serial,
+    receipts: impl Iterator<Item = Receipt>,
+) -> Option<DeliveryRecord> {
+    let oldest = *pass.identity(source)?.retiring.first()?;
+    if staged <= oldest {
+        return None;
+    }
+    match receipts.min().unwrap_or(Receipt::Applied) {
+        Receipt::Unsent => None,
+        Receipt::Blocked | Receipt::Sent => Some(DeliveryRecord { serial: staged, applied: false }),
+        Receipt::Applied => Some(DeliveryRecord { serial: staged, applied: true }),
+    }
+}

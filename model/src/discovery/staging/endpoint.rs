@@ -1,0 +1,295 @@
+//! Where peers find a cluster and what they call it. The cluster itself can write all of these inputs.
+
+use super::token::MAX_CA_INPUT;
+use crate::{
+    base::{certificates::Certificates, object::Meta},
+    members::Member,
+};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use mesh_api::{
+    conditions::{Finding, Reason},
+    labels,
+    names::is_dns_label,
+    ocm::cluster::ClientConfig,
+    spec::Mode,
+    staged::MAX_KUBECONFIG,
+};
+use url::{Host, Url};
+
+pub struct Endpoint {
+    pub id: String,
+    /// As the user wrote it, so that its bytes never depend on a URL library's version.
+    pub server: String,
+    pub server_name: Option<String>,
+    pub trust: ServerTrust,
+    /// Equal for two spellings of one endpoint.
+    pub address: String,
+    /// How many URLs the ManagedCluster offered, where no annotation chose one.
+    pub offered_urls: usize,
+    /// The usable ones after the first. Only a link agent can tell that the first is stale.
+    pub fallbacks: Vec<Fallback>,
+}
+
+pub struct Fallback {
+    pub server: String,
+    pub address: String,
+    pub ca: Certificates,
+}
+
+const MAX_FALLBACKS: usize = 3;
+
+#[derive(Clone)]
+pub enum ServerTrust {
+    /// The token's `ca.crt`, and these.
+    Agent(Certificates),
+    Only(Certificates),
+    System,
+}
+
+struct Server {
+    text: String,
+    url: Url,
+}
+
+impl Endpoint {
+    pub fn of(member: &Member) -> Result<Self, Finding> {
+        let meta = member.meta();
+        let cluster = member.cluster.view.as_ref().ok_or_else(|| {
+            Reason::Undecodable
+                .because("its ManagedCluster cannot be decoded; peers keep what they have until it is fixed")
+        })?;
+        let id = member.cluster_id();
+        if !is_dns_label(id) {
+            return Err(invalid(labels::CLUSTER_ID, "must be a DNS label: at most 63 of a-z, 0-9 and -"));
+        }
+        let server_name = meta.annotation(labels::TLS_SERVER_NAME);
+        if server_name.is_some_and(|name| rustls::pki_types::ServerName::try_from(name).is_err()) {
+            return Err(invalid(labels::TLS_SERVER_NAME, "must be a host name, without scheme or port"));
+        }
+        let trust = annotated_trust(meta)?;
+        let configs = &cluster.client_configs;
+        let annotated_url = meta.annotation(labels::API_SERVER);
+        let (server, trust) = match annotated_url {
+            Some(url) => annotated_server(url, configs, trust)?,
+            None => first_usable_server(configs, trust)?,
+        };
+        let fallbacks = if annotated_url.is_some() {
+            Vec::new()
+        } else {
+            fallbacks(configs, &server, server_name, &trust)
+        };
+        Ok(Self {
+            fallbacks,
+            id: id.into(),
+            address: server.address(server_name),
+            server: server.text,
+            server_name: server_name.map(Into::into),
+            trust,
+            offered_urls: if annotated_url.is_some() { 0 } else { configs.len() },
+        })
+    }
+
+    /// Says which URL is in use, where there was a choice.
+    pub fn describe_choice(&self, mode: Mode) -> String {
+        match self.offered_urls {
+            0 | 1 => String::new(),
+            _ if mode == Mode::Relayed && !self.fallbacks.is_empty() => format!(
+                "each peer uses the first of its {} usable URLs that works, starting with {:.200}",
+                self.fallbacks.len() + 1,
+                self.server
+            ),
+            count => format!(
+                "peers use {:.200}, the first usable of its {count} URLs; annotation {} chooses another",
+                self.server,
+                labels::API_SERVER
+            ),
+        }
+    }
+}
+
+fn annotated_trust(cluster: &Meta) -> Result<Option<ServerTrust>, Finding> {
+    match cluster.annotation(labels::API_SERVER_CA) {
+        None => Ok(None),
+        Some(word) if word.eq_ignore_ascii_case("system") => Ok(Some(ServerTrust::System)),
+        Some(pem) => {
+            let ca = read_ca(pem.as_bytes(), &format!("annotation {}", labels::API_SERVER_CA))?;
+            Ok(Some(ServerTrust::Only(ca)))
+        }
+    }
+}
+
+fn annotated_server(
+    url: &str,
+    configs: &[ClientConfig],
+    trust: Option<ServerTrust>,
+) -> Result<(Server, ServerTrust), Finding> {
+    let server = Server::parse(url).map_err(|rule| invalid(labels::API_SERVER, rule))?;
+    let same_url =
+        configs.iter().find(|config| Server::parse(&config.url).is_ok_and(|other| other.url == server.url));
+    let trust = match (trust, same_url) {
+        (Some(trust), _) => trust,
+        (None, Some(config)) => ServerTrust::Agent(ca_bundle(config)?),
+        (None, None) => ServerTrust::Agent(Certificates::default()),
+    };
+    Ok((server, trust))
+}
+
+/// If none is usable, the error is about the first.
+fn first_usable_server(
+    configs: &[ClientConfig],
+    trust: Option<ServerTrust>,
+) -> Result<(Server, ServerTrust), Finding> {
+    let mut attempts = configs.iter().map(|config| {
+        let server = Server::for_peers(&config.url).map_err(unusable)?;
+        match &trust {
+            Some(trust) => Ok((server, trust.clone())),
+            None => Ok((server, ServerTrust::Agent(ca_bundle(config)?))),
+        }
+    });
+    let first = attempts.next().unwrap_or_else(|| Err(unusable("is not set")));
+    first.or_else(|cause| attempts.find_map(Result::ok).ok_or(cause))
+}
+
+fn fallbacks(
+    configs: &[ClientConfig],
+    first: &Server,
+    server_name: Option<&str>,
+    trust: &ServerTrust,
+) -> Vec<Fallback> {
+    let usable = configs.iter().filter_map(|config| {
+        let server = Server::for_peers(&config.url).ok().filter(|server| server.url != first.url)?;
+        let ca = match trust {
+            ServerTrust::Agent(_) => ca_bundle(config).ok()?,
+            ServerTrust::Only(_) | ServerTrust::System => Certificates::default(),
+        };
+        Some(Fallback { address: server.address(server_name), server: server.text, ca })
+    });
+    usable.take(MAX_FALLBACKS).collect()
+}
+
+fn invalid(annotation: &str, rule: &str) -> Finding {
+    Reason::InvalidAnnotation.because(format!("annotation {annotation} {rule}"))
+}
+
+pub fn too_large() -> Finding {
+    Reason::KubeconfigTooLarge.because(format!(
+        "its kubeconfig would be over {MAX_KUBECONFIG} bytes; set annotation {} to just the CA that signs its endpoint",
+        labels::API_SERVER_CA
+    ))
+}
+
+fn unusable(rule: &str) -> Finding {
+    Reason::NoUsableEndpoint.because(format!(
+        "its client config URL {rule}; annotate the ManagedCluster with {}=https://<address that peers reach>",
+        labels::API_SERVER
+    ))
+}
+
+fn ca_bundle(config: &ClientConfig) -> Result<Certificates, Finding> {
+    if config.ca_bundle.is_empty() {
+        return Ok(Certificates::default());
+    }
+    read_ca(&BASE64_STANDARD.decode(&config.ca_bundle).unwrap_or_default(), "its client config's caBundle")
+}
+
+pub fn read_ca(pem: &[u8], source: &str) -> Result<Certificates, Finding> {
+    if pem.len() > MAX_CA_INPUT {
+        return Err(too_large());
+    }
+    Certificates::from_pem(pem).ok_or_else(|| {
+        Reason::InvalidCA.because(format!(
+            "{source} is not a PEM certificate; fix it, or set annotation {} to the CA or to `system`",
+            labels::API_SERVER_CA
+        ))
+    })
+}
+
+impl Server {
+    /// A proxy may tell clusters apart by server name alone.
+    fn address(&self, server_name: Option<&str>) -> String {
+        [self.url.as_str()].into_iter().chain(server_name).collect::<Vec<_>>().join(" ")
+    }
+
+    /// The error never quotes the text, which may hold a password.
+    fn parse(text: &str) -> Result<Self, &'static str> {
+        let text = text.trim().trim_end_matches('/');
+        let rest = (text.split_once("://").filter(|(scheme, _)| scheme.eq_ignore_ascii_case("https")))
+            .ok_or("must start with https://")?
+            .1;
+        // Browsers' URL parsing forgives these, and Go's, which istiod uses, does not.
+        let is_strict =
+            !rest.starts_with('/') && rest.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+        let text = format!("https://{rest}");
+        let url = match Url::parse(&text) {
+            Ok(url) if is_strict && text.len() <= 2048 => url,
+            _ => return Err("must be a valid URL"),
+        };
+        if !url.username().is_empty()
+            || url.password().is_some()
+            || url.query().is_some()
+            || url.fragment().is_some()
+        {
+            return Err("must have no user, query or fragment");
+        }
+        Ok(Self { text, url })
+    }
+
+    /// A peer that dialled one of these would reach itself.
+    fn for_peers(text: &str) -> Result<Self, &'static str> {
+        let server = Self::parse(text)?;
+        let is_local = match server.url.host() {
+            Some(Host::Domain(host)) => {
+                let host = host.trim_end_matches('.');
+                matches!(host, "localhost" | "kubernetes" | "kubernetes.default" | "kubernetes.default.svc")
+                    || host.ends_with(".localhost")
+                    || host.starts_with("kubernetes.default.svc.")
+            }
+            Some(Host::Ipv4(ip)) => ip.is_loopback() || ip.is_unspecified(),
+            Some(Host::Ipv6(ip)) => ip.to_canonical().is_loopback() || ip.to_canonical().is_unspecified(),
+            None => true,
+        };
+        if is_local { Err("only works inside that cluster") } else { Ok(server) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn usable_urls_keep_their_path_and_port() {
+        for (given, expected) in [
+            ("https://proxy.example.com/k8s/clusters/c-1", "https://proxy.example.com/k8s/clusters/c-1"),
+            ("  https://api.example.com:443/\n", "https://api.example.com:443"),
+            ("HTTPS://[2001:db8::1]:6443", "https://[2001:db8::1]:6443"),
+            ("https://kubernetes.example.com", "https://kubernetes.example.com"),
+        ] {
+            assert_eq!(Server::for_peers(given).map(|server| server.text).as_deref(), Ok(expected));
+        }
+    }
+
+    #[test]
+    fn urls_that_peers_cannot_use_are_refused() {
+        for given in [
+            "",
+            "api.example.com:6443",
+            "http://api.example.com",
+            "https://",
+            "https:///api",
+            "https://api example.com",
+            "https://api.example.com/a\nb",
+            "https://api.example.com:99999",
+            "https://user:password@api.example.com",
+            "https://api.example.com?x=1",
+            "https://127.0.0.2:6443",
+            "https://0.0.0.0:6443",
+            "https://[::1]",
+            "https://[::ffff:127.0.0.1]",
+            "https://LOCALHOST.",
+            "https://kubernetes.default",
+            "https://kubernetes.default.svc.cluster.local:443",
+        ] {
+            assert!(Server::for_peers(given).is_err(), "{given}");
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! The token that a cluster's agent reports.
+
+use crate::base::{
+    object::{Entry, View},
+    ocm::account::{Account, token_expired},
+};
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Secret;
+use mesh_api::{
+    conditions::{Finding, Reason},
+    staged::MAX_KUBECONFIG,
+};
+use serde::Deserialize;
+
+/// Larger CA input is refused unread. It could not fit in a kubeconfig anyway.
+pub const MAX_CA_INPUT: usize = 64 * 1024;
+
+/// Cut just past the limits, so that an oversized Secret is refused without being kept.
+#[derive(PartialEq)]
+pub struct TokenSecret {
+    token: Vec<u8>,
+    ca: Vec<u8>,
+}
+
+impl View for TokenSecret {
+    type Object = Secret;
+    /// A cluster can make each of them a megabyte.
+    const PAGE: u32 = 25;
+
+    fn of(secret: Secret) -> Self {
+        let data = secret.data.unwrap_or_default();
+        let up_to = |key, limit: usize| {
+            data.get(key).into_iter().flat_map(|value| &value.0).take(limit + 1).copied().collect()
+        };
+        Self { token: up_to("token", MAX_KUBECONFIG), ca: up_to("ca.crt", MAX_CA_INPUT) }
+    }
+}
+
+pub struct Token<'a> {
+    pub bearer: &'a str,
+    pub ca: &'a [u8],
+    pub not_before: Option<Timestamp>,
+    pub not_after: Option<Timestamp>,
+    /// The namespace of its ServiceAccount.
+    pub namespace: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+struct Claims {
+    sub: Option<String>,
+    nbf: Option<i64>,
+    iat: Option<i64>,
+    exp: Option<i64>,
+}
+
+impl<'a> Token<'a> {
+    pub fn read(
+        account: &Entry<Account>,
+        secret: Option<&'a TokenSecret>,
+        now: Timestamp,
+    ) -> Result<Self, Finding> {
+        let key = &account.meta.key;
+        let status = account.view.as_deref();
+        let fix = format!("run `kubectl -n {} delete secret {}` for a new one", key.namespace(), key.name);
+        let secret = match secret {
+            Some(secret) if !secret.token.is_empty() => secret,
+            Some(_) => return Err(Reason::TokenMissing.because(format!("its Secret has no token; {fix}"))),
+            None if status.is_some_and(|status| status.expires.is_some()) => {
+                return Err(Reason::TokenMissing.because(format!(
+                    "Secret {key} is gone; check the managed-serviceaccount agent on the cluster"
+                )));
+            }
+            None => return Err(Reason::Pending.because("waiting for its token")),
+        };
+        let bearer = (str::from_utf8(&secret.token)
+            .ok()
+            .filter(|token| token.bytes().all(|byte| byte.is_ascii_graphic())))
+        .ok_or_else(|| {
+            Reason::TokenInvalid.because(format!("the token has a space, newline or binary data; {fix}"))
+        })?;
+
+        // Nothing is verified here. The claims only describe the token, for its own cluster to judge.
+        let claims = claims(bearer).unwrap_or_default();
+        let subject =
+            claims.sub.as_deref().and_then(|sub| sub.strip_prefix("system:serviceaccount:")?.split_once(':'));
+        if subject.is_some_and(|(_, name)| name != key.name) {
+            return Err(Reason::TokenInvalid.because(format!("the token is another ServiceAccount's; {fix}")));
+        }
+        let time = |seconds: Option<i64>| Timestamp::from_second(seconds?).ok();
+        let not_after = time(claims.exp).or(status.and_then(|status| status.expires));
+        if let Some(expiry) = not_after.filter(|expiry| *expiry <= now) {
+            return Err(token_expired(expiry));
+        }
+        Ok(Self {
+            bearer,
+            ca: &secret.ca,
+            not_before: time(claims.nbf.or(claims.iat)).or(status.and_then(|status| status.refreshed)),
+            not_after,
+            namespace: subject.map(|(namespace, _)| namespace.to_owned()),
+        })
+    }
+}
+
+fn claims(jwt: &str) -> Option<Claims> {
+    serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(jwt.split('.').nth(1)?).ok()?).ok()
+}

@@ -1,0 +1,110 @@
+//! What the cluster's Istio says of itself.
+
+use super::{
+    cacerts::Usage,
+    config_maps::{LocalConfigMap, MESH_CONFIG, MeshConfig},
+    hop::PodNetwork,
+};
+use crate::base::object::{Entries, View};
+use k8s_openapi::api::apps::v1::Deployment;
+use mesh_api::{
+    istio::{INJECTOR, PUBLISHED_ROOTS},
+    link::LocalIstio,
+};
+
+pub const ISTIOD_SELECTOR: &str = "app=istiod";
+const DEFAULT_REVISION: &str = "default";
+
+#[derive(Debug, PartialEq)]
+pub struct Istiod {
+    revision: String,
+    version: String,
+    cluster_id: String,
+    priority_class: String,
+    network: PodNetwork,
+}
+
+impl View for Istiod {
+    type Object = Deployment;
+
+    fn of(deployment: Deployment) -> Self {
+        let mut labels = deployment.metadata.labels.unwrap_or_default();
+        let template = deployment.spec.unwrap_or_default().template;
+        let network = PodNetwork::of(&template);
+        let pod = template.spec.unwrap_or_default();
+        let mut variables = pod.containers.into_iter().flat_map(|container| container.env).flatten();
+        let cluster_id = variables.find(|variable| variable.name == "CLUSTER_ID");
+        Self {
+            network,
+            priority_class: pod.priority_class_name.unwrap_or_default(),
+            revision: labels.remove("istio.io/rev").unwrap_or_else(|| DEFAULT_REVISION.into()),
+            version: labels.remove("app.kubernetes.io/version").unwrap_or_default(),
+            cluster_id: cluster_id.and_then(|variable| variable.value).unwrap_or_else(|| "Kubernetes".into()),
+        }
+    }
+}
+
+impl Istiod {
+    fn name_of(&self, config_map: &str) -> String {
+        match self.revision.as_str() {
+            DEFAULT_REVISION => config_map.into(),
+            revision => format!("{config_map}-{revision}"),
+        }
+    }
+}
+
+fn deployed(istiods: &Entries<Istiod>) -> impl Iterator<Item = &Istiod> {
+    istiods.iter().filter(|entry| !entry.meta.deleting).filter_map(|entry| entry.view.as_deref())
+}
+
+pub fn pod_networks(istiods: &Entries<Istiod>) -> impl Iterator<Item = &PodNetwork> {
+    deployed(istiods).map(|istiod| &istiod.network)
+}
+
+/// `namespace_network` is the label of the control-plane namespace.
+pub fn describe(
+    istiods: &Entries<Istiod>,
+    config_maps: &Entries<LocalConfigMap>,
+    namespace_network: &str,
+) -> Option<LocalIstio> {
+    let istiod = deployed(istiods).min_by_key(|istiod| istiod.revision != DEFAULT_REVISION)?;
+    let named = |name: &str| config_maps.iter().find(|entry| entry.meta.key.name == name)?.view.as_deref();
+    let mesh = match named(&istiod.name_of(MESH_CONFIG)) {
+        Some(LocalConfigMap::MeshConfig(mesh)) => mesh.clone(),
+        _ => MeshConfig::default(),
+    };
+    let network = match named(&istiod.name_of(INJECTOR)) {
+        Some(LocalConfigMap::Injector { network }) if !network.is_empty() => network,
+        _ => namespace_network,
+    };
+    let roots = match named(PUBLISHED_ROOTS) {
+        Some(LocalConfigMap::Roots { fingerprints }) => fingerprints.as_slice(),
+        _ => &[],
+    };
+    let trust_domain = mesh.trust_domain.filter(|domain| !domain.is_empty());
+    Some(LocalIstio {
+        version: bounded(&istiod.version),
+        cluster_id: bounded(&istiod.cluster_id),
+        network: bounded(network),
+        trust_domain: bounded(trust_domain.as_deref().unwrap_or("cluster.local")),
+        trust_domain_aliases: bounded_list(&mesh.trust_domain_aliases.unwrap_or_default()),
+        roots: bounded_list(roots),
+        priority_class: bounded(&istiod.priority_class),
+    })
+}
+
+pub fn ca_usage(istiods: &Entries<Istiod>, config_maps: &Entries<LocalConfigMap>) -> Usage {
+    let published = config_maps.iter().find_map(|entry| match entry.view.as_deref()? {
+        LocalConfigMap::Roots { fingerprints } => Some(fingerprints.clone()),
+        _ => None,
+    });
+    Usage { has_istiod: !istiods.is_empty(), published }
+}
+
+fn bounded(text: &str) -> String {
+    text.chars().filter(char::is_ascii_graphic).take(LocalIstio::MAX_TEXT).collect()
+}
+
+fn bounded_list(texts: &[String]) -> Vec<String> {
+    texts.iter().take(LocalIstio::MAX_ITEMS).map(|text| bounded(text)).collect()
+}

@@ -1,0 +1,224 @@
+//! A namespace in memory, on which plans are carried out.
+
+use crate::{
+    base::{object::Entries, refusal::Cause},
+    fixture::entry,
+    link_agent::{
+        admission::{Admission, Answer},
+        cacerts::Usage,
+        inventory::Inventory,
+        objects,
+        plan::{Snapshot, plan},
+        proof::{Access, Findings},
+        report,
+        secrets::{LocalSecret, RelayIdentity},
+        write::Write,
+    },
+};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Secret;
+use mesh_api::{
+    labels,
+    link::{Credential, Failure, Link, LinkGroup, LocalIstio, Report, Settings},
+    names::ClusterName,
+    serial::Serial,
+    spec::Mode,
+};
+use serde_json::{Value, json};
+use std::{collections::BTreeMap, sync::Arc};
+
+pub struct Cluster {
+    pub settings: Settings,
+    pub group: LinkGroup,
+    pub findings: BTreeMap<ClusterName, Findings>,
+    pub secrets: BTreeMap<String, Value>,
+    pub relay_url: &'static str,
+    pub hop_obstacle: Option<Failure>,
+    pub ca_usage: Usage,
+    pub now: Timestamp,
+    /// The answer to every creation of a remote secret, real or dry.
+    pub refusal: Option<(u16, Cause)>,
+    admission: Admission,
+    generated: usize,
+}
+
+impl Cluster {
+    pub fn new() -> Self {
+        let mut cluster = Self {
+            settings: Settings {
+                mesh: "team/prod".into(),
+                cluster: "here".into(),
+                network: "near".into(),
+                gateway_nodes: None,
+                mode: Mode::Relayed,
+                direct_secrets: false,
+                restore_grace_seconds: 60,
+                renew_key_after: None,
+            },
+            group: LinkGroup::default(),
+            findings: BTreeMap::new(),
+            secrets: BTreeMap::new(),
+            relay_url: "https://relay",
+            hop_obstacle: None,
+            ca_usage: Usage::default(),
+            now: Timestamp::UNIX_EPOCH,
+            refusal: None,
+            admission: Admission::default(),
+            generated: 0,
+        };
+        let identity = RelayIdentity { certificate: "c".into(), key: "k".into(), token: "t".into() };
+        cluster.store(objects::identity("uid", &identity));
+        cluster
+    }
+
+    /// With a working link to `east`, whose remote secret is `remote-east-1`.
+    pub fn linked() -> Self {
+        let mut cluster = Self::new();
+        cluster.list("east", "east", 0);
+        cluster.prove("east");
+        assert_eq!(cluster.settle(), "create last-good-east, create remote-east-1");
+        cluster
+    }
+
+    pub fn list(&mut self, source: &str, id: &str, serial: usize) {
+        let credential = Credential {
+            serial: Serial::parse(Some(&serial.to_string())),
+            id: id.into(),
+            urls: vec!["https://source".into()],
+            server_name: None,
+            ca: Vec::new(),
+            token: format!("token-{serial}"),
+        };
+        let slot = self.group.links.get(source).map_or(self.group.links.len() as u16, |link| link.slot);
+        self.group.links.insert(source.into(), Link::new(slot, Some(credential)));
+        self.findings.insert(source.into(), Findings::default());
+    }
+
+    pub fn prove(&mut self, source: &str) {
+        let credential = self.group.links[source].credential.as_ref().unwrap();
+        let findings = self.findings.get_mut(source).unwrap();
+        findings.proved = Some(Access::new(credential, &credential.urls[0]));
+        findings.record(Ok(()));
+    }
+
+    pub fn unlist(&mut self, source: &str) {
+        self.group.links.remove(source);
+        self.findings.remove(source);
+    }
+
+    pub fn add(&mut self, name: &str, labels: Value, keys: &[&str]) {
+        let data: BTreeMap<_, _> = keys.iter().map(|key| (key, "")).collect();
+        self.secrets.insert(name.into(), json!({"metadata": {"name": name, "labels": labels}, "data": data}));
+    }
+
+    /// Runs passes until one writes nothing, and lists the writes. Dry runs are left out.
+    pub fn settle(&mut self) -> String {
+        let mut log = Vec::new();
+        for _ in 0..10 {
+            let Some(writes) = self.pass() else {
+                return log.join(", ").replace("multicluster-mesh-", "");
+            };
+            log.extend(writes);
+        }
+        panic!("it does not settle: {log:?}");
+    }
+
+    /// `None` if no write was due.
+    pub fn pass(&mut self) -> Option<Vec<String>> {
+        let secrets = self.entries();
+        let due = plan(&Snapshot {
+            inventory: &Inventory::new(&self.settings, &secrets),
+            findings: &self.findings,
+            admission: &self.admission,
+            istiod_is_cut_off: self.hop_obstacle.is_some(),
+            ca_usage: &self.ca_usage,
+            settings_uid: "uid",
+            relay_url: self.relay_url,
+            now: self.now,
+        });
+        let (is_due, mut log, mut answers) = (!due.sequences.is_empty(), Vec::new(), Vec::new());
+        for sequence in due.sequences {
+            for write in sequence {
+                let refusal = match &write {
+                    Write::Create(secret) | Write::Rehearse(secret) if secret.metadata.name.is_none() => {
+                        self.refusal
+                    }
+                    _ => None,
+                };
+                answers.extend(Answer::to(&write, refusal));
+                if refusal.is_some() {
+                    break;
+                }
+                log.extend(self.write(write));
+            }
+        }
+        self.admission.record_round(answers);
+        is_due.then_some(log)
+    }
+
+    pub fn report(&self, istio: Option<LocalIstio>, previous: &Report) -> Report {
+        report::compose(
+            &Inventory::new(&self.settings, &self.entries()),
+            &self.findings,
+            &self.admission,
+            report::LocalFacts { istio, hop_obstacle: self.hop_obstacle, gateway_nodes: None },
+            previous,
+        )
+    }
+
+    pub fn report_text(&self) -> String {
+        report::to_text(&self.report(None, &Report::default()))
+    }
+
+    fn write(&mut self, write: Write) -> Option<String> {
+        Some(match write {
+            Write::Rehearse(_) => return None,
+            Write::Create(secret) => format!("create {}", self.store(secret)),
+            Write::Update(_, secret) => format!("update {}", self.store(secret)),
+            Write::Amend(live, data, owners) => {
+                let name = &live.meta.key.name;
+                self.metadata(name)["ownerReferences"] = json!(owners);
+                for (key, value) in data.unwrap_or_default() {
+                    self.secrets.get_mut(name).unwrap()["data"][key] = json!(value);
+                }
+                format!("amend {name}")
+            }
+            Write::Delete(live) if live.meta.has_finalizers => {
+                self.metadata(&live.meta.key.name)["deletionTimestamp"] = json!("2030-01-01T00:00:00Z");
+                format!("delete {}", live.meta.key.name)
+            }
+            Write::Delete(live) => {
+                self.secrets.remove(&live.meta.key.name);
+                format!("delete {}", live.meta.key.name)
+            }
+            Write::AddIstioLabel(live) => {
+                self.metadata(&live.meta.key.name)["labels"][labels::ISTIO_MULTICLUSTER] = json!("true");
+                format!("label {}", live.meta.key.name)
+            }
+            Write::RemoveIstioLabel(live) => {
+                self.metadata(&live.meta.key.name)["labels"][labels::ISTIO_MULTICLUSTER] = json!("");
+                format!("unlabel {}", live.meta.key.name)
+            }
+        })
+    }
+
+    pub fn metadata(&mut self, name: &str) -> &mut Value {
+        &mut self.secrets.get_mut(name).unwrap()["metadata"]
+    }
+
+    fn store(&mut self, mut secret: Secret) -> String {
+        if let Some(prefix) = secret.metadata.generate_name.take() {
+            self.generated += 1;
+            secret.metadata.name = Some(format!("{prefix}{}", self.generated));
+        }
+        let name = secret.metadata.name.clone().unwrap();
+        self.secrets.insert(name.clone(), json!(secret));
+        name
+    }
+
+    fn entries(&self) -> Entries<LocalSecret> {
+        let metadata = json!({"name": "links", "labels": {labels::CONTENT: "links"}});
+        let group = json!({"metadata": metadata, "data": self.group.to_data()});
+        self.secrets.values().cloned().chain([group]).map(|secret| Arc::new(entry(secret))).collect()
+    }
+}

@@ -1,0 +1,104 @@
+//! One cluster of a mesh.
+
+use super::share;
+use crate::base::{
+    object::{Entry, Meta},
+    ocm::cluster::Cluster,
+};
+use mesh_api::{
+    conditions::{Finding, Reason},
+    labels,
+    names::{ClusterName, ObjectKey},
+    roster::{Enrolled, Share},
+    spec::MeshSpec,
+};
+use std::sync::Arc;
+
+#[derive(Clone)]
+pub struct Member {
+    pub name: ClusterName,
+    /// For an absent member, one with nothing but its name.
+    pub cluster: Arc<Entry<Cluster>>,
+    /// What is in force, which is more than its labels give while a withdrawal waits.
+    pub share: Share,
+    /// The network that its label names, as that is in force.
+    pub network_label: Option<String>,
+    id_in_force: Option<String>,
+    /// Whether it needs an identity. Under a topology, only those that somebody reads do.
+    pub is_source: bool,
+    /// The hub lacks its ManagedCluster, or the mesh never selected that one. Its objects stay as they are.
+    pub is_absent: bool,
+    /// Why it is no source, although the mesh asks for that.
+    pub refusal: Option<Finding>,
+}
+
+impl Member {
+    pub fn new(name: &ClusterName, enrolled: &Enrolled, cluster: Option<&Arc<Entry<Cluster>>>) -> Self {
+        let cluster = cluster
+            .filter(|cluster| Some(&cluster.meta.uid) == enrolled.uid.as_ref() && !cluster.meta.deleting);
+        Self {
+            name: name.clone(),
+            cluster: cluster
+                .cloned()
+                .unwrap_or_else(|| Arc::new(Entry::placeholder(ObjectKey::global(name)))),
+            share: enrolled.share,
+            network_label: enrolled.network.clone(),
+            id_in_force: enrolled.id.clone(),
+            is_source: true,
+            is_absent: cluster.is_none(),
+            refusal: None,
+        }
+    }
+
+    /// Whether it may have the source's token.
+    pub fn reads(&self, source: &Self) -> bool {
+        self.share.links.reads(source.share.links) && self.name != source.name
+    }
+
+    /// Whether its istiod is to see the source now.
+    pub fn discovers(&self, source: &Self) -> bool {
+        self.reads(source) && !source.share.drained
+    }
+
+    pub fn network(&self) -> &str {
+        self.network_label.as_deref().unwrap_or(&self.name)
+    }
+
+    /// Its network, if the mesh installs a gateway on it for readers on other networks.
+    pub fn gateway_network(&self, spec: &MeshSpec) -> Option<&str> {
+        self.share.gets_istio(spec).then(|| self.network())
+    }
+
+    /// Istio's name for it.
+    pub fn cluster_id(&self) -> &str {
+        self.id_in_force.as_deref().unwrap_or_else(|| share::cluster_id(self.meta()))
+    }
+
+    pub fn meta(&self) -> &Meta {
+        &self.cluster.meta
+    }
+
+    pub fn is_offline(&self) -> bool {
+        self.is_absent || self.cluster.view.as_ref().is_some_and(|cluster| cluster.offline)
+    }
+
+    /// Whether it is the hub itself.
+    pub fn is_hub(&self) -> bool {
+        self.meta().label(labels::LOCAL_CLUSTER) == Some("true")
+    }
+
+    /// What to say of the identity, the grant and the remote secret that it does not have, being no source.
+    pub fn not_read(&self) -> Finding {
+        self.refusal.clone().unwrap_or(Reason::NotRead.into())
+    }
+
+    /// What an offline cluster's agents last reported is stale, and waiting for them is futile.
+    pub fn unless_offline(&self, finding: Finding) -> Finding {
+        if self.is_offline() && !finding.is_fault() {
+            return Reason::ClusterUnreachable.because(
+                "the hub has lost contact with it; peers keep what they have; check its klusterlet",
+            );
+        }
+        finding
+    }
+}

@@ -1,0 +1,213 @@
+//! Who is in a mesh. All four controllers decide it with this one function, from the same objects.
+
+use super::{
+    conflicts::{Contender, winners},
+    fleet::Fleet,
+    ignored_settings, links,
+    member::Member,
+    own_objects::Traces,
+    selection::Selection,
+    set,
+    withdrawal::{
+        self, Patience,
+        in_force::{Asked, Freeze, InForce},
+    },
+};
+use crate::base::{
+    mesh::{Mesh, StoredMesh},
+    object::{Entry, Meta},
+    ocm::cluster::Cluster,
+};
+use jiff::Timestamp;
+use mesh_api::{
+    conditions::{Finding, Reason},
+    controllers::Enabled,
+    labels,
+    names::{ClusterName, MeshKey},
+    spec::Mode,
+};
+use std::cell::OnceCell;
+
+#[derive(Clone)]
+pub struct Membership {
+    /// The mesh with the spec that is in force, where that is not its own.
+    held_mesh: Option<Mesh>,
+    /// With the annotations that are in force.
+    pub meta: Meta,
+    pub in_force: InForce,
+    /// No edit counts: it is suspended, or cannot use its set.
+    pub is_frozen: bool,
+    /// Sorted by name. A cluster stays one until it is withdrawn.
+    pub members: Vec<Member>,
+    /// Clusters that the mesh selects and cannot have.
+    pub excluded: Vec<(ClusterName, Finding)>,
+    /// What is wrong with the mesh as a whole.
+    pub problem: Option<Finding>,
+    /// What may be wrong with it.
+    pub warning: Option<Finding>,
+}
+
+impl Membership {
+    pub fn member(&self, name: &str) -> Option<&Member> {
+        self.members.get(self.members.binary_search_by(|member| (*member.name).cmp(name)).ok()?)
+    }
+
+    /// Whether it is known not to be a member. Any other cluster may be about to be restored.
+    pub fn has_left(&self, name: &str) -> bool {
+        self.in_force.roster.left.contains_key(name)
+            || self.excluded.iter().any(|(other, _)| **other == *name)
+    }
+}
+
+/// The membership of every mesh on the hub, at one moment. Each is worked out when it is first asked for.
+pub struct Memberships<'a> {
+    pub fleet: &'a Fleet,
+    pub enabled: &'a Enabled,
+    pub traces: &'a dyn Traces,
+    pub patience: Patience,
+    pub now: Timestamp,
+    contenders: Vec<Contender<'a>>,
+    /// One for each contender.
+    decided: Vec<OnceCell<Result<Membership, Finding>>>,
+}
+
+impl<'a> Memberships<'a> {
+    pub fn new(
+        fleet: &'a Fleet,
+        enabled: &'a Enabled,
+        traces: &'a dyn Traces,
+        patience: Patience,
+        now: Timestamp,
+    ) -> Self {
+        let contenders = Contender::all(fleet, enabled, traces);
+        let decided = contenders.iter().map(|_| OnceCell::new()).collect();
+        Self { fleet, enabled, traces, patience, now, contenders, decided }
+    }
+
+    /// `None` for a mesh that is gone. An error means that nothing may be changed.
+    pub fn of(&self, key: &MeshKey) -> Option<Result<&Membership, &Finding>> {
+        let mut all = self.contenders.iter().zip(&self.decided);
+        let (contender, decided) = all.find(|(contender, _)| contender.key == *key)?;
+        let (mesh, meta) = (contender.mesh?, &self.fleet.mesh(key)?.meta);
+        Some(decided.get_or_init(|| self.decide(contender, mesh, meta)).as_ref())
+    }
+
+    /// The mesh with the spec that is in force.
+    pub fn mesh(&self, key: &MeshKey) -> Option<&Mesh> {
+        let stored = self.fleet.mesh(key)?.view.as_deref()?.decoded()?;
+        Some(self.of(key)?.ok()?.held_mesh.as_ref().unwrap_or(stored))
+    }
+
+    /// The meshes that have this cluster, each with the member that it is there. `None` for one of them means
+    /// that it has or had the cluster, and that nothing may be changed for it now.
+    pub fn meshes_on(&self, cluster: &Entry<Cluster>) -> Vec<(&MeshKey, Option<(&Mesh, &Member)>)> {
+        let mut meshes = Vec::new();
+        for winner in winners(&self.contenders, cluster) {
+            match self.of(&winner.key) {
+                Some(Ok(membership)) => {
+                    let member = membership.member(&cluster.meta.key.name);
+                    meshes
+                        .extend(member.map(|member| (&winner.key, self.mesh(&winner.key).zip(Some(member)))));
+                }
+                _ => meshes.push((&winner.key, None)),
+            }
+        }
+        meshes
+    }
+
+    fn decide(&self, contender: &Contender, mesh: &StoredMesh, meta: &Meta) -> Result<Membership, Finding> {
+        let mesh = match (mesh, &contender.set) {
+            (StoredMesh::Undecodable(mesh), _) => return Err(mesh.cause.clone()),
+            (_, Err(unknown)) if unknown.reason == Reason::Undecodable => return Err(unknown.clone()),
+            (StoredMesh::Decoded(mesh), _) => &**mesh,
+        };
+        let selection = Selection::of(contender, mesh, &self.contenders, self.fleet);
+        let in_force = self.in_force(contender, mesh, meta, &selection);
+        if contender.is_unstarted() {
+            return Err(selection.problem.unwrap_or_else(|| preview(&in_force, &selection.excluded)));
+        }
+
+        let roster = &in_force.roster;
+        let held_mesh =
+            (roster.spec != mesh.spec).then(|| Mesh { spec: roster.spec.clone(), ..mesh.clone() });
+        let mesh = held_mesh.as_ref().unwrap_or(mesh);
+        let mut in_force_meta = Meta { annotations: roster.annotations.clone(), ..meta.clone() };
+        let confirmation = meta.annotations.get_key_value(labels::CONFIRM_WITHDRAWAL);
+        in_force_meta.annotations.extend(confirmation.map(|(key, id)| (key.clone(), id.clone())));
+
+        let enrolled = roster.clusters.iter();
+        let mut members: Vec<_> =
+            enrolled.map(|(name, enrolled)| Member::new(name, enrolled, self.fleet.cluster(name))).collect();
+        let empty_link =
+            mesh.spec.topology.as_ref().and_then(|topology| links::connect(topology, &mut members));
+        if mesh.mode(self.enabled) == Mode::Direct && mesh.spec.security.discovery.read_secrets {
+            members.iter_mut().filter(|member| member.is_source && member.is_hub()).for_each(refuse_hub);
+        }
+        let suspended = (contender.freeze == Some(Freeze::Suspended)).then(|| {
+            Reason::Suspended.because("tokens and CAs are renewed, but no edit counts and no cluster joins")
+        });
+        let warning = suspended.or(empty_link).or_else(|| self.ignored_setting(mesh, &members));
+        let Selection { excluded, problem, .. } = selection;
+        Ok(Membership {
+            held_mesh,
+            meta: in_force_meta,
+            in_force,
+            is_frozen: contender.freeze.is_some(),
+            members,
+            excluded,
+            problem,
+            warning,
+        })
+    }
+
+    fn in_force(&self, contender: &Contender, mesh: &Mesh, meta: &Meta, selection: &Selection) -> InForce {
+        let listed = mesh.status.cluster_status.iter().map(|status| &status.cluster_name);
+        let mut traces = contender.traced().clone();
+        traces.extend(listed.filter(|name| mesh.votes_for(name, self.enabled) > 0).cloned());
+        let cluster_set = &contender.roster.map_or(&mesh.spec, |roster| &roster.spec).cluster_set;
+        let set = self.fleet.set(cluster_set).and_then(|set| set.view.as_deref());
+        let asked = Asked {
+            mesh,
+            meta,
+            freeze: contender.freeze,
+            selected: selection.allowed.clone(),
+            excluded: selection.excluded.iter().map(|(name, _)| name).collect(),
+            traces,
+            is_in_set: &|cluster| Some(set::contains(cluster_set, set?, &cluster.meta.labels)),
+        };
+        InForce::of(contender.roster, &asked, self.fleet, &self.patience, self.now)
+    }
+
+    fn ignored_setting(&self, mesh: &Mesh, members: &[Member]) -> Option<Finding> {
+        ignored_settings::ignored_on_mesh(&self.fleet.mesh(&mesh.key)?.meta)
+            .or_else(|| ignored_settings::ignored_on_set(&self.fleet.set(&mesh.spec.cluster_set)?.meta))
+            .or_else(|| members.iter().find_map(|member| ignored_settings::ignored_on_cluster(member.meta())))
+    }
+}
+
+/// What a mesh that was created suspended would do.
+fn preview(in_force: &InForce, excluded: &[(ClusterName, Finding)]) -> Finding {
+    let names: Vec<&str> = in_force.roster.clusters.keys().map(|name| &**name).collect();
+    let refusal = excluded.first().map(|(name, finding)| {
+        format!("; {} cannot join, such as {name}: {}", excluded.len(), finding.message)
+    });
+    Reason::NotStarted.because(format!(
+        "it was created suspended, so nothing is written; without spec.suspend it would deliver to {}{}. The \
+         clusters: {}",
+        withdrawal::describe(&in_force.roster),
+        refusal.unwrap_or_default(),
+        names.join(", ")
+    ))
+}
+
+fn refuse_hub(member: &mut Member) {
+    member.is_source = false;
+    member.share.links.source_of = 0;
+    member.refusal = Some(Reason::HubIsSource.because(
+        "it is the hub, so its peers could read every token and CA key there, and they are not sent its secret; use \
+         mode Relayed, or take it out of the mesh or of the topology's sources",
+    ));
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,133 @@
+//! Stand-ins for the objects that a mesh's author may not read.
+
+use super::enabled_for;
+use crate::{
+    base::{
+        mesh::{Mesh, StoredMesh},
+        object::{Entries, Entry, Meta, View},
+        ocm::cluster::Cluster,
+    },
+    members::{fleet::Fleet, share, stored_roster::StoredRoster, withdrawal::Roster},
+};
+use mesh_api::{
+    controllers::Controller,
+    labels::{self, Labels},
+    member::MemberStatus,
+    names::{ClusterName, MeshKey, ObjectKey},
+    ocm::cluster::{Binding, SetSelector},
+    roster::{self, Enrolled},
+    spec::MeshSpec,
+};
+use serde_json::json;
+use std::{collections::BTreeMap, sync::Arc};
+
+pub fn decoded<'a>(fleet: &'a Fleet, key: &MeshKey) -> Option<&'a Mesh> {
+    fleet.mesh(key)?.view.as_deref()?.decoded()
+}
+
+/// Every mesh that can be decoded.
+pub fn meshes(fleet: &Fleet) -> impl Iterator<Item = &Mesh> {
+    fleet.meshes.iter().filter_map(|entry| entry.view.as_deref()?.decoded())
+}
+
+/// Each mesh's roster, if its spec is in force on the clusters that its status lists. The last hour's
+/// withdrawals are missing from it, so the real one may hold an edit that this one only delays.
+pub fn rosters(fleet: &Fleet) -> Entries<StoredRoster> {
+    meshes(fleet).filter_map(|mesh| roster_of(mesh, fleet)).collect()
+}
+
+fn roster_of(mesh: &Mesh, fleet: &Fleet) -> Option<Arc<Entry<StoredRoster>>> {
+    let enabled = enabled_for(Some(mesh));
+    let listed = mesh.status.cluster_status.iter().map(|status| &status.cluster_name);
+    let members = listed.filter(|name| mesh.votes_for(name, &enabled) > 0);
+    let enrolled = members.filter_map(|name| {
+        let cluster = &fleet.cluster(name)?.meta;
+        let share = share::of(mesh.spec.topology.as_ref(), cluster);
+        let uid = Some(cluster.uid.clone());
+        Some((name.clone(), Enrolled { uid, share, network: share::network(cluster), ..Enrolled::default() }))
+    });
+    let roster = Roster {
+        annotations: fleet.mesh(&mesh.key)?.meta.annotations.clone(),
+        clusters: enrolled.collect(),
+        ..Roster::new(mesh.uid.clone(), mesh.created, mesh.spec.clone())
+    };
+    // A mesh that never had a cluster has no roster.
+    if roster.clusters.is_empty() {
+        return None;
+    }
+    let key = ObjectKey::namespaced("", roster::name(&mesh.key));
+    let labels = labels::ownership(Controller::Manifestwork, &mesh.key, None);
+    Some(entry(Meta { key, labels, ..Meta::default() }, StoredRoster(Some(roster))))
+}
+
+/// A binding for the set of each mesh.
+pub fn bindings(fleet: &Fleet) -> Entries<Binding> {
+    let binding = |mesh: &Mesh| {
+        let key = ObjectKey::namespaced(&mesh.key.namespace, &mesh.spec.cluster_set);
+        entry(Meta { key, ..Meta::default() }, Binding { cluster_set: mesh.spec.cluster_set.clone() })
+    };
+    meshes(fleet).map(binding).collect()
+}
+
+/// The hub before and after an edit, made of nothing but the mesh and its members. `None` for an edit whose
+/// effect depends on the clusters' labels, which the members do not show.
+pub fn fleets(
+    before: &Entry<StoredMesh>,
+    after: &Entry<StoredMesh>,
+    members: &BTreeMap<ClusterName, MemberStatus>,
+) -> Option<(Fleet, Fleet)> {
+    let (old, new) = (before.view.as_deref()?.decoded()?, after.view.as_deref()?.decoded()?);
+    let selection =
+        |spec: &MeshSpec| (spec.cluster_set.clone(), spec.cluster_selector.clone(), spec.topology.clone());
+    // Clusters that were kept out of a suspended mesh join when it is resumed.
+    let is_resumed = old.spec.suspend && !new.spec.suspend;
+    if selection(&old.spec) != selection(&new.spec) || is_resumed || members.is_empty() {
+        return None;
+    }
+    let mut before = fleet_of(&before.meta, old, members)?;
+    let mut after = fleet_of(&after.meta, new, members)?;
+    before.rosters = rosters(&before);
+    after.rosters = before.rosters.iter().cloned().collect();
+    Some((before, after))
+}
+
+/// The mesh's selectors are replaced by ones that give each stand-in the links that its member has.
+fn fleet_of(meta: &Meta, mesh: &Mesh, members: &BTreeMap<ClusterName, MemberStatus>) -> Option<Fleet> {
+    let mut mesh = mesh.clone();
+    mesh.spec.cluster_selector = None;
+    let links = mesh.spec.topology.iter_mut().flat_map(|topology| &mut topology.links);
+    for (index, link) in links.enumerate() {
+        let selector = |role| serde_json::from_value(json!({"matchLabels": {format!("{role}-{index}"): ""}}));
+        (link.readers, link.sources) = (selector("reader").ok()?, selector("source").ok()?);
+    }
+    let set = &mesh.spec.cluster_set;
+    let clusters = members.iter().filter_map(|(name, member)| cluster_of(name, member, set)).collect();
+    let set = entry(Meta { key: ObjectKey::global(set), ..Meta::default() }, SetSelector::default());
+    let mut fleet = Fleet {
+        clusters,
+        sets: [set].into_iter().collect(),
+        meshes: [entry(meta.clone(), StoredMesh::Decoded(Box::new(mesh)))].into_iter().collect(),
+        ..Fleet::default()
+    };
+    fleet.bindings = bindings(&fleet);
+    Some(fleet)
+}
+
+fn cluster_of(name: &ClusterName, member: &MemberStatus, set: &str) -> Option<Arc<Entry<Cluster>>> {
+    let links = member.topology?;
+    let mut labels: Labels = labels::from_pairs([
+        (labels::CLUSTER_SET, set),
+        (labels::DRAIN, &member.drained.to_string()),
+        (labels::ISTIO_NETWORK, member.network.as_deref().unwrap_or(name)),
+    ]);
+    for (role, bits) in [("reader", links.reader_of), ("source", links.source_of)] {
+        let indexes = (0..u32::BITS).filter(|index| bits & (1 << index) != 0);
+        labels.extend(indexes.map(|index| (format!("{role}-{index}"), String::new())));
+    }
+    let meta = Meta { key: ObjectKey::global(name), labels, ..Meta::default() };
+    Some(entry(meta, Cluster { accepted: true, offline: false, client_configs: Vec::new() }))
+}
+
+fn entry<V: View>(meta: Meta, view: V) -> Arc<Entry<V>> {
+    Arc::new(Entry { meta, view: Some(Arc::new(view)), ..Entry::placeholder(ObjectKey::default()) })
+}

@@ -1,0 +1,63 @@
+//! Adding is prompt, and taking away is careful.
+//!
+//! Each mesh has a [`Roster`] of what its clusters have been given. All four controllers act on the roster *in
+//! force*: the recorded one, plus whatever the hub asks for on top. What the hub no longer asks for is a
+//! [`Change`](change::Change), and it happens only when one controller, the *keeper*, writes it into the roster.
+//! So nothing is taken away by a stale cache, a restart, or while the keeper is down.
+//!
+//! | A change is | While | It ends |
+//! |---|---|---|
+//! | Delayed | Its cause lasts, and it is not bulk | With its cause, or as *taken*: after the delay, after the grace for a cluster that nobody saw go, or on confirmation |
+//! | Held | It is bulk, counting the last hour's | With its cause; as taken, on confirmation; or as delayed, from the start, when it is no longer bulk |
+//!
+//! | The mesh is | In force | Who joins |
+//! |---|---|---|
+//! | Live, or terminating | Its spec, with the roster's topology, issuer and operator where those give more | Whom it selects |
+//! | Suspended | The roster's spec | Nobody |
+//! | Without a usable set, or replaced by one for another namespace | The roster's spec and shares. Every cluster is a change | Nobody |
+//! | Gone | Nothing is written until [`ending`] says so | |
+//!
+//! A cluster of the roster that the hub lacks is *absent*. Its objects are left as they are, and its peers keep
+//! what they have of it. So is one that only our own objects name, as in the middle of a restore.
+//!
+//! `simulation.rs` checks that in any order of events nothing goes before its delay, no bulk goes unconfirmed,
+//! and whatever is confirmed or alone goes in the end.
+
+mod bulk;
+pub mod change;
+pub mod in_force;
+pub(crate) mod loss;
+pub(crate) mod report;
+#[cfg(test)]
+mod simulation;
+pub(crate) mod step;
+#[cfg(test)]
+mod tests;
+
+pub use mesh_api::roster::Roster;
+pub use report::{Outlook, count};
+
+use jiff::Timestamp;
+use std::time::Duration;
+
+/// The flags that say how long things wait.
+#[derive(Clone, Copy, Default)]
+pub struct Patience {
+    pub delay: Duration,
+    pub restore_grace: Duration,
+}
+
+impl Patience {
+    pub fn delay_ends(&self, since: Timestamp) -> Timestamp {
+        since.checked_add(self.delay).unwrap_or(Timestamp::MAX)
+    }
+
+    pub fn grace_ends(&self, since: Timestamp) -> Timestamp {
+        since.checked_add(self.restore_grace).unwrap_or(Timestamp::MAX)
+    }
+}
+
+/// All that a roster gives, in words.
+pub fn describe(roster: &Roster) -> String {
+    report::count(loss::Loss::of_everything(roster).amount)
+}

@@ -1,8 +1,0 @@
-//! What we read of OCM's objects.
-
-pub mod account;
-pub mod cluster;
-pub mod links_summary;
-pub mod nudge;
-pub mod work;
-pub mod works;

@@ -1,0 +1,6 @@
+//! One plan for each controller: from a [`Pass`](crate::members::Pass) and a snapshot of the controller's objects,
+//! the writes that are due and a [`Report`](crate::status::Report).
+
+pub mod manifestwork;
+mod ready;
+pub mod secret;

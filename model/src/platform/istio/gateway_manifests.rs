@@ -1,0 +1,231 @@
+//! What the gateway's two works hold. Its name and labels are ours alone, so it takes no pod or Gateway of the user's.
+
+use super::{Settings, proxy::Proxy};
+use crate::work::{pods, replicas};
+use k8s_openapi::{
+    api::{
+        apps::v1::{Deployment, DeploymentSpec},
+        core::v1::{
+            Container, EnvVar, HTTPGetAction, PodSpec, PodTemplateSpec, Probe, ResourceRequirements, Service,
+            ServiceAccount, ServicePort, ServiceSpec,
+        },
+    },
+    apimachinery::pkg::{
+        api::resource::Quantity,
+        apis::meta::v1::{LabelSelector, ObjectMeta},
+        util::intstr::IntOrString,
+    },
+};
+use mesh_api::{
+    istio::{GATEWAY_ADDRESS, Gateway, GatewaySpec, NODE_SELECTOR, Port, Server, Tls},
+    labels::{self, Labels},
+    ocm::work::{JsonPath, Ownership, Strategy, WorkSpec},
+    spec::{self, Resources, ServiceType},
+};
+
+pub const NAME: &str = "multicluster-mesh-eastwest";
+const PORT: u16 = 15443;
+const HEALTH_PORT: i32 = 15021;
+const INJECTED_BY: &str = "mesh.open-cluster-management.io/injected-by";
+
+// The names of the feedback values.
+pub const REVISION_FEEDBACK: &str = "revision";
+pub const TYPE_FEEDBACK: &str = "type";
+pub const ADDRESS_FEEDBACK: [&str; 2] = ["ip", "hostname"];
+
+/// All that the gateway's objects are made from.
+pub struct Inputs<'a> {
+    pub namespace: &'a str,
+    pub network: &'a str,
+    pub settings: &'a Settings,
+    /// Of the settings.
+    pub revision: &'a str,
+    /// Of the spec of the `Istio` whose istiod injects the pods.
+    pub istio_digest: &'a str,
+    pub proxy: Proxy,
+}
+
+pub fn pods(inputs: &Inputs) -> WorkSpec {
+    let metadata = || metadata(inputs.namespace, inputs.network);
+    let with_revision = || ObjectMeta {
+        annotations: Some(labels::from_pairs([(labels::REVISION, inputs.revision)])),
+        ..metadata()
+    };
+    let deployment = DeploymentSpec {
+        replicas: Some(inputs.settings.istio.gateway.replicas),
+        selector: selector(),
+        strategy: Some(pods::surge_first()),
+        template: template(inputs),
+        ..DeploymentSpec::default()
+    };
+    let server = Server {
+        port: Port { number: PORT, name: "tls".into(), protocol: "TLS".into() },
+        hosts: hosts(inputs.settings),
+        tls: Tls { mode: "AUTO_PASSTHROUGH".into() },
+    };
+    let gateway = GatewaySpec { selector: pod_labels(), servers: vec![server] };
+    let (apply, owned) = (Strategy::ServerSideApply, Ownership::Owned);
+    let revision_path = JsonPath::annotation(labels::REVISION);
+    let mut spec = WorkSpec::default();
+    spec.add(&ServiceAccount { metadata: metadata(), ..ServiceAccount::default() }, apply, owned);
+    spec.add(&Gateway { metadata: with_revision(), spec: gateway }, apply, owned)
+        .feed_back(REVISION_FEEDBACK, &revision_path);
+    spec.add(&pods::disruption_budget(metadata(), selector()), apply, owned);
+    let deployment = Deployment { metadata: with_revision(), spec: Some(deployment), status: None };
+    replicas::ask(spec.add(&deployment, apply, owned)).feed_back(REVISION_FEEDBACK, &revision_path);
+    spec
+}
+
+/// The names that the gateway passes.
+fn hosts(settings: &Settings) -> Vec<String> {
+    let domain = settings.value(&["global", "proxy", "clusterDomain"]);
+    let other_domain = domain.filter(|domain| !domain.ends_with(".local"));
+    ["local"].into_iter().chain(other_domain).map(|domain| format!("*.{domain}")).collect()
+}
+
+/// The address that the user has given the network's gateway in `meshNetworks`.
+pub fn configured_address<'a>(network: &str, settings: &'a Settings) -> Option<&'a str> {
+    let gateways = settings.istio.values.as_ref()?.get(&["global", "meshNetworks", network, "gateways"])?;
+    gateways
+        .as_array()?
+        .iter()
+        .find_map(|gateway| gateway["address"].as_str().filter(|address| !address.is_empty()))
+}
+
+/// `address` is what the readers have for it in `meshNetworks`.
+pub fn service(inputs: &Inputs, address: Option<&str>) -> WorkSpec {
+    let Inputs { namespace, network, settings, .. } = *inputs;
+    let gateway = &settings.istio.gateway;
+    let mut annotations = gateway.service_annotations.clone();
+    annotations.extend(address.map(|address| (GATEWAY_ADDRESS.into(), address.into())));
+    if gateway.service_type == ServiceType::NodePort {
+        annotations.entry(NODE_SELECTOR.into()).or_insert("{}".into());
+    }
+    let port = ServicePort {
+        name: Some("tls".into()),
+        port: PORT.into(),
+        protocol: Some("TCP".into()),
+        ..ServicePort::default()
+    };
+    let service = Service {
+        metadata: ObjectMeta {
+            annotations: Some(annotations).filter(|annotations| !annotations.is_empty()),
+            ..metadata(namespace, network)
+        },
+        spec: Some(ServiceSpec {
+            type_: Some(gateway.service_type.to_string()),
+            selector: Some(pod_labels()),
+            ports: Some(vec![port]),
+            load_balancer_source_ranges: Some(gateway.source_ranges.clone())
+                .filter(|ranges| !ranges.is_empty()),
+            load_balancer_class: gateway.load_balancer_class.clone(),
+            ..ServiceSpec::default()
+        }),
+        status: None,
+    };
+    let mut spec = WorkSpec::default();
+    let config = spec
+        .add(&service, Strategy::ServerSideApply, Ownership::Owned)
+        .feed_back(TYPE_FEEDBACK, ".spec.type");
+    for field in ADDRESS_FEEDBACK {
+        config.feed_back(field, &format!(".status.loadBalancer.ingress[*].{field}"));
+    }
+    spec
+}
+
+fn template(inputs: &Inputs) -> PodTemplateSpec {
+    let gateway = &inputs.settings.istio.gateway;
+    let mut labels = pod_labels();
+    labels.extend(labels::from_pairs([
+        (labels::ISTIO_NETWORK, inputs.network),
+        ("sidecar.istio.io/inject", "true"),
+    ]));
+    // A pod keeps the settings that it was injected with, so a changed Istio needs new pods.
+    let annotations =
+        labels::from_pairs([("inject.istio.io/templates", "gateway"), (INJECTED_BY, inputs.istio_digest)]);
+    PodTemplateSpec {
+        metadata: Some(ObjectMeta {
+            labels: Some(labels),
+            annotations: Some(annotations),
+            ..ObjectMeta::default()
+        }),
+        spec: Some(PodSpec {
+            service_account_name: Some(NAME.into()),
+            security_context: Some(pods::restricted_pod()),
+            containers: vec![container(inputs)],
+            topology_spread_constraints: Some(vec![pods::spread_over_nodes(selector())]),
+            node_selector: Some(gateway.node_selector.clone()).filter(|selector| !selector.is_empty()),
+            tolerations: Some(gateway.tolerations.clone()).filter(|tolerations| !tolerations.is_empty()),
+            priority_class_name: inputs.settings.value(&["global", "priorityClassName"]).map(Into::into),
+            ..PodSpec::default()
+        }),
+    }
+}
+
+/// istiod fills in all else that the proxy needs.
+fn container(inputs: &Inputs) -> Container {
+    let view = EnvVar {
+        name: "ISTIO_META_REQUESTED_NETWORK_VIEW".into(),
+        value: Some(inputs.network.into()),
+        value_from: None,
+    };
+    // istiod's own probe comes every 15 seconds. And without one, a pod that was not injected would count as ready.
+    let http_get = HTTPGetAction {
+        path: Some("/healthz/ready".into()),
+        port: IntOrString::Int(HEALTH_PORT),
+        ..HTTPGetAction::default()
+    };
+    let readiness = Probe {
+        http_get: Some(http_get),
+        period_seconds: Some(2),
+        timeout_seconds: Some(3),
+        failure_threshold: Some(10),
+        ..Probe::default()
+    };
+    Container {
+        name: "istio-proxy".into(),
+        image: Some(inputs.proxy.image.clone()),
+        image_pull_policy: Some(inputs.proxy.pull_policy.clone()),
+        env: Some(vec![view]),
+        readiness_probe: Some(readiness),
+        resources: Some(resources(&inputs.settings.istio.gateway)),
+        security_context: Some(pods::restricted_container()),
+        ..Container::default()
+    }
+}
+
+fn resources(gateway: &spec::Gateway) -> ResourceRequirements {
+    let amounts = |cpu: &str, memory: &str| {
+        [("cpu".into(), Quantity(cpu.into())), ("memory".into(), Quantity(memory.into()))].into()
+    };
+    let default = || Resources { requests: amounts("100m", "128Mi"), limits: amounts("2", "1Gi") };
+    let Resources { requests, limits } = gateway.resources.clone().unwrap_or_else(default);
+    ResourceRequirements {
+        requests: Some(requests).filter(|requests| !requests.is_empty()),
+        limits: Some(limits).filter(|limits| !limits.is_empty()),
+        claims: None,
+    }
+}
+
+fn metadata(namespace: &str, network: &str) -> ObjectMeta {
+    let mut labels = pod_labels();
+    labels.extend(labels::from_pairs([
+        (labels::MANAGED_BY, labels::PRODUCT),
+        (labels::ISTIO_NETWORK, network),
+    ]));
+    ObjectMeta {
+        name: Some(NAME.into()),
+        namespace: Some(namespace.into()),
+        labels: Some(labels),
+        ..ObjectMeta::default()
+    }
+}
+
+/// Without the network, since a Deployment's selector cannot change.
+fn pod_labels() -> Labels {
+    labels::from_pairs([("istio", NAME)])
+}
+
+fn selector() -> LabelSelector {
+    LabelSelector { match_labels: Some(pod_labels()), match_expressions: None }
+}

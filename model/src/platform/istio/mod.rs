@@ -1,0 +1,207 @@
+//! Istio and the east-west gateway on each member, through Sail, and the condition `ControlPlaneReady`.
+//!
+//! Each part waits for the one before it: Sail's CRDs, the CA, `Istio`, the gateway's pods, its Service. Workloads
+//! depend on istiod, so no work ever owns `Istio` or `IstioCNI`, and both stay when their work goes.
+
+mod dropped;
+mod gateway;
+mod gateway_manifests;
+mod health;
+mod held;
+mod installation;
+mod manifests;
+mod proxy;
+mod values;
+
+pub use gateway::withdraw as withdraw_gateway;
+
+use crate::{
+    base::ocm::work::check_applied,
+    members::{Member, Pass},
+    status::Report,
+    work::{
+        rollout::{Candidate, Component, Rollout, revision},
+        works::Works,
+    },
+};
+use gateway::{EastWest, Revisions};
+use installation::Installation;
+use mesh_api::{
+    conditions::{ConditionType, Finding, Reason},
+    labels,
+    names::is_dns_label,
+    spec::{Istio, Values},
+};
+use serde::{Deserialize, Serialize};
+
+/// A release that makes other objects from the same settings raises this, so that those are rolled out too.
+const MANIFESTS_VERSION: u32 = 1;
+
+/// What is rolled out.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Settings {
+    #[serde(flatten)]
+    istio: Istio,
+    trust_domain: String,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    manifests_version: u32,
+}
+
+impl Settings {
+    /// One of the user's values.
+    fn value(&self, path: &[&str]) -> Option<&str> {
+        self.istio.values.as_ref()?.text(path)
+    }
+}
+
+fn is_zero(number: &u32) -> bool {
+    *number == 0
+}
+
+pub fn plan(pass: &Pass, works: &mut Works, report: &mut Report) {
+    let control_plane = &pass.mesh.spec.control_plane;
+    let Some(istio) = &control_plane.istio else { return };
+    let (opted_out, members): (Vec<_>, Vec<_>) =
+        pass.members().iter().partition(|member| member.share.own_control_plane);
+    for member in opted_out {
+        report.set(&member.name, ConditionType::ControlPlaneReady, Reason::Disabled.into());
+    }
+    let clusters: Vec<_> = (members.into_iter())
+        .map(|member| {
+            (Installation::of(pass, member, works.live()), EastWest::of(pass, member, works.live()))
+        })
+        .collect();
+
+    let target = Settings {
+        istio: istio.clone(),
+        trust_domain: control_plane.trust_domain().into(),
+        manifests_version: MANIFESTS_VERSION,
+    };
+    let validity = (istio.values.as_ref().map_or(Ok(()), Values::check))
+        .and_then(|()| clusters.iter().try_for_each(|(_, gateway)| gateway.check_address_stays(&target)));
+    // Nothing is sent, and each cluster keeps what it has.
+    if let Err(why) = validity {
+        report.records.rollout.get_or_insert_default().istio =
+            pass.mesh.status.rollout.as_ref().and_then(|records| records.istio.clone());
+        let finding = Reason::InvalidValues.because(why);
+        for (installation, gateway) in &clusters {
+            let _ = works.keep(&installation.key);
+            gateway.keep(works);
+            report.set(&installation.member.name, ConditionType::ControlPlaneReady, finding.clone());
+        }
+        return;
+    }
+
+    let wanted = revision(&target);
+    let candidates: Vec<_> = clusters
+        .iter()
+        .map(|(installation, gateway)| candidate(installation, gateway, &target, &wanted))
+        .collect();
+    let rollout = Rollout::plan(pass, Component::Istio, &target, &candidates, report);
+    let revisions = revisions(&candidates);
+    for ((installation, gateway), candidate) in clusters.iter().zip(&candidates) {
+        // A cluster with an earlier release's objects keeps those until its turn.
+        let settings = (rollout.settings_for(candidate, &target)).filter(|settings| {
+            settings.manifests_version == MANIFESTS_VERSION
+                || candidate.has.is_none()
+                || installation.has_current_manifests()
+        });
+        let finding =
+            deliver(installation, gateway, settings, &revisions, works, report).unwrap_or_else(|cause| cause);
+        let member = installation.member;
+        if installation.is_not_installed() {
+            report.platform_of(&member.name).lacks_istio = true;
+        }
+        if let Some(settings) = settings.filter(|_| finding.is_ok()) {
+            let version = settings.istio.version.trim_start_matches('v');
+            report.member(&member.name).istio_version.get_or_insert_with(|| version.into());
+        }
+        report.set(&member.name, ConditionType::ControlPlaneReady, member.unless_offline(finding));
+    }
+}
+
+fn revisions<'a>(candidates: &[Candidate<'a>]) -> Revisions<'a> {
+    let online =
+        candidates.iter().filter(|candidate| candidate.has.is_some() && !candidate.member.is_offline());
+    let revision_of = |candidate: &Candidate| match &candidate.health {
+        Err(finding) if finding.reason == Reason::Pending => None,
+        _ => candidate.has.clone(),
+    };
+    online.map(|candidate| (&candidate.member.name, revision_of(candidate))).collect()
+}
+
+fn candidate<'a>(
+    installation: &Installation<'a>,
+    gateway: &EastWest,
+    target: &Settings,
+    wanted: &str,
+) -> Candidate<'a> {
+    let has = installation.revision();
+    let is_usable = if has.as_deref() == Some(wanted) { gateway.check_usable(target) } else { Ok(()) };
+    Candidate {
+        member: installation.member,
+        wanted: wanted.into(),
+        is_reported: installation.is_reported(),
+        is_polled: installation.is_polled(),
+        health: worst([is_usable, health(installation, gateway)]),
+        has,
+    }
+}
+
+/// Whether all runs as the live works have it.
+fn health(installation: &Installation, gateway: &EastWest) -> Result<(), Finding> {
+    let gateway_runs = installation.istiod().and_then(|_| gateway.health(installation.revision().as_deref()));
+    worst([gateway_runs, installation.check_cni(), installation.check_values()])
+}
+
+fn worst<const N: usize>(checks: [Result<(), Finding>; N]) -> Result<(), Finding> {
+    Finding::worst(checks.into_iter().filter_map(Result::err)).map_or(Ok(()), Err)
+}
+
+/// Without `settings`, the cluster keeps what it has.
+fn deliver(
+    installation: &Installation,
+    gateway: &EastWest,
+    settings: Option<&Settings>,
+    revisions: &Revisions,
+    works: &mut Works,
+    report: &Report,
+) -> Result<Finding, Finding> {
+    gateway.keep(works);
+    let has_usable_id = check_id(installation.member);
+    let Some(settings) = settings.filter(|_| has_usable_id.is_ok()) else {
+        let written = works.keep(&installation.key);
+        has_usable_id.and(check_applied(&written)).and(health(installation, gateway))?;
+        return Ok(Reason::Running.because("it waits for its turn in the rollout"));
+    };
+    let prerequisites = installation.check_prerequisites(report);
+    let written = works.apply(installation.next_work(settings, prerequisites.is_ok()));
+    written.as_ref()?;
+    if installation.is_only_looking() {
+        check_applied(&written)?;
+        installation.check_istio_is_not_foreign()?;
+        prerequisites?;
+    }
+    // The gateway's pods work only if istiod injects them.
+    let gateway_runs =
+        installation.istiod().and_then(|istiod| gateway.deliver(settings, &istiod, revisions, works));
+    worst([gateway_runs, installation.check_cni(), installation.check_values()])?;
+    installation.check_cni_is_not_foreign()?;
+    let Istio { version, values, .. } = &settings.istio;
+    if values.as_ref().is_some_and(|values| values.get(&["cni"]).is_some()) && !installation.has_cni() {
+        return Ok(Reason::Running.because(format!("{version}, without the CNI that values.cni is for")));
+    }
+    Ok(Reason::Running.because(version))
+}
+
+fn check_id(member: &Member) -> Result<(), Finding> {
+    match is_dns_label(member.cluster_id()) {
+        true => Ok(()),
+        false => Err(Reason::InvalidAnnotation
+            .because(format!("annotation {} must be a DNS label", labels::CLUSTER_ID))),
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,73 @@
+//! A mesh's MeshMembers. They follow from manifestwork-controller's report, and nothing follows from them.
+
+use super::printable;
+use crate::base::object::{Body, Changes, Desired, Live, Managed, Meta, Owner, View, Writes};
+use mesh_api::{
+    conditions::Finding,
+    controllers::Controller,
+    member::{self, MemberSpec, MemberStatus, MeshMember},
+    names::{ClusterName, MeshKey, ObjectKey, is_dns_label},
+    status::ConditionStatus,
+};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+const MAX_MESSAGE: usize = 1024;
+
+/// The cache keeps nothing of one but the fingerprint of what we wrote.
+#[derive(PartialEq)]
+pub struct ListedMember;
+
+#[derive(Serialize, Deserialize)]
+pub struct MemberBody {
+    spec: MemberSpec,
+    status: MemberStatus,
+}
+
+impl View for ListedMember {
+    type Object = MeshMember;
+
+    fn of(_: MeshMember) -> Self {
+        Self
+    }
+}
+
+impl Body for MemberBody {}
+
+impl Managed for ListedMember {
+    type Body = MemberBody;
+
+    fn is_named_for(meta: &Meta, mesh: &MeshKey) -> bool {
+        meta.key.namespace() == mesh.namespace && meta.key.name.starts_with(&member::name(mesh, ""))
+    }
+}
+
+pub fn plan(
+    mesh: &MeshKey,
+    members: &BTreeMap<ClusterName, MemberStatus>,
+    live: &Live<ListedMember>,
+) -> Writes<ListedMember> {
+    let mut changes = Changes::new(Owner { controller: Controller::Manifestwork, mesh: mesh.clone() }, live);
+    // A cluster with any other name cannot be a member, and its name may not fit in a label.
+    for (cluster, status) in members.iter().filter(|(cluster, _)| is_dns_label(cluster)) {
+        let key = ObjectKey::namespaced(&mesh.namespace, member::name(mesh, cluster));
+        let spec = MemberSpec { mesh: mesh.name.clone(), cluster: cluster.clone() };
+        let _ = changes.apply(Desired::new(key, Some(cluster), MemberBody { spec, status: status.clone() }));
+    }
+    changes.prune()
+}
+
+pub(crate) fn note_verdict(status: &mut MemberStatus, verdict: &Finding) {
+    status.ready = if verdict.is_ok() { ConditionStatus::True } else { ConditionStatus::False };
+    status.reason = verdict.reason.to_string();
+    status.message = printable(&verdict.message, MAX_MESSAGE);
+}
+
+/// As a MeshMember shows them.
+pub(crate) fn abbreviate(fingerprints: &[String]) -> Option<String> {
+    let starts: Vec<_> = fingerprints.iter().map(|fingerprint| format!("{fingerprint:.16}")).collect();
+    (!starts.is_empty()).then(|| printable(&starts.join(","), MAX_MESSAGE))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,55 @@
+//! A member's staged CA, as far as it is delivered.
+
+use crate::base::{
+    certificates::Certificates,
+    object::Entry,
+    staged::{self, Data, SecretData},
+};
+use jiff::Timestamp;
+use mesh_api::{
+    conditions::{Finding, Reason},
+    digest::Digest,
+    staged::{CA_CHAIN, CA_KEY, CA_KEYS, CA_ROOT, MAX_CA_PART},
+};
+
+pub struct Material {
+    /// The three keys that istiod reads, and no other.
+    pub data: Data,
+    pub expiry: Option<Timestamp>,
+}
+
+impl Material {
+    pub fn of(staged: Option<&Entry<SecretData>>) -> Result<Self, Finding> {
+        let staged =
+            staged.ok_or(Reason::CertificateMissing.because("it has no staged CA, and keeps what it has"))?;
+        let part = |key: &str| {
+            let value = staged
+                .view
+                .as_ref()?
+                .data
+                .get(key)
+                .filter(|value| (1..=MAX_CA_PART).contains(&value.0.len()))?;
+            Some((key.to_owned(), value.clone()))
+        };
+        let data = CA_KEYS.into_iter().map(part).collect::<Option<_>>().ok_or_else(|| {
+            Reason::InvalidStagedSecret.because(format!(
+                "Secret {} is not delivered: it needs {CA_CHAIN}, {CA_KEY} and {CA_ROOT}, of at most {MAX_CA_PART} bytes each",
+                staged.meta.key
+            ))
+        })?;
+        Ok(Self { data, expiry: staged::not_after(staged) })
+    }
+
+    pub fn roots(&self) -> Option<Certificates> {
+        Certificates::from_pem(&self.data.get(CA_ROOT)?.0)
+    }
+
+    pub fn chain(&self) -> Option<Certificates> {
+        Certificates::from_pem(&self.data.get(CA_CHAIN)?.0)
+    }
+
+    /// Of the certificates alone.
+    pub fn digest(&self) -> String {
+        Digest::of(&[self.data.get(CA_CHAIN), self.data.get(CA_ROOT)]).short()
+    }
+}

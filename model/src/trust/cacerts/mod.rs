@@ -1,0 +1,207 @@
+//! A cluster's CA, as the Secret `cacerts`.
+//!
+//! In `Relayed` the work carries it sealed, and the link agent writes `cacerts`. In `Direct` the work writes it.
+//! Either way the key goes only to a cluster that has no `cacerts` of its own.
+//!
+//! Once istiod signs with it, it is never taken away: after its next restart istiod would sign for itself, and
+//! calls inside the cluster would fail. Deleting a key revokes nothing anyway.
+
+mod delivered;
+mod guard;
+mod manifests;
+mod material;
+mod reported;
+mod rotation;
+mod steps;
+
+use super::root_rotation::Roots;
+use crate::{
+    base::{
+        object::{Entries, Entry},
+        ocm::work::Work,
+        staged::{self, SecretData},
+    },
+    discovery::agent::{self, AgentState},
+    members::{Member, Pass},
+    status::{Report, member_list, renewal::Renewal},
+    work::{claim::Found, works::Works},
+};
+use manifests::{CA_DIGEST, EXPOSED, NAMESPACE, STEP};
+use material::Material;
+use mesh_api::{
+    conditions::{ConditionType, Finding, Reason},
+    controllers::Controller,
+    labels,
+    link::CACERTS,
+    names::{ClusterName, MeshKey, ObjectKey},
+    spec::Mode,
+    staged::{CA_ROOT, Content, NOT_AFTER},
+};
+use reported::Reported;
+use steps::Step;
+
+/// One cluster's work, and what its agent says of it.
+struct Cacerts<'a> {
+    mesh: &'a MeshKey,
+    cluster: ClusterName,
+    namespace: &'a str,
+    live: Option<&'a Entry<Work>>,
+    reported: Reported<'a>,
+    /// The mesh installs Istio there, or did.
+    runs_istio: bool,
+}
+
+pub fn plan(pass: &Pass, staged: &Entries<SecretData>, works: &mut Works, report: &mut Report) {
+    if pass.mesh.spec.issuer().is_none() {
+        return;
+    }
+    let staged = staged::by_cluster(staged, Content::Cacerts);
+    let roots = Roots::of(pass).filter(|_| pass.is_enabled(Controller::Secret));
+    for member in pass.members() {
+        let staged = staged.get(&member.name).copied();
+        report.requeue_at(staged.and_then(staged::not_after));
+        let finding = match member.share.own_trust {
+            true => Reason::Disabled.into(),
+            false => {
+                let finding = deliver(pass, roots.as_ref(), member, staged, works);
+                let renewal = renewal(pass, roots.as_ref(), member, staged);
+                let is_routine = renewal.is_some_and(|renewal| renewal.excuses(&finding, report));
+                member.unless_offline(if is_routine { Reason::Delivered.into() } else { finding })
+            }
+        };
+        let listed = report.member(&member.name);
+        if finding.reason == Reason::Delivered && listed.root.is_none() {
+            let roots = staged.and_then(|secret| staged::certificates(secret, CA_ROOT)).unwrap_or_default();
+            listed.root = member_list::abbreviate(&roots.fingerprints());
+        }
+        report.set(&member.name, ConditionType::TrustDelivered, finding);
+        let exposed = Cacerts::of(pass, member, works).annotation(EXPOSED);
+        if let Some((discovery, chain)) = report.records.discovery.as_mut().zip(exposed) {
+            discovery.exposed_cas.insert(member.name.clone(), format!("{chain:.16}"));
+        }
+    }
+    if let Some(roots) = roots.filter(|roots| roots.phase().is_some()) {
+        rotation::observe(pass, &roots, &staged, works, report);
+    }
+}
+
+fn renewal(
+    pass: &Pass,
+    roots: Option<&Roots>,
+    member: &Member,
+    staged: Option<&Entry<SecretData>>,
+) -> Option<Renewal> {
+    let renewal = Renewal::of_ca(pass, member, ConditionType::TrustDelivered, staged::life(staged?))?;
+    // This controller may see new roots in the Secret before it sees them in the status.
+    (staged::certificates(staged?, CA_ROOT)? == *roots?.bundle()).then_some(renewal)
+}
+
+fn deliver(
+    pass: &Pass,
+    roots: Option<&Roots>,
+    member: &Member,
+    staged: Option<&Entry<SecretData>>,
+    works: &mut Works,
+) -> Finding {
+    let cacerts = Cacerts::of(pass, member, works);
+    // What is known of the Secret in an earlier mesh's namespace says nothing of this one, so that work goes first.
+    if cacerts.annotation(NAMESPACE).is_some_and(|earlier| earlier != cacerts.namespace) {
+        return Reason::Pending.because("removing the CA of an earlier mesh of this name");
+    }
+    let material = Material::of(staged).and_then(|material| guard::check(pass, roots, &cacerts, material));
+    let agent = link_agent_of(pass, member, works);
+    let mut recipient = None;
+    let next = match pass.mode() {
+        Mode::Direct => cacerts.next_in_the_clear(material.as_ref().ok()),
+        Mode::Relayed => {
+            recipient = agent.recipient(pass, member, cacerts.live);
+            cacerts.next_sealed(material.as_ref().ok(), recipient.is_some())
+        }
+    };
+    let written = match next {
+        Some(step) => works.apply(cacerts.work(step, material.as_ref().ok(), recipient)),
+        None => works.keep(&cacerts.key()),
+    };
+    match material {
+        Err(cause) => cause,
+        Ok(Material { expiry: Some(expiry), .. }) if expiry <= pass.now => {
+            Reason::CertificateExpired.because(format!("its CA expired at {expiry}"))
+        }
+        Ok(material) => (cacerts.check(pass, member, &material, recipient, &written))
+            .and_then(|()| delivered::check_names(pass, &agent, &material))
+            .err()
+            .unwrap_or(Reason::Delivered.into()),
+    }
+}
+
+fn link_agent_of(pass: &Pass, member: &Member, works: &Works) -> AgentState {
+    AgentState::of(works.live().get(&agent::work_key(pass.mesh, member)).map(AsRef::as_ref))
+}
+
+/// Takes a work that is no longer wanted one step further, until it can be deleted. Returns what to say of a CA
+/// that stays behind.
+pub fn withdraw(mesh: &MeshKey, live: &Entry<Work>, works: &mut Works) -> Option<Finding> {
+    let cacerts = Cacerts::new(mesh, live.meta.key.namespace(), live.meta.annotation(NAMESPACE)?, Some(live));
+    let expiry = live.meta.annotation(NOT_AFTER);
+    match cacerts.next_on_the_way_out() {
+        // Without its manifest, the sealed Secret would go now.
+        Some(Step::Seal | Step::LookAndKeep) => drop(works.keep(&live.meta.key)),
+        Some(next) => {
+            let work = cacerts.work(next, None, None);
+            let _ = works.apply(expiry.iter().fold(work, |work, expiry| work.annotation(NOT_AFTER, expiry)));
+        }
+        None if cacerts.reported.found == Found::Ours && cacerts.is_in_use() == Some(true) => {
+            let expires = expiry.map_or("with its certificate".into(), |time| format!("at {time:.30}"));
+            return Some(Reason::CaLeft.because(format!(
+                "cluster {} keeps Secret {}/{CACERTS}, since its istiod uses it; it is no longer renewed and expires \
+                 {expires}; give that istiod another CA before then",
+                cacerts.cluster, cacerts.namespace
+            )));
+        }
+        None => {}
+    }
+    None
+}
+
+impl<'a> Cacerts<'a> {
+    fn of(pass: &Pass<'a>, member: &Member, works: &Works<'a>) -> Self {
+        let mesh = &pass.mesh.key;
+        let live = works.live().get(&ObjectKey::namespaced(&member.name, mesh.name_for(CACERTS)));
+        let control_plane = &pass.mesh.spec.control_plane;
+        let mut cacerts = Self::new(mesh, &member.name, &control_plane.namespace, live.map(AsRef::as_ref));
+        cacerts.runs_istio |= member.share.gets_istio(&pass.mesh.spec);
+        cacerts
+    }
+
+    fn new(mesh: &'a MeshKey, cluster: &str, namespace: &'a str, live: Option<&'a Entry<Work>>) -> Self {
+        let runs_istio = live.is_some_and(|live| live.meta.annotation(labels::RUNS_ISTIO).is_some());
+        Self {
+            mesh,
+            cluster: cluster.into(),
+            namespace,
+            live,
+            reported: Reported::of(mesh, namespace, live),
+            runs_istio,
+        }
+    }
+
+    fn key(&self) -> ObjectKey {
+        ObjectKey::namespaced(&self.cluster, self.mesh.name_for(CACERTS))
+    }
+
+    fn annotation(&self, key: &str) -> Option<&'a str> {
+        self.live?.meta.annotation(key)
+    }
+
+    fn step(&self) -> Option<Step> {
+        self.annotation(STEP)?.parse().ok()
+    }
+
+    /// Whether the live work has this CA.
+    fn carries(&self, material: &Material) -> bool {
+        self.annotation(CA_DIGEST) == Some(&material.digest())
+    }
+}
+
+#[cfg(test)]
+mod tests;

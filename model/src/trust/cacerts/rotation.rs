@@ -1,0 +1,83 @@
+//! Hears from every member how far it has come with a root rotation.
+
+use super::{
+    Cacerts, link_agent_of,
+    manifests::{self, CA_DIGEST},
+    material::Material,
+    reported::Reported,
+};
+use crate::{
+    base::{object::Entry, staged::SecretData},
+    members::{Member, Pass},
+    status::Report,
+    trust::root_rotation::{
+        Roots, soak,
+        standing::{self, Holdup, Standing},
+    },
+    work::{content::WorkContent, works::Works},
+};
+use mesh_api::{names::ClusterName, spec::Mode};
+use std::collections::BTreeMap;
+
+pub fn observe(
+    pass: &Pass,
+    roots: &Roots,
+    staged: &BTreeMap<ClusterName, &Entry<SecretData>>,
+    works: &mut Works,
+    report: &mut Report,
+) {
+    let standing_of = |member| standing(pass, roots, member, staged, works);
+    let standings: Vec<_> = pass
+        .members()
+        .iter()
+        .map(|member| &member.name)
+        .zip(pass.members().iter().map(standing_of))
+        .collect();
+    soak::report(pass, roots, &standings, staged, report);
+}
+
+fn standing(
+    pass: &Pass,
+    roots: &Roots,
+    member: &Member,
+    staged: &BTreeMap<ClusterName, &Entry<SecretData>>,
+    works: &mut Works,
+) -> Standing {
+    let cacerts = Cacerts::of(pass, member, works);
+    let staged = staged.get(&member.name).copied().filter(|_| !member.share.own_trust);
+    let trust = match cacerts.live {
+        Some(_) if !member.share.own_trust => cacerts.reported.trust(),
+        // Its workloads may depend on the mesh's root all the same.
+        _ => {
+            let look = manifests::look(cacerts.namespace);
+            let written =
+                works.apply(WorkContent::Roots.work(&member.name, cacerts.mesh.name_for("roots"), look));
+            Reported::of(cacerts.mesh, cacerts.namespace, written.as_deref().ok()).trust()
+        }
+    };
+    if member.is_offline() {
+        return Standing::Unknown(Holdup::Offline);
+    }
+    let Some(mut trust) = trust else { return Standing::Unknown(Holdup::Unreported) };
+    trust.is_foreign |= member.share.own_trust;
+    // Only the link agent finds an istiod whose Deployment is named after its revision.
+    let agent = link_agent_of(pass, member, works);
+    trust.has_istiod |= match agent.report() {
+        Some(report) => report.istio().is_some(),
+        None => pass.mode() == Mode::Relayed,
+    };
+
+    // A CA of an earlier phase may still be on its way there.
+    let carries_another = |material| cacerts.annotation(CA_DIGEST).is_some() && !cacerts.carries(&material);
+    let is_staged = staged.is_none_or(|secret| standing::is_staged(roots, secret));
+    match Standing::of(roots, &trust) {
+        Standing::Behind(Holdup::NotDelivered) if !is_staged || staged.is_none() => {
+            Standing::Behind(Holdup::NotStaged)
+        }
+        Standing::Done if !is_staged => Standing::Unknown(Holdup::NotStaged),
+        Standing::Done if Material::of(staged).is_ok_and(carries_another) => {
+            Standing::Unknown(Holdup::NotDelivered)
+        }
+        standing => standing,
+    }
+}

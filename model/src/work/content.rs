@@ -1,0 +1,37 @@
+//! The kinds of work that a cluster gets. They are kept apart because the agent stops pruning a
+//! whole work over one kind that it cannot read.
+
+use crate::base::{
+    object::{Desired, Entry},
+    ocm::work::{Work, WorkBody},
+};
+use mesh_api::{labels, names::ClusterName, ocm::work::WorkSpec};
+
+/// The values of a work's `content` label.
+#[derive(Clone, Copy, PartialEq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub enum WorkContent {
+    Namespace,
+    /// Direct secrets.
+    Peers,
+    Links,
+    Agent,
+    Cacerts,
+    /// Looks at a cluster that gets no CA from us, during a root rotation.
+    Roots,
+    Operator,
+    Istio,
+    /// The east-west gateway, without its Service.
+    Gateway,
+    GatewayService,
+}
+
+impl WorkContent {
+    pub fn of(work: &Entry<Work>) -> Option<Self> {
+        work.meta.label(labels::CONTENT)?.parse().ok()
+    }
+
+    pub fn work(self, cluster: &ClusterName, name: String, spec: WorkSpec) -> Desired<Work> {
+        Desired::on(cluster, name, WorkBody { spec }).label(labels::CONTENT, self)
+    }
+}

@@ -1,0 +1,10 @@
+//! What all ManifestWorks have in common, whichever feature they deliver.
+
+pub mod claim;
+pub mod content;
+pub mod namespace;
+mod nudge;
+pub mod pods;
+pub mod replicas;
+pub mod rollout;
+pub mod works;

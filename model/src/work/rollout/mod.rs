@@ -1,0 +1,160 @@
+//! Paces a change of Istio, of the operator's settings or of the link agent's image.
+//!
+//! manifestwork-controller does all of it. It records a cluster's turn in the status before it changes that
+//! cluster's work, so the limit holds across restarts. What a cluster has is read from its work, so a lost status
+//! costs only the last good settings. Without that controller nothing is delivered, and so nothing is paced.
+//!
+//! | [`Phase`] | Whose turn comes, while there is room | It ends when |
+//! |---|---|---|
+//! | `Canary` | The canaries | All of them have been healthy for `minReady` |
+//! | `Repairing` | The clusters that an earlier edit has left unhealthy | Each of those has had its turn |
+//! | `Rest` | The others | All have been healthy for `minReady`. The settings are then the last good ones |
+//! | `Stopped` | Nobody's | The cluster that failed is healthy or gone, or the settings change |
+//! | `Paused` | Nobody's | The mesh is no longer suspended |
+//! | `Done` | Nobody's | The settings change, or an offline cluster that was passed over is back |
+//!
+//! The last good settings need no trial. On the way back to them `Repairing` comes before `Canary`, and a cluster
+//! that stays unhealthy with them stops nothing: it gives up its turn at the deadline.
+//!
+//! A cluster that has nothing yet needs no turn. Until the rollout is done, it gets the last good settings.
+
+mod report;
+#[cfg(test)]
+mod simulation;
+mod step;
+#[cfg(test)]
+mod tests;
+
+use crate::{
+    members::{Member, Pass},
+    status::Report,
+};
+use mesh_api::{
+    conditions::{Finding, Reason},
+    digest::Digest,
+    records::{RolloutRecord, RolloutRecords, Update},
+};
+use serde::{Serialize, de::DeserializeOwned};
+use step::Step;
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
+pub enum Component {
+    Istio,
+    #[strum(to_string = "the operator")]
+    Operator,
+    #[strum(to_string = "the link agent")]
+    Agent,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Phase {
+    Canary,
+    Repairing,
+    Rest,
+    Stopped,
+    Paused,
+    Done,
+}
+
+/// One cluster that is to have the component.
+pub struct Candidate<'a> {
+    pub member: &'a Member,
+    /// The [`revision`] of the settings that it is to have.
+    pub wanted: String,
+    /// That of the settings in its work. `None` while the component is not ours there, or not there at all.
+    pub has: Option<String>,
+    /// Its work agent has reported on what it has.
+    pub is_reported: bool,
+    /// Its work agent reports a change only at its next poll.
+    pub is_polled: bool,
+    pub health: Result<(), Finding>,
+}
+
+pub struct Rollout<T> {
+    pub phase: Phase,
+    last_good: Option<T>,
+    /// The turns that the status has already.
+    recorded: Vec<Update>,
+}
+
+pub fn revision(settings: &impl Serialize) -> String {
+    Digest::of(settings).short()
+}
+
+impl<T: Serialize + DeserializeOwned> Rollout<T> {
+    /// Takes the next step, and reports it.
+    pub fn plan(
+        pass: &Pass,
+        component: Component,
+        target: &T,
+        candidates: &[Candidate],
+        report: &mut Report,
+    ) -> Self {
+        let mut stored = pass.mesh.status.rollout.clone().unwrap_or_default();
+        let before = component.record_in(&mut stored).take().unwrap_or_default();
+        let last_good: Option<T> =
+            before.last_good.as_deref().and_then(|json| serde_json::from_str(json).ok());
+        let mut step = Step::new(pass, candidates, &before.updating, last_good.as_ref().map(revision));
+        let phase = step.phase();
+        step.give_turns(phase);
+        step.report(component, phase, report);
+
+        let mut record = RolloutRecord { last_good: before.last_good, updating: step.record() };
+        if step.has_proved(&revision(target)) {
+            record.last_good = serde_json::to_string(target).ok();
+        }
+        if record != RolloutRecord::default() {
+            *component.record_in(report.records.rollout.get_or_insert_default()) = Some(record);
+        }
+        Self { phase, last_good, recorded: before.updating }
+    }
+
+    /// The settings for this cluster's work. `None` means that it keeps what it has.
+    pub fn settings_for<'a>(&'a self, candidate: &Candidate, wanted: &'a T) -> Option<&'a T> {
+        let has_its_turn = self.recorded.iter().any(|update| candidate.is_meant_by(update));
+        match (&candidate.has, &self.last_good) {
+            _ if has_its_turn || candidate.is_updated() => Some(wanted),
+            (None, Some(last_good)) if self.phase != Phase::Done => Some(last_good),
+            (None, _) => Some(wanted),
+            (Some(has), last_good) => last_good.as_ref().filter(|last_good| revision(last_good) == *has),
+        }
+    }
+}
+
+/// A warning for a canary selector that matches no member, as one with a typo does.
+pub fn check_canary(pass: &Pass) -> Option<Finding> {
+    let canary = pass.mesh.spec.rollout.canary.as_ref()?;
+    let has_canary = pass.members().iter().any(|member| canary.matches(&member.meta().labels));
+    (!has_canary).then(|| {
+        Reason::NoCanary.because(
+            "spec.rollout.canary selects no member, so no cluster tries a change first; correct it, or label a \
+             ManagedCluster to match",
+        )
+    })
+}
+
+impl Component {
+    fn record_in(self, records: &mut RolloutRecords) -> &mut Option<RolloutRecord> {
+        match self {
+            Self::Istio => &mut records.istio,
+            Self::Operator => &mut records.operator,
+            Self::Agent => &mut records.agent,
+        }
+    }
+}
+
+impl Candidate<'_> {
+    fn is_updated(&self) -> bool {
+        self.has.as_ref() == Some(&self.wanted)
+    }
+
+    fn is_meant_by(&self, update: &Update) -> bool {
+        update.cluster == self.member.name && update.revision == self.wanted
+    }
+
+    /// One that went offline after it had reported the change as unhealthy may have gone because of it.
+    fn is_passed_over(&self) -> bool {
+        let was_harmed = self.is_updated() && self.is_reported && self.health.is_err();
+        self.member.is_absent || (self.member.is_offline() && !was_harmed)
+    }
+}

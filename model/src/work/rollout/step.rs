@@ -1,0 +1,179 @@
+//! Works out the phase, and whose turn begins or ends in this pass.
+
+use super::{Candidate, Phase};
+use crate::members::Pass;
+use jiff::{SignedDuration, Timestamp};
+use mesh_api::{
+    conditions::{Finding, Reason},
+    records::Update,
+};
+use std::collections::HashSet;
+
+/// A klusterlet polls at least every 114 seconds. Within this time a second report confirms or refutes the first.
+const MIN_READY_IF_POLLED: SignedDuration = SignedDuration::from_mins(2);
+
+/// The clusters of one pass, by where they stand.
+pub struct Step<'a> {
+    pass: &'a Pass<'a>,
+    last_good: Option<String>,
+    /// They have other settings, and wait for their turn.
+    pub(super) behind: Vec<&'a Candidate<'a>>,
+    pub(super) updating: Vec<(&'a Candidate<'a>, Update)>,
+    /// They have the settings, and take no room.
+    pub(super) updated: Vec<&'a Candidate<'a>>,
+}
+
+impl<'a> Step<'a> {
+    pub(super) fn new(
+        pass: &'a Pass<'a>,
+        candidates: &'a [Candidate<'a>],
+        recorded: &[Update],
+        last_good: Option<String>,
+    ) -> Self {
+        let mut step =
+            Self { pass, last_good, behind: Vec::new(), updating: Vec::new(), updated: Vec::new() };
+        for candidate in candidates.iter().filter(|candidate| !candidate.is_passed_over()) {
+            match recorded.iter().find(|update| candidate.is_meant_by(update)) {
+                Some(update) => step.follow(candidate, update.clone()),
+                None if candidate.is_updated() => step.updated.push(candidate),
+                None if candidate.has.is_some() => step.behind.push(candidate),
+                None => {}
+            }
+        }
+        // A cluster that fails after its turn, or whose turn the status has lost, holds the others back too.
+        let on_trial: HashSet<&str> = (step.behind.iter())
+            .filter(|candidate| !step.wants_last_good(candidate))
+            .map(|candidate| candidate.wanted.as_str())
+            .collect();
+        let is_a_warning =
+            |candidate: &mut &Candidate| candidate.health.is_err() && on_trial.contains(&*candidate.wanted);
+        let unhealthy: Vec<_> = step.updated.extract_if(.., is_a_warning).collect();
+        unhealthy.into_iter().for_each(|candidate| step.give_turn(candidate));
+        step
+    }
+
+    fn follow(&mut self, candidate: &'a Candidate<'a>, mut update: Update) {
+        let is_healthy = candidate.is_updated() && candidate.health.is_ok();
+        match (is_healthy, update.healthy_since) {
+            (true, None) => update.healthy_since = Some(self.pass.now),
+            // Only unhealthy time counts towards the deadline. So a blip stops nothing, and flapping does in the end.
+            (false, Some(healthy_since)) => {
+                let healthy_for = self.pass.now.duration_since(healthy_since).as_secs();
+                update.since =
+                    update.since.checked_add(SignedDuration::from_secs(healthy_for)).unwrap_or(update.since);
+                update.healthy_since = None;
+            }
+            (true, Some(_)) | (false, None) => {}
+        }
+        if (is_healthy || self.has_last_good(candidate))
+            && self.next_change(candidate, &update) <= self.pass.now
+        {
+            self.updated.push(candidate);
+        } else {
+            self.updating.push((candidate, update));
+        }
+    }
+
+    /// When it has been healthy for long enough, or else unhealthy for too long.
+    pub(super) fn next_change(&self, candidate: &Candidate, update: &Update) -> Timestamp {
+        let rollout = &self.pass.mesh.spec.rollout;
+        let min_ready = rollout.min_ready.get();
+        let end = match update.healthy_since {
+            Some(since) if candidate.is_polled => since.checked_add(min_ready.max(MIN_READY_IF_POLLED)),
+            Some(since) => since.checked_add(min_ready),
+            None => update.since.checked_add(rollout.progress_deadline.get()),
+        };
+        end.unwrap_or(Timestamp::MAX)
+    }
+
+    pub(super) fn phase(&self) -> Phase {
+        let mut unfinished = self.behind.iter().chain(self.updating.iter().map(|(candidate, _)| candidate));
+        let broken: Vec<_> = self.behind.iter().filter(|candidate| self.is_broken(candidate)).collect();
+        if self.behind.is_empty() && self.updating.is_empty() {
+            Phase::Done
+        } else if self.failed().next().is_some() {
+            Phase::Stopped
+        } else if self.pass.membership.is_frozen {
+            Phase::Paused
+        } else if broken.iter().any(|candidate| self.wants_last_good(candidate)) {
+            Phase::Repairing
+        } else if unfinished.any(|candidate| self.is_canary(candidate)) {
+            Phase::Canary
+        } else if !broken.is_empty() {
+            Phase::Repairing
+        } else {
+            Phase::Rest
+        }
+    }
+
+    pub(super) fn give_turns(&mut self, phase: Phase) {
+        let clusters = self.behind.len() + self.updating.len() + self.updated.len();
+        let limit = self.pass.mesh.spec.rollout.max_concurrency.of(clusters);
+        let mut behind = std::mem::take(&mut self.behind);
+        behind.sort_by_key(|candidate| (!self.is_broken(candidate), candidate.health.is_ok()));
+        for candidate in behind {
+            let is_next = match phase {
+                Phase::Repairing => self.is_broken(candidate),
+                Phase::Canary => self.is_canary(candidate),
+                Phase::Rest => true,
+                Phase::Stopped | Phase::Paused | Phase::Done => false,
+            };
+            if is_next && self.updating.len() < limit {
+                self.give_turn(candidate);
+            } else {
+                self.behind.push(candidate);
+            }
+        }
+    }
+
+    fn give_turn(&mut self, candidate: &'a Candidate<'a>) {
+        // Kubernetes keeps times to the second.
+        let since = Timestamp::from_second(self.pass.now.as_second()).unwrap_or(self.pass.now);
+        let (cluster, revision) = (candidate.member.name.clone(), candidate.wanted.clone());
+        self.updating.push((candidate, Update { cluster, revision, since, healthy_since: None }));
+    }
+
+    pub(super) fn failed(&self) -> impl Iterator<Item = &'a Candidate<'a>> {
+        let has_failed = |(candidate, update): &&(&Candidate, Update)| {
+            let is_faulty = candidate.is_updated() && candidate.health.as_ref().is_err_and(Finding::is_fault);
+            let is_late =
+                update.healthy_since.is_none() && self.next_change(candidate, update) <= self.pass.now;
+            (is_faulty || is_late) && !self.has_last_good(candidate)
+        };
+        self.updating.iter().filter(has_failed).map(|(candidate, _)| *candidate)
+    }
+
+    /// An edit is to blame only if the cluster has taken it, and other settings are known to be good.
+    fn is_broken(&self, candidate: &Candidate) -> bool {
+        let is_unhealthy = candidate.health.as_ref().is_err_and(|cause| cause.reason != Reason::Pending);
+        is_unhealthy && candidate.is_reported && self.last_good.is_some() && candidate.has != self.last_good
+    }
+
+    fn wants_last_good(&self, candidate: &Candidate) -> bool {
+        self.last_good.as_ref() == Some(&candidate.wanted)
+    }
+
+    fn has_last_good(&self, candidate: &Candidate) -> bool {
+        self.wants_last_good(candidate) && candidate.is_updated()
+    }
+
+    fn is_canary(&self, candidate: &Candidate) -> bool {
+        let canary = self.pass.mesh.spec.rollout.canary.as_ref();
+        canary.is_some_and(|selector| selector.matches(&candidate.member.meta().labels))
+    }
+
+    /// Most is enough once nobody is behind, or one cluster that is always unhealthy would leave no good settings.
+    pub(super) fn has_proved(&self, target: &str) -> bool {
+        let has_target = |candidate: &&&Candidate| candidate.wanted == target;
+        let healthy =
+            self.updated.iter().filter(has_target).filter(|candidate| candidate.health.is_ok()).count();
+        let all = self.updated.iter().filter(has_target).count();
+        self.behind.is_empty() && self.updating.is_empty() && healthy * 2 > all
+    }
+
+    pub(super) fn record(&self) -> Vec<Update> {
+        let mut updates: Vec<_> = self.updating.iter().map(|(_, update)| update.clone()).collect();
+        updates.sort_by(|a, b| a.cluster.cmp(&b.cluster));
+        updates
+    }
+}
