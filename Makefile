@@ -38,7 +38,7 @@ test-istio: build
 # On real nodes a step can take ten minutes.
 test-fleet: build
 	$(if $(and $(HUB),$(CLUSTERS)),,$(error set HUB to a kubeconfig context, CLUSTERS to two more, and IMAGE to one that all can pull))
-	MESH_PATIENCE=$${MESH_PATIENCE:-900} $(TARGET)/debug/test-fleet --hub=$(HUB) --clusters $(CLUSTERS) --image=$(IMAGE) $(ARGS)
+	MESH_TEST_TIMEOUT=$${MESH_TEST_TIMEOUT:-900} $(TARGET)/debug/test-fleet --hub=$(HUB) --clusters $(CLUSTERS) --image=$(IMAGE) $(ARGS)
 
 chaos: build
 	MESH_CHAOS_ROUNDS=25 MESH_CHAOS_SEED=$${MESH_CHAOS_SEED:-$$(date +%s)} cargo test --workspace chaos

@@ -210,6 +210,11 @@ impl Finding {
             .min_by_key(|finding| (!finding.is_fault(), finding.reason == Reason::GatewayAwaited))
     }
 
+    /// This finding, with the other's message after its own.
+    pub fn and(&self, other: &Self) -> Self {
+        self.reason.because(format!("{}. {}", self.message, other.message))
+    }
+
     pub fn is_ok(&self) -> bool {
         matches!(self.reason.severity(), Severity::Ok | Severity::Warning)
     }

@@ -74,7 +74,7 @@ impl Enabled {
     }
 
     /// The one that writes the rosters. Works are the best sign of what a cluster has, so their writers come first.
-    pub fn keeper(&self) -> Option<Controller> {
+    pub fn roster_writer(&self) -> Option<Controller> {
         let by_preference = [Controller::Manifestwork, Controller::Rbac, Controller::Msa, Controller::Secret];
         by_preference.into_iter().find(|controller| self.has(*controller))
     }
@@ -92,7 +92,7 @@ mod tests {
 
     #[test]
     fn each_condition_has_one_owner() {
-        // That one is the keeper's, whichever controller that is.
+        // That one is the roster writer's, whichever controller that is.
         for type_ in ConditionType::iter().filter(|type_| *type_ != ConditionType::Withdrawing) {
             let owns = |controller: &Controller| {
                 controller.mesh_conditions().contains(&type_)

@@ -62,7 +62,8 @@ pub struct Roster {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Enrolled {
-    /// Of the ManagedCluster that the mesh selected. `None` for a cluster that is only known by its objects.
+    /// Of the ManagedCluster that the mesh selected. `None` means that no ManagedCluster is known to be this one,
+    /// so it is absent until the mesh selects one of its name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub uid: Option<String>,
     #[serde(flatten)]

@@ -188,6 +188,20 @@ impl MeshStatus {
         self.cluster_status.retain(|cluster| !cluster.is_empty());
     }
 
+    /// Takes the mesh's records that `other` has and this lacks.
+    pub fn add_records(&mut self, other: Self) {
+        self.root = self.root.take().or(other.root);
+        self.root_soak = self.root_soak.take().or(other.root_soak);
+        self.revocation = self.revocation.take().or(other.revocation);
+        self.discovery = self.discovery.take().or(other.discovery);
+        if let Some(RolloutRecords { istio, operator, agent }) = other.rollout {
+            let ours = self.rollout.take().unwrap_or_default();
+            let (istio, operator, agent) =
+                (ours.istio.or(istio), ours.operator.or(operator), ours.agent.or(agent));
+            self.rollout = Some(RolloutRecords { istio, operator, agent });
+        }
+    }
+
     /// Only what another pass depends on, without what is merely said to people.
     pub fn records(&self) -> Self {
         Self {
@@ -210,6 +224,20 @@ impl MeshStatus {
 impl ClusterStatus {
     pub fn condition(&self, type_: ConditionType) -> Option<&Condition> {
         find_condition(&self.conditions, type_)
+    }
+
+    /// Takes the records that `other` has and this lacks.
+    pub fn add_records(&mut self, other: Self) {
+        self.identity = self.identity.take().or(other.identity);
+        self.grant = self.grant.take().or(other.grant);
+        self.staged = self.staged.take().or(other.staged);
+        self.delivery = self.delivery.or(other.delivery);
+        if let Some(theirs) = other.platform {
+            let ours = self.platform.get_or_insert_default();
+            ours.lacks_operator |= theirs.lacks_operator;
+            ours.lacks_istio |= theirs.lacks_istio;
+            ours.loses_roots |= theirs.loses_roots;
+        }
     }
 
     pub fn is_empty(&self) -> bool {

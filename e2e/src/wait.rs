@@ -3,9 +3,9 @@ use std::{env, sync::LazyLock, time::Duration};
 use tokio::time::{Instant, sleep};
 
 /// Only bounds a failure. No test passes or fails by how long something took within this.
-static PATIENCE: LazyLock<Duration> = LazyLock::new(|| {
+static TIMEOUT: LazyLock<Duration> = LazyLock::new(|| {
     Duration::from_secs(
-        env::var("MESH_PATIENCE").ok().and_then(|seconds| seconds.parse().ok()).unwrap_or(150),
+        env::var("MESH_TEST_TIMEOUT").ok().and_then(|seconds| seconds.parse().ok()).unwrap_or(150),
     )
 });
 
@@ -15,7 +15,7 @@ pub async fn until<T>(what: &str, mut check: impl AsyncFnMut() -> Result<T>) -> 
     loop {
         match check().await {
             Ok(value) => return Ok(value),
-            Err(error) if began.elapsed() > *PATIENCE => {
+            Err(error) if began.elapsed() > *TIMEOUT => {
                 return Err(error.context(format!("never saw {what}")));
             }
             Err(_) => {

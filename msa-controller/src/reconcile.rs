@@ -1,4 +1,4 @@
-//! What msa-controller watches. Its decisions are in [`mesh_model::discovery::accounts`].
+//! What msa-controller watches. Its decisions are in [`mesh_model::plans::msa`].
 
 use mesh_api::{
     labels,
@@ -12,11 +12,9 @@ use mesh_common::{
 };
 use mesh_model::{
     base::ocm::account::Account,
-    discovery::{
-        accounts::{self, Snapshot},
-        revocation::ledger::Timing,
-    },
+    discovery::revocation::ledger::Timing,
     members::{Memberships, Pass, deletion::Removal},
+    plans::msa::{self, Snapshot},
     status::Report,
 };
 use std::sync::Arc;
@@ -43,11 +41,11 @@ impl Accounts {
 
 impl Reconciler for Accounts {
     fn plan(&self, pass: &Pass) -> (Vec<Batch>, Report) {
-        let (writes, report) = accounts::plan(pass, &self.snapshot(&pass.mesh.key), &self.timing);
+        let (writes, report) = msa::plan(pass, &self.snapshot(&pass.mesh.key), &self.timing);
         (vec![self.accounts.schedule(writes)], report)
     }
 
     fn sweep(&self, mesh: &MeshKey, _: &Memberships, removal: Removal) -> Vec<Batch> {
-        vec![self.accounts.schedule(accounts::sweep(mesh, &self.snapshot(mesh), removal))]
+        vec![self.accounts.schedule(msa::sweep(mesh, &self.snapshot(mesh), removal))]
     }
 }

@@ -1,4 +1,4 @@
-//! What rbac-controller watches. Its decisions are in [`mesh_model::discovery::grants`].
+//! What rbac-controller watches. Its decisions are in [`mesh_model::plans::rbac`].
 
 use mesh_api::{
     controllers::Controller,
@@ -13,8 +13,9 @@ use mesh_common::{
 };
 use mesh_model::{
     base::ocm::{account::Account, work::Work},
-    discovery::grants::{self, RoleSettings, Snapshot},
+    discovery::grants::RoleSettings,
     members::{Memberships, Pass, deletion::Removal},
+    plans::rbac::{self, Snapshot},
     status::Report,
 };
 use std::sync::Arc;
@@ -47,11 +48,11 @@ impl Grants {
 
 impl Reconciler for Grants {
     fn plan(&self, pass: &Pass) -> (Vec<Batch>, Report) {
-        let (writes, report) = grants::plan(pass, &self.snapshot(&pass.mesh.key), &self.role);
+        let (writes, report) = rbac::plan(pass, &self.snapshot(&pass.mesh.key), &self.role);
         (vec![self.works.schedule(writes)], report)
     }
 
     fn sweep(&self, mesh: &MeshKey, memberships: &Memberships, removal: Removal) -> Vec<Batch> {
-        vec![self.works.schedule(grants::sweep(mesh, &self.snapshot(mesh), removal, memberships.now))]
+        vec![self.works.schedule(rbac::sweep(mesh, &self.snapshot(mesh), removal, memberships.now))]
     }
 }

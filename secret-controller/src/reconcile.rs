@@ -8,7 +8,7 @@ use mesh_common::{
 };
 use mesh_model::{
     base::{ocm::account::Account, staged::SecretData},
-    discovery::staging::{Throttle, TokenSecret},
+    discovery::{pacing::Throttle, staging::TokenSecret},
     members::{Memberships, Pass, deletion::Removal},
     plans::secret::{self, Snapshot, StagingWrites},
     status::Report,

@@ -2,10 +2,10 @@
 //!
 //! | Object | Written by | Holds |
 //! |---|---|---|
-//! | ConfigMap [`AGENT`] | The agent's work | [`Settings`] |
+//! | ConfigMap [`AGENT`] | The agent's work | [`AgentConfig`] |
 //! | Secrets with the label `content: links` | One work each | A [`LinkGroup`], with its tokens sealed |
 //! | Secret [`SEALED_CA`] | The work of `cacerts` | What the agent is to write to [`CACERTS`], with the key sealed |
-//! | ConfigMap [`REPORT`] | The agent | A [`Report`], which the agent's work feeds back |
+//! | ConfigMap [`REPORT`] | The agent | A [`AgentReport`], which the agent's work feeds back |
 //!
 //! An agent's image can be older or newer than the hub's, so readers ignore what they do not know.
 
@@ -17,7 +17,7 @@ mod seal;
 
 pub use collections::{COLLECTIONS, Collection, NO_SUCH_NAME, Scope};
 pub use group::{Credential, Link, LinkGroup};
-pub use report::{Failure, GatewayNodes, LocalIstio, MAX_REPORT, Report, Slot};
+pub use report::{AgentReport, Failure, GatewayNodes, LocalIstio, MAX_REPORT, Slot};
 pub use seal::{Recipient, SEALED, SEALED_TO, SealingKey};
 
 use crate::{
@@ -58,7 +58,7 @@ pub fn direct_secret_name(id: &str) -> String {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Settings {
+pub struct AgentConfig {
     /// As `namespace/name`. Links that were proved for another mesh are dropped.
     pub mesh: String,
     /// The name of the cluster that the agent runs on. An agent of format 2 cannot read settings without it.

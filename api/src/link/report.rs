@@ -13,7 +13,7 @@ pub type Slot = u16;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Report {
+pub struct AgentReport {
     /// The links whose last proved token is of this identity, and which the relay forwards with that token.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub using: BTreeMap<Serial, BTreeSet<Slot>>,
@@ -32,7 +32,7 @@ pub struct Report {
     /// `None` where no istiod is deployed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub istio: Option<LocalIstio>,
-    /// The answer to [`Settings::gateway_nodes`](super::Settings::gateway_nodes).
+    /// The answer to [`AgentConfig::gateway_nodes`](super::AgentConfig::gateway_nodes).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gateway_nodes: Option<GatewayNodes>,
     /// The hub seals tokens and keys to this.
@@ -119,7 +119,7 @@ impl LocalIstio {
     pub const MAX_TEXT: usize = 128;
 }
 
-impl Report {
+impl AgentReport {
     /// The limit for `duplicates` and for `without_gateway`.
     pub const MAX_NAMED: usize = 3;
 }

@@ -38,7 +38,7 @@ type Data = BTreeMap<String, ByteString>;
 pub struct Recipient {
     #[serde(with = "hex")]
     key: [u8; KEY_BYTES],
-    /// [`Settings::renew_key_after`](super::Settings::renew_key_after), as it was when the key was made.
+    /// [`AgentConfig::renew_key_after`](super::AgentConfig::renew_key_after), as it was when the key was made.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     made_after: Option<Timestamp>,
 }

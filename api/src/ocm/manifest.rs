@@ -43,10 +43,6 @@ impl DataPart {
         Self { to_seal: Some(Arc::new((secret_key.into(), value))), ..Self::new(data) }
     }
 
-    fn naming(recipient: Recipient) -> Self {
-        Self::new([(SEALED_TO.into(), recipient.to_json())].into())
-    }
-
     pub fn digest(&self) -> Digest {
         self.digest
     }
@@ -68,10 +64,23 @@ impl Manifest {
         Self { parts, digest, ..self }
     }
 
-    /// The same. The parts' secret values are sealed when the manifest is written, and so once for each write.
-    pub fn with_sealed_data(self, parts: Vec<DataPart>, recipient: Recipient) -> Self {
-        let digest = self.digest.and(DataPart::naming(recipient).digest);
-        Self { recipient: Some(recipient), digest, ..self }.with_data(parts)
+    /// Like [`Self::with_data`], and names the key that [`Self::sealed`] encrypts the secret values to.
+    pub fn with_sealed_data(self, mut parts: Vec<DataPart>, recipient: Recipient) -> Self {
+        parts.push(DataPart::new([(SEALED_TO.into(), recipient.to_json())].into()));
+        Self { recipient: Some(recipient), ..self }.with_data(parts)
+    }
+
+    /// The manifest as it is sent, with its secret values encrypted. Each call gives other bytes.
+    pub fn sealed(&self) -> Self {
+        let mut sealed = self.clone();
+        if let Some(recipient) = sealed.recipient.take() {
+            let values = self.parts.iter().filter_map(|part| part.to_seal.as_deref());
+            let values = values.map(|(key, value)| (key.as_str(), value.as_str())).collect();
+            // A cluster that reports an unusable key gets nothing, and holds no revocation up with a failing write.
+            let ciphertext = ByteString(recipient.seal(&values).unwrap_or_default());
+            sealed.parts.push(DataPart::new([(SEALED.into(), ciphertext)].into()));
+        }
+        sealed
     }
 
     /// For a manifest that was read from a work.
@@ -132,20 +141,14 @@ impl std::fmt::Debug for Manifest {
     }
 }
 
+/// The parts' secret values are never serialized. They leave only through [`Manifest::sealed`].
 impl Serialize for Manifest {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if self.parts.is_empty() && self.recipient.is_none() {
+        if self.parts.is_empty() {
             return self.object.serialize(serializer);
         }
         let mut object = Value::clone(&self.object);
-        let named = self.recipient.map(DataPart::naming);
-        object["data"] = self.parts.iter().chain(&named).flat_map(|part| Map::clone(&part.entries)).collect();
-        if let Some(recipient) = &self.recipient {
-            let values = self.parts.iter().filter_map(|part| part.to_seal.as_deref());
-            let values = values.map(|(key, value)| (key.as_str(), value.as_str())).collect();
-            // A cluster that reports an unusable key gets nothing, and holds no revocation up with a failing write.
-            object["data"][SEALED] = json!(ByteString(recipient.seal(&values).unwrap_or_default()));
-        }
+        object["data"] = self.parts.iter().flat_map(|part| Map::clone(&part.entries)).collect();
         object.serialize(serializer)
     }
 }
@@ -178,7 +181,7 @@ mod tests {
             let part = DataPart::sealing([("token".into(), ByteString(token.into()))].into(), "token");
             Manifest::of(&json!({"kind": "Secret"})).with_sealed_data(vec![part], recipient)
         };
-        let stored = Manifest::of(&secret("one", key.recipient));
+        let stored = Manifest::of(&secret("one", key.recipient).sealed());
         let data = BTreeMap::deserialize(&stored.object()["data"]).unwrap();
         assert!(!data.contains_key("token") && key.open(&data)["token"].0 == b"one");
         assert_eq!(stored.sealed_to(), Some(key.recipient));

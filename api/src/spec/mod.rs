@@ -225,12 +225,12 @@ pub struct Topology {
         Rule::new("size(self) > 0").message("links must not be empty: to let everyone read everyone, remove topology"),
         limit_terms(&format!("self.map(l, {} + {}).sum()", count_terms("l.readers"), count_terms("l.sources")))
     ]))]
-    pub links: Vec<Link>,
+    pub links: Vec<LinkRule>,
 }
 
 /// Each member that readers selects gets the remote secret of each that sources selects.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Link {
+pub struct LinkRule {
     pub readers: Selector,
     pub sources: Selector,
 }

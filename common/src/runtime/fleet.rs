@@ -31,7 +31,7 @@ pub struct FleetCaches {
     clusters: Arc<Cache<Cluster>>,
     sets: Arc<Cache<SetSelector>>,
     bindings: Arc<Cache<Binding>>,
-    /// Only the keeper writes through it.
+    /// Only the roster's writer writes through it.
     pub rosters: Arc<Applier<StoredRoster>>,
     deletions: Arc<Mutex<Arc<Deletions>>>,
 }

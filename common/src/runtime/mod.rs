@@ -2,12 +2,12 @@
 
 mod flags;
 mod fleet;
-mod keeper;
 mod news;
+mod own_caches;
 mod passes;
 mod probes;
+mod roster;
 mod setup;
-mod traces;
 
 pub use flags::Flags;
 pub use passes::Reconciler;
@@ -21,7 +21,7 @@ use anyhow::{bail, ensure};
 use fleet::FleetCaches;
 use futures::future::{join, join_all};
 use mesh_api::controllers::{Controller, Enabled};
-use mesh_model::members::withdrawal::Patience;
+use mesh_model::members::withdrawal::Delays;
 use passes::Passes;
 use std::time::Duration;
 use tokio::time::timeout;
@@ -79,7 +79,7 @@ async fn serve(mut runtime: Runtime, reconciler: impl Reconciler) -> anyhow::Res
         metrics: metrics.clone(),
         own_objects,
         namespace: flags.namespace.clone(),
-        patience: Patience { delay: flags.withdrawal_delay, restore_grace: flags.restore_grace },
+        delays: Delays { delay: flags.withdrawal_delay, restore_grace: flags.restore_grace },
         queue: queue.clone(),
         status_delayed: Default::default(),
         leftovers_found: Default::default(),

@@ -1,6 +1,6 @@
 //! The loop that gives each woken mesh one pass: membership, the controller's plan, its writes and its status.
 
-use super::{fleet::FleetCaches, probes::Probes, traces::OwnObjects};
+use super::{fleet::FleetCaches, own_caches::OwnCaches, probes::Probes};
 use crate::{
     apply::Batch,
     client::RequestError,
@@ -19,11 +19,11 @@ use mesh_model::{
     base::mesh::StoredMesh,
     members::{
         Memberships, Pass,
-        deletion::{self, Fate, Removal},
+        deletion::{self, Cleanup, Removal},
         fleet::Fleet,
-        own_objects::Traces,
+        own_objects::OwnObjects,
         pass::Subject,
-        withdrawal::Patience,
+        withdrawal::Delays,
     },
     status::{Report, conditions_while_unknown, render, samples_while_unknown},
 };
@@ -57,10 +57,10 @@ pub struct Passes<R> {
     pub status: StatusWriter,
     pub enabled: Enabled,
     pub metrics: Metrics,
-    pub own_objects: OwnObjects,
+    pub own_objects: OwnCaches,
     /// The controllers' own.
     pub namespace: String,
-    pub patience: Patience,
+    pub delays: Delays,
     pub queue: Arc<Queue<MeshKey>>,
     /// When each mesh that is gone was first found to have objects.
     pub leftovers_found: Mutex<HashMap<MeshKey, Timestamp>>,
@@ -87,8 +87,8 @@ impl<R: Reconciler> Passes<R> {
         let began = Instant::now();
         let fleet = self.fleet.snapshot();
         let memberships =
-            Memberships::new(&fleet, &self.enabled, &self.own_objects, self.patience, Timestamp::now());
-        let Some(recorded) = self.keep_roster(key, &memberships).await else {
+            Memberships::new(&fleet, &self.enabled, &self.own_objects, self.delays, Timestamp::now());
+        let Some(recorded) = self.write_roster(key, &memberships).await else {
             self.metrics.passed(false, began.elapsed());
             return Next { after: Some(GATHER), ..Next::default() };
         };
@@ -150,9 +150,9 @@ impl<R: Reconciler> Passes<R> {
         }
         let mut next =
             Next { forget: !has_objects && memberships.fleet.roster_entry(key).is_none(), ..Next::default() };
-        match deletion::fate(key, memberships, found) {
-            Fate::Remove(removal) => return (self.reconciler.sweep(key, memberships, removal), next),
-            Fate::AwaitRestore(until) if has_objects => {
+        match deletion::cleanup(key, memberships, found) {
+            Cleanup::Remove(removal) => return (self.reconciler.sweep(key, memberships, removal), next),
+            Cleanup::AwaitRestore(until) if has_objects => {
                 if found == memberships.now {
                     tracing::warn!(
                         "found objects without their mesh; keeping them in case it is being restored"
@@ -160,7 +160,7 @@ impl<R: Reconciler> Passes<R> {
                 }
                 next.run_at(until);
             }
-            Fate::AwaitRestore(_) | Fate::AwaitKeeper => {}
+            Cleanup::AwaitRestore(_) | Cleanup::AwaitRoster => {}
         }
         (Vec::new(), next)
     }
@@ -189,7 +189,7 @@ impl<R: Reconciler> Passes<R> {
             Ok(None) => batches.extend(self.reconciler.show(&pass.mesh.key, Some(&report))),
             Err(error) => next = self.status_failed(&error),
         }
-        next.run_at(report.requeue);
+        next.run_at(report.requeue(pass.now));
         next
     }
 

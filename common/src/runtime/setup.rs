@@ -1,6 +1,6 @@
 //! What a controller's `main` sets its watches up with.
 
-use super::{flags::Flags, news::News, probes::Probes, traces::OwnObjects};
+use super::{flags::Flags, news::News, own_caches::OwnCaches, probes::Probes};
 use crate::{
     apply::{Applier, Writer},
     client::Client,
@@ -26,7 +26,7 @@ pub struct Runtime {
     pub(super) queue: Arc<Queue<MeshKey>>,
     pub(super) news: Arc<News>,
     pub(super) probes: Arc<Probes>,
-    pub(super) own_objects: OwnObjects,
+    pub(super) own_objects: OwnCaches,
     /// None of these ever ends.
     pub(super) tasks: JoinSet<()>,
     pub(super) leader_tasks: Vec<BoxFuture<'static, ()>>,
@@ -43,7 +43,7 @@ impl Runtime {
             queue: Arc::default(),
             news: Arc::default(),
             probes: Arc::default(),
-            own_objects: OwnObjects::default(),
+            own_objects: OwnCaches::default(),
             tasks: JoinSet::new(),
             leader_tasks: Vec::new(),
         })

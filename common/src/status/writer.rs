@@ -19,7 +19,7 @@ use mesh_model::{
         mesh::{Mesh, StoredMesh},
         object::Entry,
     },
-    members::withdrawal::Outlook,
+    members::withdrawal::PendingWithdrawal,
     status::mesh_condition,
 };
 use parking_lot::Mutex;
@@ -102,13 +102,13 @@ impl StatusWriter {
         &self,
         key: &MeshKey,
         entry: &Entry<StoredMesh>,
-        outlook: Option<&Outlook>,
+        pending: Option<&PendingWithdrawal>,
     ) -> Result<(), RequestError> {
         let Some(stored @ StoredMesh::Decoded(mesh)) = entry.view.as_deref() else { return Ok(()) };
         let (type_, status) = (ConditionType::Withdrawing, &mesh.status);
-        let withdrawal = outlook.map(|outlook| &outlook.withdrawal);
-        let condition = outlook.map(|outlook| {
-            mesh_condition(type_, &outlook.finding, mesh.generation, &status.conditions, Timestamp::now())
+        let withdrawal = pending.map(|pending| &pending.withdrawal);
+        let condition = pending.map(|pending| {
+            mesh_condition(type_, &pending.finding, mesh.generation, &status.conditions, Timestamp::now())
         });
         let before = status.condition(type_);
         if status.withdrawal.as_ref() == withdrawal && before == condition.as_ref() {

@@ -75,7 +75,7 @@ impl Mesh<'_> {
     }
 
     /// What the link agent on a spoke reports now.
-    pub async fn report_of(&self, spoke: &str) -> Result<link::Report> {
+    pub async fn report_of(&self, spoke: &str) -> Result<link::AgentReport> {
         let config_maps = self.sandbox.spoke(spoke)?.within(CONFIG_MAP, &self.control_plane);
         Ok(serde_json::from_str(text(&config_maps.get(link::REPORT).await?["data"][link::REPORT_KEY]))?)
     }

@@ -5,7 +5,7 @@ use crate::links::data_of;
 use mesh_api::{
     istio::{ISTIOD, PUBLISHED_ROOTS},
     labels,
-    link::{self, Recipient, Report, SealingKey, Settings},
+    link::{self, AgentConfig, AgentReport, Recipient, SealingKey},
     spec::Mode,
 };
 use mesh_model::standin::apply::Header;
@@ -23,7 +23,7 @@ pub struct HubOnlyLinkAgent {
 
 impl HubOnlyLinkAgent {
     /// Makes a key if it has none that will do.
-    pub fn follow(&mut self, settings: &Settings) {
+    pub fn follow(&mut self, settings: &AgentConfig) {
         if self.key.as_ref().is_none_or(|key| !key.recipient.is_fresh(settings.renew_key_after)) {
             self.key = Some(SealingKey::generate(settings.renew_key_after));
         }
@@ -61,7 +61,7 @@ impl HubOnlyLinkAgent {
     pub fn object(
         &self,
         header: &Header,
-        settings: Option<&Settings>,
+        settings: Option<&AgentConfig>,
         behaviour: &Behaviour,
     ) -> Option<Value> {
         match (header.kind.as_str(), header.name.as_str()) {
@@ -79,9 +79,9 @@ impl HubOnlyLinkAgent {
         }
     }
 
-    fn report(&self, settings: Option<&Settings>) -> Report {
+    fn report(&self, settings: Option<&AgentConfig>) -> AgentReport {
         let mut report =
-            Report { sealing_key: self.key.as_ref().map(|key| key.recipient), ..Report::default() };
+            AgentReport { sealing_key: self.key.as_ref().map(|key| key.recipient), ..AgentReport::default() };
         for link in self.groups.values().flatten() {
             if let Some(serial) = link.serial {
                 report.using.entry(serial).or_default().insert(link.slot);

@@ -5,7 +5,7 @@ use crate::{links::data_of, objects::items};
 use k8s_openapi::{ByteString, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use mesh_api::{
     labels,
-    link::{self, LinkGroup, Recipient, Settings, Slot},
+    link::{self, AgentConfig, LinkGroup, Recipient, Slot},
     names::ObjectKey,
     ocm::work::{FeedbackValue, ManifestWork},
     serial::Serial,
@@ -50,7 +50,7 @@ pub struct WorkSummary {
     pub feedback: Vec<FeedbackValue>,
     /// The Secret with which it delivers a CA, sealed or not.
     pub ca: Option<Value>,
-    pub agent_settings: Option<Settings>,
+    pub agent_settings: Option<AgentConfig>,
 }
 
 #[derive(Clone, PartialEq)]

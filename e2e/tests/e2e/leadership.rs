@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 const MSA_CONTROLLER: Controller = Controller::Msa;
 
-/// Longer than the test's patience, so a slow machine neither loses the Lease nor passes it on.
+/// Longer than the test's limit, so a slow machine neither loses the Lease nor passes it on.
 fn long_lease() -> Launch {
     Launch::with(&["--lease-duration=10m"])
 }
@@ -90,7 +90,7 @@ async fn a_standby_whose_mesh_watch_has_stalled_does_not_undo_a_revocation() -> 
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(ABC).await?;
             let proxy = Proxy::to(sandbox.hub.port).await?;
-            // It would take longer than the test's patience to notice the stall.
+            // It would take longer than the test's limit to notice the stall.
             let launch = Launch::with(&["--lease-duration=10m", "--watch-timeout=230s"]);
             let stale = standby(sandbox, &Launch { via: Some(proxy.port), ..launch }).await?;
 

@@ -83,7 +83,7 @@ impl Fleet<'_> {
             until("a key made after the move", async || {
                 let settings =
                     sandbox.spoke(spoke)?.within(CONFIG_MAP, CONTROL_PLANE).get(link::AGENT).await?;
-                let settings: link::Settings =
+                let settings: link::AgentConfig =
                     serde_json::from_str(text(&settings["data"][link::SETTINGS_KEY]))?;
                 let key = mesh.sealing_key(spoke).await?.context("no key")?;
                 check!(settings.renew_key_after.is_some() && key.recipient.is_fresh(settings.renew_key_after))

@@ -20,7 +20,7 @@ use serde::Serialize;
 use std::io::{IsTerminal, stdin};
 
 #[derive(Serialize)]
-struct Report {
+struct Output {
     #[serde(flatten)]
     plan: Plan,
     written: bool,
@@ -50,7 +50,7 @@ pub async fn run(hub: &Hub, action: &Action, format: Format) -> Result<Answer> {
         written = true;
     }
     let is_declined = plan.write.is_some() && !written;
-    output::show(&Report { plan, written }, format, ending)?;
+    output::show(&Output { plan, written }, format, ending)?;
     Ok((!is_declined).into())
 }
 
@@ -83,7 +83,7 @@ fn page(plan: &Plan) -> Page {
     page
 }
 
-fn ending(report: &Report) -> Page {
+fn ending(report: &Output) -> Page {
     let mut page = Page::default();
     if report.written {
         page.line(GOOD, "Requested. `kubectl mesh status` shows the progress.");

@@ -1,6 +1,6 @@
 //! Links as a table, and as a Graphviz drawing.
 
-use super::view::{Link, Links, State};
+use super::view::{LinkRow, Links, State};
 use crate::output::{BAD, GOOD, HEADING, NOTICE, PLAIN, Page, some_of};
 use anstyle::Style;
 
@@ -43,7 +43,7 @@ fn each_reader(page: &mut Page, links: &Links) {
     for reader in &links.clusters {
         let start = links.links.partition_point(|link| link.reader < *reader);
         let own = links.links[start..].iter().take_while(|link| link.reader == *reader);
-        let own: Vec<&Link> = own.filter(|link| link.state != State::Drained).collect();
+        let own: Vec<&LinkRow> = own.filter(|link| link.state != State::Drained).collect();
         let sources: Vec<_> = own.iter().map(|link| link.source).collect();
         let failing = own.iter().filter(|link| matches!(link.state, State::Failing(_)));
         let failing: Vec<_> = failing.map(|link| format!("{} ({})", link.source, word(link.state))).collect();

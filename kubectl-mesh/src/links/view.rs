@@ -16,12 +16,12 @@ pub struct Links<'a> {
     pub failing: usize,
     pub unknown: usize,
     /// Sorted by reader.
-    pub links: Vec<Link<'a>>,
+    pub links: Vec<LinkRow<'a>>,
     pub not_seen: &'a [String],
 }
 
 #[derive(Serialize)]
-pub struct Link<'a> {
+pub struct LinkRow<'a> {
     pub reader: &'a ClusterName,
     pub source: &'a ClusterName,
     #[serde(flatten)]
@@ -59,7 +59,7 @@ impl<'a> Links<'a> {
                     Some(link) => State::Failing(link.cause),
                     None => otherwise,
                 };
-                links.push(Link { reader, source, state });
+                links.push(LinkRow { reader, source, state });
             }
         }
         let count = |applies: fn(State) -> bool| links.iter().filter(|link| applies(link.state)).count();

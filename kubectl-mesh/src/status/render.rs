@@ -1,6 +1,6 @@
 //! A status as text. No message is wrapped, since a broken line would spoil the command in it.
 
-use super::view::{Cause, ControllerState, Level, Status};
+use super::view::{ControllerState, Level, Problem, Status};
 use crate::{
     controllers::Liveness,
     output::{BAD, GOOD, NOTICE, PLAIN, Page, counted, some_of},
@@ -66,7 +66,7 @@ fn headline(status: &Status) -> String {
     )
 }
 
-fn title(cause: &Cause) -> String {
+fn title(cause: &Problem) -> String {
     let failure = cause.failure.map(|failure| format!(" ({})", <&str>::from(failure))).unwrap_or_default();
     match cause.clusters.len() {
         0 => cause.reason.clone(),

@@ -31,7 +31,7 @@ pub struct Status {
     pub ready_clusters: usize,
     pub drained: Vec<ClusterName>,
     /// The worst and the largest come first.
-    pub causes: Vec<Cause>,
+    pub causes: Vec<Problem>,
     pub in_progress: Vec<Process>,
     pub withdrawal: Option<Withdrawal>,
     pub controller_namespace: String,
@@ -41,7 +41,7 @@ pub struct Status {
 
 #[derive(PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Cause {
+pub struct Problem {
     pub level: Level,
     pub reason: String,
     /// How links fail, since each way has another fix.
@@ -148,7 +148,7 @@ fn level(reason: &str, status: ConditionStatus) -> Option<Level> {
     }
 }
 
-fn causes(members: &Members, verdicts: &[&Condition]) -> Vec<Cause> {
+fn causes(members: &Members, verdicts: &[&Condition]) -> Vec<Problem> {
     let mut groups: BTreeMap<_, Vec<(&ClusterName, &MemberStatus)>> = BTreeMap::new();
     for (name, member) in members {
         let Some(level) = level(&member.reason, member.ready) else { continue };
@@ -159,7 +159,7 @@ fn causes(members: &Members, verdicts: &[&Condition]) -> Vec<Cause> {
     let mut causes = Vec::new();
     for ((level, reason, failure), group) in groups {
         let example = group.iter().find(|(_, member)| !member.message.is_empty());
-        causes.push(Cause {
+        causes.push(Problem {
             level,
             reason: reason.clone(),
             failure,
@@ -173,7 +173,14 @@ fn causes(members: &Members, verdicts: &[&Condition]) -> Vec<Cause> {
         let is_new = causes.iter().all(|cause| cause.reason != verdict.reason);
         if let Some(level) = level(&verdict.reason, verdict.status).filter(|_| is_new) {
             let (reason, message) = (verdict.reason.clone(), verdict.message.clone());
-            causes.push(Cause { level, reason, failure: None, clusters: Vec::new(), example: None, message });
+            causes.push(Problem {
+                level,
+                reason,
+                failure: None,
+                clusters: Vec::new(),
+                example: None,
+                message,
+            });
         }
     }
     causes.sort_by_key(|cause| (cause.level, !cause.clusters.is_empty(), Reverse(cause.clusters.len())));

@@ -11,7 +11,7 @@ use crate::{caches::Caches, flags::Flags, identity, metrics::Metrics, proxy::Dia
 use futures::future::join_all;
 use jiff::Timestamp;
 use mesh_api::{
-    link::{self, Failure, GatewayNodes, SealingKey, Settings},
+    link::{self, AgentConfig, Failure, GatewayNodes, SealingKey},
     names::ObjectKey,
 };
 use mesh_common::{client::Client, queue::backoff};
@@ -41,7 +41,7 @@ pub struct Leader<'a> {
     writer: Writer,
     reporter: Reporter,
     admission: Admission,
-    next_rehearsal: Instant,
+    next_dry_run: Instant,
     next_namespace_read: Instant,
     gateway_nodes: Option<GatewayNodes>,
     next_nodes_read: Instant,
@@ -80,7 +80,7 @@ impl<'a> Leader<'a> {
             },
             reporter: Reporter::new(client.clone(), caches.clone(), namespace.clone()),
             admission: Admission::default(),
-            next_rehearsal: Instant::now(),
+            next_dry_run: Instant::now(),
             next_namespace_read: Instant::now(),
             gateway_nodes: None,
             next_nodes_read: Instant::now(),
@@ -123,9 +123,9 @@ impl<'a> Leader<'a> {
             return true;
         };
         // A move can take days, and policies change meanwhile.
-        if self.next_rehearsal <= Instant::now() {
-            self.next_rehearsal = Instant::now() + self.flags.probe_interval;
-            self.admission.rehearsed.clear();
+        if self.next_dry_run <= Instant::now() {
+            self.next_dry_run = Instant::now() + self.flags.probe_interval;
+            self.admission.passed_dry_run.clear();
         }
         let mut wrote_secrets = self.write_secrets(&settings, &settings_uid).await;
         // A remote secret follows its last-good Secret by one round, which the hub need not hear of.
@@ -139,7 +139,7 @@ impl<'a> Leader<'a> {
     }
 
     /// With the UID of their ConfigMap. Once that is being deleted, so is all that we would write.
-    fn settings(&self) -> Option<(Settings, String)> {
+    fn settings(&self) -> Option<(AgentConfig, String)> {
         let entry =
             self.caches.config_maps.get(&ObjectKey::namespaced(&self.flags.namespace, link::AGENT))?;
         match entry.view.as_deref()? {
@@ -150,7 +150,7 @@ impl<'a> Leader<'a> {
         }
     }
 
-    async fn write_secrets(&mut self, settings: &Settings, settings_uid: &str) -> bool {
+    async fn write_secrets(&mut self, settings: &AgentConfig, settings_uid: &str) -> bool {
         let secrets = self.caches.secrets.all();
         let inventory = Inventory::new(settings, &secrets);
         self.probers.follow(&inventory);
@@ -208,7 +208,7 @@ impl<'a> Leader<'a> {
     }
 
     /// Returns false if that failed.
-    async fn read_nodes_if_due(&mut self, settings: &Settings) -> bool {
+    async fn read_nodes_if_due(&mut self, settings: &AgentConfig) -> bool {
         let Some(selector) = &settings.gateway_nodes else { return true };
         let is_known =
             self.gateway_nodes.as_ref().is_some_and(|nodes| nodes.have_address(selector).is_some());
@@ -227,7 +227,7 @@ impl<'a> Leader<'a> {
     }
 
     /// It reads the Secrets again, so that it tells what was written and not what was meant to be.
-    async fn write_report(&mut self, settings: &Settings, settings_uid: &str) -> bool {
+    async fn write_report(&mut self, settings: &AgentConfig, settings_uid: &str) -> bool {
         let secrets = self.caches.secrets.all();
         let inventory = Inventory::new(settings, &secrets);
         self.probers.follow(&inventory);

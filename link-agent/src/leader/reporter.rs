@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::api::{Patch, PatchParams, PostParams};
 use mesh_api::{
     labels,
-    link::{self, GatewayNodes, LocalIstio, Report},
+    link::{self, AgentReport, GatewayNodes, LocalIstio},
     names::ObjectKey,
 };
 use mesh_common::client::{Client, requests};
@@ -46,7 +46,7 @@ impl Reporter {
         Self { client, caches, namespace, namespace_network: None, next_write: Instant::now() }
     }
 
-    pub fn stored(&self) -> Option<Report> {
+    pub fn stored(&self) -> Option<AgentReport> {
         match self.entry()?.view.as_deref()? {
             LocalConfigMap::Report(report) => Some(report.clone()),
             _ => None,
@@ -72,13 +72,13 @@ impl Reporter {
         }
     }
 
-    pub fn local_istio(&self, previous: &Report) -> Option<LocalIstio> {
+    pub fn local_istio(&self, previous: &AgentReport) -> Option<LocalIstio> {
         let reported = previous.istio.as_ref().map(|istio| istio.network.as_str());
         let network = self.namespace_network.as_deref().or(reported).unwrap_or_default();
         istio::describe(&self.caches.istiods.all(), &self.caches.config_maps.all(), network)
     }
 
-    pub async fn publish(&mut self, settings_uid: &str, report: &Report) -> anyhow::Result<Published> {
+    pub async fn publish(&mut self, settings_uid: &str, report: &AgentReport) -> anyhow::Result<Published> {
         if self.stored().as_ref() == Some(report) {
             return Ok(Published::Done);
         }

@@ -67,7 +67,7 @@ impl Writer {
         let encode = |secret: &Secret| serde_json::to_vec(secret).map_err(|_| RequestError::Malformed);
         match write {
             Write::Create(secret) => self.store(secrets.create(&params, encode(&secret)?)).await,
-            Write::Rehearse(secret) => {
+            Write::DryRun(secret) => {
                 let call = secrets.create(&PostParams { dry_run: true, ..params }, encode(&secret)?);
                 self.client.send(call, Disclosure::Redacted).await.map(drop)
             }
@@ -131,7 +131,7 @@ fn describe(write: &Write) -> (&'static str, String) {
     };
     match write {
         Write::Create(secret) => (CREATE, name(secret)),
-        Write::Rehearse(secret) => ("dry run", name(secret)),
+        Write::DryRun(secret) => ("dry run", name(secret)),
         Write::Update(_, secret) => ("update", name(secret)),
         Write::Amend(live, ..) => ("update", live.meta.key.name.clone()),
         Write::Delete(live) => ("delete", live.meta.key.name.clone()),

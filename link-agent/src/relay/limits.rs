@@ -14,7 +14,7 @@ pub const MAX_STREAMS: u32 = 65_536;
 /// Connections that have shown the token. Over HTTP/1.1 each watch takes one. More are closed.
 pub const MAX_CONNECTIONS: usize = 4096;
 /// Connections that have not. An istiod that starts opens one for each source. A further one closes an older one.
-pub const MAX_STRANGERS: usize = 512;
+pub const MAX_UNAUTHENTICATED: usize = 512;
 /// Bytes that are buffered for the head of a request, and for each answer.
 pub const MAX_BUFFER: usize = 64 * 1024;
 

@@ -6,7 +6,7 @@ mod limits;
 mod refusal;
 mod routes;
 mod server;
-mod strangers;
+mod unauthenticated;
 
 pub use routes::Relay;
 pub use server::serve;

@@ -6,7 +6,7 @@ use super::{
     limits::{FAREWELL, HANDSHAKE_TIMEOUT, MAX_BUFFER, MAX_CONNECTIONS, MAX_STREAMS, TOKEN_TIMEOUT},
     refusal::Refusal,
     routes::Relay,
-    strangers::{Place, Strangers},
+    unauthenticated::{Place, Unauthenticated},
 };
 use http::{HeaderValue, Request, Response, Version, header::CONNECTION, request::Parts};
 use http_body_util::{Either, Full};
@@ -40,7 +40,7 @@ struct Caller {
 
 pub async fn serve(listener: TcpListener, relay: Arc<Relay>) {
     let connections = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-    let mut strangers = Strangers::default();
+    let mut unauthenticated = Unauthenticated::default();
     loop {
         let (stream, peer) = match listener.accept().await {
             Ok(accepted) => accepted,
@@ -50,7 +50,8 @@ pub async fn serve(listener: TcpListener, relay: Arc<Relay>) {
                 continue;
             }
         };
-        let (place, connections, relay) = (strangers.add(peer.ip()), connections.clone(), relay.clone());
+        let (place, connections, relay) =
+            (unauthenticated.add(peer.ip()), connections.clone(), relay.clone());
         tokio::spawn(async move {
             let caller = Arc::new(Caller::default());
             tokio::select! {
@@ -61,7 +62,7 @@ pub async fn serve(listener: TcpListener, relay: Arc<Relay>) {
     }
 }
 
-/// Counts the connection among the strangers, and then among the others. Returns when it has to be closed.
+/// Counts the connection among the unauthenticated, and then among the others. Returns when it has to be closed.
 async fn hold_place(place: Place, connections: &Semaphore, caller: &Caller) {
     tokio::select! {
         biased;

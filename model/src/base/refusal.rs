@@ -19,12 +19,12 @@ pub enum Disclosure {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Refusal {
-    pub cause: Cause,
+    pub cause: RefusalKind,
     text: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-pub enum Cause {
+pub enum RefusalKind {
     #[strum(to_string = "its namespace is being deleted")]
     NamespaceTerminating,
     #[strum(to_string = "its namespace does not exist")]
@@ -61,25 +61,25 @@ pub enum Cause {
 
 /// The first row whose phrases are all in a message gives its cause. Admission comes first, since the rest
 /// of its message is the policy's to write.
-const PHRASES: &[(&[&str], Cause)] = &[
-    (&["denied request"], Cause::Admission),
-    (&["denied the request"], Cause::Admission),
-    (&["failed calling webhook"], Cause::WebhookDown),
-    (&["because it is being terminated"], Cause::NamespaceTerminating),
-    (&["namespaces \"", "not found"], Cause::NamespaceMissing),
-    (&["exceeded quota"], Cause::Quota),
-    (&["is forbidden"], Cause::Forbidden),
-    (&["doesn't have a resource type"], Cause::UnknownKind),
-    (&["could not find the requested resource"], Cause::UnknownKind),
-    (&["too large"], Cause::TooLarge),
-    (&["has been modified"], Cause::Conflict),
-    (&["Precondition failed"], Cause::Conflict),
-    (&["uid mismatch"], Cause::Conflict),
-    (&["conditionRules: field not declared in schema"], Cause::NoConditionRules),
-    (&["updateStrategy.type: Unsupported value: \"ReadOnly\""], Cause::NoReadOnly),
-    (&["field not declared in schema"], Cause::UnknownField),
-    (&["is invalid"], Cause::Invalid),
-    (&["Too many requests"], Cause::Overloaded),
+const PHRASES: &[(&[&str], RefusalKind)] = &[
+    (&["denied request"], RefusalKind::Admission),
+    (&["denied the request"], RefusalKind::Admission),
+    (&["failed calling webhook"], RefusalKind::WebhookDown),
+    (&["because it is being terminated"], RefusalKind::NamespaceTerminating),
+    (&["namespaces \"", "not found"], RefusalKind::NamespaceMissing),
+    (&["exceeded quota"], RefusalKind::Quota),
+    (&["is forbidden"], RefusalKind::Forbidden),
+    (&["doesn't have a resource type"], RefusalKind::UnknownKind),
+    (&["could not find the requested resource"], RefusalKind::UnknownKind),
+    (&["too large"], RefusalKind::TooLarge),
+    (&["has been modified"], RefusalKind::Conflict),
+    (&["Precondition failed"], RefusalKind::Conflict),
+    (&["uid mismatch"], RefusalKind::Conflict),
+    (&["conditionRules: field not declared in schema"], RefusalKind::NoConditionRules),
+    (&["updateStrategy.type: Unsupported value: \"ReadOnly\""], RefusalKind::NoReadOnly),
+    (&["field not declared in schema"], RefusalKind::UnknownField),
+    (&["is invalid"], RefusalKind::Invalid),
+    (&["Too many requests"], RefusalKind::Overloaded),
 ];
 
 /// What Kubernetes writes after the path of a field that it refuses.
@@ -94,7 +94,7 @@ const FIELD_ERRORS: &[&str] = &[
     ": field not declared in schema",
 ];
 
-impl Cause {
+impl RefusalKind {
     fn of(message: &str) -> Self {
         let row = PHRASES.iter().find(|(phrases, _)| phrases.iter().all(|phrase| message.contains(phrase)));
         row.map_or(Self::Other, |(_, cause)| *cause)
@@ -103,16 +103,20 @@ impl Cause {
 
 impl Refusal {
     pub fn new(message: &str, disclosure: Disclosure) -> Self {
-        let cause = Cause::of(message);
+        let cause = RefusalKind::of(message);
         // Whoever refuses an object can also quote another one.
         let disclosure = if has_encoded_data(message) { Disclosure::Redacted } else { disclosure };
         let text = match (cause, disclosure) {
-            (Cause::NoConditionRules | Cause::NoReadOnly | Cause::Overloaded, _) => cause.to_string(),
+            (RefusalKind::NoConditionRules | RefusalKind::NoReadOnly | RefusalKind::Overloaded, _) => {
+                cause.to_string()
+            }
             (_, Disclosure::Full) => shorten(message, MAX_MESSAGE).replace(char::is_control, " "),
-            (Cause::Admission | Cause::WebhookDown, Disclosure::Redacted) => match policy_name(message) {
-                Some(name) => format!("{cause}: {name}"),
-                None => cause.to_string(),
-            },
+            (RefusalKind::Admission | RefusalKind::WebhookDown, Disclosure::Redacted) => {
+                match policy_name(message) {
+                    Some(name) => format!("{cause}: {name}"),
+                    None => cause.to_string(),
+                }
+            }
             (_, Disclosure::Redacted) => match field_paths(message).as_slice() {
                 [] => cause.to_string(),
                 paths => format!("{cause}: {}", paths.join(", ")),
@@ -123,13 +127,13 @@ impl Refusal {
 
     /// For a failure that we describe ourselves.
     pub fn own(text: impl Into<String>) -> Self {
-        Self { cause: Cause::Other, text: text.into() }
+        Self { cause: RefusalKind::Other, text: text.into() }
     }
 
     /// For an answer of the API server's, or of a proxy in front of it.
     pub fn with_code(code: u16, message: &str, disclosure: Disclosure) -> Self {
         let refusal = match code {
-            429 => Self { cause: Cause::Overloaded, text: Cause::Overloaded.to_string() },
+            429 => Self { cause: RefusalKind::Overloaded, text: RefusalKind::Overloaded.to_string() },
             _ => Self::new(message, disclosure),
         };
         Self { text: format!("{refusal} (HTTP {code})"), ..refusal }
@@ -145,7 +149,7 @@ impl Refusal {
     /// The reason to report when the hub refused one of our writes so.
     pub fn reason(&self) -> Reason {
         match self.cause {
-            Cause::NoConditionRules | Cause::NoReadOnly => Reason::OcmTooOld,
+            RefusalKind::NoConditionRules | RefusalKind::NoReadOnly => Reason::OcmTooOld,
             _ => Reason::WriteFailed,
         }
     }

@@ -19,14 +19,14 @@ pub struct UnknownFields(Vec<UnknownField>);
 #[derive(Clone, Debug, PartialEq)]
 struct UnknownField {
     /// The way from the status to the object that has the field.
-    parent: Vec<Step>,
+    parent: Vec<Segment>,
     name: String,
     value: Value,
     applied_by: Vec<Controller>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-enum Step {
+enum Segment {
     Field(String),
     /// The item of a list that has this value for the list's key.
     Item {
@@ -65,7 +65,7 @@ impl UnknownFields {
     }
 }
 
-fn collect(value: &Value, schema: &Value, path: &mut Vec<Step>, found: &mut Vec<UnknownField>) {
+fn collect(value: &Value, schema: &Value, path: &mut Vec<Segment>, found: &mut Vec<UnknownField>) {
     if let (Some(fields), Some(known)) = (value.as_object(), schema["properties"].as_object()) {
         for (name, value) in fields {
             let Some(schema) = known.get(name) else {
@@ -78,7 +78,7 @@ fn collect(value: &Value, schema: &Value, path: &mut Vec<Step>, found: &mut Vec<
                 continue;
             };
             if value.is_object() || value.is_array() {
-                path.push(Step::Field(name.clone()));
+                path.push(Segment::Field(name.clone()));
                 collect(value, schema, path, found);
                 path.pop();
             }
@@ -87,7 +87,7 @@ fn collect(value: &Value, schema: &Value, path: &mut Vec<Step>, found: &mut Vec<
         (value.as_array(), schema["x-kubernetes-list-map-keys"][0].as_str())
     {
         for item in items {
-            path.push(Step::Item { key: key.into(), value: item[key].clone() });
+            path.push(Segment::Item { key: key.into(), value: item[key].clone() });
             collect(item, &schema["items"], path, found);
             path.pop();
         }
@@ -105,10 +105,10 @@ fn fields_of(mesh: &Value, controller: Controller) -> Option<Value> {
 
 impl UnknownField {
     fn is_among(&self, mut owned: &Value) -> bool {
-        for step in self.parent.iter().chain([&Step::Field(self.name.clone())]) {
+        for step in self.parent.iter().chain([&Segment::Field(self.name.clone())]) {
             owned = match step {
-                Step::Field(name) => &owned[format!("f:{name}")],
-                Step::Item { key, value } => &owned[format!(r#"k:{{"{key}":{value}}}"#)],
+                Segment::Field(name) => &owned[format!("f:{name}")],
+                Segment::Item { key, value } => &owned[format!(r#"k:{{"{key}":{value}}}"#)],
             };
             // An empty set stands for a value that is owned whole, as each of our records is.
             if owned.as_object().is_some_and(|inner| inner.is_empty()) {
@@ -121,8 +121,8 @@ impl UnknownField {
     /// A field goes with the object that has it, so that nothing brings a cluster back that has left.
     fn restore(&self, status: &mut Value) {
         let parent = self.parent.iter().try_fold(status, |value, step| match step {
-            Step::Field(name) => value.get_mut(name),
-            Step::Item { key, value: wanted } => {
+            Segment::Field(name) => value.get_mut(name),
+            Segment::Item { key, value: wanted } => {
                 value.as_array_mut()?.iter_mut().find(|item| item[key] == *wanted)
             }
         });

@@ -1,4 +1,4 @@
-//! msa-controller's plan: a ManagedServiceAccount for each source, whose token its readers use.
+//! A ManagedServiceAccount for each source, whose token its readers use.
 
 use super::revocation::{
     ledger::{Ledger, MAX_ROUND_WAIT, Timing},
@@ -6,7 +6,7 @@ use super::revocation::{
 };
 use crate::{
     base::{
-        object::{Changes, Desired, Entries, Live, Owner, Writes, Written},
+        object::{Changes, Desired, Entries, Written},
         ocm::account::{Account, AccountBody, addon_namespace, token_expired},
     },
     members::{Member, Pass, deletion::Removal},
@@ -15,7 +15,6 @@ use crate::{
 use jiff::Timestamp;
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
-    controllers::Controller,
     labels,
     names::{ClusterName, MeshKey},
     ocm::msa::{Addon, MsaSpec, Rotation},
@@ -24,28 +23,22 @@ use mesh_api::{
     spec::MeshSpec,
 };
 
-pub struct Snapshot {
-    pub accounts: Live<Account>,
-    pub addons: Entries<Addon>,
-}
-
-pub fn plan(pass: &Pass, snapshot: &Snapshot, timing: &Timing) -> (Writes<Account>, Report) {
-    let mut report = Report::new(pass.now);
-    let mut changes = pass.changes(Controller::Msa, &snapshot.accounts);
-    let ledger = Ledger::next(pass, timing, &snapshot.accounts.objects);
-    let progress = Progress::of(pass, &ledger, &snapshot.accounts.objects);
+pub fn plan(pass: &Pass, addons: &Entries<Addon>, timing: &Timing, changes: &mut Changes<Account>) -> Report {
+    let mut report = Report::default();
+    let live = &changes.live().objects;
+    let ledger = Ledger::next(pass, timing, live);
+    let progress = Progress::of(pass, &ledger, live);
     report.measure(Gauge::RevocationRounds, None, ledger.revocation.rounds);
     report.measure(Gauge::RevocationsPending, None, progress.pending);
     report.conditions.extend(progress.finding.map(|finding| (ConditionType::Revoked, finding)));
     report.requeue_at(ledger.next_round);
-    report.requeue_at(keep_evidence(pass, &ledger, &mut changes));
+    report.requeue_at(keep_evidence(pass, &ledger, changes));
 
     for (member, record) in ledger.entries {
         let mut finding = member.not_read();
         if member.is_source {
-            let account = want_accounts(pass, member, &record, &mut changes);
-            let expiry =
-                addon_namespace(&snapshot.addons, &member.name).and_then(|_| valid_until(&account, pass.now));
+            let account = want_accounts(pass, member, &record, changes);
+            let expiry = addon_namespace(addons, &member.name).and_then(|_| valid_until(&account, pass.now));
             report.requeue_at(expiry.clone().ok());
             finding = token_finding(member, &record, expiry);
         }
@@ -54,13 +47,11 @@ pub fn plan(pass: &Pass, snapshot: &Snapshot, timing: &Timing) -> (Writes<Accoun
         report.records_of(&member.name).identity = Some(record);
     }
     report.records.revocation = Some(ledger.revocation);
-    (changes.prune(), report)
+    report
 }
 
-/// For a mesh that is gone.
-pub fn sweep(mesh: &MeshKey, snapshot: &Snapshot, removal: Removal) -> Writes<Account> {
-    let mut changes =
-        Changes::new(Owner { controller: Controller::Msa, mesh: mesh.clone() }, &snapshot.accounts);
+/// Keeps those accounts of a deleted mesh that its policy leaves in place.
+pub fn orphan(mesh: &MeshKey, removal: Removal, changes: &mut Changes<Account>) {
     for account in changes.unwanted() {
         let meta = &account.meta;
         match removal {
@@ -74,7 +65,6 @@ pub fn sweep(mesh: &MeshKey, snapshot: &Snapshot, removal: Removal) -> Writes<Ac
             _ => {}
         }
     }
-    changes.prune()
 }
 
 /// If the status is lost, a leaver's account is all that shows that it left. So that stays until every

@@ -7,13 +7,15 @@
 //! | The token is checked, and staged with the source's URL and CA | secret | [`staging`] |
 //! | Each reader gets it as a link for its [`agent`], or as a direct secret | manifestwork | [`delivery`] |
 //!
-//! All four have a part in [`revocation`] and in [`mode_change`].
+//! All four have a part in [`revocation`] and in [`mode_change`]. Every reason why a token waits on its way is in
+//! [`pacing`].
 
 pub mod accounts;
 pub mod agent;
 pub mod delivery;
 pub mod grants;
 pub mod mode_change;
+pub mod pacing;
 pub mod prerequisites;
 pub mod revocation;
 pub mod staging;

@@ -1,7 +1,7 @@
 //! What the cluster has answered to the agent's creations of Secrets, real or dry.
 
 use super::write::Write;
-use crate::base::refusal::Cause;
+use crate::base::refusal::RefusalKind;
 use k8s_openapi::api::core::v1::Secret;
 use mesh_api::{labels, names::ClusterName};
 use std::collections::BTreeSet;
@@ -9,28 +9,28 @@ use std::collections::BTreeSet;
 #[derive(Default)]
 pub struct Admission {
     /// The sources whose remote secret has passed a dry run.
-    pub rehearsed: BTreeSet<ClusterName>,
+    pub passed_dry_run: BTreeSet<ClusterName>,
     /// The sources of which a Secret was refused in the last round of writes. Each round tries those again.
     pub refused: BTreeSet<ClusterName>,
 }
 
 pub enum Answer {
-    Rehearsed(ClusterName),
+    DryRunPassed(ClusterName),
     Refused(ClusterName),
 }
 
 impl Answer {
     /// `refusal` is the HTTP code and the cause, for a write that the server refused.
-    pub fn to(write: &Write, refusal: Option<(u16, Cause)>) -> Option<Self> {
+    pub fn to(write: &Write, refusal: Option<(u16, RefusalKind)>) -> Option<Self> {
         let source = |secret: &Secret| {
             Some(ClusterName::from(secret.metadata.labels.as_ref()?.get(labels::CLUSTER_NAME)?.as_str()))
         };
         match (write, refusal) {
-            (Write::Rehearse(secret), None) => source(secret).map(Self::Rehearsed),
+            (Write::DryRun(secret), None) => source(secret).map(Self::DryRunPassed),
             // A conflict or a busy server passes by itself, and is no cause for alarm.
             (
-                Write::Rehearse(secret) | Write::Create(secret),
-                Some((400 | 403 | 422, _) | (_, Cause::Admission | Cause::WebhookDown)),
+                Write::DryRun(secret) | Write::Create(secret),
+                Some((400 | 403 | 422, _) | (_, RefusalKind::Admission | RefusalKind::WebhookDown)),
             ) => source(secret).map(Self::Refused),
             _ => None,
         }
@@ -42,8 +42,8 @@ impl Admission {
         self.refused.clear();
         for answer in answers {
             match answer {
-                Answer::Rehearsed(source) => {
-                    self.rehearsed.insert(source);
+                Answer::DryRunPassed(source) => {
+                    self.passed_dry_run.insert(source);
                 }
                 Answer::Refused(source) => {
                     self.refused.insert(source);

@@ -8,7 +8,7 @@ use super::{
     local_ca::roots_in,
     write::Write,
 };
-use crate::base::staged::Data;
+use crate::base::{ca_usage::CaUsage, staged::Data};
 use k8s_openapi::{
     api::core::v1::Secret,
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
@@ -20,24 +20,7 @@ use mesh_api::{
     spec::Mode,
 };
 
-/// What shows whether an istiod signs with `cacerts`.
-#[derive(Default)]
-pub struct Usage {
-    pub has_istiod: bool,
-    /// The fingerprints of the roots that istiod has published.
-    pub published: Option<Vec<String>>,
-}
-
-impl Usage {
-    fn covers(&self, roots: &[String]) -> bool {
-        match &self.published {
-            Some(published) => published.iter().any(|root| roots.contains(root)),
-            None => self.has_istiod,
-        }
-    }
-}
-
-pub fn plan(inventory: &Inventory, usage: &Usage) -> Option<Write> {
+pub fn plan(inventory: &Inventory, usage: &CaUsage) -> Option<Write> {
     let (sent, ca) = inventory.sealed_ca.filter(|_| inventory.settings.mode == Mode::Relayed)?;
     let mesh = sent.meta.label(labels::OWNER)?;
     let runs_istio = sent.meta.label(labels::RUNS_ISTIO).is_some();

@@ -6,7 +6,7 @@ use crate::base::{certificates::Certificates, object::View};
 use k8s_openapi::api::core::v1::ConfigMap;
 use mesh_api::{
     istio::{INJECTOR, PUBLISHED_ROOTS},
-    link::{self, Report, Settings},
+    link::{self, AgentConfig, AgentReport},
 };
 use serde::Deserialize;
 
@@ -15,8 +15,8 @@ pub const MESH_CONFIG: &str = "istio";
 #[derive(Debug, PartialEq)]
 #[expect(clippy::large_enum_variant, reason = "a namespace has few, and each is behind an Arc")]
 pub enum LocalConfigMap {
-    Settings(Settings),
-    Report(Report),
+    Settings(AgentConfig),
+    Report(AgentReport),
     MeshConfig(MeshConfig),
     Injector {
         network: String,

@@ -10,7 +10,7 @@ use crate::base::object::{Entries, Entry};
 use mesh_api::{
     controllers::Controller,
     labels,
-    link::{Link, SealingKey, Settings, direct_secret_name},
+    link::{AgentConfig, Link, SealingKey, direct_secret_name},
     names::ClusterName,
     spec::Mode,
 };
@@ -23,7 +23,7 @@ use url::Url;
 pub type SecretEntry = Arc<Entry<LocalSecret>>;
 
 pub struct Inventory<'a> {
-    pub settings: &'a Settings,
+    pub settings: &'a AgentConfig,
     pub listed: BTreeMap<&'a ClusterName, &'a Link>,
     pub left: BTreeSet<&'a ClusterName>,
     pub identity: Option<&'a RelayIdentity>,
@@ -72,7 +72,7 @@ pub fn is_read_by_istiod(secret: &SecretEntry) -> bool {
 }
 
 impl<'a> Inventory<'a> {
-    pub fn new(settings: &'a Settings, secrets: &'a Entries<LocalSecret>) -> Self {
+    pub fn new(settings: &'a AgentConfig, secrets: &'a Entries<LocalSecret>) -> Self {
         let stored_key = secrets.iter().find_map(|entry| match entry.view.as_deref()? {
             LocalSecret::SealingKey(key) => Some((entry, key.as_ref())),
             _ => None,

@@ -1,10 +1,10 @@
 //! What the cluster's Istio says of itself.
 
 use super::{
-    cacerts::Usage,
     config_maps::{LocalConfigMap, MESH_CONFIG, MeshConfig},
     hop::PodNetwork,
 };
+use crate::base::ca_usage::CaUsage;
 use crate::base::object::{Entries, View};
 use k8s_openapi::api::apps::v1::Deployment;
 use mesh_api::{
@@ -93,12 +93,12 @@ pub fn describe(
     })
 }
 
-pub fn ca_usage(istiods: &Entries<Istiod>, config_maps: &Entries<LocalConfigMap>) -> Usage {
+pub fn ca_usage(istiods: &Entries<Istiod>, config_maps: &Entries<LocalConfigMap>) -> CaUsage {
     let published = config_maps.iter().find_map(|entry| match entry.view.as_deref()? {
         LocalConfigMap::Roots { fingerprints } => Some(fingerprints.clone()),
         _ => None,
     });
-    Usage { has_istiod: !istiods.is_empty(), published }
+    CaUsage { has_istiod: !istiods.is_empty(), published }
 }
 
 fn bounded(text: &str) -> String {

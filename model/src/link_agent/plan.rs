@@ -2,7 +2,7 @@
 
 use super::{
     admission::Admission,
-    cacerts::{self, Usage},
+    cacerts,
     gateway::Gateway,
     inventory::Inventory,
     kubeconfig,
@@ -11,6 +11,7 @@ use super::{
     remote::{self, Wanted},
     write::{Sequence, Write, delete_then},
 };
+use crate::base::ca_usage::CaUsage;
 use jiff::{SignedDuration, Timestamp};
 use mesh_api::{names::ClusterName, spec::Mode};
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,7 +22,7 @@ pub struct Snapshot<'a> {
     pub admission: &'a Admission,
     /// Something keeps istiod from the relay, so no other Secret may be replaced with ours.
     pub istiod_is_cut_off: bool,
-    pub ca_usage: &'a Usage,
+    pub ca_usage: &'a CaUsage,
     pub settings_uid: &'a str,
     pub relay_url: &'a str,
     pub now: Timestamp,
@@ -131,7 +132,7 @@ impl Snapshot<'_> {
                 link_works: !self.istiod_is_cut_off
                     && self.findings.get(source).is_some_and(Findings::works_now),
                 lacks_gateway: self.lacks_gateway(source),
-                is_rehearsed: self.admission.rehearsed.contains(source),
+                passed_dry_run: self.admission.passed_dry_run.contains(source),
             };
             sequences.push(remote::point_at_relay(self.inventory, self.settings_uid, wanted));
         }

@@ -26,14 +26,14 @@ pub struct Wanted<'a> {
     pub link_works: bool,
     /// The mesh installs a gateway on the source, and that has not been seen to have an address.
     pub lacks_gateway: bool,
-    pub is_rehearsed: bool,
+    pub passed_dry_run: bool,
 }
 
 pub fn point_at_relay(inventory: &Inventory, settings_uid: &str, wanted: Wanted) -> Sequence {
-    let Wanted { source, id, kubeconfig, link_works, lacks_gateway, is_rehearsed } = wanted;
+    let Wanted { source, id, kubeconfig, link_works, lacks_gateway, passed_dry_run } = wanted;
     let data = Data::from([(id.to_owned(), ByteString(kubeconfig.into_bytes()))]);
-    if !is_rehearsed && inventory.awaits_hub(id) {
-        return vec![Write::Rehearse(objects::remote_secret(settings_uid, source, id, data))];
+    if !passed_dry_run && inventory.awaits_hub(id) {
+        return vec![Write::DryRun(objects::remote_secret(settings_uid, source, id, data))];
     }
 
     let rivals = inventory.rivals(id);
@@ -47,8 +47,8 @@ pub fn point_at_relay(inventory: &Inventory, settings_uid: &str, wanted: Wanted)
     }
 
     let ours = ours_for(inventory, id);
-    // Only a secret that is about to take the place of another has been rehearsed.
-    let is_first = ours.is_empty() && rivals.is_empty() && !is_rehearsed;
+    // Only a secret that is about to take the place of another has been passed_dry_run.
+    let is_first = ours.is_empty() && rivals.is_empty() && !passed_dry_run;
     if is_first && lacks_gateway {
         return Sequence::new();
     }
@@ -67,7 +67,7 @@ pub fn point_at_relay(inventory: &Inventory, settings_uid: &str, wanted: Wanted)
     let secret = objects::remote_secret(settings_uid, source, id, data);
     let mut sequence = delete_then(holders, Some(Write::Create(secret.clone())));
     if matches!(sequence.first(), Some(Write::Delete(_))) {
-        sequence.insert(0, Write::Rehearse(secret));
+        sequence.insert(0, Write::DryRun(secret));
     }
     sequence
 }

@@ -8,7 +8,7 @@ use super::{
     proof::Findings,
 };
 use mesh_api::{
-    link::{Failure, GatewayNodes, LocalIstio, MAX_REPORT, Report, Slot},
+    link::{AgentReport, Failure, GatewayNodes, LocalIstio, MAX_REPORT, Slot},
     names::ClusterName,
     spec::Mode,
 };
@@ -28,10 +28,10 @@ pub fn compose(
     findings: &BTreeMap<ClusterName, Findings>,
     admission: &Admission,
     LocalFacts { istio, hop_obstacle, gateway_nodes }: LocalFacts,
-    previous: &Report,
-) -> Report {
+    previous: &AgentReport,
+) -> AgentReport {
     let sealing_key = inventory.sealing_key.map(|key| key.recipient);
-    let mut report = Report { istio, sealing_key, gateway_nodes, ..Report::default() };
+    let mut report = AgentReport { istio, sealing_key, gateway_nodes, ..AgentReport::default() };
     for (source, link) in &inventory.listed {
         add_secrets(&mut report, inventory, admission, source, link.slot);
         if let Some(failure) = hop_obstacle {
@@ -41,24 +41,24 @@ pub fn compose(
             add_findings(&mut report, findings, previous, link.slot);
         }
     }
-    report.duplicates = report.duplicates.into_iter().take(Report::MAX_NAMED).collect();
-    report.without_gateway = report.without_gateway.into_iter().take(Report::MAX_NAMED).collect();
+    report.duplicates = report.duplicates.into_iter().take(AgentReport::MAX_NAMED).collect();
+    report.without_gateway = report.without_gateway.into_iter().take(AgentReport::MAX_NAMED).collect();
     while to_text(&report).len() > MAX_REPORT && drop_last_slot(&mut report) {}
     report
 }
 
-pub fn to_text(report: &Report) -> String {
+pub fn to_text(report: &AgentReport) -> String {
     serde_json::to_string(report).unwrap_or_default()
 }
 
 /// Whether the link works as the hub describes it.
-pub fn is_up(report: &Report, slot: Slot) -> bool {
+pub fn is_up(report: &AgentReport, slot: Slot) -> bool {
     let is_used = report.using.values().any(|slots| slots.contains(&slot));
     is_used && !report.failing.values().any(|slots| slots.contains(&slot))
 }
 
 fn add_secrets(
-    report: &mut Report,
+    report: &mut AgentReport,
     inventory: &Inventory,
     admission: &Admission,
     source: &ClusterName,
@@ -75,7 +75,7 @@ fn add_secrets(
 
     let Some(access) = inventory.access(source) else { return };
     // The hub removes the direct secret on this word, so the cluster must be known to take ours.
-    if inventory.awaits_hub(id) && !admission.rehearsed.contains(source) {
+    if inventory.awaits_hub(id) && !admission.passed_dry_run.contains(source) {
         return;
     }
     report.using.entry(access.serial).or_default().insert(slot);
@@ -88,7 +88,7 @@ fn add_secrets(
     }
 }
 
-fn add_findings(report: &mut Report, findings: &Findings, previous: &Report, slot: Slot) {
+fn add_findings(report: &mut AgentReport, findings: &Findings, previous: &AgentReport, slot: Slot) {
     let failure = match findings.verdict {
         Some(verdict) => verdict.err(),
         None => previous_failure(previous, slot),
@@ -109,13 +109,13 @@ fn add_findings(report: &mut Report, findings: &Findings, previous: &Report, slo
     }
 }
 
-fn previous_failure(previous: &Report, slot: Slot) -> Option<Failure> {
+fn previous_failure(previous: &AgentReport, slot: Slot) -> Option<Failure> {
     let mut probed = previous.failing.iter().filter(|(failure, _)| !failure.is_local());
     probed.find(|(_, slots)| slots.contains(&slot)).map(|(failure, _)| *failure)
 }
 
 /// Forgets a link whole, so that it looks unproved and never better than it is. False if there is none.
-fn drop_last_slot(report: &mut Report) -> bool {
+fn drop_last_slot(report: &mut AgentReport) -> bool {
     let slots = report.using.values().chain(report.failing.values()).flatten();
     let Some(last) = slots.max().copied() else { return false };
     for slots in report.using.values_mut().chain(report.failing.values_mut()) {

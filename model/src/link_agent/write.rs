@@ -8,7 +8,7 @@ use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::Owne
 pub enum Write {
     Create(Secret),
     /// A dry run. It comes before a deletion that only this creation makes good, which admission may refuse.
-    Rehearse(Secret),
+    DryRun(Secret),
     Update(SecretEntry, Secret),
     /// Sets these keys and these owners, and leaves all else as it is.
     Amend(SecretEntry, Option<Data>, Vec<OwnerReference>),

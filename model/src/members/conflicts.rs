@@ -1,6 +1,6 @@
 //! Which clusters a mesh asks for or still holds, and who wins when two meshes want the same place.
 
-use super::{fleet::Fleet, own_objects::Traces, set, withdrawal::in_force::Freeze};
+use super::{fleet::Fleet, own_objects::OwnObjects, set, withdrawal::in_force::Freeze};
 use crate::base::{
     mesh::{Mesh, StoredMesh},
     object::Entry,
@@ -17,7 +17,7 @@ use mesh_api::{
 };
 use std::{cell::OnceCell, cmp::Reverse, collections::BTreeSet};
 
-pub struct Contender<'a> {
+pub struct KnownMesh<'a> {
     pub key: MeshKey,
     /// `None` for a mesh that is gone, while its objects wait.
     pub mesh: Option<&'a StoredMesh>,
@@ -27,23 +27,37 @@ pub struct Contender<'a> {
     pub freeze: Option<Freeze>,
     created: Timestamp,
     enabled: &'a Enabled,
-    traces: &'a dyn Traces,
-    traced: OnceCell<BTreeSet<ClusterName>>,
+    own_objects: &'a dyn OwnObjects,
+    clusters_with_objects: OnceCell<BTreeSet<ClusterName>>,
 }
 
-impl<'a> Contender<'a> {
+/// That a mesh already runs on a cluster. Earlier fields outrank later ones, so the roster decides where there is one.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Evidence {
+    in_roster: Option<RosterEvidence>,
+    has_objects: bool,
+    controllers_reporting_it: usize,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct RosterEvidence {
+    was_selected: bool,
+    began: Reverse<Timestamp>,
+}
+
+impl<'a> KnownMesh<'a> {
     /// One for each mesh that is on the hub, or has left something there.
-    pub fn all(fleet: &'a Fleet, enabled: &'a Enabled, traces: &'a dyn Traces) -> Vec<Self> {
-        let mut keys = traces.meshes();
+    pub fn all(fleet: &'a Fleet, enabled: &'a Enabled, own_objects: &'a dyn OwnObjects) -> Vec<Self> {
+        let mut keys = own_objects.meshes();
         keys.extend(fleet.rosters.iter().filter_map(|roster| roster.meta.mesh()));
         keys.extend(
             fleet.meshes.iter().map(|mesh| MeshKey::new(mesh.meta.key.namespace(), &mesh.meta.key.name)),
         );
-        let all = keys.into_iter().map(|key| Self::new(key, fleet, enabled, traces));
-        all.filter(|contender| contender.mesh.is_some() || !contender.has_ended()).collect()
+        let all = keys.into_iter().map(|key| Self::new(key, fleet, enabled, own_objects));
+        all.filter(|known| known.mesh.is_some() || !known.has_ended()).collect()
     }
 
-    fn new(key: MeshKey, fleet: &'a Fleet, enabled: &'a Enabled, traces: &'a dyn Traces) -> Self {
+    fn new(key: MeshKey, fleet: &'a Fleet, enabled: &'a Enabled, own_objects: &'a dyn OwnObjects) -> Self {
         let entry = fleet.mesh(&key);
         let mesh = entry.and_then(|entry| entry.view.as_deref());
         let roster = fleet.roster(&key);
@@ -59,7 +73,17 @@ impl<'a> Contender<'a> {
             .zip(roster)
             .and_then(|(mesh, roster)| freeze(mesh, roster, &set));
         let created = entry.map_or(Timestamp::MAX, |entry| entry.meta.created);
-        Self { key, mesh, roster, set, freeze, created, enabled, traces, traced: OnceCell::new() }
+        Self {
+            key,
+            mesh,
+            roster,
+            set,
+            freeze,
+            created,
+            enabled,
+            own_objects,
+            clusters_with_objects: OnceCell::new(),
+        }
     }
 
     fn has_ended(&self) -> bool {
@@ -87,9 +111,9 @@ impl<'a> Contender<'a> {
         }
     }
 
-    fn contends_for(&self, cluster: &Entry<Cluster>) -> bool {
+    fn wants(&self, cluster: &Entry<Cluster>) -> bool {
         match (self.mesh, &self.set) {
-            _ if self.holds(cluster) => true,
+            _ if self.has_enrolled(cluster) => true,
             (None, _) => self.roster.is_none() && self.has_objects_on(cluster),
             // Where an object cannot be decoded, whoever was in stays in and nobody joins.
             (_, Err(refusal)) => refusal.reason == Reason::Undecodable && self.votes_for(cluster) > 0,
@@ -101,7 +125,7 @@ impl<'a> Contender<'a> {
         let (Ok(set), Some(spec)) = (&self.set, self.spec()) else { return false };
         let may_join = match self.freeze {
             None => true,
-            Some(Freeze::Suspended) => self.holds(cluster),
+            Some(Freeze::Suspended) => self.has_enrolled(cluster),
             Some(Freeze::SetUnusable | Freeze::Replaced) => false,
         };
         if !may_join || !set::selects(spec, set, &cluster.meta.labels) || cluster.meta.deleting {
@@ -109,12 +133,12 @@ impl<'a> Contender<'a> {
         }
         match &cluster.view {
             Some(cluster) => cluster.accepted,
-            None => self.holds(cluster) || self.votes_for(cluster) > 0,
+            None => self.has_enrolled(cluster) || self.votes_for(cluster) > 0,
         }
     }
 
     /// No controller may take its objects off the cluster yet, so none may put a rival's there.
-    pub fn holds(&self, cluster: &Entry<Cluster>) -> bool {
+    pub fn has_enrolled(&self, cluster: &Entry<Cluster>) -> bool {
         let name = cluster.meta.key.name.as_str();
         let is_enrolled =
             !self.has_ended() && self.roster.is_some_and(|roster| roster.clusters.contains_key(name));
@@ -122,17 +146,17 @@ impl<'a> Contender<'a> {
     }
 
     /// How many clusters its roster holds.
-    pub fn holdings(&self) -> usize {
+    pub fn enrolled_count(&self) -> usize {
         self.roster.filter(|_| !self.has_ended()).map_or(0, |roster| roster.clusters.len())
     }
 
     /// The clusters on which this controller has objects for the mesh.
-    pub fn traced(&self) -> &BTreeSet<ClusterName> {
-        self.traced.get_or_init(|| self.traces.clusters(&self.key))
+    pub fn clusters_with_objects(&self) -> &BTreeSet<ClusterName> {
+        self.clusters_with_objects.get_or_init(|| self.own_objects.clusters(&self.key))
     }
 
     fn has_objects_on(&self, cluster: &Entry<Cluster>) -> bool {
-        self.traced().contains(cluster.meta.key.name.as_str())
+        self.clusters_with_objects().contains(cluster.meta.key.name.as_str())
     }
 
     /// How many controllers have this mesh running on the cluster. Counting them lets the live ones
@@ -142,16 +166,17 @@ impl<'a> Contender<'a> {
         mesh.map_or(0, |mesh| mesh.votes_for(&cluster.meta.key.name, self.enabled))
     }
 
-    /// How sure it is that the mesh is running on the cluster. Higher is surer.
-    pub fn incumbency(&self, cluster: &Entry<Cluster>) -> impl Ord + use<> {
-        let began = self.roster.map_or(Timestamp::MIN, |roster| roster.began);
+    pub fn evidence(&self, cluster: &Entry<Cluster>) -> Evidence {
         let enrolled = self.roster.and_then(|roster| roster.clusters.get(cluster.meta.key.name.as_str()));
-        let is_a_stray = enrolled.is_some_and(|enrolled| enrolled.uid.is_none());
-        (
-            self.holds(cluster).then_some((!is_a_stray, Reverse(began))),
-            self.has_objects_on(cluster),
-            self.votes_for(cluster),
-        )
+        let in_roster = RosterEvidence {
+            was_selected: enrolled.is_none_or(|enrolled| enrolled.uid.is_some()),
+            began: Reverse(self.roster.map_or(Timestamp::MIN, |roster| roster.began)),
+        };
+        Evidence {
+            in_roster: self.has_enrolled(cluster).then_some(in_roster),
+            has_objects: self.has_objects_on(cluster),
+            controllers_reporting_it: self.votes_for(cluster),
+        }
     }
 
     /// Why this mesh cannot be on a cluster that `winner` has.
@@ -209,15 +234,16 @@ fn freeze(mesh: &Mesh, roster: &Roster, set: &Result<&SetSelector, Finding>) -> 
 }
 
 /// The meshes that get the cluster. One that is running there comes first, then the older one.
-pub fn winners<'c, 'a>(contenders: &'c [Contender<'a>], cluster: &Entry<Cluster>) -> Vec<&'c Contender<'a>> {
-    let mut ranked: Vec<_> = contenders.iter().filter(|contender| contender.contends_for(cluster)).collect();
-    ranked.sort_by_cached_key(|contender| {
-        (Reverse(contender.incumbency(cluster)), contender.created, &contender.key)
-    });
-    let mut winners: Vec<&Contender> = Vec::new();
-    for contender in ranked {
-        if winners.iter().all(|winner| contender.conflict_with(winner).is_none()) {
-            winners.push(contender);
+pub fn winners<'c, 'a>(
+    known_meshes: &'c [KnownMesh<'a>],
+    cluster: &Entry<Cluster>,
+) -> Vec<&'c KnownMesh<'a>> {
+    let mut ranked: Vec<_> = known_meshes.iter().filter(|known| known.wants(cluster)).collect();
+    ranked.sort_by_cached_key(|known| (Reverse(known.evidence(cluster)), known.created, &known.key));
+    let mut winners: Vec<&KnownMesh> = Vec::new();
+    for known in ranked {
+        if winners.iter().all(|winner| known.conflict_with(winner).is_none()) {
+            winners.push(known);
         }
     }
     winners

@@ -24,52 +24,54 @@ impl Removal<'_> {
     }
 }
 
-pub enum Fate<'a> {
+pub enum Cleanup<'a> {
     /// The roster's next change wakes the mesh.
-    AwaitKeeper,
+    AwaitRoster,
     /// It may be a restore. `None` waits for the hub to get a cluster.
     AwaitRestore(Option<Timestamp>),
     Remove(Removal<'a>),
 }
 
 /// `found` is when this process first found the mesh's objects with nothing to explain them.
-pub fn fate<'a>(mesh: &MeshKey, memberships: &Memberships<'a>, found: Timestamp) -> Fate<'a> {
-    let Ok(roster) = memberships.fleet.roster(mesh) else { return Fate::AwaitKeeper };
+pub fn cleanup<'a>(mesh: &MeshKey, memberships: &Memberships<'a>, found: Timestamp) -> Cleanup<'a> {
+    let Ok(roster) = memberships.fleet.roster(mesh) else { return Cleanup::AwaitRoster };
     if let Some(roster) = roster {
-        let Some(Ending { ended: Some(ended), policy, .. }) = roster.ending else { return Fate::AwaitKeeper };
+        let Some(Ending { ended: Some(ended), policy, .. }) = roster.ending else {
+            return Cleanup::AwaitRoster;
+        };
         // An object that is newer than the end has been restored.
-        let is_restored = memberships.traces.newest(mesh).is_some_and(|created| ended < created);
+        let is_restored = memberships.own_objects.newest(mesh).is_some_and(|created| ended < created);
         match policy {
-            DeletionPolicy::Orphan => return Fate::Remove(Removal::Orphan(roster)),
-            DeletionPolicy::Delete if !is_restored => return Fate::Remove(Removal::Delete),
+            DeletionPolicy::Orphan => return Cleanup::Remove(Removal::Orphan(roster)),
+            DeletionPolicy::Delete if !is_restored => return Cleanup::Remove(Removal::Delete),
             DeletionPolicy::Delete => {}
         }
     }
-    let due = memberships.patience.grace_ends(found);
+    let due = memberships.delays.grace_ends(found);
     if memberships.fleet.is_passive() {
-        Fate::AwaitRestore(None)
+        Cleanup::AwaitRestore(None)
     } else if memberships.now < due {
-        Fate::AwaitRestore(Some(due))
+        Cleanup::AwaitRestore(Some(due))
     } else {
-        Fate::Remove(Removal::Leftovers)
+        Cleanup::Remove(Removal::Leftovers)
     }
 }
 
-/// The keeper's next roster, or `None` to delete it, and when to look again.
+/// The roster writer's next roster, or `None` to delete it, and when to look again.
 pub fn next(
     mesh: &MeshKey,
     recorded: &Roster,
     memberships: &Memberships,
 ) -> (Option<Roster>, Option<Timestamp>) {
-    let (patience, now) = (&memberships.patience, memberships.now);
+    let (delays, now) = (&memberships.delays, memberships.now);
     let mut roster = recorded.clone();
     let mut ending = recorded.ending.unwrap_or_else(|| begin(mesh, recorded, memberships));
     if let Some(ended) = ending.ended {
         // The other controllers get one grace to read it. After that they need it no more than after a restore.
-        let forget_at = patience.grace_ends(ended);
+        let forget_at = delays.grace_ends(ended);
         return match ending.policy {
             DeletionPolicy::Delete if now < forget_at => (Some(roster), Some(forget_at)),
-            DeletionPolicy::Delete if memberships.traces.newest(mesh).is_none() => (None, None),
+            DeletionPolicy::Delete if memberships.own_objects.newest(mesh).is_none() => (None, None),
             DeletionPolicy::Delete | DeletionPolicy::Orphan => (Some(roster), None),
         };
     }
@@ -82,8 +84,8 @@ pub fn next(
         ending.since = now;
     }
     let due = match ending.witnessed {
-        true => patience.delay_ends(ending.since),
-        false => patience.grace_ends(ending.since),
+        true => delays.delay_ends(ending.since),
+        false => delays.grace_ends(ending.since),
     };
     if !ending.held && due <= now {
         ending.ended = Some(now);

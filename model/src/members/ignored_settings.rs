@@ -9,12 +9,12 @@ use mesh_api::{
 };
 
 /// The keys with our prefix that one kind takes. Each label takes one value.
-struct Settings {
+struct KnownKeys {
     labels: &'static [&'static str],
     annotations: &'static [&'static str],
 }
 
-const CLUSTER: Settings = Settings {
+const CLUSTER: KnownKeys = KnownKeys {
     labels: &[labels::RBAC, labels::TRUST, labels::OPERATOR, labels::CONTROL_PLANE, labels::DRAIN],
     annotations: &[
         labels::API_SERVER,
@@ -24,11 +24,11 @@ const CLUSTER: Settings = Settings {
         labels::AGENT_IMAGE,
     ],
 };
-const MESH: Settings = Settings {
+const MESH: KnownKeys = KnownKeys {
     labels: &[],
     annotations: &[labels::ACCEPT_ROOT, labels::ROTATE_IDENTITIES, labels::CONFIRM_WITHDRAWAL],
 };
-const SET: Settings = Settings { labels: &[], annotations: &[labels::TRUST_LABELS] };
+const SET: KnownKeys = KnownKeys { labels: &[], annotations: &[labels::TRUST_LABELS] };
 
 /// A key that is more edits than this from every known one is not taken for a typing error.
 const MAX_TYPOS: usize = 3;
@@ -55,7 +55,7 @@ fn warning(object: &str, problem: &str) -> Finding {
     Reason::SettingIgnored.because(format!("a setting on {object} has no effect: {problem}"))
 }
 
-impl Settings {
+impl KnownKeys {
     fn first_ignored(&self, object: &Meta) -> Option<String> {
         for (key, value) in object.labels.iter().filter(|(key, _)| labels::is_ours(key)) {
             if !self.labels.contains(&key.as_str()) {

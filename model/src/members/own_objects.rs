@@ -8,13 +8,13 @@ use mesh_api::{
 };
 use std::collections::BTreeSet;
 
-pub struct Trace {
+pub struct OwnObject {
     /// `None` if the object is no proof of a cluster's membership.
     pub cluster: Option<ClusterName>,
     pub created: Timestamp,
 }
 
-impl Trace {
+impl OwnObject {
     /// `None` for an object that is on its way out, or that we no longer manage.
     pub fn of<V: Managed>(object: &Entry<V>, mesh: &MeshKey) -> Option<Self> {
         let meta = &object.meta;
@@ -25,18 +25,18 @@ impl Trace {
 }
 
 /// The objects of one controller. They are asked for by mesh, since a hub can have tens of thousands.
-pub trait Traces {
+pub trait OwnObjects {
     /// Those that any object is labelled with.
     fn meshes(&self) -> BTreeSet<MeshKey>;
 
-    fn of(&self, mesh: &MeshKey) -> Vec<Trace>;
+    fn of(&self, mesh: &MeshKey) -> Vec<OwnObject>;
 
     fn clusters(&self, mesh: &MeshKey) -> BTreeSet<ClusterName> {
-        self.of(mesh).into_iter().filter_map(|trace| trace.cluster).collect()
+        self.of(mesh).into_iter().filter_map(|object| object.cluster).collect()
     }
 
     /// When the last of the mesh's objects was created.
     fn newest(&self, mesh: &MeshKey) -> Option<Timestamp> {
-        self.of(mesh).into_iter().map(|trace| trace.created).max()
+        self.of(mesh).into_iter().map(|object| object.created).max()
     }
 }

@@ -98,7 +98,7 @@ impl<'a> Pass<'a> {
     pub fn awaits_restore(&self, found: Timestamp) -> Option<Timestamp> {
         let is_passive =
             self.memberships.fleet.is_passive() || self.members().iter().all(|member| member.is_absent);
-        let until = if is_passive { Timestamp::MAX } else { self.memberships.patience.grace_ends(found) };
+        let until = if is_passive { Timestamp::MAX } else { self.memberships.delays.grace_ends(found) };
         Some(until).filter(|until| self.now < *until).max(self.restoring_until())
     }
 

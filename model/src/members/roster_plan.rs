@@ -1,21 +1,21 @@
-//! The keeper's plan: the roster to record next.
+//! The roster writer's plan: the roster to record next.
 
 use super::{
     Memberships, deletion,
     pass::Subject,
     stored_roster::{self, StoredRoster},
-    withdrawal::{report::Outlook, step::Step},
+    withdrawal::{decision::Decision, report::PendingWithdrawal},
 };
 use crate::base::object::{Changes, Live, Owner, Writes};
 use jiff::Timestamp;
 use mesh_api::{conditions::Finding, controllers::Controller, labels, names::MeshKey, roster::Roster};
 
-pub struct Kept {
+pub struct RosterPlan {
     pub writes: Writes<StoredRoster>,
     /// What the mesh's status is to say. `None` while nothing waits.
-    pub outlook: Option<Outlook>,
+    pub pending: Option<PendingWithdrawal>,
     /// The status is to stay as it is, since the roster is about to change or cannot be worked out.
-    pub is_pending: bool,
+    pub keeps_status: bool,
     /// To be published once the roster is written.
     pub events: Vec<Finding>,
     pub requeue: Option<Timestamp>,
@@ -23,36 +23,36 @@ pub struct Kept {
 
 /// `namespace` is the controllers' own.
 pub fn plan(
-    keeper: Controller,
+    writer: Controller,
     mesh: &MeshKey,
     memberships: &Memberships,
     namespace: &str,
     live: &Live<StoredRoster>,
-) -> Kept {
-    let owner = Owner { controller: keeper, mesh: mesh.clone() };
-    let nothing = Kept {
+) -> RosterPlan {
+    let owner = Owner { controller: writer, mesh: mesh.clone() };
+    let nothing = RosterPlan {
         writes: Writes::none(owner.clone()),
-        outlook: None,
-        is_pending: false,
+        pending: None,
+        keeps_status: false,
         events: Vec::new(),
         requeue: None,
     };
     let recorded = memberships.fleet.roster(mesh).ok().flatten();
     match Subject::of(memberships, mesh) {
-        Subject::Unknown(_) => Kept { is_pending: true, ..nothing },
+        Subject::Unknown(_) => RosterPlan { keeps_status: true, ..nothing },
         // A mesh that never had a cluster stores nothing.
         Subject::Known(pass) if recorded.is_none() && pass.members().is_empty() => nothing,
         Subject::Known(pass) => {
-            let (in_force, patience) = (&pass.membership.in_force, &memberships.patience);
+            let (in_force, delays) = (&pass.membership.in_force, &memberships.delays);
             let confirmation = pass.meta.annotation(labels::CONFIRM_WITHDRAWAL);
-            let next = Step::next(in_force, confirmation, patience, pass.now);
+            let next = Decision::next(in_force, confirmation, delays, pass.now);
             let (writes, unwritten) = record(owner, namespace, &next.roster, live);
-            Kept {
+            RosterPlan {
                 writes,
-                is_pending: unwritten.as_ref().is_some_and(|finding| !finding.is_fault()),
-                outlook: Outlook::of(mesh, &next, patience, unwritten),
+                keeps_status: unwritten.as_ref().is_some_and(|finding| !finding.is_fault()),
+                pending: PendingWithdrawal::of(mesh, &next, delays, unwritten),
                 events: next.taken.clone(),
-                requeue: next.due(patience),
+                requeue: next.due(delays),
             }
         }
         Subject::Gone => {
@@ -60,10 +60,10 @@ pub fn plan(
             let (next, requeue) = deletion::next(mesh, recorded, memberships);
             let Some(next) = next else {
                 let delete = memberships.fleet.roster_entry(mesh).into_iter().cloned().collect();
-                return Kept { writes: Writes { delete, ..Writes::none(owner) }, requeue, ..nothing };
+                return RosterPlan { writes: Writes { delete, ..Writes::none(owner) }, requeue, ..nothing };
             };
             let (writes, _) = record(owner, namespace, &next, live);
-            Kept { writes, requeue, ..nothing }
+            RosterPlan { writes, requeue, ..nothing }
         }
     }
 }

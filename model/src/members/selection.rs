@@ -1,7 +1,7 @@
 //! The clusters that a mesh selects now, and which of them it may have.
 
 use super::{
-    conflicts::{Contender, winners},
+    conflicts::{KnownMesh, winners},
     fleet::Fleet,
     withdrawal::in_force::Freeze,
 };
@@ -23,12 +23,12 @@ pub struct Selection<'a> {
 }
 
 impl<'a> Selection<'a> {
-    pub fn of(contender: &Contender, mesh: &Mesh, all: &[Contender], fleet: &'a Fleet) -> Self {
+    pub fn of(known: &KnownMesh, mesh: &Mesh, all: &[KnownMesh], fleet: &'a Fleet) -> Self {
         let mut selected: Vec<_> = (fleet.clusters.iter())
-            .filter(|cluster| contender.selects(cluster))
-            .map(|cluster| (&**cluster, exclusion(contender, all, cluster)))
+            .filter(|cluster| known.selects(cluster))
+            .map(|cluster| (&**cluster, exclusion(known, all, cluster)))
             .collect();
-        let problem = match (&contender.set, contender.freeze) {
+        let problem = match (&known.set, known.freeze) {
             (_, Some(Freeze::Replaced)) => Some(Reason::MeshReplaced.because(
                 "an earlier mesh of this name had another set or namespace; this one starts when that is withdrawn",
             )),
@@ -37,12 +37,12 @@ impl<'a> Selection<'a> {
         };
 
         // Those that wait to be withdrawn take room too.
-        let staying = selected.iter().filter(|(cluster, _)| contender.holds(cluster)).count();
-        let leaving = contender.holdings().saturating_sub(staying);
+        let staying = selected.iter().filter(|(cluster, _)| known.has_enrolled(cluster)).count();
+        let leaving = known.enrolled_count().saturating_sub(staying);
         let room = MAX_MEMBERS.saturating_sub(leaving).max(staying);
         if selected.len() > room {
             selected.sort_by_key(|(cluster, exclusion)| {
-                (exclusion.is_some(), Reverse(contender.incumbency(cluster)), cluster.meta.created)
+                (exclusion.is_some(), Reverse(known.evidence(cluster)), cluster.meta.created)
             });
             selected.truncate(room);
             selected.sort_by_key(|(cluster, _)| &cluster.meta.key);
@@ -59,20 +59,20 @@ impl<'a> Selection<'a> {
     }
 }
 
-fn exclusion(contender: &Contender, all: &[Contender], cluster: &Entry<Cluster>) -> Option<Finding> {
+fn exclusion(known: &KnownMesh, all: &[KnownMesh], cluster: &Entry<Cluster>) -> Option<Finding> {
     if !is_dns_label(&cluster.meta.key.name) {
         return Some(Reason::InvalidClusterName.because(
             "its name is not a DNS label, so it has no hub namespace; register it under another name",
         ));
     }
-    if contender.awaits_topology() && !contender.holds(cluster) {
+    if known.awaits_topology() && !known.has_enrolled(cluster) {
         return Some(Reason::Pending.because("it joins once the change of spec.topology is made or undone"));
     }
     let winners = winners(all, cluster);
-    if winners.iter().any(|winner| winner.key == contender.key) {
+    if winners.iter().any(|winner| winner.key == known.key) {
         return None;
     }
-    winners.iter().find_map(|winner| contender.conflict_with(winner))
+    winners.iter().find_map(|winner| known.conflict_with(winner))
 }
 
 fn check_size(mesh: &Mesh, selected: usize) -> Result<(), Finding> {

@@ -14,7 +14,12 @@ use crate::{
     trust::{cacerts, root_rotation},
     work::{content::WorkContent, rollout, works::Works},
 };
-use mesh_api::{conditions::Finding, controllers::Controller, names::MeshKey};
+use crate::{members::Member, platform::istio::Prerequisites};
+use mesh_api::{
+    conditions::{ConditionType, Finding, Reason},
+    controllers::Controller,
+    names::MeshKey,
+};
 
 pub struct Snapshot {
     /// The mesh's works, and the operator's work on each member, whichever mesh has that.
@@ -23,17 +28,37 @@ pub struct Snapshot {
 }
 
 pub fn plan(pass: &Pass, snapshot: &Snapshot, agent: &AgentSettings) -> (Writes<Work>, Report) {
-    let mut report = Report::new(pass.now);
     let mut works = Works::new(pass.changes(Controller::Manifestwork, &snapshot.works), pass.now);
-    // The namespace is among the first, or the agent's first try at each Secret would fail.
-    delivery::plan(pass, &snapshot.staged, &snapshot.works, agent, &mut works, &mut report);
-    cacerts::plan(pass, &snapshot.staged, &mut works, &mut report);
-    operator::plan(pass, &mut works, &mut report);
-    istio::plan(pass, &mut works, &mut report);
+    // Works are written in this order. Discovery has the namespace, without which all else would fail at first.
+    let mut report = delivery::plan(pass, &snapshot.staged, &snapshot.works, agent, &mut works);
+    let cas = cacerts::plan(pass, &snapshot.staged, &mut works);
+    let operators = operator::plan(pass, &mut works);
+    // Istio waits for the operator and the CA.
+    let prerequisites = |member: &Member| Prerequisites {
+        awaits_operator: (operators.finding(&member.name, ConditionType::OperatorInstalled))
+            .is_some_and(|operator| operator.reason == Reason::Pending),
+        has_mesh_ca: cas
+            .report
+            .finding(&member.name, ConditionType::TrustDelivered)
+            .is_some_and(Finding::is_ok),
+    };
+    let istios = istio::plan(pass, prerequisites, &mut works);
+
+    [cas.report, operators, istios.report].into_iter().for_each(|later| report.merge(later));
+    if let Some(record) = &mut report.records.discovery {
+        record.exposed_cas = cas.exposed;
+    }
     for member in pass.members() {
+        // What the link agent has seen outranks what we have sent.
+        let shown = report.member(&member.name);
+        shown.root = shown.root.take().or(cas.roots.get(&member.name).cloned());
+        shown.istio_version = shown.istio_version.take().or(istios.versions.get(&member.name).cloned());
         // The version is unknown while a link agent restarts.
-        let version = report.member(&member.name).istio_version.as_deref();
-        if version.map_or(pass.platform(member).loses_roots, root_rotation::loses_roots) {
+        if shown
+            .istio_version
+            .as_deref()
+            .map_or(pass.platform(member).loses_roots, root_rotation::loses_roots)
+        {
             report.platform_of(&member.name).loses_roots = true;
         }
     }

@@ -2,5 +2,7 @@
 //! the writes that are due and a [`Report`](crate::status::Report).
 
 pub mod manifestwork;
+pub mod msa;
+pub mod rbac;
 mod ready;
 pub mod secret;

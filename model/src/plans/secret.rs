@@ -6,7 +6,10 @@ use crate::{
         ocm::account::Account,
         staged::SecretData,
     },
-    discovery::staging::{self, Throttle, TokenSecret},
+    discovery::{
+        pacing::Throttle,
+        staging::{self, TokenSecret},
+    },
     members::Pass,
     status::Report,
     trust::issuance::{self, Issued, Requested},
@@ -33,16 +36,16 @@ pub struct StagingWrites {
 
 /// `throttle` is the one thing that is remembered from pass to pass.
 pub fn plan(pass: &Pass, snapshot: &Snapshot, throttle: &mut Throttle) -> (StagingWrites, Report) {
-    let mut report = Report::new(pass.now);
     let mut staged = pass.changes(Controller::Secret, &snapshot.staged);
     let mut certificates = pass.changes(Controller::Secret, &snapshot.certificates);
 
     let credentials = staging::Credentials { accounts: &snapshot.accounts, tokens: &snapshot.tokens };
-    staging::plan(pass, &credentials, &snapshot.namespace, throttle, &mut staged, &mut report);
+    let mut report = staging::plan(pass, &credentials, &snapshot.namespace, throttle, &mut staged);
 
     let issuer = issuance::Issuer { is_installed: snapshot.has_cert_manager, secrets: &snapshot.issued };
-    let answers = issuer.request(pass, &mut certificates, &mut report);
-    issuance::plan(pass, answers, &snapshot.namespace, &mut staged, &mut report);
+    let (answers, requested) = issuer.request(pass, &mut certificates);
+    report.merge(requested);
+    report.merge(issuance::plan(pass, answers, &snapshot.namespace, &mut staged));
 
     let certificates = certificates.prune();
     let issued = issuer.clean_up(&certificates, &snapshot.certificates.objects, Some(pass));

@@ -16,8 +16,6 @@ const GRACES_PER_LIFE: i32 = 20;
 
 #[derive(Clone, Copy)]
 pub struct Renewal {
-    /// Until then it may wait for others, which leaves half the grace for its delivery.
-    pub must_go_out: Timestamp,
     grace_ends: Timestamp,
 }
 
@@ -29,13 +27,9 @@ impl Renewal {
         type_: ConditionType,
         life: Option<(Timestamp, Timestamp)>,
     ) -> Option<Self> {
-        let ((issued, expires), since) = (life?, served_since(pass, member, type_)?);
-        let grace = LONGEST_GRACE.min(expires.duration_since(issued) / GRACES_PER_LIFE);
-        // The time may be a cluster's word, so one in the future earns no more.
-        let is_recent = pass.now.duration_since(issued).abs() < grace;
-        let grace_ends = issued.checked_add(grace).ok()?;
-        (since < issued && is_recent && is_at_rest(pass))
-            .then_some(Self { must_go_out: grace_ends - grace / 2, grace_ends })
+        let (life, since) = (life?, served_since(pass, member, type_)?);
+        let grace_ends = life.0.checked_add(grace(life, pass.now)?).ok()?;
+        (since < life.0 && is_at_rest(pass)).then_some(Self { grace_ends })
     }
 
     /// A CA that comes with other roots is no renewal: people restart istiod once that is said to be delivered.
@@ -50,13 +44,25 @@ impl Renewal {
     }
 
     /// Whether the finding only says that the credential is on its way.
-    pub fn excuses(self, finding: &Finding, report: &mut Report) -> bool {
+    pub fn is_under_way(self, finding: &Finding, report: &mut Report) -> bool {
         let is_on_its_way = finding.reason == Reason::Pending;
         if is_on_its_way {
             report.requeue_at(self.grace_ends);
         }
         is_on_its_way
     }
+}
+
+/// Until when a credential that was issued just now may wait for others. That leaves half its grace for the delivery.
+pub fn must_go_out(life: (Timestamp, Timestamp), now: Timestamp) -> Option<Timestamp> {
+    life.0.checked_add(grace(life, now)? / 2).ok()
+}
+
+/// `None` for a credential that was not issued just now.
+fn grace((issued, expires): (Timestamp, Timestamp), now: Timestamp) -> Option<SignedDuration> {
+    let grace = LONGEST_GRACE.min(expires.duration_since(issued) / GRACES_PER_LIFE);
+    // The time may be a cluster's word, so one in the future earns no more.
+    (now.duration_since(issued).abs() < grace).then_some(grace)
 }
 
 /// During an edit, a join or a withdrawal, a work that is pending may carry more than a renewal.

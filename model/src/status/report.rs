@@ -1,4 +1,4 @@
-//! What a plan says about its mesh.
+//! What a feature has found, and what a plan says of its mesh once it has merged those findings.
 
 use super::gauge::{Gauge, Sample};
 use jiff::Timestamp;
@@ -9,8 +9,9 @@ use mesh_api::{
     records::PlatformRecord,
     status::{ClusterStatus, MeshStatus},
 };
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+#[derive(Default)]
 pub struct Report {
     pub clusters: BTreeMap<ClusterName, ClusterReport>,
     /// The controller's conditions on the mesh, apart from its summary, which follows from the clusters.
@@ -26,9 +27,8 @@ pub struct Report {
     pub samples: Vec<Sample>,
     /// What has happened, and shows in no condition.
     pub events: Vec<Finding>,
-    /// When the next pass is due even if nothing changes.
-    pub requeue: Option<Timestamp>,
-    now: Timestamp,
+    /// When a decision changes with no event to prompt it.
+    timers: BTreeSet<Timestamp>,
 }
 
 #[derive(Default)]
@@ -38,19 +38,29 @@ pub struct ClusterReport {
 }
 
 impl Report {
-    pub fn new(now: Timestamp) -> Self {
-        Self {
-            clusters: BTreeMap::new(),
-            conditions: BTreeMap::new(),
-            records: MeshStatus::default(),
-            problem: None,
-            warning: None,
-            members: BTreeMap::new(),
-            samples: Vec::new(),
-            events: Vec::new(),
-            requeue: None,
-            now,
+    /// Adds what a later feature has found. An earlier problem or warning outranks a later one.
+    pub fn merge(&mut self, later: Self) {
+        for (cluster, theirs) in later.clusters {
+            let ours = self.clusters.entry(cluster).or_default();
+            ours.findings.extend(theirs.findings);
+            ours.records.add_records(theirs.records);
         }
+        for (type_, finding) in later.conditions {
+            // The rollouts share one condition, in which a fault comes first.
+            let merged = match self.conditions.remove(&type_) {
+                Some(earlier) if finding.is_fault() => finding.and(&earlier),
+                Some(earlier) => earlier.and(&finding),
+                None => finding,
+            };
+            self.conditions.insert(type_, merged);
+        }
+        self.records.add_records(later.records);
+        self.problem = self.problem.take().or(later.problem);
+        self.warning = self.warning.take().or(later.warning);
+        self.members.extend(later.members);
+        self.samples.extend(later.samples);
+        self.events.extend(later.events);
+        self.timers.extend(later.timers);
     }
 
     pub fn set(&mut self, cluster: &ClusterName, type_: ConditionType, finding: Finding) {
@@ -74,14 +84,14 @@ impl Report {
         self.members.entry(cluster.clone()).or_default()
     }
 
-    /// Asks for a pass at a time when a decision changes with no event to prompt it. A time that has
-    /// passed is ignored.
+    /// Asks for a pass at a time when a decision changes with no event to prompt it.
     pub fn requeue_at(&mut self, time: impl Into<Option<Timestamp>>) {
-        if let Some(time) = time.into()
-            && self.now < time
-        {
-            self.requeue = Some(self.requeue.map_or(time, |earlier| earlier.min(time)));
-        }
+        self.timers.extend(time.into());
+    }
+
+    /// When the next pass is due even if nothing changes.
+    pub fn requeue(&self, now: Timestamp) -> Option<Timestamp> {
+        self.timers.iter().copied().find(|time| now < *time)
     }
 
     pub fn measure(&mut self, gauge: Gauge, cluster: Option<&ClusterName>, value: impl TryInto<i64>) {

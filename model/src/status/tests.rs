@@ -12,7 +12,7 @@ use mesh_api::{
 fn rendered(fixture: &Fixture, findings: &[(String, Finding)]) -> MeshStatus {
     fixture.with_memberships(|memberships| {
         let Subject::Known(pass) = Subject::of(memberships, &fixture.key) else { panic!() };
-        let mut report = Report::new(pass.now);
+        let mut report = Report::default();
         for (cluster, finding) in findings {
             report.set(&cluster.as_str().into(), ConditionType::AccessGranted, finding.clone());
         }

@@ -1,4 +1,5 @@
-//! How a work holds an object that the user may have too: `cacerts`, the operator's Subscription, `Istio` and `IstioCNI`.
+//! How a work claims an object that the user may have too: `cacerts`, the operator's Subscription, `Istio` and
+//! `IstioCNI`.
 //!
 //! The work agent adopts whatever it applies. So such an object is first sent `CreateOnly` and orphaned, with our
 //! label. Only if that label comes back is it ours to change.
@@ -6,6 +7,16 @@
 //! A work that overwrites the object would also overwrite one that the user has put in its place, and before
 //! OCM 1.1 the agent does so in the very moment in which it reports that. So a work overwrites only on a fresh
 //! report that the object is ours and out of date, and only until it is up to date.
+//!
+//! | [`Claim`] | The work agent | Next, if the object is missing | foreign | ours and current | ours and outdated |
+//! |---|---|---|---|---|---|
+//! | `Look` | Only reports whose it is | `Create` | `Look` | `Rest` | `Write` |
+//! | `Create` | Creates it if it is missing, and never owns it | `Create` | `Look` | `Rest` | `Write` |
+//! | `Write` | Overwrites it | `Create` | `Create` | `Rest` | `Write` |
+//! | `Rest` | Creates it again if it goes missing | `Rest` | `Create` | `Rest` | `Write` |
+//!
+//! Without a report the phase stays. From `Look` and `Rest`, a change that we want first goes out in `Rest`, which
+//! brings a fresh report.
 
 use crate::base::ocm::work::{Observed, Presence};
 use k8s_openapi::{
@@ -34,15 +45,12 @@ pub enum Found {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Hold {
-    /// Sees whose object is there, and creates nothing.
+pub enum Claim {
     #[default]
     Look,
-    /// Creates it if it is missing, and sees whose is there.
-    Claim,
-    /// Overwrites it.
+    #[serde(rename = "claim")]
+    Create,
     Write,
-    /// Creates it again if it goes missing.
     Rest,
 }
 
@@ -55,15 +63,15 @@ pub enum Content {
     JustChanged,
 }
 
-impl Hold {
+impl Claim {
     pub fn next(self, found: Found, content: Content) -> Self {
         match (self, found, content) {
             (_, Found::Unknown, _) => self,
             // It may have been adopted just now, and only orphaning undoes that.
-            (Self::Write | Self::Rest, Found::Foreign, _) => Self::Claim,
-            (Self::Look | Self::Claim, Found::Foreign, _) => Self::Look,
+            (Self::Write | Self::Rest, Found::Foreign, _) => Self::Create,
+            (Self::Look | Self::Create, Found::Foreign, _) => Self::Look,
             (Self::Rest, Found::Missing, _) => Self::Rest,
-            (_, Found::Missing, _) => Self::Claim,
+            (_, Found::Missing, _) => Self::Create,
             (_, Found::Ours, Content::Current)
             | (Self::Look | Self::Rest, Found::Ours, Content::JustChanged) => Self::Rest,
             (_, Found::Ours, _) => Self::Write,
@@ -80,7 +88,7 @@ impl Hold {
     pub fn rule(self, ownership: Ownership) -> (Strategy, Ownership) {
         match self {
             Self::Look => (Strategy::ReadOnly, Ownership::Orphaned),
-            Self::Claim => (Strategy::CreateOnly, Ownership::Orphaned),
+            Self::Create => (Strategy::CreateOnly, Ownership::Orphaned),
             Self::Write => (Strategy::Update, ownership),
             Self::Rest => (Strategy::CreateOnly, ownership),
         }
@@ -131,4 +139,27 @@ pub fn found(observed: Option<&Observed>, owner: &str) -> Found {
 
 pub fn has_an_owner(observed: &Observed) -> bool {
     observed.value(OWNER_FEEDBACK).is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Claim::*, Content::*, Found::*, *};
+
+    #[test]
+    fn each_phase_follows_the_table_and_only_our_own_object_is_overwritten_or_owned() {
+        for (claim, stored, missing, foreign, ours) in [
+            (Look, "look", Create, Look, [Rest, Write, Rest]),
+            (Create, "claim", Create, Look, [Rest, Write, Write]),
+            (Write, "write", Create, Create, [Rest, Write, Write]),
+            (Rest, "rest", Rest, Create, [Rest, Write, Rest]),
+        ] {
+            assert_eq!(serde_json::json!(claim), stored);
+            for (content, ours) in [Current, Outdated, JustChanged].into_iter().zip(ours) {
+                let next = [Missing, Foreign, Ours, Unknown].map(|found| claim.next(found, content));
+                assert_eq!(next, [missing, foreign, ours, claim], "{claim:?} {content:?}");
+            }
+            let (strategy, ownership) = foreign.rule(Ownership::Owned);
+            assert!(strategy != Strategy::Update && ownership == Ownership::Orphaned, "{claim:?}");
+        }
+    }
 }

@@ -7,7 +7,7 @@
 use crate::base::{
     object::Entry,
     ocm::work::{Presence, Progress, Work},
-    refusal::Cause,
+    refusal::RefusalKind,
 };
 use jiff::{SignedDuration, Timestamp};
 use mesh_api::digest::Digest;
@@ -39,7 +39,7 @@ pub fn due(work: &Entry<Work>, namespace: Option<&Entry<Work>>, now: Timestamp) 
         }
         // The agent waits the longer, the longer the namespace was missing.
         Progress::Failed(refusal)
-            if matches!(refusal.cause, Cause::NamespaceMissing | Cause::NamespaceTerminating) =>
+            if matches!(refusal.cause, RefusalKind::NamespaceMissing | RefusalKind::NamespaceTerminating) =>
         {
             let Presence::Present { since } = namespace?.view.as_ref()?.observed.first()?.presence else {
                 return None;

@@ -2,7 +2,7 @@
 
 use crate::base::{
     ocm::work::Observed,
-    refusal::{Cause, Disclosure, Refusal},
+    refusal::{Disclosure, Refusal, RefusalKind},
 };
 use mesh_api::{
     conditions::{Finding, Reason},
@@ -27,7 +27,7 @@ pub fn check_admitted(deployment: &Observed, what: &str, settings: &str) -> Resu
     let Some(message) = deployment.value(REFUSAL) else { return Ok(()) };
     let refusal = Refusal::new(message, Disclosure::Full);
     // An injector that is starting and an account that is on its way both pass by themselves.
-    if refusal.cause == Cause::WebhookDown || message.contains("error looking up service account") {
+    if refusal.cause == RefusalKind::WebhookDown || message.contains("error looking up service account") {
         return Ok(());
     }
     Err(Reason::PodRefused.because(format!(

@@ -30,6 +30,11 @@ pub trait Body: Serialize + DeserializeOwned + Send + Sync + 'static {
         false
     }
 
+    /// A copy with its secret values encrypted, for a kind that has such.
+    fn sealed(&self) -> Option<Self> {
+        None
+    }
+
     /// Whether part of it exists only in the live object, which the cache does not keep whole.
     fn needs_live_object(&self) -> bool {
         false

@@ -66,7 +66,9 @@ pub struct Document<'a, B> {
     types: TypeMeta,
     metadata: ObjectMeta,
     #[serde(flatten)]
-    body: &'a B,
+    body: Option<&'a B>,
+    #[serde(flatten)]
+    sealed_body: Option<B>,
 }
 
 impl<B> std::fmt::Debug for Document<'_, B> {
@@ -136,8 +138,9 @@ impl<V: Managed> Desired<V> {
         live.applied.managed || ours.iter().all(|(key, value)| live.meta.label(key) == Some(value))
     }
 
-    /// With `uid`, the server refuses the write if the object was replaced since we looked.
+    /// Tokens and keys are sealed here, once for each write. With `uid`, the server refuses the write if the object was replaced since we looked.
     pub fn document(&self, owner: &Owner, uid: Option<&str>) -> Document<'_, V::Body> {
+        let sealed_body = self.body.sealed();
         Document {
             types: TypeMeta {
                 api_version: V::Object::api_version(&()).into(),
@@ -151,7 +154,8 @@ impl<V: Managed> Desired<V> {
                 annotations: Some(self.annotations.clone()).filter(|annotations| !annotations.is_empty()),
                 ..ObjectMeta::default()
             },
-            body: &self.body,
+            body: sealed_body.is_none().then_some(&self.body),
+            sealed_body,
         }
     }
 

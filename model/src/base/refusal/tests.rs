@@ -4,7 +4,7 @@ const TOKEN: &str = "eyJhbGciOiJSUzI1NiJ9.eyJzdWIiOiJzeXN0ZW0ifQ.c2lnbmF0dXJl";
 
 #[test]
 fn each_message_has_its_cause_and_shows_only_names_and_paths() {
-    use Cause::*;
+    use RefusalKind::*;
     for (message, cause, detail) in [
         (
             r#"admission webhook "a.example" denied the request: webhook "b" is invalid"#,

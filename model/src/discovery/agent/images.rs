@@ -27,8 +27,7 @@ pub fn choose(
     readers: &[(&Member, &AgentState)],
     settings: &AgentSettings,
     live: &Entries<Work>,
-    report: &mut Report,
-) -> HashMap<ClusterName, String> {
+) -> (HashMap<ClusterName, String>, Report) {
     let (mut candidates, mut images) = (Vec::new(), Vec::new());
     for (member, agent) in readers {
         let Ok(image) = settings.image_for(member) else { continue };
@@ -46,7 +45,7 @@ pub fn choose(
         images.push(image.to_owned());
     }
     let hub_image = settings.image.clone().unwrap_or_default();
-    let rollout = Rollout::plan(pass, Component::Agent, &hub_image, &candidates, report);
+    let (rollout, report) = Rollout::plan(pass, Component::Agent, &hub_image, &candidates);
     let chosen = candidates.iter().zip(&images).filter_map(|(candidate, image)| {
         let image = match candidate.has {
             // The last good image is the hub's, which a cluster with a mirror cannot pull.
@@ -57,7 +56,7 @@ pub fn choose(
         };
         Some((candidate.member.name.clone(), image.clone()))
     });
-    chosen.collect()
+    (chosen.collect(), report)
 }
 
 fn health(pass: &Pass, work: Option<&Arc<Entry<Work>>>, agent: &AgentState) -> Result<(), Finding> {

@@ -27,7 +27,7 @@ use k8s_openapi::{
 use mesh_api::{
     digest::Digest,
     labels,
-    link::{self, AGENT, PORT, Settings, pod_labels},
+    link::{self, AGENT, AgentConfig, PORT, pod_labels},
     ocm::work::{Ownership, Strategy, WorkSpec},
 };
 
@@ -41,7 +41,7 @@ pub enum Pods<'a> {
     Unchanged(Digest),
 }
 
-pub fn spec(mesh: &Mesh, settings: &Settings, pods: Pods) -> WorkSpec {
+pub fn spec(mesh: &Mesh, settings: &AgentConfig, pods: Pods) -> WorkSpec {
     let namespace = &mesh.spec.control_plane.namespace;
     let mut all_labels = pod_labels();
     all_labels.insert(labels::MANAGED_BY.into(), labels::PRODUCT.into());

@@ -6,7 +6,7 @@ mod manifests;
 mod state;
 
 pub use deployment::PodSettings;
-pub use state::{AgentReport, AgentState};
+pub use state::{AgentState, CheckedReport};
 
 use crate::{
     base::{
@@ -23,7 +23,7 @@ use manifests::Pods;
 use mesh_api::{
     conditions::{Finding, Reason},
     labels,
-    link::{AGENT, Settings},
+    link::{AGENT, AgentConfig},
     names::{ObjectKey, is_dns_subdomain},
     ocm::work::ResourceId,
 };
@@ -81,12 +81,6 @@ pub fn work_key(mesh: &Mesh, member: &Member) -> ObjectKey {
     ObjectKey::namespaced(&member.name, mesh.key.name_for("agent"))
 }
 
-pub fn waiting_for_key() -> Finding {
-    Reason::Pending.because(
-        "waiting for its link agent's sealing key; if this lasts, check that the agent's image is of this release",
-    )
-}
-
 /// The nodes whose addresses the member's agent is to look at, as a label selector.
 pub fn gateway_nodes(pass: &Pass, member: &Member) -> Option<String> {
     let istio = pass.mesh.spec.control_plane.istio.as_ref()?;
@@ -140,7 +134,7 @@ pub fn deliver(
         }
         (None, None) => return has_an_image.and(check_applied(&works.keep(&key))),
     };
-    let for_agent = Settings {
+    let for_agent = AgentConfig {
         mesh: pass.mesh.key.to_string(),
         cluster: member.name.to_string(),
         network: member.network().into(),

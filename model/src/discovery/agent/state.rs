@@ -10,7 +10,7 @@ use crate::{
 };
 use jiff::Timestamp;
 use mesh_api::{
-    link::{self, Failure, LocalIstio, MAX_REPORT, Recipient, Report, Slot},
+    link::{self, AgentReport, Failure, LocalIstio, MAX_REPORT, Recipient, Slot},
     names::is_dns_subdomain,
     serial::Serial,
 };
@@ -25,12 +25,12 @@ pub enum AgentState {
     /// No replica is available, so a report counts for nothing.
     Unavailable,
     InvalidReport,
-    Running(Box<AgentReport>),
+    Running(Box<CheckedReport>),
 }
 
 /// A report that is within its limits.
-pub struct AgentReport {
-    report: Report,
+pub struct CheckedReport {
+    report: AgentReport,
     serials: HashMap<Slot, Serial>,
 }
 
@@ -49,13 +49,12 @@ impl AgentState {
         }
         match observed("configmaps", link::REPORT).and_then(|report| report.value(REPORT)) {
             None => Self::Unknown,
-            Some(text) => {
-                AgentReport::parse(text).map_or(Self::InvalidReport, |report| Self::Running(Box::new(report)))
-            }
+            Some(text) => CheckedReport::parse(text)
+                .map_or(Self::InvalidReport, |report| Self::Running(Box::new(report))),
         }
     }
 
-    pub fn report(&self) -> Option<&AgentReport> {
+    pub fn report(&self) -> Option<&CheckedReport> {
         match self {
             Self::Running(report) => Some(report),
             _ => None,
@@ -81,12 +80,12 @@ impl AgentState {
     }
 }
 
-impl AgentReport {
+impl CheckedReport {
     fn parse(text: &str) -> Option<Self> {
         if text.len() > MAX_REPORT {
             return None;
         }
-        let report: Report = serde_json::from_str(text).ok()?;
+        let report: AgentReport = serde_json::from_str(text).ok()?;
         if !report.istio.as_ref().is_none_or(is_within_limits) {
             return None;
         }

@@ -4,17 +4,16 @@
 //! source that is still a member stays in the work that has it, and stays as it is whenever we have
 //! nothing newer to send.
 
-use super::{
-    gather::GATHERING,
-    source::{Deliverable, Source},
-};
+use super::shared::Shared;
+use super::source::{Deliverable, Source};
+use crate::discovery::pacing::{Bursts, Delay};
 use crate::{
     base::{
         object::{Desired, Entry},
         ocm::work::{RemoteSecretRef, Work},
     },
     discovery::revocation::gate::Gate,
-    members::{Member, Pass},
+    members::Member,
     work::content::WorkContent,
 };
 use jiff::Timestamp;
@@ -24,16 +23,14 @@ use mesh_api::{
     ocm::work::{Manifest, WorkSpec},
 };
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashMap},
     sync::Arc,
 };
-
-const RESTORING: &str = "it keeps what it has until all its peers are restored, or --restore-grace is over";
 
 pub struct Shards {
     pub works: Vec<Desired<Work>>,
     /// Why a secret that exists is not being sent yet.
-    pub withheld: Option<&'static str>,
+    pub withheld: Option<Delay>,
     /// When the answer changes by itself.
     pub timer: Option<Timestamp>,
 }
@@ -65,12 +62,6 @@ pub fn work_key(
     }
 }
 
-/// The sources, by digest, that are members or are known to have left.
-pub fn known_sources(pass: &Pass) -> HashSet<Digest> {
-    let (roster, excluded) = (pass.roster(), pass.membership.excluded.iter().map(|(name, _)| name));
-    roster.clusters.keys().chain(roster.left.keys()).chain(excluded).map(Digest::of).collect()
-}
-
 /// The part of a work's name before its group.
 fn prefix(mesh: &MeshKey) -> String {
     mesh.name_for("peers-")
@@ -88,14 +79,13 @@ pub enum Wanted<'a> {
 
 /// `live` is the reader's works.
 pub fn plan<'s>(
-    pass: &Pass,
-    known: &HashSet<Digest>,
+    shared: &Shared<'s>,
     reader: &Member,
     gate: &Gate,
-    sources: &'s [Source],
     live: &[Arc<Entry<Work>>],
     wanted: impl Fn(&'s Source, &'s Deliverable) -> Wanted<'s>,
 ) -> Shards {
+    let Shared { pass, sources, bursts, known_sources: known, .. } = shared;
     let prefix = prefix(&pass.mesh.key);
     let delivered = delivered_by_source(&prefix, live);
     let mut withheld = None;
@@ -108,9 +98,9 @@ pub fn plan<'s>(
                 (Wanted::Nothing, _) | (Wanted::Update(_), None) => continue,
                 (Wanted::Unchanged, _) => {}
                 (Wanted::Secret(manifest) | Wanted::Update(manifest), _) => {
-                    match may_send(gate, source, secret, manifest, delivered) {
+                    match may_send(gate, bursts, source, secret, manifest, delivered) {
                         Ok(()) => {
-                            let group = delivered.map_or(secret.group, |delivered| delivered.group);
+                            let group = delivered.map_or(secret.arrival.group, |delivered| delivered.group);
                             groups.entry(group).or_default().push(manifest.clone());
                             continue;
                         }
@@ -128,7 +118,7 @@ pub fn plan<'s>(
     // The cluster may still have the secrets of works that were lost, and would delete those that new ones lack.
     let has_works = live.iter().any(|work| WorkContent::of(work) == Some(WorkContent::Peers));
     if let Some(until) = pass.restoring_until().filter(|_| !has_works && !is_complete) {
-        return Shards { works: Vec::new(), withheld: Some(RESTORING), timer: Some(until) };
+        return Shards { works: Vec::new(), withheld: Some(Delay::Restoring), timer: Some(until) };
     }
     let mut unknown: Vec<_> =
         delivered.values().filter(|kept| !known.contains(&kept.secret.source)).collect();
@@ -154,17 +144,18 @@ impl Delivered {
 
 fn may_send(
     gate: &Gate,
+    bursts: &Bursts,
     source: &Source,
     secret: &Deliverable,
     manifest: &Manifest,
     delivered: Option<&Delivered>,
-) -> Result<(), &'static str> {
-    match delivered {
-        Some(delivered) if delivered.secret.manifest == manifest.digest() => Ok(()),
-        None if secret.waits.for_first_secrets => Err(GATHERING),
-        Some(_) if secret.waits.for_successors => Err(GATHERING),
-        _ => gate.admits(source.identity, secret.serial),
-    }
+) -> Result<(), Delay> {
+    let burst = match delivered {
+        Some(delivered) if delivered.secret.manifest == manifest.digest() => return Ok(()),
+        Some(_) => bursts.delays_successor(&secret.arrival),
+        None => bursts.delays_first(&secret.arrival),
+    };
+    burst.map_or_else(|| gate.admits(source.identity, secret.serial), Err)
 }
 
 fn delivered_by_source(prefix: &str, live: &[Arc<Entry<Work>>]) -> HashMap<Digest, Delivered> {

@@ -6,7 +6,7 @@ use super::{local_istio::Istios, reader::Reader, source::Source};
 use crate::{
     base::ocm::work::waiting_for_agent,
     discovery::{
-        agent::{AgentReport, AgentState},
+        agent::{AgentState, CheckedReport},
         mode_change::ReaderPhase,
     },
     members::Pass,
@@ -97,11 +97,15 @@ impl<'a> Health<'a> {
         self.sources.iter().filter(|source| reader.member.discovers(source.member))
     }
 
-    fn failing(&self, reader: &Reader, report: &AgentReport) -> impl Iterator<Item = (&Source<'a>, Failure)> {
+    fn failing(
+        &self,
+        reader: &Reader,
+        report: &CheckedReport,
+    ) -> impl Iterator<Item = (&Source<'a>, Failure)> {
         self.sources_of(reader).filter_map(|source| Some((source, report.failure(source.slot?)?)))
     }
 
-    fn check_links(&self, reader: &Reader, report: &AgentReport) -> Option<Finding> {
+    fn check_links(&self, reader: &Reader, report: &CheckedReport) -> Option<Finding> {
         // Such a source has been named as the cause, once.
         let is_own_fault = |source: &Source| !self.unreachable.contains_key(&source.member.name);
         let failing: Vec<_> =
@@ -142,7 +146,7 @@ impl<'a> Health<'a> {
         )
     }
 
-    fn check_gateways(&self, reader: &Reader, report: &AgentReport) -> Option<Finding> {
+    fn check_gateways(&self, reader: &Reader, report: &CheckedReport) -> Option<Finding> {
         let source = self
             .sources_of(reader)
             .find(|source| source.slot.is_some_and(|slot| report.lacks_gateway(slot)))?;

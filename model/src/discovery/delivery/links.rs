@@ -4,63 +4,53 @@
 //! drops a source at once only if that is listed as having left.
 
 use super::{
-    gather::GATHERING,
+    shared::Shared,
     source::{Deliverable, Source},
 };
 use crate::{
     base::{
-        object::{Desired, Entry},
+        object::{Desired, Entry, Obstacle},
         ocm::{
             links_summary::{LinksSummary, Listed},
-            work::Work,
+            work::{Progress, Work},
         },
     },
-    discovery::{agent::AgentState, revocation::gate::Gate},
+    discovery::{
+        agent::AgentState,
+        pacing::{Delay, LIST_AFTER},
+        revocation::gate::Gate,
+    },
     members::{Member, Pass},
-    status::renewal,
-    work::content::WorkContent,
+    work::{content::WorkContent, namespace},
 };
-use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use jiff::Timestamp;
 use mesh_api::{
-    conditions::ConditionType,
-    controllers::Controller,
-    labels,
-    link::{LINKS, Link, LinkGroup, Recipient},
+    link::{Link, LinkGroup, Recipient},
     names::{ClusterName, MeshKey, ObjectKey},
     ocm::work::{DataPart, Manifest, WorkSpec},
     staged::SLOTS_PER_WORK,
 };
 use std::{
-    cell::RefCell,
     cmp::Reverse,
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
+    collections::{BTreeMap, BTreeSet, HashMap},
 };
-
-/// A source that has just joined has its token in a moment. Listing it before would cost each reader a write.
-const LIST_AFTER: SignedDuration = SignedDuration::from_secs(30);
 
 #[derive(Default)]
 pub struct LinkWorks {
     pub write: Vec<Desired<Work>>,
     /// These have nothing to gain from a write now.
     pub keep: Vec<ObjectKey>,
-    /// Why a token that exists is not being sent yet.
-    pub withheld: Option<&'static str>,
-    /// Some tokens are not sent for want of a key to seal them to.
-    pub lacks_key: bool,
+    pub delays: BTreeSet<Delay>,
     /// The times at which the answer changes by itself.
     pub timers: Vec<Timestamp>,
 }
 
-/// What all readers' works have in common in one pass.
-pub struct Shared<'a> {
-    pass: &'a Pass<'a>,
-    /// After this the agent drops an unlisted source anyway.
-    grace: SignedDuration,
-    /// Each group's Secret without its data. A new mesh of 500 has 21,000 of them waiting to be written.
-    secrets: RefCell<HashMap<u16, Manifest>>,
+/// What is known of one reader.
+pub struct Links<'a> {
+    pub shared: &'a Shared<'a>,
+    pub reader: &'a Member,
+    pub agent: &'a AgentState,
+    pub gate: &'a Gate<'a>,
 }
 
 /// One work, as it is to be.
@@ -68,15 +58,12 @@ pub struct Shared<'a> {
 struct Group<'a> {
     live: Option<&'a LinksSummary>,
     recipient: Option<Recipient>,
+    /// The hub or the cluster has refused the work, so a write of it waits for no burst of rotations.
+    is_failing: bool,
     parts: Vec<DataPart>,
-    /// It has something that the reader should get.
+    /// The reader should get something that the live work lacks.
     has_news: bool,
-    /// Some source in it has no token to send.
-    is_incomplete: bool,
-    /// Some source in it has a routine rotation that can wait.
-    has_waiting_renewal: bool,
-    /// More news is about to come.
-    is_gathering: bool,
+    delays: BTreeSet<Delay>,
 }
 
 pub fn work_key(mesh: &MeshKey, reader: &Member, group: u16) -> ObjectKey {
@@ -87,143 +74,124 @@ fn prefix(mesh: &MeshKey) -> String {
     mesh.name_for("links-")
 }
 
-/// `live` is the reader's works.
-pub fn plan(
-    shared: &Shared,
-    reader: &Member,
-    agent: &AgentState,
-    gate: &Gate,
-    sources: &[Source],
-    live: &[Arc<Entry<Work>>],
-) -> LinkWorks {
-    let Shared { pass, grace, .. } = *shared;
-    let prefix = prefix(&pass.mesh.key);
-    let mut works = LinkWorks::default();
-    let mut groups = live_groups(&prefix, live, |work| agent.recipient(pass, reader, Some(work)));
-    let recipient = agent.recipient(pass, reader, None);
-    // A token that may mend a link waits for no other, and neither does a write that has been failing.
-    let is_served =
-        reader.is_offline() || renewal::served_since(pass, reader, ConditionType::PeersDelivered).is_some();
-    let is_routine = |secret: &Deliverable| is_served && agent.has_proved(secret.slot, secret.serial);
-    let listed: HashMap<&str, Listed> = groups
-        .values()
-        .filter_map(|group| group.live)
-        .flat_map(LinksSummary::listed)
-        .map(|link| (link.source, link))
-        .collect();
-    for source in sources.iter().filter(|source| reader.discovers(source.member)) {
-        let listed = listed.get(&*source.member.name);
-        // An absent source's links are a guess, so no reader learns of it now.
-        if source.member.is_absent && listed.is_none() {
-            continue;
+impl<'a> Links<'a> {
+    pub fn plan(&self) -> LinkWorks {
+        let Shared { pass, sources, grace, .. } = *self.shared;
+        let mut works = LinkWorks::default();
+        for (number, group) in self.groups(&mut works.timers) {
+            let key = work_key(&pass.mesh.key, self.reader, number);
+            let left = group.departures(pass, self.reader, sources);
+            let has_new_departure =
+                left.keys().any(|source| group.live.is_none_or(|live| !live.left.contains_key(source)));
+            if group.parts.is_empty() {
+                // A work with nothing but departures goes once the link agent would have dropped those anyway.
+                let forget_at = left.values().max().and_then(|last| last.checked_add(grace).ok());
+                if !has_new_departure && forget_at.is_none_or(|time| time <= pass.now) {
+                    continue;
+                }
+                works.timers.extend(forget_at);
+            }
+            works.delays.extend(&group.delays);
+            // A departure waits for nothing, since the link agent must drop that source now.
+            if has_new_departure || group.reason_to_wait().is_none() {
+                let spec = group.into_spec(self.shared.links_secret(number), left);
+                works.write.push(WorkContent::Links.work(&self.reader.name, key.name, spec));
+            } else if group.live.is_some() {
+                works.keep.push(key);
+            }
         }
-        if let Some(slot) = source.slot.or(listed.map(|link| link.slot)) {
+        works
+    }
+
+    /// Each live work, and each that a source needs, with what it is to say of its sources.
+    fn groups(&self, timers: &mut Vec<Timestamp>) -> BTreeMap<u16, Group<'a>> {
+        let mut groups = self.live_groups();
+        let recipient = self.agent.recipient(self.shared.pass, self.reader, None);
+        let all_listed = groups.values().filter_map(|group| group.live).flat_map(LinksSummary::listed);
+        let all_listed: HashMap<&str, Listed> = all_listed.map(|link| (link.source, link)).collect();
+        for source in self.shared.sources.iter().filter(|source| self.reader.discovers(source.member)) {
+            let listed = all_listed.get(&*source.member.name);
+            // An absent source's links are a guess, so no reader learns of it now.
+            if source.member.is_absent && listed.is_none() {
+                continue;
+            }
+            let Some(slot) = source.slot.or(listed.map(|link| link.slot)) else { continue };
             let group = groups
                 .entry(slot / SLOTS_PER_WORK)
                 .or_insert_with(|| Group { recipient, ..Group::default() });
-            if !group.add_token(gate, source, listed, is_routine, &mut works) {
-                group.add_listing(pass, source, slot, listed, &mut works);
+            if let Err(delay) = self.add_token(group, source, listed) {
+                group.delays.insert(delay);
+                group.parts.push(DataPart::new(Link::new(slot, None).to_data(&source.member.name)));
+                match self.listing_due(source) {
+                    _ if listed.is_some() => {}
+                    Some(due) if due <= self.shared.pass.now => group.has_news = true,
+                    due => timers.extend(due),
+                }
             }
+        }
+        groups
+    }
+
+    fn live_groups(&self) -> BTreeMap<u16, Group<'a>> {
+        let Shared { pass, live, .. } = *self.shared;
+        let prefix = prefix(&pass.mesh.key);
+        let group_of = |entry: &'a Entry<Work>| {
+            let (number, work) =
+                (entry.meta.key.name.strip_prefix(&prefix)?.parse().ok()?, entry.view.as_ref()?);
+            let recipient = self.agent.recipient(pass, self.reader, Some(entry));
+            let is_failing = matches!(live.obstacles.get(&entry.meta.key), Some(Obstacle::Refused(_)))
+                || matches!(work.progress, Progress::Failed(_) | Progress::Incomplete(_));
+            let has_news = work.sealed_to.as_deref() != recipient.as_ref();
+            Some((
+                number,
+                Group { live: work.links.as_deref(), recipient, is_failing, has_news, ..Group::default() },
+            ))
+        };
+        let works = live.objects.in_namespace(&self.reader.name).iter();
+        works.filter(|entry| !entry.meta.deleting).filter_map(|entry| group_of(entry)).collect()
+    }
+
+    /// Fails if the source has no token that this reader may be sent.
+    fn add_token(&self, group: &mut Group, source: &Source, listed: Option<&Listed>) -> Result<(), Delay> {
+        let secret = source.secret.as_ref().map_err(|_| Delay::SourceWithoutToken)?;
+        let part = secret.link().map_err(|_| Delay::SourceWithoutToken)?;
+        group.recipient.ok_or(Delay::NoSealingKey)?;
+        if listed.is_none_or(|link| link.digest != part.digest()) {
+            self.gate.admits(source.identity, secret.serial)?;
+            self.note_change(group, secret, listed.is_some());
+        }
+        group.parts.push(part.clone());
+        Ok(())
+    }
+
+    fn note_change(&self, group: &mut Group, secret: &Deliverable, is_listed: bool) {
+        let bursts = &self.shared.bursts;
+        // A token that may mend a link waits for no other.
+        let link_works = is_listed && !group.is_failing && self.agent.has_proved(secret.slot, secret.serial);
+        match bursts.delays_renewal(&secret.arrival) {
+            Some(delay) if link_works => _ = group.delays.insert(delay),
+            _ => group.has_news = true,
+        }
+        group.delays.extend(bursts.delays_successor(&secret.arrival));
+        if !is_listed {
+            group.delays.extend(bursts.delays_first(&secret.arrival));
         }
     }
 
-    for (number, group) in groups {
-        let key = ObjectKey::namespaced(&reader.name, format!("{prefix}{number}"));
-        let left = group.departures(pass, reader, sources);
-        let has_new_departure =
-            left.keys().any(|source| group.live.is_none_or(|live| !live.left.contains_key(source)));
-        let can_wait = group.recipient.is_none()
-            || group.is_gathering
-            || ((group.is_incomplete || group.has_waiting_renewal) && !group.has_news);
-        let forget_at = left.values().max().and_then(|last| last.checked_add(grace).ok());
-        if group.parts.is_empty() {
-            if !has_new_departure && forget_at.is_none_or(|time| time <= pass.now) {
-                continue;
-            }
-            works.timers.extend(forget_at);
-        }
-        if group.is_gathering {
-            works.withheld.get_or_insert(GATHERING);
-        }
-        if has_new_departure || !can_wait {
-            works.write.push(WorkContent::Links.work(
-                &reader.name,
-                key.name,
-                group.into_spec(shared.secret(number), left),
-            ));
-        } else if group.live.is_some() {
-            works.keep.push(key);
-        }
+    /// When a source that still has no token is worth a write. Its namespace's work shows when it joined.
+    fn listing_due(&self, source: &Source) -> Option<Timestamp> {
+        let work =
+            self.shared.live.objects.get(&namespace::work_key(self.shared.pass.mesh, source.member))?;
+        Some(work.meta.created + LIST_AFTER)
     }
-    works
-}
-
-fn live_groups<'a>(
-    prefix: &str,
-    live: &'a [Arc<Entry<Work>>],
-    recipient_for: impl Fn(&Entry<Work>) -> Option<Recipient>,
-) -> BTreeMap<u16, Group<'a>> {
-    let groups = live.iter().filter(|entry| !entry.meta.deleting).filter_map(|entry| {
-        let number = entry.meta.key.name.strip_prefix(prefix)?.parse().ok()?;
-        let (work, recipient) = (entry.view.as_ref()?, recipient_for(entry));
-        let has_new_key = work.sealed_to.as_deref() != recipient.as_ref();
-        Some((
-            number,
-            Group { live: work.links.as_deref(), recipient, has_news: has_new_key, ..Group::default() },
-        ))
-    });
-    groups.collect()
 }
 
 impl Group<'_> {
-    /// Returns whether the source has a token that this reader may be sent.
-    fn add_token(
-        &mut self,
-        gate: &Gate,
-        source: &Source,
-        listed: Option<&Listed>,
-        is_routine: impl Fn(&Deliverable) -> bool,
-        works: &mut LinkWorks,
-    ) -> bool {
-        let Ok(secret) = &source.secret else { return false };
-        let Ok(part) = secret.link() else { return false };
+    fn reason_to_wait(&self) -> Option<Delay> {
         if self.recipient.is_none() {
-            works.lacks_key = true;
-            return false;
+            return Some(Delay::NoSealingKey);
         }
-        if listed.is_none_or(|link| link.digest != part.digest()) {
-            if let Err(cause) = gate.admits(source.identity, secret.serial) {
-                works.withheld.get_or_insert(cause);
-                return false;
-            }
-            match listed {
-                Some(_) if secret.waits.for_renewals && is_routine(secret) => self.has_waiting_renewal = true,
-                _ => self.has_news = true,
-            }
-            self.is_gathering |=
-                secret.waits.for_successors || (secret.waits.for_first_secrets && listed.is_none());
-        }
-        self.parts.push(part.clone());
-        true
-    }
-
-    fn add_listing(
-        &mut self,
-        pass: &Pass,
-        source: &Source,
-        slot: u16,
-        listed: Option<&Listed>,
-        works: &mut LinkWorks,
-    ) {
-        self.is_incomplete = true;
-        self.parts.push(DataPart::new(Link::new(slot, None).to_data(&source.member.name)));
-        let status = pass.mesh.status.cluster(&source.member.name);
-        let condition = status.and_then(|status| status.condition(ConditionType::PeersDelivered));
-        match condition.map(|condition| condition.last_transition_time + LIST_AFTER) {
-            _ if listed.is_some() => {}
-            Some(due) if due <= pass.now => self.has_news = true,
-            due => works.timers.extend(due),
-        }
+        self.delays.iter().copied().find(|delay| delay.outlasts_news() || !self.has_news)
     }
 
     /// The newest of those that the live work has or lists as having left, and that the reader does not read.
@@ -263,27 +231,4 @@ impl Group<'_> {
             None => secret.with_data(self.parts),
         }])
     }
-}
-
-impl<'a> Shared<'a> {
-    pub fn new(pass: &'a Pass<'a>, grace: SignedDuration) -> Self {
-        Self { pass, grace, secrets: RefCell::default() }
-    }
-
-    fn secret(&self, group: u16) -> Manifest {
-        self.secrets.borrow_mut().entry(group).or_insert_with(|| empty_secret(self.pass, group)).clone()
-    }
-}
-
-fn empty_secret(pass: &Pass, group: u16) -> Manifest {
-    // The agent ignores the links of another mesh, which may linger while a cluster changes meshes.
-    let mut all_labels = labels::ownership(Controller::Manifestwork, &pass.mesh.key, None);
-    all_labels.insert(labels::CONTENT.into(), LINKS.into());
-    let metadata = ObjectMeta {
-        name: Some(format!("multicluster-mesh-links-{group}")),
-        namespace: Some(pass.mesh.spec.control_plane.namespace.clone()),
-        labels: Some(all_labels),
-        ..ObjectMeta::default()
-    };
-    Manifest::of(&Secret { metadata, type_: Some("Opaque".into()), ..Secret::default() })
 }

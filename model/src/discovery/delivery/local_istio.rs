@@ -6,7 +6,7 @@
 use super::source::Source;
 use crate::{
     base::certificates::Certificates,
-    discovery::agent::AgentReport,
+    discovery::agent::CheckedReport,
     members::{Member, Pass},
 };
 use mesh_api::{
@@ -29,7 +29,11 @@ pub struct Istios<'a> {
 }
 
 impl<'a> Istios<'a> {
-    pub fn of(pass: &Pass<'a>, reports: &[(&'a Member, &'a AgentReport)], sources: &'a [Source<'a>]) -> Self {
+    pub fn of(
+        pass: &Pass<'a>,
+        reports: &[(&'a Member, &'a CheckedReport)],
+        sources: &'a [Source<'a>],
+    ) -> Self {
         let all: Vec<_> =
             reports.iter().filter_map(|(member, report)| Some((*member, report.istio()?))).collect();
         let delivers_root =

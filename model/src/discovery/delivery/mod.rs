@@ -3,11 +3,11 @@
 
 mod details;
 mod direct;
-mod gather;
 mod health;
 mod links;
 mod local_istio;
 mod reader;
+mod shared;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -34,6 +34,7 @@ use mesh_api::{
     spec::Mode,
 };
 use reader::Reader;
+use shared::Shared;
 use source::Source;
 
 pub fn plan(
@@ -42,26 +43,27 @@ pub fn plan(
     live: &Live<Work>,
     settings: &AgentSettings,
     works: &mut Works,
-    report: &mut Report,
-) {
-    let mut sources = source::all(pass, staged);
-    gather::mark(pass, &mut sources).into_iter().for_each(|time| report.requeue_at(time));
+) -> Report {
+    let sources = source::all(pass, staged);
+    let shared = Shared::new(pass, live, &sources, settings.grace());
     let readers: Vec<_> =
         pass.members().iter().map(|member| Reader::new(pass, member, live, settings)).collect();
     let health = Health::of(pass, &readers, &sources);
+    let mut report = Report::default();
     report.problem = health.problem();
-    let shared = links::Shared::new(pass, settings.grace());
-    let known = direct::known_sources(pass);
+    shared.bursts.timers.iter().for_each(|time| report.requeue_at(*time));
+
     let with_agent = readers.iter().filter(|reader| reader.wants_agent(&sources));
     let agents: Vec<_> = with_agent.map(|reader| (reader.member, &reader.agent)).collect();
-    let images = agent::images::choose(pass, &agents, settings, &live.objects, report);
+    let (images, rollout) = agent::images::choose(pass, &agents, settings, &live.objects);
+    report.merge(rollout);
 
     for reader in &readers {
         let member = reader.member;
         // The namespace goes first, or the work agent's first try at everything else would fail.
         let mut problems =
             Vec::from_iter(check_applied(&works.apply(namespace::work(pass.mesh, member))).err());
-        problems.extend(reader.deliver_direct_secrets(&sources, &known, works, report));
+        problems.extend(reader.deliver_direct_secrets(&shared, works, &mut report));
         if reader.wants_agent(&sources) {
             let image = images.get(&member.name).map(String::as_str);
             let deployed = agent::deliver(
@@ -73,9 +75,9 @@ pub fn plan(
                 reader.has_direct_works(),
                 works,
             );
-            problems.extend(reader.deliver_links(&sources, &shared, works, report));
+            problems.extend(reader.deliver_links(&shared, works, &mut report));
             report.set(&member.name, ConditionType::LinksHealthy, health.finding(reader, deployed));
-            health.measure(reader, report);
+            health.measure(reader, &mut report);
         } else if reader.phase != ReaderPhase::Direct {
             problems.push(Reason::Pending.because("waiting for its link agent to be removed"));
         }
@@ -86,7 +88,8 @@ pub fn plan(
         let finding = Finding::worst(problems).unwrap_or(Reason::Delivered.into());
         report.set(&member.name, ConditionType::PeersDelivered, member.unless_offline(finding));
     }
-    record_progress(pass, &readers, &sources, report);
+    record_progress(pass, &readers, &sources, &mut report);
+    report
 }
 
 /// What the other controllers need to know for a revocation, and for a change of mode.
@@ -99,9 +102,9 @@ fn record_progress(pass: &Pass, readers: &[Reader], sources: &[Source], report: 
         let Ok(secret) = &source.secret else { continue };
         report.requeue_at(secret.not_after);
         let its_readers = awaited.iter().filter(|reader| reader.member.discovers(source.member));
-        let receipts = its_readers.map(|reader| reader.receipt(source, secret));
+        let readers_progress = its_readers.map(|reader| reader.progress(source, secret));
         report.records_of(&source.member.name).delivery =
-            gate::progress(pass, source.member, secret.serial, receipts);
+            gate::progress(pass, source.member, secret.serial, readers_progress);
     }
     let moving = readers.iter().filter(|reader| reader.phase == ReaderPhase::Moving);
     let direct_readers = moving.map(|reader| reader.member.name.clone()).collect();

@@ -5,15 +5,17 @@ use super::{
     links,
     source::{Deliverable, Source},
 };
+use super::{links::Links, shared::Shared};
+use crate::discovery::pacing::Delay;
 use crate::{
     base::{
         object::{Entry, Live, Obstacle, Written},
         ocm::work::{Progress, Work, check_applied},
     },
     discovery::{
-        agent::{self, AgentReport, AgentSettings, AgentState},
+        agent::{self, AgentSettings, AgentState, CheckedReport},
         mode_change::{AgentWork, ReaderPhase, ReaderWorks},
-        revocation::gate::{Gate, Receipt},
+        revocation::gate::{Gate, TokenProgress},
     },
     members::{Member, Pass},
     status::{
@@ -24,12 +26,11 @@ use crate::{
 };
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
-    digest::Digest,
     link::AGENT,
     names::ObjectKey,
     records::Access,
 };
-use std::{collections::HashSet, sync::Arc};
+use std::sync::Arc;
 
 pub struct Reader<'a> {
     pub member: &'a Member,
@@ -86,8 +87,8 @@ impl<'a> Reader<'a> {
     }
 
     /// A report can be older than the agent's remote secret, so the direct secret has to be there too.
-    fn depends_on_agent(&self, source: &Source, report: &AgentReport) -> bool {
-        let lacks_direct_secret = |secret| self.direct_receipt(source, secret) != Receipt::Applied;
+    fn depends_on_agent(&self, source: &Source, report: &CheckedReport) -> bool {
+        let lacks_direct_secret = |secret| self.direct_progress(source, secret) != TokenProgress::Applied;
         source.slot.is_some_and(|slot| report.has_remote_secret(slot))
             || source.secret.as_ref().is_ok_and(lacks_direct_secret)
     }
@@ -100,27 +101,20 @@ impl<'a> Reader<'a> {
     /// Returns what is not applied yet.
     pub fn deliver_direct_secrets(
         &self,
-        sources: &[Source],
-        known: &HashSet<Digest>,
+        shared: &Shared,
         works: &mut Works,
         report: &mut Report,
     ) -> Vec<Finding> {
         if self.phase == ReaderPhase::Relayed {
             return Vec::new();
         }
-        let shards = direct::plan(
-            self.pass,
-            known,
-            self.member,
-            &self.gate,
-            sources,
-            self.works(),
-            |source, secret| self.direct_secret(source, secret),
-        );
+        let shards = direct::plan(shared, self.member, &self.gate, self.works(), |source, secret| {
+            self.direct_secret(source, secret)
+        });
         report.requeue_at(shards.timer);
         let written: Vec<_> = shards.works.into_iter().map(|work| works.apply(work)).collect();
-        let mut problems = self.unapplied(&written, sources, report);
-        problems.extend(shards.withheld.map(|cause| Reason::Pending.because(cause)));
+        let mut problems = self.unapplied(&written, shared.sources, report);
+        problems.extend(shards.withheld.map(Finding::from));
         problems
     }
 
@@ -139,26 +133,20 @@ impl<'a> Reader<'a> {
     }
 
     /// Returns what is not applied yet. A cluster that gets no agent gets no tokens for one.
-    pub fn deliver_links(
-        &self,
-        sources: &[Source],
-        shared: &links::Shared,
-        works: &mut Works,
-        report: &mut Report,
-    ) -> Vec<Finding> {
+    pub fn deliver_links(&self, shared: &Shared, works: &mut Works, report: &mut Report) -> Vec<Finding> {
         if !self.gets_agent {
             return Vec::new();
         }
-        let plan = links::plan(shared, self.member, &self.agent, &self.gate, sources, self.works());
+        let plan = Links { shared, reader: self.member, agent: &self.agent, gate: &self.gate }.plan();
         plan.timers.into_iter().for_each(|time| report.requeue_at(time));
         let mut written: Vec<_> = plan.keep.iter().map(|key| works.keep(key)).collect();
         written.extend(plan.write.into_iter().map(|work| works.apply(work)));
-        let mut problems = self.unapplied(&written, sources, report);
-        problems.extend(plan.withheld.map(|cause| Reason::Pending.because(cause)));
-        match self.agent {
-            _ if !plan.lacks_key => {}
-            AgentState::Unavailable => problems.push(self.agent_unavailable()),
-            _ => problems.push(agent::waiting_for_key()),
+        let mut problems = self.unapplied(&written, shared.sources, report);
+        for delay in plan.delays.into_iter().filter(|delay| delay.is_reported()) {
+            problems.push(match (delay, &self.agent) {
+                (Delay::NoSealingKey, AgentState::Unavailable) => self.agent_unavailable(),
+                _ => delay.into(),
+            });
         }
         problems
     }
@@ -168,7 +156,7 @@ impl<'a> Reader<'a> {
         for work in works {
             let Err(problem) = check_applied(work) else { continue };
             let key = work.as_ref().map_or_else(|unwritten| &unwritten.key, |work| &work.meta.key);
-            if !self.renewal_in(key, sources).is_some_and(|renewal| renewal.excuses(&problem, report)) {
+            if !self.renewal_in(key, sources).is_some_and(|renewal| renewal.is_under_way(&problem, report)) {
                 problems.push(problem);
             }
         }
@@ -180,7 +168,7 @@ impl<'a> Reader<'a> {
         renewal::served_since(self.pass, self.member, ConditionType::PeersDelivered)?;
         let group: u16 = work.name.rsplit('-').next()?.parse().ok()?;
         let is_in_it = |source: &&Source| {
-            source.secret.as_ref().is_ok_and(|secret| secret.group == group)
+            source.secret.as_ref().is_ok_and(|secret| secret.arrival.group == group)
                 && self.member.discovers(source.member)
         };
         sources.iter().filter(is_in_it).find_map(|source| source.renewal)
@@ -200,16 +188,16 @@ impl<'a> Reader<'a> {
     }
 
     /// How far it has come with the source's staged token, in every form in which it may be using an older one.
-    pub fn receipt(&self, source: &Source, secret: &Deliverable) -> Receipt {
+    pub fn progress(&self, source: &Source, secret: &Deliverable) -> TokenProgress {
         match self.phase {
-            ReaderPhase::Direct | ReaderPhase::Returned => self.direct_receipt(source, secret),
-            ReaderPhase::Relayed => self.link_receipt(source, secret),
-            ReaderPhase::Moving if self.has_direct_secret(source) => self.direct_receipt(source, secret),
-            ReaderPhase::Moving => self.link_receipt(source, secret),
+            ReaderPhase::Direct | ReaderPhase::Returned => self.direct_progress(source, secret),
+            ReaderPhase::Relayed => self.link_progress(source, secret),
+            ReaderPhase::Moving if self.has_direct_secret(source) => self.direct_progress(source, secret),
+            ReaderPhase::Moving => self.link_progress(source, secret),
             ReaderPhase::Returning if self.has_direct_secret(source) => {
-                self.direct_receipt(source, secret).min(self.link_receipt(source, secret))
+                self.direct_progress(source, secret).min(self.link_progress(source, secret))
             }
-            ReaderPhase::Returning => self.link_receipt(source, secret),
+            ReaderPhase::Returning => self.link_progress(source, secret),
         }
     }
 
@@ -220,13 +208,14 @@ impl<'a> Reader<'a> {
         secrets.any(|secret| secret.source == source.digest)
     }
 
-    fn direct_receipt(&self, source: &Source, secret: &Deliverable) -> Receipt {
+    fn direct_progress(&self, source: &Source, secret: &Deliverable) -> TokenProgress {
         let digest = match self.phase {
             ReaderPhase::Returning | ReaderPhase::Returned => secret.unlabelled_secret().digest(),
             _ => secret.direct_secret().digest(),
         };
-        let key = direct::work_key(&self.pass.mesh.key, self.member, source, secret.group, self.works());
-        self.receipt_from(&key, |work| {
+        let key =
+            direct::work_key(&self.pass.mesh.key, self.member, source, secret.arrival.group, self.works());
+        self.progress_from(&key, |work| {
             let has_it = work
                 .remote_secrets
                 .iter()
@@ -235,39 +224,39 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn link_receipt(&self, source: &Source, secret: &Deliverable) -> Receipt {
+    fn link_progress(&self, source: &Source, secret: &Deliverable) -> TokenProgress {
         if !self.gets_agent {
-            return Receipt::Applied;
+            return TokenProgress::Applied;
         }
-        let Ok(link) = secret.link() else { return Receipt::Unsent };
-        let key = links::work_key(&self.pass.mesh.key, self.member, secret.group);
-        let receipt = self.receipt_from(&key, |work| {
+        let Ok(link) = secret.link() else { return TokenProgress::Unsent };
+        let key = links::work_key(&self.pass.mesh.key, self.member, secret.arrival.group);
+        let progress = self.progress_from(&key, |work| {
             let mut listed = work.links.as_ref()?.listed();
             let has_it =
                 listed.any(|sent| sent.digest == link.digest() && sent.source == &*source.member.name);
             has_it.then(|| self.agent.uses(secret.slot, secret.serial))
         });
         let work = self.live.objects.get(&key).map(AsRef::as_ref);
-        match receipt {
-            Receipt::Unsent if self.agent.recipient(self.pass, self.member, work).is_none() => {
-                Receipt::Blocked
+        match progress {
+            TokenProgress::Unsent if self.agent.recipient(self.pass, self.member, work).is_none() => {
+                TokenProgress::Blocked
             }
-            receipt => receipt,
+            progress => progress,
         }
     }
 
     /// `is_in_use` answers `None` for a work that does not have the token.
-    fn receipt_from(&self, key: &ObjectKey, is_in_use: impl Fn(&Work) -> Option<bool>) -> Receipt {
+    fn progress_from(&self, key: &ObjectKey, is_in_use: impl Fn(&Work) -> Option<bool>) -> TokenProgress {
         let entry = self.live.objects.get(key);
         let is_refused = matches!(self.live.obstacles.get(key), Some(Obstacle::Foreign));
         if is_refused || entry.is_some_and(|entry| entry.meta.deleting) {
-            return Receipt::Blocked;
+            return TokenProgress::Blocked;
         }
         match entry.and_then(|entry| entry.view.as_deref()).and_then(is_in_use) {
-            Some(true) => Receipt::Applied,
-            Some(false) => Receipt::Sent,
-            None if self.gate.is_shut() => Receipt::Blocked,
-            None => Receipt::Unsent,
+            Some(true) => TokenProgress::Applied,
+            Some(false) => TokenProgress::Sent,
+            None if self.gate.is_shut() => TokenProgress::Blocked,
+            None => TokenProgress::Unsent,
         }
     }
 

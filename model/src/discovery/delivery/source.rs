@@ -1,6 +1,6 @@
 //! The remote secrets that a mesh has to deliver, each built once and shared by all its readers.
 
-use super::gather::Waits;
+use crate::discovery::pacing::{Arrival, Bursts, SUCCESSORS_APART};
 use crate::{
     base::{
         mesh::Mesh,
@@ -8,7 +8,7 @@ use crate::{
         staged::{self, RemoteSecret, SecretData},
     },
     members::{Member, Pass},
-    status::renewal::Renewal,
+    status::renewal::{self, Renewal},
 };
 use jiff::Timestamp;
 use k8s_openapi::{ByteString, api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta};
@@ -42,15 +42,13 @@ pub struct Deliverable<'a> {
     /// Istio's name for the source.
     pub id: &'a str,
     pub slot: Slot,
-    /// Which of a reader's works carries it.
-    pub group: u16,
     pub not_after: Option<Timestamp>,
     /// The identity whose token it holds.
     pub serial: Serial,
-    pub waits: Waits,
+    pub arrival: Arrival,
     mesh: &'a Mesh,
     member: &'a Member,
-    pub staged: &'a Entry<SecretData>,
+    staged: &'a Entry<SecretData>,
     kubeconfig: &'a ByteString,
     // A mesh needs each form only in some phases.
     direct: OnceCell<Manifest>,
@@ -117,14 +115,13 @@ pub fn all<'a>(pass: &Pass<'a>, staged: &'a Entries<SecretData>) -> Vec<Source<'
     let mut sources = Vec::new();
     for (member, secret) in members {
         let recorded_slot = pass.staged(member).map(|record| record.slot);
-        let is_revoked = pass.identity(member).is_some_and(|identity| !identity.retiring.is_empty());
-        let life = secret.and_then(staged::life).filter(|_| !is_revoked);
+        let life = secret.and_then(|secret| routine_life(pass, member, secret));
         let renewal = Renewal::of(pass, member, ConditionType::PeersDelivered, life);
         let secret = match secret {
             _ if member.is_absent => Err(Reason::ClusterNotFound.into()),
             None => Err(Reason::RemoteSecretMissing
                 .because("it has no staged remote secret; peers keep what they have")),
-            Some(secret) => deliverable(pass.mesh, member, secret, recorded_slot, &mut ids, &mut slots)
+            Some(secret) => deliverable(pass, member, secret, recorded_slot, &mut ids, &mut slots)
                 .map_err(|rule| invalid(secret, rule)),
         };
         let slot = secret.as_ref().ok().map(|secret| secret.slot).or(recorded_slot);
@@ -143,7 +140,7 @@ pub fn all<'a>(pass: &Pass<'a>, staged: &'a Entries<SecretData>) -> Vec<Source<'
 }
 
 fn deliverable<'a>(
-    mesh: &'a Mesh,
+    pass: &Pass<'a>,
     member: &'a Member,
     staged: &'a Entry<SecretData>,
     recorded_slot: Option<Slot>,
@@ -162,11 +159,10 @@ fn deliverable<'a>(
     Ok(Deliverable {
         id,
         slot,
-        group: slot / SLOTS_PER_WORK,
         not_after: staged::not_after(staged),
         serial: staged::serial(staged),
-        waits: Waits::default(),
-        mesh,
+        arrival: arrival(pass, member, staged, slot),
+        mesh: pass.mesh,
         member,
         staged,
         kubeconfig,
@@ -174,6 +170,36 @@ fn deliverable<'a>(
         unlabelled: OnceCell::new(),
         link: OnceCell::new(),
     })
+}
+
+/// When the token was issued and when it expires, unless its source is being revoked.
+fn routine_life(pass: &Pass, source: &Member, staged: &Entry<SecretData>) -> Option<(Timestamp, Timestamp)> {
+    let is_revoked = pass.identity(source).is_some_and(|identity| !identity.retiring.is_empty());
+    if is_revoked { None } else { staged::life(staged) }
+}
+
+fn arrival(pass: &Pass, source: &Member, staged: &Entry<SecretData>, slot: Slot) -> Arrival {
+    let awaited = pass.staged(source).filter(|record| record.serial > Some(staged::serial(staged)));
+    // A token that is older than its staged Secret is the source's first.
+    let renewed = routine_life(pass, source, staged).filter(|(issued, _)| staged.meta.created < *issued);
+    Arrival {
+        group: slot / SLOTS_PER_WORK,
+        first_seen: staged.first_seen,
+        changed: staged.version_seen,
+        renewal_due: renewed.and_then(|life| renewal::must_go_out(life, pass.now)),
+        successor_due: awaited.and_then(|record| Some(record.handover?.moved? + SUCCESSORS_APART)),
+    }
+}
+
+pub fn bursts(sources: &[Source], now: Timestamp) -> Bursts {
+    let arrivals: Vec<_> =
+        sources.iter().filter_map(|source| Some(source.secret.as_ref().ok()?.arrival)).collect();
+    let is_missing = |source: &&Source| {
+        source.secret.as_ref().is_err_and(|cause| cause.reason == Reason::RemoteSecretMissing)
+    };
+    let incomplete =
+        sources.iter().filter(is_missing).filter_map(|source| Some(source.slot? / SLOTS_PER_WORK));
+    Bursts::of(&arrivals, incomplete.collect(), now)
 }
 
 fn invalid(staged: &Entry<SecretData>, rule: &str) -> Finding {

@@ -350,7 +350,7 @@ fn rotations_that_fall_together_share_a_write_and_wait_no_longer_than_half_their
         let mut written = writes(&fixture, "a", "links-0");
         for second in 0..rotations * 4 + 5 {
             if second % 4 == 0 && second < rotations * 4 {
-                // One token has to grow old for its patience to end.
+                // One token has to grow old for its delays to end.
                 fixture.rotate(if second == 4 { "c" } else { turns.find(|name| *name != "c").unwrap() });
                 fixture.run(Controller::Secret);
             }

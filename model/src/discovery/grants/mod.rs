@@ -1,4 +1,4 @@
-//! rbac-controller's plan: a ManifestWork for each source, which gives its identity the right to read it.
+//! A ManifestWork for each source, which gives its identity the right to read it.
 
 mod reader_role;
 mod work;
@@ -9,21 +9,19 @@ pub use work::role_ref;
 use super::mode_change;
 use crate::{
     base::{
-        object::{Changes, Entries, Live, Owner, Writes},
+        object::{Entries, Live},
         ocm::{
             account::{Account, addon_namespace},
             work::Work,
         },
     },
-    members::{Member, Pass, deletion::Removal},
+    members::{Member, Pass},
     status::Report,
     work::works::Works,
 };
-use jiff::Timestamp;
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
-    controllers::Controller,
-    names::{MeshKey, ObjectKey, is_dns_label},
+    names::{ObjectKey, is_dns_label},
     ocm::msa::Addon,
     records::{Access, GrantRecord},
     serial::Serial,
@@ -37,14 +35,13 @@ pub struct Snapshot {
     pub addons: Entries<Addon>,
 }
 
-pub fn plan(pass: &Pass, snapshot: &Snapshot, role: &RoleSettings) -> (Writes<Work>, Report) {
-    let mut report = Report::new(pass.now);
-    let mut works = Works::new(pass.changes(Controller::Rbac, &snapshot.works), pass.now);
+pub fn plan(pass: &Pass, snapshot: &Snapshot, role: &RoleSettings, works: &mut Works) -> Report {
+    let mut report = Report::default();
     for member in pass.members() {
         let (finding, record) = if member.share.own_rbac {
             (Reason::Disabled.into(), GrantRecord::default())
         } else if member.is_source {
-            grant_source(pass, snapshot, role, member, &mut works)
+            grant_source(pass, snapshot, role, member, works)
         } else {
             (member.not_read(), without_grant(pass, snapshot, role, member))
         };
@@ -52,16 +49,7 @@ pub fn plan(pass: &Pass, snapshot: &Snapshot, role: &RoleSettings) -> (Writes<Wo
         report.set(&member.name, ConditionType::AccessGranted, finding);
         report.records_of(&member.name).grant = Some(record);
     }
-    report.requeue_at(works.next_nudge);
-    (works.prune(), report)
-}
-
-/// For a mesh that is gone.
-pub fn sweep(mesh: &MeshKey, snapshot: &Snapshot, removal: Removal, now: Timestamp) -> Writes<Work> {
-    let owner = Owner { controller: Controller::Rbac, mesh: mesh.clone() };
-    let mut works = Works::new(Changes::new(owner, &snapshot.works), now);
-    works.orphan(removal);
-    works.prune()
+    report
 }
 
 /// The record moves on only once the cluster has applied the grant.

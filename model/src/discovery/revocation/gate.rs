@@ -1,6 +1,7 @@
 //! manifestwork-controller's part: which tokens a reader may be sent, and how far a successor has come.
 
 use super::{exposure::has_old_grant, phase::Records};
+use crate::discovery::pacing::Delay;
 use crate::members::{Member, Pass};
 use mesh_api::{
     controllers::Controller,
@@ -31,16 +32,16 @@ impl<'a> Gate<'a> {
         }
     }
 
-    /// Whether the reader may be sent the token of this identity of `source`. The error says what it waits for.
-    pub fn admits(&self, source: Option<&IdentityRecord>, serial: Serial) -> Result<(), &'static str> {
+    /// Whether the reader may be sent the token of this identity of `source`.
+    pub fn admits(&self, source: Option<&IdentityRecord>, serial: Serial) -> Result<(), Delay> {
         if self.needs_recorded_link && !self.is_recorded(source, serial) {
-            return Err("waiting for msa-controller to record its links");
+            return Err(Delay::LinkNotRecorded);
         }
         if self.has_leftovers {
-            return Err("new tokens wait until it has removed its earlier grant");
+            return Err(Delay::EarlierGrantRemains);
         }
         if self.would_expose(source, serial) {
-            return Err("new tokens wait until its exposed identity has lost Secret access");
+            return Err(Delay::LeaverReadsSecrets);
         }
         Ok(())
     }
@@ -71,7 +72,7 @@ impl<'a> Gate<'a> {
 
 /// How far one reader has come with a source's staged Secret.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Receipt {
+pub enum TokenProgress {
     /// Its work does not have the secret yet.
     Unsent,
     /// The reader itself is in the way, and must not keep the deadline from starting.
@@ -82,20 +83,22 @@ pub enum Receipt {
 }
 
 /// From `Delivering` to `Applying` and on. `staged` is the identity whose token is in the staged Secret.
-/// `receipts` are those of the readers that are waited for.
+/// `readers_progress` are those of the readers that are waited for.
 pub fn progress(
     pass: &Pass,
     source: &Member,
     staged: Serial,
-    receipts: impl Iterator<Item = Receipt>,
+    readers_progress: impl Iterator<Item = TokenProgress>,
 ) -> Option<DeliveryRecord> {
     let oldest = *pass.identity(source)?.retiring.first()?;
     if staged <= oldest {
         return None;
     }
-    match receipts.min().unwrap_or(Receipt::Applied) {
-        Receipt::Unsent => None,
-        Receipt::Blocked | Receipt::Sent => Some(DeliveryRecord { serial: staged, applied: false }),
-        Receipt::Applied => Some(DeliveryRecord { serial: staged, applied: true }),
+    match readers_progress.min().unwrap_or(TokenProgress::Applied) {
+        TokenProgress::Unsent => None,
+        TokenProgress::Blocked | TokenProgress::Sent => {
+            Some(DeliveryRecord { serial: staged, applied: false })
+        }
+        TokenProgress::Applied => Some(DeliveryRecord { serial: staged, applied: true }),
     }
 }

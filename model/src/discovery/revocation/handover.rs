@@ -1,6 +1,7 @@
 //! secret-controller's part: the *handover*, in which a source's staged Secret moves to its successor.
 
 use super::phase::{Phase, Records, is_waited_for};
+use crate::discovery::pacing::{BATCH_TIMEOUT, SUCCESSORS_APART};
 use crate::{
     base::object::Meta,
     discovery::mode_change,
@@ -16,10 +17,6 @@ use mesh_api::{
 };
 use std::collections::BTreeMap;
 
-/// How long the successors of one work wait for each other, so that the work is written once.
-pub const GATHER: SignedDuration = SignedDuration::from_secs(10);
-/// How long one batch may hold up the next, when some reader is slow to apply it.
-const BATCH_PATIENCE: SignedDuration = SignedDuration::from_secs(60);
 /// An API server accepts a token for up to ten seconds after its ServiceAccount has gone.
 const TOKEN_CACHE: SignedDuration = SignedDuration::from_secs(20);
 
@@ -64,9 +61,9 @@ pub fn plan(pass: &Pass, handovers: &mut [Handover]) -> Vec<Timestamp> {
     }
     // A batch is done when its old identities are gone, since its records go with them.
     let last_move = awaited().filter_map(|handover| handover.record.handover?.moved).max();
-    let batch_ends = last_move.map(|moved| moved + BATCH_PATIENCE).filter(|end| pass.now < *end);
+    let batch_ends = last_move.map(|moved| moved + BATCH_TIMEOUT).filter(|end| pass.now < *end);
     let started = pass.mesh.status.revocation.as_ref().and_then(|revocation| revocation.started);
-    let gathering_ends = started.map(|started| started + GATHER).filter(|end| pass.now < *end);
+    let gathering_ends = started.map(|started| started + SUCCESSORS_APART).filter(|end| pass.now < *end);
     timers.extend(batch_ends.into_iter().chain(gathering_ends));
 
     // Each new direct secret makes an istiod rebuild that peer. Behind the link agent, istiod sees no change.

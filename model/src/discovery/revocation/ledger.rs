@@ -109,39 +109,41 @@ impl<'a> Ledger<'a> {
 
     /// From `Current` to `Exposed`.
     fn mark_exposed(&mut self, pass: &Pass, accounts: &Entries<Account>, is_requested: bool) {
-        let mut found = Exposure::default();
-        if pass.mesh.spec.security.discovery.revoke_on_leave {
-            found = Exposure::find(pass, accounts);
-            for (member, record) in &mut self.entries {
-                record.exposed |= exposure::reuses_an_old_account(pass, member, record);
-            }
-            // A token that reads Secrets opens the tokens stored on its cluster, and so on through the
-            // mesh. That goes on until the round starts, so it also takes in those who join meanwhile.
-            // The role can also have been widened just as the last round started without knowing that.
-            let was_readable =
-                pass.mesh.status.revocation.as_ref().is_none_or(|recorded| recorded.secrets_readable);
-            let widened_in_a_round = !was_readable
-                && self.revocation.secrets_readable
-                && self.entries.iter().any(|(_, record)| !record.retiring.is_empty());
-            let can_spread = self.has_exposed() || found.opens_other_tokens || widened_in_a_round;
-            found.all_sources |= can_spread && (self.revocation.secrets_readable || rights_are_unknown(pass));
-        } else {
+        let revokes = pass.mesh.spec.security.discovery.revoke_on_leave;
+        for (member, record) in &mut self.entries {
             // Switching revocation off also calls off a round that has not started.
-            self.entries.iter_mut().for_each(|(_, record)| record.exposed = false);
+            record.exposed =
+                revokes && (record.exposed || exposure::reuses_an_old_account(pass, member, record));
         }
-        self.revocation.first_name_spent |= is_requested || found.is_any || self.has_exposed();
-
+        let found = if revokes { Exposure::find(pass, accounts) } else { Exposure::default() };
+        let exposes_all = is_requested || found.all_sources || (revokes && self.spreads_to_all(pass, &found));
+        if is_requested || found.is_any || self.has_exposed() {
+            self.revocation.first_name_spent = true;
+        }
         for (member, record) in &mut self.entries {
             let lost_a_reader = found.members.contains(&*member.name);
-            if member.is_source {
-                record.exposed |= is_requested || found.all_sources || lost_a_reader;
-            } else if lost_a_reader {
+            match member.is_source {
+                true if exposes_all || lost_a_reader => record.exposed = true,
+                true => {}
                 // Nobody needs a successor, so it waits for no round. But its name must not come back.
-                add_successor(record, pass.now);
-            } else {
-                record.exposed = false;
+                false if lost_a_reader => add_successor(record, pass.now),
+                false => record.exposed = false,
             }
         }
+    }
+
+    /// A token that reads Secrets opens the tokens stored on its cluster, and so on through the mesh. That goes on
+    /// until the round starts, so it also takes in those who join meanwhile.
+    fn spreads_to_all(&self, pass: &Pass, found: &Exposure) -> bool {
+        let tokens_read_secrets = self.revocation.secrets_readable;
+        if self.has_exposed() || found.opens_other_tokens {
+            return tokens_read_secrets || rights_are_unknown(pass);
+        }
+        // The role may have been widened just as the last round started without knowing that.
+        let did_before =
+            pass.mesh.status.revocation.as_ref().is_none_or(|recorded| recorded.secrets_readable);
+        let is_in_a_round = self.entries.iter().any(|(_, record)| !record.retiring.is_empty());
+        tokens_read_secrets && !did_before && is_in_a_round
     }
 
     /// Once a mesh has left `Direct`, exposes the identities that could read Secrets. Returns whether it did.

@@ -161,7 +161,7 @@ fn a_second_departure_waits_for_the_interval_and_survives_a_lost_status() {
         fixture.converge();
         assert_eq!((rounds(&fixture), phase(&fixture, "a")), (1, Phase::Exposed));
         let started = fixture.status().revocation.as_ref().unwrap().started.unwrap();
-        let requeue = fixture.plan(Msa).report.unwrap().requeue.unwrap();
+        let requeue = fixture.plan(Msa).report.unwrap().requeue(fixture.now()).unwrap();
         assert_eq!(requeue.duration_since(started).as_secs(), 60);
 
         match loses_status {

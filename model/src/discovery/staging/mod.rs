@@ -5,14 +5,13 @@
 pub(crate) mod endpoint;
 mod kubeconfig;
 mod source;
-mod throttle;
 mod token;
 mod unique;
 
 pub use source::Credentials;
-pub use throttle::Throttle;
 pub use token::TokenSecret;
 
+use super::pacing::{Delay, Throttle};
 use super::revocation::handover::{self, Handover};
 use crate::{
     base::{
@@ -34,8 +33,8 @@ pub fn plan(
     namespace: &str,
     throttle: &mut Throttle,
     changes: &mut Changes<SecretData>,
-    report: &mut Report,
-) {
+) -> Report {
+    let mut report = Report::default();
     throttle.retain(|cluster| pass.membership.member(cluster).is_some_and(|member| member.is_source));
     let staged = &changes.live().objects;
     let mut sources: Vec<_> = pass
@@ -64,12 +63,14 @@ pub fn plan(
         let member = source.member;
         let mut finding = member.not_read();
         if member.is_source {
-            let staged = match admit(pass, source, record.slot, throttle, report) {
+            let staged = match admit(pass, source, record.slot, throttle, &mut report) {
                 Ok(secret) => {
                     record.serial = record.serial.max(source.serial());
                     let renewal = Renewal::of(pass, member, ConditionType::RemoteSecretReady, secret.life);
                     match stage(pass, member, secret, changes) {
-                        Err(cause) if renewal.is_some_and(|renewal| renewal.excuses(&cause, report)) => {
+                        Err(cause)
+                            if renewal.is_some_and(|renewal| renewal.is_under_way(&cause, &mut report)) =>
+                        {
                             Ok(())
                         }
                         staged => staged,
@@ -90,11 +91,12 @@ pub fn plan(
                         .collect::<String>(),
                 ),
             };
-            measure(source, report);
+            measure(source, &mut report);
         }
         report.set(&member.name, ConditionType::RemoteSecretReady, finding);
         report.records_of(&member.name).staged = Some(record);
     }
+    report
 }
 
 /// The secret to stage now, or why the last good one stays.
@@ -108,7 +110,7 @@ fn admit(
     let secret = source.remote_secret(slot)?;
     if let Err(due) = throttle.admit(&source.member.name, secret.content, pass.now) {
         report.requeue_at(due);
-        return Err(Reason::Pending.because("its secret changes very often, so changes are sent together"));
+        return Err(Delay::ChangingOften.into());
     }
     Ok(secret)
 }

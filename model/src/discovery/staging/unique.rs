@@ -29,13 +29,13 @@ pub fn refuse_duplicates(sources: &mut [Source]) {
     sources.iter().for_each(|source| owners.add_incumbent(source));
 
     // The status remembers who lost before, in case the staged Secrets are gone.
-    let mut contenders: Vec<&mut Source> = sources.iter_mut().collect();
-    contenders.sort_by_cached_key(|source| {
+    let mut known_meshes: Vec<&mut Source> = sources.iter_mut().collect();
+    known_meshes.sort_by_cached_key(|source| {
         let lost_before = source.recorded.is_some_and(|record| record.duplicate);
         let borrows_id = source.endpoint.as_ref().is_ok_and(|endpoint| endpoint.id != *source.member.name);
         (lost_before, borrows_id, source.member.meta().created)
     });
-    for source in contenders {
+    for source in known_meshes {
         if let Ok(endpoint) = &source.endpoint
             && let Err(duplicate) = owners.add(&source.member.name, endpoint)
         {

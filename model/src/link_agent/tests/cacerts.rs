@@ -1,8 +1,8 @@
 use super::cluster::Cluster;
 use crate::{
-    base::staged::Data,
+    base::{ca_usage::CaUsage, staged::Data},
     fixture::{Ca, data_of},
-    link_agent::{cacerts::Usage, objects, secrets::SEALING_KEY_NAME},
+    link_agent::{objects, secrets::SEALING_KEY_NAME},
 };
 use k8s_openapi::ByteString;
 use mesh_api::{
@@ -106,7 +106,7 @@ fn cacerts_goes_with_the_sealed_secret_only_while_no_istiod_uses_it() {
         (true, Some(vec!["its own".into()]), true),
         (true, Some(vec!["another".into(), root.sha256()]), false),
     ] {
-        cluster.ca_usage = Usage { has_istiod, published };
+        cluster.ca_usage = CaUsage { has_istiod, published };
         cluster.settle();
         assert_eq!(owners(&mut cluster), Vec::from_iter(goes_with_it.then_some("sent")));
     }

@@ -1,11 +1,11 @@
 //! A namespace in memory, on which plans are carried out.
 
+use crate::base::ca_usage::CaUsage;
 use crate::{
-    base::{object::Entries, refusal::Cause},
+    base::{object::Entries, refusal::RefusalKind},
     fixture::entry,
     link_agent::{
         admission::{Admission, Answer},
-        cacerts::Usage,
         inventory::Inventory,
         objects,
         plan::{Snapshot, plan},
@@ -19,7 +19,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use mesh_api::{
     labels,
-    link::{Credential, Failure, Link, LinkGroup, LocalIstio, Report, Settings},
+    link::{AgentConfig, AgentReport, Credential, Failure, Link, LinkGroup, LocalIstio},
     names::ClusterName,
     serial::Serial,
     spec::Mode,
@@ -28,16 +28,16 @@ use serde_json::{Value, json};
 use std::{collections::BTreeMap, sync::Arc};
 
 pub struct Cluster {
-    pub settings: Settings,
+    pub settings: AgentConfig,
     pub group: LinkGroup,
     pub findings: BTreeMap<ClusterName, Findings>,
     pub secrets: BTreeMap<String, Value>,
     pub relay_url: &'static str,
     pub hop_obstacle: Option<Failure>,
-    pub ca_usage: Usage,
+    pub ca_usage: CaUsage,
     pub now: Timestamp,
     /// The answer to every creation of a remote secret, real or dry.
-    pub refusal: Option<(u16, Cause)>,
+    pub refusal: Option<(u16, RefusalKind)>,
     admission: Admission,
     generated: usize,
 }
@@ -45,7 +45,7 @@ pub struct Cluster {
 impl Cluster {
     pub fn new() -> Self {
         let mut cluster = Self {
-            settings: Settings {
+            settings: AgentConfig {
                 mesh: "team/prod".into(),
                 cluster: "here".into(),
                 network: "near".into(),
@@ -60,7 +60,7 @@ impl Cluster {
             secrets: BTreeMap::new(),
             relay_url: "https://relay",
             hop_obstacle: None,
-            ca_usage: Usage::default(),
+            ca_usage: CaUsage::default(),
             now: Timestamp::UNIX_EPOCH,
             refusal: None,
             admission: Admission::default(),
@@ -140,7 +140,7 @@ impl Cluster {
         for sequence in due.sequences {
             for write in sequence {
                 let refusal = match &write {
-                    Write::Create(secret) | Write::Rehearse(secret) if secret.metadata.name.is_none() => {
+                    Write::Create(secret) | Write::DryRun(secret) if secret.metadata.name.is_none() => {
                         self.refusal
                     }
                     _ => None,
@@ -156,7 +156,7 @@ impl Cluster {
         is_due.then_some(log)
     }
 
-    pub fn report(&self, istio: Option<LocalIstio>, previous: &Report) -> Report {
+    pub fn report(&self, istio: Option<LocalIstio>, previous: &AgentReport) -> AgentReport {
         report::compose(
             &Inventory::new(&self.settings, &self.entries()),
             &self.findings,
@@ -167,12 +167,12 @@ impl Cluster {
     }
 
     pub fn report_text(&self) -> String {
-        report::to_text(&self.report(None, &Report::default()))
+        report::to_text(&self.report(None, &AgentReport::default()))
     }
 
     fn write(&mut self, write: Write) -> Option<String> {
         Some(match write {
-            Write::Rehearse(_) => return None,
+            Write::DryRun(_) => return None,
             Write::Create(secret) => format!("create {}", self.store(secret)),
             Write::Update(_, secret) => format!("update {}", self.store(secret)),
             Write::Amend(live, data, owners) => {

@@ -3,7 +3,7 @@ mod cluster;
 
 use super::{gateway::Gateway, istio, report};
 use crate::{
-    base::{object::Entries, refusal::Cause},
+    base::{object::Entries, refusal::RefusalKind},
     fixture::entry,
 };
 use cluster::Cluster;
@@ -11,7 +11,7 @@ use jiff::SignedDuration;
 use k8s_openapi::ByteString;
 use mesh_api::{
     labels,
-    link::{Failure, LocalIstio, MAX_REPORT, Report},
+    link::{AgentReport, Failure, LocalIstio, MAX_REPORT},
     spec::Mode,
 };
 use serde_json::{Value, json};
@@ -123,10 +123,10 @@ fn a_hand_made_secret_that_comes_after_ours_is_reported_and_left_alone() {
 fn the_hub_hears_of_a_proved_link_only_after_a_dry_run() {
     let refused = r#"{"failing":{"unwritable":[0]}}"#;
     for (refusal, reported) in [
-        ((403, Cause::Quota), refused),
-        ((422, Cause::Admission), refused),
-        ((500, Cause::WebhookDown), refused),
-        ((429, Cause::Overloaded), "{}"),
+        ((403, RefusalKind::Quota), refused),
+        ((422, RefusalKind::Admission), refused),
+        ((500, RefusalKind::WebhookDown), refused),
+        ((429, RefusalKind::Overloaded), "{}"),
     ] {
         let mut cluster = Cluster::new();
         cluster.settings.direct_secrets = true;
@@ -148,7 +148,7 @@ fn the_hub_hears_of_a_proved_link_only_after_a_dry_run() {
 fn a_refused_remote_secret_fails_the_link_until_it_is_admitted() {
     let mut cluster = Cluster::linked();
     cluster.secrets.remove(OURS);
-    cluster.refusal = Some((403, Cause::Admission));
+    cluster.refusal = Some((403, RefusalKind::Admission));
     cluster.pass();
     assert_eq!(
         cluster.report_text(),
@@ -270,9 +270,9 @@ fn the_previous_verdict_stands_until_there_is_a_new_one() {
     findings.verdict = Some(Err(Failure::X509));
     findings.gateway = Some(Gateway::MissingOn { network: "far".into() });
     for (istio, warnings) in [(on("near"), 1), (on("far"), 0), (on(""), 0), (None, 0)] {
-        assert_eq!(cluster.report(istio, &Report::default()).without_gateway.len(), warnings);
+        assert_eq!(cluster.report(istio, &AgentReport::default()).without_gateway.len(), warnings);
     }
-    let before = cluster.report(on("near"), &Report::default());
+    let before = cluster.report(on("near"), &AgentReport::default());
     cluster.list("east", "east", 0);
     assert_eq!(cluster.report(on("near"), &before), before);
     cluster.prove("east");
@@ -291,7 +291,7 @@ fn a_report_keeps_within_its_size_and_has_room_for_500_links() {
             cluster.findings.get_mut(source.as_str()).unwrap().verdict = Some(Err(Failure::Timeout));
         }
         cluster.settle();
-        let report = cluster.report(None, &Report::default());
+        let report = cluster.report(None, &AgentReport::default());
         assert!(report::to_text(&report).len() <= MAX_REPORT);
         assert_eq!(
             (report.using.len() == links, report.using.len()),

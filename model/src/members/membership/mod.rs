@@ -1,15 +1,15 @@
 //! Who is in a mesh. All four controllers decide it with this one function, from the same objects.
 
 use super::{
-    conflicts::{Contender, winners},
+    conflicts::{KnownMesh, winners},
     fleet::Fleet,
     ignored_settings, links,
     member::Member,
-    own_objects::Traces,
+    own_objects::OwnObjects,
     selection::Selection,
     set,
     withdrawal::{
-        self, Patience,
+        self, Delays,
         in_force::{Asked, Freeze, InForce},
     },
 };
@@ -31,7 +31,7 @@ use std::cell::OnceCell;
 #[derive(Clone)]
 pub struct Membership {
     /// The mesh with the spec that is in force, where that is not its own.
-    held_mesh: Option<Mesh>,
+    mesh_in_force: Option<Mesh>,
     /// With the annotations that are in force.
     pub meta: Meta,
     pub in_force: InForce,
@@ -63,11 +63,11 @@ impl Membership {
 pub struct Memberships<'a> {
     pub fleet: &'a Fleet,
     pub enabled: &'a Enabled,
-    pub traces: &'a dyn Traces,
-    pub patience: Patience,
+    pub own_objects: &'a dyn OwnObjects,
+    pub delays: Delays,
     pub now: Timestamp,
-    contenders: Vec<Contender<'a>>,
-    /// One for each contender.
+    known_meshes: Vec<KnownMesh<'a>>,
+    /// One for each known mesh.
     decided: Vec<OnceCell<Result<Membership, Finding>>>,
 }
 
@@ -75,34 +75,34 @@ impl<'a> Memberships<'a> {
     pub fn new(
         fleet: &'a Fleet,
         enabled: &'a Enabled,
-        traces: &'a dyn Traces,
-        patience: Patience,
+        own_objects: &'a dyn OwnObjects,
+        delays: Delays,
         now: Timestamp,
     ) -> Self {
-        let contenders = Contender::all(fleet, enabled, traces);
-        let decided = contenders.iter().map(|_| OnceCell::new()).collect();
-        Self { fleet, enabled, traces, patience, now, contenders, decided }
+        let known_meshes = KnownMesh::all(fleet, enabled, own_objects);
+        let decided = known_meshes.iter().map(|_| OnceCell::new()).collect();
+        Self { fleet, enabled, own_objects, delays, now, known_meshes, decided }
     }
 
     /// `None` for a mesh that is gone. An error means that nothing may be changed.
     pub fn of(&self, key: &MeshKey) -> Option<Result<&Membership, &Finding>> {
-        let mut all = self.contenders.iter().zip(&self.decided);
-        let (contender, decided) = all.find(|(contender, _)| contender.key == *key)?;
-        let (mesh, meta) = (contender.mesh?, &self.fleet.mesh(key)?.meta);
-        Some(decided.get_or_init(|| self.decide(contender, mesh, meta)).as_ref())
+        let mut all = self.known_meshes.iter().zip(&self.decided);
+        let (known, decided) = all.find(|(known, _)| known.key == *key)?;
+        let (mesh, meta) = (known.mesh?, &self.fleet.mesh(key)?.meta);
+        Some(decided.get_or_init(|| self.decide(known, mesh, meta)).as_ref())
     }
 
     /// The mesh with the spec that is in force.
     pub fn mesh(&self, key: &MeshKey) -> Option<&Mesh> {
         let stored = self.fleet.mesh(key)?.view.as_deref()?.decoded()?;
-        Some(self.of(key)?.ok()?.held_mesh.as_ref().unwrap_or(stored))
+        Some(self.of(key)?.ok()?.mesh_in_force.as_ref().unwrap_or(stored))
     }
 
     /// The meshes that have this cluster, each with the member that it is there. `None` for one of them means
     /// that it has or had the cluster, and that nothing may be changed for it now.
     pub fn meshes_on(&self, cluster: &Entry<Cluster>) -> Vec<(&MeshKey, Option<(&Mesh, &Member)>)> {
         let mut meshes = Vec::new();
-        for winner in winners(&self.contenders, cluster) {
+        for winner in winners(&self.known_meshes, cluster) {
             match self.of(&winner.key) {
                 Some(Ok(membership)) => {
                     let member = membership.member(&cluster.meta.key.name);
@@ -115,22 +115,22 @@ impl<'a> Memberships<'a> {
         meshes
     }
 
-    fn decide(&self, contender: &Contender, mesh: &StoredMesh, meta: &Meta) -> Result<Membership, Finding> {
-        let mesh = match (mesh, &contender.set) {
+    fn decide(&self, known: &KnownMesh, mesh: &StoredMesh, meta: &Meta) -> Result<Membership, Finding> {
+        let mesh = match (mesh, &known.set) {
             (StoredMesh::Undecodable(mesh), _) => return Err(mesh.cause.clone()),
             (_, Err(unknown)) if unknown.reason == Reason::Undecodable => return Err(unknown.clone()),
             (StoredMesh::Decoded(mesh), _) => &**mesh,
         };
-        let selection = Selection::of(contender, mesh, &self.contenders, self.fleet);
-        let in_force = self.in_force(contender, mesh, meta, &selection);
-        if contender.is_unstarted() {
+        let selection = Selection::of(known, mesh, &self.known_meshes, self.fleet);
+        let in_force = self.in_force(known, mesh, meta, &selection);
+        if known.is_unstarted() {
             return Err(selection.problem.unwrap_or_else(|| preview(&in_force, &selection.excluded)));
         }
 
         let roster = &in_force.roster;
-        let held_mesh =
+        let mesh_in_force =
             (roster.spec != mesh.spec).then(|| Mesh { spec: roster.spec.clone(), ..mesh.clone() });
-        let mesh = held_mesh.as_ref().unwrap_or(mesh);
+        let mesh = mesh_in_force.as_ref().unwrap_or(mesh);
         let mut in_force_meta = Meta { annotations: roster.annotations.clone(), ..meta.clone() };
         let confirmation = meta.annotations.get_key_value(labels::CONFIRM_WITHDRAWAL);
         in_force_meta.annotations.extend(confirmation.map(|(key, id)| (key.clone(), id.clone())));
@@ -143,16 +143,16 @@ impl<'a> Memberships<'a> {
         if mesh.mode(self.enabled) == Mode::Direct && mesh.spec.security.discovery.read_secrets {
             members.iter_mut().filter(|member| member.is_source && member.is_hub()).for_each(refuse_hub);
         }
-        let suspended = (contender.freeze == Some(Freeze::Suspended)).then(|| {
+        let suspended = (known.freeze == Some(Freeze::Suspended)).then(|| {
             Reason::Suspended.because("tokens and CAs are renewed, but no edit counts and no cluster joins")
         });
         let warning = suspended.or(empty_link).or_else(|| self.ignored_setting(mesh, &members));
         let Selection { excluded, problem, .. } = selection;
         Ok(Membership {
-            held_mesh,
+            mesh_in_force,
             meta: in_force_meta,
             in_force,
-            is_frozen: contender.freeze.is_some(),
+            is_frozen: known.freeze.is_some(),
             members,
             excluded,
             problem,
@@ -160,22 +160,22 @@ impl<'a> Memberships<'a> {
         })
     }
 
-    fn in_force(&self, contender: &Contender, mesh: &Mesh, meta: &Meta, selection: &Selection) -> InForce {
+    fn in_force(&self, known: &KnownMesh, mesh: &Mesh, meta: &Meta, selection: &Selection) -> InForce {
         let listed = mesh.status.cluster_status.iter().map(|status| &status.cluster_name);
-        let mut traces = contender.traced().clone();
-        traces.extend(listed.filter(|name| mesh.votes_for(name, self.enabled) > 0).cloned());
-        let cluster_set = &contender.roster.map_or(&mesh.spec, |roster| &roster.spec).cluster_set;
+        let mut own_objects = known.clusters_with_objects().clone();
+        own_objects.extend(listed.filter(|name| mesh.votes_for(name, self.enabled) > 0).cloned());
+        let cluster_set = &known.roster.map_or(&mesh.spec, |roster| &roster.spec).cluster_set;
         let set = self.fleet.set(cluster_set).and_then(|set| set.view.as_deref());
         let asked = Asked {
             mesh,
             meta,
-            freeze: contender.freeze,
+            freeze: known.freeze,
             selected: selection.allowed.clone(),
             excluded: selection.excluded.iter().map(|(name, _)| name).collect(),
-            traces,
+            own_objects,
             is_in_set: &|cluster| Some(set::contains(cluster_set, set?, &cluster.meta.labels)),
         };
-        InForce::of(contender.roster, &asked, self.fleet, &self.patience, self.now)
+        InForce::of(known.roster, &asked, self.fleet, &self.delays, self.now)
     }
 
     fn ignored_setting(&self, mesh: &Mesh, members: &[Member]) -> Option<Finding> {

@@ -1,5 +1,5 @@
 use super::*;
-use crate::fixture::{Fixture, Objects, OwnObjects, assert_finding, entry};
+use crate::fixture::{Fixture, Objects, OwnCaches, assert_finding, entry};
 use crate::members::MAX_MEMBERS;
 use mesh_api::{controllers::Controller, labels, records::Links};
 use serde_json::{Value, json};
@@ -45,10 +45,11 @@ fn fleet(meshes: &[Value], clusters: &[Value]) -> Fleet {
 
 fn decide(fleet: &Fleet, mesh: &str) -> Result<Membership, Finding> {
     let enabled = Enabled(Controller::ALL.into());
-    let traces = OwnObjects { view: &Objects::default(), controller: Controller::Manifestwork };
-    let memberships = Memberships::new(fleet, &enabled, &traces, Patience::default(), Timestamp::UNIX_EPOCH);
-    let contender = memberships.contenders.iter().find(|contender| contender.key.name == mesh).unwrap();
-    memberships.decide(contender, contender.mesh.unwrap(), &fleet.mesh(&contender.key).unwrap().meta)
+    let own_objects = OwnCaches { view: &Objects::default(), controller: Controller::Manifestwork };
+    let memberships =
+        Memberships::new(fleet, &enabled, &own_objects, Delays::default(), Timestamp::UNIX_EPOCH);
+    let known = memberships.known_meshes.iter().find(|known| known.key.name == mesh).unwrap();
+    memberships.decide(known, known.mesh.unwrap(), &fleet.mesh(&known.key).unwrap().meta)
 }
 
 fn members(fleet: &Fleet, mesh: &str) -> Vec<String> {

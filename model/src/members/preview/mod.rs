@@ -10,8 +10,8 @@ pub use fields::{FieldChange, changed_fields};
 use super::{
     Membership, Memberships,
     fleet::Fleet,
-    own_objects::{Trace, Traces},
-    withdrawal::{Patience, Roster, change::applied, loss::Loss, report::explain, step::Step},
+    own_objects::{OwnObject, OwnObjects},
+    withdrawal::{Delays, Roster, change::applied, decision::Decision, loss::Loss, report::explain},
 };
 use crate::base::{
     mesh::Mesh,
@@ -28,7 +28,7 @@ use mesh_api::{
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 /// A preview says whether something waits and not for how long, so the hub's own flags make no difference.
-const ENDLESS: Patience = Patience { delay: Duration::MAX, restore_grace: Duration::MAX };
+const ENDLESS: Delays = Delays { delay: Duration::MAX, restore_grace: Duration::MAX };
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Effect {
@@ -71,7 +71,8 @@ impl Effect {
 
     fn between(before: Option<&Membership>, after: &Membership, now: Timestamp) -> Self {
         let in_force = &after.in_force;
-        let step = Step::next(in_force, after.meta.annotation(labels::CONFIRM_WITHDRAWAL), &ENDLESS, now);
+        let decision =
+            Decision::next(in_force, after.meta.annotation(labels::CONFIRM_WITHDRAWAL), &ENDLESS, now);
         let end = applied(&in_force.roster, &in_force.changes);
         let start = match before {
             Some(before) => before.in_force.roster.clone(),
@@ -80,7 +81,7 @@ impl Effect {
         let withdrawals = in_force.changes.iter().map(|change| Withdrawal {
             cluster: change.cluster().cloned(),
             cause: explain(change, &in_force.roster),
-            is_held: (step.roster.waiting.iter()).any(|wait| {
+            is_held: (decision.roster.waiting.iter()).any(|wait| {
                 wait.held && wait.cause == change.cause() && wait.cluster.as_ref() == change.cluster()
             }),
         });
@@ -114,7 +115,7 @@ fn decide(
     enabled: &Enabled,
     now: Timestamp,
 ) -> Option<Result<Membership, Finding>> {
-    let memberships = Memberships::new(fleet, enabled, &NoTraces, ENDLESS, now);
+    let memberships = Memberships::new(fleet, enabled, &NoObjects, ENDLESS, now);
     Some(memberships.of(key)?.cloned().map_err(Finding::clone))
 }
 
@@ -128,14 +129,14 @@ fn enabled_for(mesh: Option<&Mesh>) -> Enabled {
 }
 
 /// The controllers' objects hold credentials, so a preview does without them. They only count in a restore.
-struct NoTraces;
+struct NoObjects;
 
-impl Traces for NoTraces {
+impl OwnObjects for NoObjects {
     fn meshes(&self) -> BTreeSet<MeshKey> {
         BTreeSet::new()
     }
 
-    fn of(&self, _: &MeshKey) -> Vec<Trace> {
+    fn of(&self, _: &MeshKey) -> Vec<OwnObject> {
         Vec::new()
     }
 }

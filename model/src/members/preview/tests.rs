@@ -25,7 +25,7 @@ fn star() -> Value {
 }
 
 #[test]
-fn it_says_what_the_keeper_then_does_with_or_without_the_roster() {
+fn it_says_what_the_rosters_writer_then_does_with_or_without_the_roster() {
     let mut unconfirmed = without(&["c", "d", "e"]);
     unconfirmed["confirmBulkWithdrawal"] = false.into();
     let mut suspended = without(&["d", "e"]);
@@ -52,9 +52,9 @@ fn it_says_what_the_keeper_then_does_with_or_without_the_roster() {
         assert_eq!(Effect::of(&fixture.key, &before, &after, fixture.now()), effect, "{spec}");
 
         fixture.converge();
-        let outlook = fixture.outlook();
-        let amount = outlook.as_ref().map(|outlook| outlook.withdrawal.amount).unwrap_or_default();
-        let was_held = outlook.is_some_and(|outlook| outlook.finding.reason == Reason::NeedsConfirmation);
+        let pending = fixture.pending();
+        let amount = pending.as_ref().map(|pending| pending.withdrawal.amount).unwrap_or_default();
+        let was_held = pending.is_some_and(|pending| pending.finding.reason == Reason::NeedsConfirmation);
         assert_eq!((amount, was_held), (effect.withdrawn, is_held), "{spec}");
     }
 }

@@ -1,7 +1,7 @@
 //! The roster that all controllers act on, and the changes that it waits to make.
 
 use super::{
-    Patience,
+    Delays,
     change::{self, Change, applied},
     loss::Loss,
 };
@@ -45,7 +45,7 @@ pub struct Asked<'a> {
     /// Those that another mesh has.
     pub excluded: Vec<&'a ClusterName>,
     /// Those that the mesh's objects or its status name.
-    pub traces: BTreeSet<ClusterName>,
+    pub own_objects: BTreeSet<ClusterName>,
     /// Whether the mesh's set has this cluster. `None` without a set.
     pub is_in_set: &'a dyn Fn(&Entry<Cluster>) -> Option<bool>,
 }
@@ -63,7 +63,7 @@ impl InForce {
         recorded: Option<&Roster>,
         asked: &Asked,
         fleet: &Fleet,
-        patience: &Patience,
+        delays: &Delays,
         now: Timestamp,
     ) -> Self {
         let mut next = Self {
@@ -74,17 +74,12 @@ impl InForce {
         let has_another_set =
             asked.freeze.is_none() && next.roster.spec.cluster_set != asked.mesh.spec.cluster_set;
         if has_another_set {
-            // A new mesh has no right to the clusters of its namesake's set.
-            next.roster.clusters.values_mut().for_each(|enrolled| enrolled.uid = None);
+            next.mark_all_absent();
         }
-        next.take_spec(asked);
-        let is_new_mesh = next.take_uid(asked.mesh);
-        let has_new_uids = next.enrol(asked);
-        asked.excluded.iter().for_each(|cluster| change::remove(&mut next.roster, cluster, now));
-        let has_strays = next.enrol_strays(asked);
-        if is_new_mesh || has_new_uids || has_strays {
-            next.roster.restoring_until = Some(patience.grace_ends(now));
+        if next.add_what_is_asked(asked, now) {
+            next.roster.restoring_until = Some(delays.grace_ends(now));
         }
+        // What the roster now has beyond that is a change. Its causes are in the order in which they are named.
         next.find_departures(asked, fleet, has_another_set);
         next.find_smaller_shares(asked, now);
         next.find_new_networks_and_ids(asked, now);
@@ -92,6 +87,21 @@ impl InForce {
             next.find_edits(asked, fleet, now);
         }
         next
+    }
+
+    /// A new mesh has no right to the clusters of its namesake's set. Each stays absent until the mesh selects it.
+    fn mark_all_absent(&mut self) {
+        self.roster.clusters.values_mut().for_each(|enrolled| enrolled.uid = None);
+    }
+
+    /// Returns whether anything looks like a restore of the hub.
+    fn add_what_is_asked(&mut self, asked: &Asked, now: Timestamp) -> bool {
+        self.take_spec(asked);
+        let is_new_mesh = self.take_uid(asked.mesh);
+        let has_new_uids = self.enrol(asked);
+        asked.excluded.iter().for_each(|cluster| change::remove(&mut self.roster, cluster, now));
+        let has_unrecorded = self.enrol_unrecorded(asked);
+        is_new_mesh || has_new_uids || has_unrecorded
     }
 
     fn take_spec(&mut self, asked: &Asked) {
@@ -160,12 +170,14 @@ impl InForce {
         has_new_uids
     }
 
-    /// Returns whether there were any: clusters that have traces, and that the roster never knew.
-    fn enrol_strays(&mut self, asked: &Asked) -> bool {
+    /// Returns whether there were any: clusters that have objects of ours, and that the roster never knew.
+    fn enrol_unrecorded(&mut self, asked: &Asked) -> bool {
         let Roster { clusters, left, .. } = &mut self.roster;
         let known = clusters.len();
-        for name in
-            asked.traces.iter().filter(|name| !left.contains_key(*name) && !asked.excluded.contains(name))
+        for name in asked
+            .own_objects
+            .iter()
+            .filter(|name| !left.contains_key(*name) && !asked.excluded.contains(name))
         {
             let share = Share { links: ALL_LINKS, ..Share::default() };
             clusters.entry(name.clone()).or_insert(Enrolled { share, ..Enrolled::default() });

@@ -2,8 +2,8 @@
 //!
 //! Each mesh has a [`Roster`] of what its clusters have been given. All four controllers act on the roster *in
 //! force*: the recorded one, plus whatever the hub asks for on top. What the hub no longer asks for is a
-//! [`Change`](change::Change), and it happens only when one controller, the *keeper*, writes it into the roster.
-//! So nothing is taken away by a stale cache, a restart, or while the keeper is down.
+//! [`Change`](change::Change), and it happens only when one controller, the *roster's writer*, writes it into the roster.
+//! So nothing is taken away by a stale cache, a restart, or while the roster's writer is down.
 //!
 //! | A change is | While | It ends |
 //! |---|---|---|
@@ -25,29 +25,29 @@
 
 mod bulk;
 pub mod change;
+pub(crate) mod decision;
 pub mod in_force;
 pub(crate) mod loss;
 pub(crate) mod report;
 #[cfg(test)]
 mod simulation;
-pub(crate) mod step;
 #[cfg(test)]
 mod tests;
 
 pub use mesh_api::roster::Roster;
-pub use report::{Outlook, count};
+pub use report::{PendingWithdrawal, count};
 
 use jiff::Timestamp;
 use std::time::Duration;
 
 /// The flags that say how long things wait.
 #[derive(Clone, Copy, Default)]
-pub struct Patience {
+pub struct Delays {
     pub delay: Duration,
     pub restore_grace: Duration,
 }
 
-impl Patience {
+impl Delays {
     pub fn delay_ends(&self, since: Timestamp) -> Timestamp {
         since.checked_add(self.delay).unwrap_or(Timestamp::MAX)
     }

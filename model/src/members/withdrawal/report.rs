@@ -1,10 +1,10 @@
 //! Tells the user what is about to go, and what has gone.
 
 use super::{
-    Patience,
+    Delays,
     change::{Change, applied},
+    decision::Decision,
     loss::Loss,
-    step::Step,
 };
 use crate::members::share;
 use mesh_api::{
@@ -18,28 +18,33 @@ use mesh_api::{
 const CLUSTERS_LISTED: usize = 50;
 const CAUSES_NAMED: usize = 3;
 
-pub struct Outlook {
+pub struct PendingWithdrawal {
     pub withdrawal: Withdrawal,
     /// The condition `Withdrawing`.
     pub finding: Finding,
 }
 
-impl Outlook {
+impl PendingWithdrawal {
     /// `unwritten` is why the roster is not recorded yet.
-    pub fn of(mesh: &MeshKey, step: &Step, patience: &Patience, unwritten: Option<Finding>) -> Option<Self> {
-        let roster = &step.roster;
+    pub fn of(
+        mesh: &MeshKey,
+        decision: &Decision,
+        delays: &Delays,
+        unwritten: Option<Finding>,
+    ) -> Option<Self> {
+        let roster = &decision.roster;
         let withdrawal = Withdrawal {
             id: roster.id.clone().unwrap_or_default(),
-            amount: Loss::between(roster, &applied(roster, step.waiting.iter().copied())).amount,
+            amount: Loss::between(roster, &applied(roster, decision.waiting.iter().copied())).amount,
             clusters: roster
                 .waiting
                 .iter()
                 .filter_map(|wait| wait.cluster.clone())
                 .take(CLUSTERS_LISTED)
                 .collect(),
-            due: step.due(patience),
+            due: decision.due(delays),
         };
-        let has_changes = !step.waiting.is_empty() || !step.taken.is_empty();
+        let has_changes = !decision.waiting.is_empty() || !decision.taken.is_empty();
         if let Some(fault) = unwritten.filter(|finding| finding.is_fault() && has_changes) {
             // Neither the ID nor the time has been recorded, and both would differ in each pass.
             let finding =
@@ -49,11 +54,11 @@ impl Outlook {
                 finding,
             });
         }
-        if step.waiting.is_empty() {
+        if decision.waiting.is_empty() {
             return None;
         }
 
-        let causes = step.waiting.iter().take(CAUSES_NAMED).map(|change| explain(change, roster));
+        let causes = decision.waiting.iter().take(CAUSES_NAMED).map(|change| explain(change, roster));
         let mut causes = causes.collect::<Vec<_>>().join("; ");
         if roster.waiting.len() > CAUSES_NAMED {
             causes.push_str(&format!("; and {} more", roster.waiting.len() - CAUSES_NAMED));

@@ -152,7 +152,7 @@ impl Simulation {
     /// A confirmation covers all who are out, and the count towards a bulk withdrawal starts again.
     fn confirm(&mut self) {
         let planned = self.fixture.plan(ROSTER_WRITER);
-        let Some(pending) = planned.outlook.filter(|_| planned.report.is_some()) else { return };
+        let Some(pending) = planned.pending.filter(|_| planned.report.is_some()) else { return };
         self.fixture.confirm(&pending.withdrawal.id);
         self.absences.values_mut().for_each(|absence| absence.is_confirmed = true);
         self.taken_alone.clear();
@@ -213,7 +213,7 @@ impl Simulation {
             self.fixture.advance(DELAY);
         }
         self.fixture.converge();
-        match self.fixture.outlook() {
+        match self.fixture.pending() {
             Some(pending) if pending.finding.reason == Reason::Delayed => return Err(Violation::NeverTaken),
             Some(pending) => self.fixture.confirm(&pending.withdrawal.id),
             None => {}
@@ -244,7 +244,7 @@ fn nothing_goes_early_or_in_bulk_and_all_goes_in_the_end() {
 
 #[test]
 fn it_fails_with_half_the_delay() {
-    let violation = first_violation(|fixture| fixture.settings.patience.delay /= 2);
+    let violation = first_violation(|fixture| fixture.settings.delays.delay /= 2);
     assert_eq!(violation, Some(Violation::TakenTooSoon));
 }
 

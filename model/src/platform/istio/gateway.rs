@@ -4,7 +4,7 @@
 //! is ready and is gone before the pods go.
 
 use super::{
-    Settings,
+    IstioSettings,
     gateway_manifests::{self, ADDRESS_FEEDBACK, Inputs, NAME, REVISION_FEEDBACK, TYPE_FEEDBACK},
     installation::Istiod,
 };
@@ -12,7 +12,7 @@ use crate::{
     base::{
         object::{Entries, Entry, Written},
         ocm::work::{Observed, Progress, Work, check_applied, waiting_for_agent},
-        refusal::Cause,
+        refusal::RefusalKind,
     },
     discovery::agent::{self, AgentState},
     members::{Member, Pass},
@@ -54,7 +54,7 @@ pub fn withdraw(mesh: &MeshKey, pods: &Entry<Work>, works: &mut Works) {
 
 fn is_refused_by_a_silent_webhook(work: &Entry<Work>) -> bool {
     let progress = work.view.as_ref().map(|work| &work.progress);
-    matches!(progress, Some(Progress::Failed(refusal)) if refusal.cause == Cause::WebhookDown)
+    matches!(progress, Some(Progress::Failed(refusal)) if refusal.cause == RefusalKind::WebhookDown)
 }
 
 fn is_load_balanced(service: &Observed) -> bool {
@@ -92,7 +92,7 @@ impl<'a> EastWest<'a> {
     /// For a cluster whose istiod runs with these settings. Returns the gateway's health.
     pub fn deliver(
         &self,
-        settings: &Settings,
+        settings: &IstioSettings,
         istiod: &Istiod,
         revisions: &Revisions,
         works: &mut Works,
@@ -144,7 +144,7 @@ impl<'a> EastWest<'a> {
     }
 
     /// Fails if these settings take from the readers the only address that the gateway has. No canary would notice.
-    pub fn check_address_stays(&self, settings: &Settings) -> Result<(), String> {
+    pub fn check_address_stays(&self, settings: &IstioSettings) -> Result<(), String> {
         let network = self.member.network();
         if !self.is_wanted
             || !self.is_announced()
@@ -178,7 +178,7 @@ impl<'a> EastWest<'a> {
     }
 
     /// Fails if the readers' istiod would get no address from a Service with these settings.
-    pub fn check_usable(&self, settings: &Settings) -> Result<(), Finding> {
+    pub fn check_usable(&self, settings: &IstioSettings) -> Result<(), Finding> {
         let network = self.member.network();
         if !self.is_wanted || gateway_manifests::configured_address(network, settings).is_some() {
             return Ok(());
@@ -199,13 +199,13 @@ impl<'a> EastWest<'a> {
     }
 
     /// Only a link agent can list nodes, and it is asked about those that the mesh's spec selects.
-    fn awaits_nodes(&self, settings: &Settings) -> bool {
+    fn awaits_nodes(&self, settings: &IstioSettings) -> bool {
         let nodes = settings.istio.gateway.advertised_nodes();
         let is_asked = nodes.is_some() && nodes == agent::gateway_nodes(self.pass, self.member);
         is_asked && self.pass.mode() == Mode::Relayed && self.nodes_have_addresses(settings).is_none()
     }
 
-    fn nodes_have_addresses(&self, settings: &Settings) -> Option<bool> {
+    fn nodes_have_addresses(&self, settings: &IstioSettings) -> Option<bool> {
         let selector = settings.istio.gateway.advertised_nodes()?;
         let work = self.live.get(&agent::work_key(self.pass.mesh, self.member));
         AgentState::of(work.map(AsRef::as_ref)).report()?.nodes_have_addresses(&selector)

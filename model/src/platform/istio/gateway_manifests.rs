@@ -1,6 +1,6 @@
-//! What the gateway's two works hold. Its name and labels are ours alone, so it takes no pod or Gateway of the user's.
+//! What the gateway's two works claim. Its name and labels are ours alone, so it takes no pod or Gateway of the user's.
 
-use super::{Settings, proxy::Proxy};
+use super::{IstioSettings, proxy::Proxy};
 use crate::work::{pods, replicas};
 use k8s_openapi::{
     api::{
@@ -37,7 +37,7 @@ pub const ADDRESS_FEEDBACK: [&str; 2] = ["ip", "hostname"];
 pub struct Inputs<'a> {
     pub namespace: &'a str,
     pub network: &'a str,
-    pub settings: &'a Settings,
+    pub settings: &'a IstioSettings,
     /// Of the settings.
     pub revision: &'a str,
     /// Of the spec of the `Istio` whose istiod injects the pods.
@@ -77,14 +77,14 @@ pub fn pods(inputs: &Inputs) -> WorkSpec {
 }
 
 /// The names that the gateway passes.
-fn hosts(settings: &Settings) -> Vec<String> {
+fn hosts(settings: &IstioSettings) -> Vec<String> {
     let domain = settings.value(&["global", "proxy", "clusterDomain"]);
     let other_domain = domain.filter(|domain| !domain.ends_with(".local"));
     ["local"].into_iter().chain(other_domain).map(|domain| format!("*.{domain}")).collect()
 }
 
 /// The address that the user has given the network's gateway in `meshNetworks`.
-pub fn configured_address<'a>(network: &str, settings: &'a Settings) -> Option<&'a str> {
+pub fn configured_address<'a>(network: &str, settings: &'a IstioSettings) -> Option<&'a str> {
     let gateways = settings.istio.values.as_ref()?.get(&["global", "meshNetworks", network, "gateways"])?;
     gateways
         .as_array()?

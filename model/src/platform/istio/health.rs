@@ -3,11 +3,11 @@
 //! Sail's own `Ready` is not used for istiod. Just after a change it is still about the old pods, and it is false
 //! whenever one replica of several restarts.
 
-use super::held::{DIGEST_KEY, GENERATION};
+use super::claimed::{DIGEST_KEY, GENERATION};
 use crate::{
     base::{
         ocm::work::Observed,
-        refusal::{Cause, Disclosure, Refusal},
+        refusal::{Disclosure, Refusal, RefusalKind},
     },
     work::replicas,
 };
@@ -138,7 +138,7 @@ fn check_reconciled(kind: &str, object: &Observed) -> Result<(), Finding> {
         return Ok(());
     }
     let error = Refusal::new(message(object, RECONCILED), Disclosure::Full);
-    let passes_by_itself = matches!(error.cause, Cause::Conflict | Cause::WebhookDown);
+    let passes_by_itself = matches!(error.cause, RefusalKind::Conflict | RefusalKind::WebhookDown);
     if field(object, RECONCILED, "reason") != Some("ReconcileError") || passes_by_itself {
         return Err(Reason::Pending
             .because(format!("waiting for the operator to install its {kind}: {}", error.excerpt(240))));

@@ -1,9 +1,10 @@
 //! How far one cluster's Istio has come, and what its work is to hold next.
 
 use super::{
-    MANIFESTS_VERSION, Settings, dropped,
+    IstioSettings, MANIFESTS_VERSION, Prerequisites,
+    claimed::Claimed,
+    dropped,
     health::{self, SPEC_DIGEST},
-    held::Held,
     manifests::{
         self, CA_FEEDBACK, CNI_DAEMON_SET, CNI_NAMESPACE, CRD_GENERATION, NAME, OPENSHIFT_CRD, REVISION,
     },
@@ -15,9 +16,8 @@ use crate::{
         ocm::work::{Observed, Presence, Progress, Work, check_applied, is_polled, waiting_for_agent},
     },
     members::{Member, Pass},
-    status::Report,
     work::{
-        claim::{self, Found, Hold},
+        claim::{self, Claim, Found},
         content::WorkContent,
         rollout,
     },
@@ -30,7 +30,7 @@ use k8s_openapi::{
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
 use mesh_api::{
-    conditions::{ConditionType, Finding, Reason},
+    conditions::{Finding, Reason},
     istio::{INJECTOR, ISTIO_CRD, ISTIOD, Istio, IstioCNI, IstioRevision, PUBLISHED_ROOTS},
     labels,
     link::CACERTS,
@@ -57,9 +57,9 @@ pub struct State {
     revision: String,
     /// Of the release that made the work.
     manifests_version: u32,
-    pub istio: Held,
+    pub istio: Claimed,
     /// `None` where none is wanted.
-    pub cni: Option<Held>,
+    pub cni: Option<Claimed>,
 }
 
 /// An istiod that runs as its work has it.
@@ -70,7 +70,7 @@ pub struct Istiod<'a> {
 }
 
 impl Istiod<'_> {
-    pub fn proxy(&self, settings: &Settings) -> Result<Proxy, Finding> {
+    pub fn proxy(&self, settings: &IstioSettings) -> Result<Proxy, Finding> {
         let injector = self.injector.filter(|injector| injector.is_present()).ok_or_else(|| {
             Reason::Pending
                 .because(format!("waiting for istiod's ConfigMap {INJECTOR}, which the gateway needs"))
@@ -98,12 +98,12 @@ impl<'a> Installation<'a> {
 
     /// Of the settings of our Istio there. One that is found again, after a rejoin or a restore, says so itself.
     pub fn revision(&self) -> Option<String> {
-        match self.state.istio.hold {
-            Hold::Write | Hold::Rest => Some(self.state.revision.clone()),
+        match self.state.istio.claim {
+            Claim::Write | Claim::Rest => Some(self.state.revision.clone()),
             _ if self.found::<Istio>() == Found::Ours => {
                 Some(self.observed::<Istio>("", NAME)?.value(REVISION).unwrap_or_default().into())
             }
-            Hold::Look | Hold::Claim => None,
+            Claim::Look | Claim::Create => None,
         }
     }
 
@@ -135,10 +135,10 @@ impl<'a> Installation<'a> {
     }
 
     pub fn is_only_looking(&self) -> bool {
-        self.state.istio.hold == Hold::Look
+        self.state.istio.claim == Claim::Look
     }
 
-    pub fn next_work(&self, settings: &Settings, may_install: bool) -> Desired<Work> {
+    pub fn next_work(&self, settings: &IstioSettings, may_install: bool) -> Desired<Work> {
         let has_crd = |name| self.observed::<CustomResourceDefinition>("", name).map(Observed::is_present);
         let sail_crd = self.observed::<CustomResourceDefinition>("", ISTIO_CRD);
         let mut next = State {
@@ -155,11 +155,11 @@ impl<'a> Installation<'a> {
         };
         let objects = manifests::Objects::new(self.pass.mesh, self.member, settings, wants_cni, &next);
         if next.has_sail {
-            next.istio = self.next_hold::<Istio>(&self.state.istio, objects.istio_digest(), may_install);
+            next.istio = self.next_claim::<Istio>(&self.state.istio, objects.istio_digest(), may_install);
             // It goes with the Istio, so that two meshes cannot end up with one of them each.
-            if wants_cni && next.istio.hold.is_ours() {
+            if wants_cni && next.istio.claim.is_ours() {
                 let cni = self.state.cni.clone().unwrap_or_default();
-                next.cni = Some(self.next_hold::<IstioCNI>(&cni, objects.cni_digest(), true));
+                next.cni = Some(self.next_claim::<IstioCNI>(&cni, objects.cni_digest(), true));
             }
         }
         let spec = objects.work_spec(&next, !self.gets_mesh_ca());
@@ -167,21 +167,18 @@ impl<'a> Installation<'a> {
         WorkContent::Istio.work(&self.member.name, self.key.name.clone(), spec).annotation(STATE, state)
     }
 
-    fn next_hold<K: Kind>(&self, held: &Held, digest: String, may_install: bool) -> Held {
-        let next = held.next(self.found::<K>(), self.observed::<K>("", NAME), digest);
-        if held.hold == Hold::Look && next.hold == Hold::Claim && !may_install {
-            Held::default()
+    fn next_claim<K: Kind>(&self, claimed: &Claimed, digest: String, may_install: bool) -> Claimed {
+        let next = claimed.next(self.found::<K>(), self.observed::<K>("", NAME), digest);
+        if claimed.claim == Claim::Look && next.claim == Claim::Create && !may_install {
+            Claimed::default()
         } else {
             next
         }
     }
 
     /// What must be there before an istiod starts. One without a CA would sign for itself.
-    pub fn check_prerequisites(&self, report: &Report) -> Result<(), Finding> {
-        let finding = |type_| report.finding(&self.member.name, type_);
-        if finding(ConditionType::OperatorInstalled)
-            .is_some_and(|operator| operator.reason == Reason::Pending)
-        {
+    pub fn check_prerequisites(&self, found: Prerequisites) -> Result<(), Finding> {
+        if found.awaits_operator {
             return Err(Reason::Pending.because("waiting for its operator"));
         }
         if !self
@@ -197,8 +194,11 @@ impl<'a> Installation<'a> {
         }
         self.check_no_other_istiod()?;
         if self.gets_mesh_ca() {
-            let is_delivered = finding(ConditionType::TrustDelivered).is_some_and(Finding::is_ok);
-            return if is_delivered { Ok(()) } else { Err(Reason::Pending.because("waiting for its CA")) };
+            return if found.has_mesh_ca {
+                Ok(())
+            } else {
+                Err(Reason::Pending.because("waiting for its CA"))
+            };
         }
         let namespace = self.namespace();
         let cacerts = self.observed::<Secret>(namespace, CACERTS).ok_or_else(waiting_for_agent)?;
@@ -295,9 +295,10 @@ impl<'a> Installation<'a> {
     }
 
     /// The report on our object, once that has what the work gives it.
-    fn current<K: Kind>(&self, held: &Held) -> Result<&'a Observed, Finding> {
+    fn current<K: Kind>(&self, claimed: &Claimed) -> Result<&'a Observed, Finding> {
         let observed = self.observed::<K>("", NAME).filter(|_| self.found::<K>() == Found::Ours);
-        let current = observed.filter(|observed| held.hold == Hold::Look || held.is_current(observed));
+        let current =
+            observed.filter(|observed| claimed.claim == Claim::Look || claimed.is_current(observed));
         current.ok_or_else(|| {
             Reason::Pending.because(format!("waiting for the cluster to apply its {}", K::kind(&())))
         })

@@ -1,8 +1,9 @@
 //! What the work of Istio holds.
 
 use super::{
-    Settings, dropped, health,
-    held::{self, DIGEST_KEY, Held},
+    IstioSettings,
+    claimed::{self, Claimed, DIGEST_KEY},
+    dropped, health,
     installation::State,
     proxy, values,
 };
@@ -10,7 +11,7 @@ use crate::{
     base::mesh::Mesh,
     members::Member,
     work::{
-        claim::{self, Hold},
+        claim::{self, Claim},
         namespace, rollout,
     },
 };
@@ -61,7 +62,13 @@ pub struct Objects {
 }
 
 impl Objects {
-    pub fn new(mesh: &Mesh, member: &Member, settings: &Settings, wants_cni: bool, state: &State) -> Self {
+    pub fn new(
+        mesh: &Mesh,
+        member: &Member,
+        settings: &IstioSettings,
+        wants_cni: bool,
+        state: &State,
+    ) -> Self {
         let metadata = || claim::metadata("", NAME, &claim::owner(&mesh.key));
         let version = &settings.istio.version;
         let mut spec = IstioSpec {
@@ -108,7 +115,7 @@ impl Objects {
         spec.look_at::<CustomResourceDefinition>("", ISTIO_CRD)
             .feed_back(CRD_GENERATION, ".metadata.generation");
         spec.look_at::<CustomResourceDefinition>("", OPENSHIFT_CRD);
-        if has_own_ca && state.istio.hold == Hold::Look {
+        if has_own_ca && state.istio.claim == Claim::Look {
             let cacerts = spec.look_at::<Secret>(namespace, CACERTS);
             for (name, path) in CA_FEEDBACK {
                 cacerts.feed_back(name, path);
@@ -117,12 +124,12 @@ impl Objects {
         if !state.has_sail {
             return spec;
         }
-        if state.istio.hold.is_ours() {
+        if state.istio.claim.is_ours() {
             // istiod puts the workloads of a peer on the network that this label names.
             spec.add(&self.namespace, Strategy::ServerSideApply, Ownership::Orphaned);
         }
         if let Some(cni) = &state.cni {
-            if cni.hold != Hold::Look {
+            if cni.claim != Claim::Look {
                 let metadata = ObjectMeta { name: Some(CNI_NAMESPACE.into()), ..ObjectMeta::default() };
                 spec.add(
                     &Namespace { metadata, ..Namespace::default() },
@@ -138,7 +145,7 @@ impl Objects {
         health::ask_about_revision(spec.look_at::<IstioRevision>("", NAME));
         health::ask_about_istiod(spec.look_at::<Deployment>(namespace, ISTIOD));
         proxy::ask(spec.look_at::<ConfigMap>(namespace, INJECTOR));
-        if state.istio.hold == Hold::Look {
+        if state.istio.claim == Claim::Look {
             spec.look_at::<ConfigMap>(namespace, PUBLISHED_ROOTS);
         }
         spec
@@ -148,19 +155,19 @@ impl Objects {
 fn add<'s, K: Kind + Serialize>(
     spec: &'s mut WorkSpec,
     object: &K,
-    held: &Held,
+    claimed: &Claimed,
     users_values: Option<&Values>,
 ) -> &'s mut ManifestConfig {
-    let config = match held.hold.rule(Ownership::Orphaned) {
+    let config = match claimed.claim.rule(Ownership::Orphaned) {
         (Strategy::ReadOnly, _) => spec.look_at::<K>("", NAME),
         (strategy, ownership) => spec.add(object, strategy, ownership),
     };
     if let Some(values) = users_values
-        && held.hold != Hold::Look
+        && claimed.claim != Claim::Look
     {
         dropped::ask(config, values);
     }
-    health::ask_about_conditions(held::ask(config))
+    health::ask_about_conditions(claimed::ask(config))
 }
 
 /// The digest changes with Sail's CRD, so that a newer Sail is sent the values that an older one has dropped.

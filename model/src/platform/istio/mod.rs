@@ -3,11 +3,11 @@
 //! Each part waits for the one before it: Sail's CRDs, the CA, `Istio`, the gateway's pods, its Service. Workloads
 //! depend on istiod, so no work ever owns `Istio` or `IstioCNI`, and both stay when their work goes.
 
+mod claimed;
 mod dropped;
 mod gateway;
 mod gateway_manifests;
 mod health;
-mod held;
 mod installation;
 mod manifests;
 mod proxy;
@@ -29,10 +29,11 @@ use installation::Installation;
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
     labels,
-    names::is_dns_label,
+    names::{ClusterName, is_dns_label},
     spec::{Istio, Values},
 };
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 /// A release that makes other objects from the same settings raises this, so that those are rolled out too.
 const MANIFESTS_VERSION: u32 = 1;
@@ -40,7 +41,7 @@ const MANIFESTS_VERSION: u32 = 1;
 /// What is rolled out.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Settings {
+struct IstioSettings {
     #[serde(flatten)]
     istio: Istio,
     trust_domain: String,
@@ -48,7 +49,7 @@ struct Settings {
     manifests_version: u32,
 }
 
-impl Settings {
+impl IstioSettings {
     /// One of the user's values.
     fn value(&self, path: &[&str]) -> Option<&str> {
         self.istio.values.as_ref()?.text(path)
@@ -59,9 +60,24 @@ fn is_zero(number: &u32) -> bool {
     *number == 0
 }
 
-pub fn plan(pass: &Pass, works: &mut Works, report: &mut Report) {
+/// What the features before this one have found of a cluster.
+#[derive(Clone, Copy)]
+pub struct Prerequisites {
+    pub awaits_operator: bool,
+    pub has_mesh_ca: bool,
+}
+
+#[derive(Default)]
+pub struct Installed {
+    pub report: Report,
+    /// Of each cluster on which our Istio runs.
+    pub versions: BTreeMap<ClusterName, String>,
+}
+
+pub fn plan(pass: &Pass, prerequisites: impl Fn(&Member) -> Prerequisites, works: &mut Works) -> Installed {
     let control_plane = &pass.mesh.spec.control_plane;
-    let Some(istio) = &control_plane.istio else { return };
+    let Some(istio) = &control_plane.istio else { return Installed::default() };
+    let (mut report, mut versions) = (Report::default(), BTreeMap::new());
     let (opted_out, members): (Vec<_>, Vec<_>) =
         pass.members().iter().partition(|member| member.share.own_control_plane);
     for member in opted_out {
@@ -73,7 +89,7 @@ pub fn plan(pass: &Pass, works: &mut Works, report: &mut Report) {
         })
         .collect();
 
-    let target = Settings {
+    let target = IstioSettings {
         istio: istio.clone(),
         trust_domain: control_plane.trust_domain().into(),
         manifests_version: MANIFESTS_VERSION,
@@ -90,7 +106,7 @@ pub fn plan(pass: &Pass, works: &mut Works, report: &mut Report) {
             gateway.keep(works);
             report.set(&installation.member.name, ConditionType::ControlPlaneReady, finding.clone());
         }
-        return;
+        return Installed { report, versions };
     }
 
     let wanted = revision(&target);
@@ -98,7 +114,8 @@ pub fn plan(pass: &Pass, works: &mut Works, report: &mut Report) {
         .iter()
         .map(|(installation, gateway)| candidate(installation, gateway, &target, &wanted))
         .collect();
-    let rollout = Rollout::plan(pass, Component::Istio, &target, &candidates, report);
+    let (rollout, progress) = Rollout::plan(pass, Component::Istio, &target, &candidates);
+    report.merge(progress);
     let revisions = revisions(&candidates);
     for ((installation, gateway), candidate) in clusters.iter().zip(&candidates) {
         // A cluster with an earlier release's objects keeps those until its turn.
@@ -107,18 +124,18 @@ pub fn plan(pass: &Pass, works: &mut Works, report: &mut Report) {
                 || candidate.has.is_none()
                 || installation.has_current_manifests()
         });
-        let finding =
-            deliver(installation, gateway, settings, &revisions, works, report).unwrap_or_else(|cause| cause);
         let member = installation.member;
+        let outcome = deliver(installation, gateway, settings, prerequisites(member), &revisions, works);
+        let finding = outcome.unwrap_or_else(|cause| cause);
         if installation.is_not_installed() {
             report.platform_of(&member.name).lacks_istio = true;
         }
         if let Some(settings) = settings.filter(|_| finding.is_ok()) {
-            let version = settings.istio.version.trim_start_matches('v');
-            report.member(&member.name).istio_version.get_or_insert_with(|| version.into());
+            versions.insert(member.name.clone(), settings.istio.version.trim_start_matches('v').into());
         }
         report.set(&member.name, ConditionType::ControlPlaneReady, member.unless_offline(finding));
     }
+    Installed { report, versions }
 }
 
 fn revisions<'a>(candidates: &[Candidate<'a>]) -> Revisions<'a> {
@@ -134,7 +151,7 @@ fn revisions<'a>(candidates: &[Candidate<'a>]) -> Revisions<'a> {
 fn candidate<'a>(
     installation: &Installation<'a>,
     gateway: &EastWest,
-    target: &Settings,
+    target: &IstioSettings,
     wanted: &str,
 ) -> Candidate<'a> {
     let has = installation.revision();
@@ -163,10 +180,10 @@ fn worst<const N: usize>(checks: [Result<(), Finding>; N]) -> Result<(), Finding
 fn deliver(
     installation: &Installation,
     gateway: &EastWest,
-    settings: Option<&Settings>,
+    settings: Option<&IstioSettings>,
+    prerequisites: Prerequisites,
     revisions: &Revisions,
     works: &mut Works,
-    report: &Report,
 ) -> Result<Finding, Finding> {
     gateway.keep(works);
     let has_usable_id = check_id(installation.member);
@@ -175,7 +192,7 @@ fn deliver(
         has_usable_id.and(check_applied(&written)).and(health(installation, gateway))?;
         return Ok(Reason::Running.because("it waits for its turn in the rollout"));
     };
-    let prerequisites = installation.check_prerequisites(report);
+    let prerequisites = installation.check_prerequisites(prerequisites);
     let written = works.apply(installation.next_work(settings, prerequisites.is_ok()));
     written.as_ref()?;
     if installation.is_only_looking() {

@@ -1,6 +1,6 @@
 //! The values of a cluster's `Istio` and `IstioCNI`: our defaults, the user's over those, and the mesh's over both.
 
-use super::Settings;
+use super::IstioSettings;
 use crate::{base::mesh::Mesh, members::Member};
 use mesh_api::spec::{Cni, Istio, Values};
 use serde_json::{Map, Value, json};
@@ -43,7 +43,7 @@ pub fn for_cni(istio: &Istio) -> Option<Values> {
     (!values.is_empty()).then_some(Values(values))
 }
 
-pub fn for_istio(mesh: &Mesh, member: &Member, settings: &Settings, wants_cni: bool) -> Values {
+pub fn for_istio(mesh: &Mesh, member: &Member, settings: &IstioSettings, wants_cni: bool) -> Values {
     let users = users_for_istio(&settings.istio);
     let mut ours = json!({
         "global": {

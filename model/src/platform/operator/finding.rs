@@ -3,7 +3,7 @@
 use super::{
     health::{self, Health},
     reported::Installation,
-    state::Step,
+    state::OperatorStep,
     survey::Survey,
 };
 use crate::base::ocm::work::Progress;
@@ -16,11 +16,13 @@ impl Installation<'_> {
     /// `None` while there is nothing to say but how the work is doing.
     pub fn finding(&self) -> Option<Finding> {
         match self.state.step {
-            Step::Look => match self.survey() {
+            OperatorStep::Look => match self.survey() {
                 Survey::DoNotInstall(finding) => Some(finding),
                 _ => None,
             },
-            Step::Own { group } if self.work.progress == Progress::Applied && self.has_its_settings() => {
+            OperatorStep::Own { group }
+                if self.work.progress == Progress::Applied && self.has_its_settings() =>
+            {
                 self.judge_our_subscription(group)
             }
             _ => None,

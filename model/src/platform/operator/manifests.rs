@@ -1,6 +1,6 @@
 //! What the operator's work holds at each step.
 
-use super::state::{HINT_PREFIX, State, Step};
+use super::state::{HINT_PREFIX, OperatorStep, State};
 use crate::{base::ocm::work::OPERATOR_WORK, work::claim};
 use k8s_openapi::{
     api::core::v1::{ConfigMap, Namespace},
@@ -45,16 +45,16 @@ pub fn spec(state: &State) -> WorkSpec {
         Ownership::Owned,
     );
     match &state.step {
-        Step::Look | Step::Prepare => {
+        OperatorStep::Look | OperatorStep::Prepare => {
             look(&mut spec, state);
             look_at_csvs(&mut spec, state);
         }
-        Step::Claim { group } => install(&mut spec, state, *group),
-        Step::Own { group } => {
+        OperatorStep::Claim { group } => install(&mut spec, state, *group),
+        OperatorStep::Own { group } => {
             install(&mut spec, state, *group);
             look_at_csvs(&mut spec, state);
         }
-        Step::Retire { versions } => {
+        OperatorStep::Retire { versions } => {
             install(&mut spec, state, false);
             for csv in versions {
                 spec.adopt::<ClusterServiceVersion>(&state.settings.namespace, csv);
@@ -66,7 +66,7 @@ pub fn spec(state: &State) -> WorkSpec {
 
 fn look(spec: &mut WorkSpec, state: &State) {
     let target = &state.settings.namespace;
-    if state.step == Step::Prepare {
+    if state.step == OperatorStep::Prepare {
         create_namespace(spec, target);
     } else {
         claim::ask_for_owner(spec.look_at::<Namespace>("", target));
@@ -121,13 +121,13 @@ fn install(spec: &mut WorkSpec, state: &State, group: bool) {
     let mut subscription =
         Subscription { metadata: metadata(&target.package), spec: state.settings.clone().into() };
     let mut ownership = Ownership::Owned;
-    if state.stays {
+    if state.is_needed_by_istio {
         subscription.metadata.labels.get_or_insert_default().insert(labels::RUNS_ISTIO.into(), "true".into());
-        if !matches!(state.step, Step::Retire { .. }) {
+        if !matches!(state.step, OperatorStep::Retire { .. }) {
             ownership = Ownership::Orphaned;
         }
     }
-    let (strategy, ownership) = match state.hold().rule(ownership) {
+    let (strategy, ownership) = match state.claim().rule(ownership) {
         // The user may have added settings of their own, such as a proxy or tolerations.
         (Strategy::Update, ownership) => (Strategy::ServerSideApply, ownership),
         rule => rule,

@@ -31,27 +31,25 @@ use mesh_api::{
     spec::Operator,
 };
 use reported::Installation;
-use state::{STATE, State, Step};
+use state::{OperatorStep, STATE, State};
 use std::sync::Arc;
 use survey::Survey;
 
-pub fn plan(pass: &Pass, works: &mut Works, report: &mut Report) {
-    let Some(settings) = &pass.mesh.spec.operator else { return };
-    let mut installations = Vec::new();
-    for member in pass.members() {
-        let finding = match (member.is_absent, member.share.own_operator) {
-            (true, _) => Reason::ClusterNotFound,
-            (false, true) => Reason::Disabled,
-            (false, false) => {
-                installations.push((member, Shared::on(&member.name, pass.memberships, works)));
-                continue;
-            }
-        };
-        report.set(&member.name, ConditionType::OperatorInstalled, finding.into());
-    }
+pub fn plan(pass: &Pass, works: &mut Works) -> Report {
+    let Some(settings) = &pass.mesh.spec.operator else { return Report::default() };
+    let (left_out, members): (Vec<_>, Vec<_>) =
+        pass.members().iter().partition(|member| member.is_absent || member.share.own_operator);
+    let installations: Vec<_> = members
+        .into_iter()
+        .map(|member| (member, Shared::on(&member.name, pass.memberships, works)))
+        .collect();
     let candidates: Vec<_> =
         installations.iter().map(|(member, shared)| shared.candidate(pass, member, settings)).collect();
-    let rollout = Rollout::plan(pass, Component::Operator, settings, &candidates, report);
+    let (rollout, mut report) = Rollout::plan(pass, Component::Operator, settings, &candidates);
+    for member in left_out {
+        let reason = if member.is_absent { Reason::ClusterNotFound } else { Reason::Disabled };
+        report.set(&member.name, ConditionType::OperatorInstalled, reason.into());
+    }
     for ((member, shared), candidate) in installations.iter().zip(&candidates) {
         let installed = shared.live.and_then(|live| State::of(live)).map(|state| state.settings);
         let paced = match shared.is_managed_by(&pass.mesh.key) {
@@ -65,6 +63,7 @@ pub fn plan(pass: &Pass, works: &mut Works, report: &mut Report) {
         let finding = shared.conflict(settings).unwrap_or_else(|| check(paced, written.as_ref()));
         report.set(&member.name, ConditionType::OperatorInstalled, member.unless_offline(finding));
     }
+    report
 }
 
 fn check(settings: &Operator, written: Option<&Written<Work>>) -> Finding {
@@ -138,7 +137,8 @@ impl<'a> Shared<'a> {
             .live
             .and_then(|live| Some(Installation { state: State::of(live)?, work: live.view.as_ref()? }));
         installation.is_some_and(|installation| {
-            installation.state.step == Step::Look && matches!(installation.survey(), Survey::DoNotInstall(_))
+            installation.state.step == OperatorStep::Look
+                && matches!(installation.survey(), Survey::DoNotInstall(_))
         })
     }
 
@@ -149,7 +149,7 @@ impl<'a> Shared<'a> {
     /// Only the mesh that manages an installation paces its changes.
     fn candidate<'m>(&self, pass: &Pass, member: &'m Member, settings: &Operator) -> Candidate<'m> {
         let live = self.live.filter(|_| self.is_managed_by(&pass.mesh.key));
-        let installed = live.and_then(|live| State::of(live)).filter(|state| state.hold().is_ours());
+        let installed = live.and_then(|live| State::of(live)).filter(|state| state.claim().is_ours());
         let finding = match (&installed, live) {
             (Some(state), Some(live)) => check(&state.settings, Some(&Ok(live.clone()))),
             _ => Reason::Pending.because("its operator is not installed yet"),

@@ -2,7 +2,7 @@
 
 use crate::{
     base::{object::Entry, ocm::work::Work},
-    work::claim::Hold,
+    work::claim::Claim,
 };
 use mesh_api::{names::is_dns_label, spec::Operator};
 use serde::{Deserialize, Serialize};
@@ -17,7 +17,7 @@ const MAX_LABEL: usize = 63;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct State {
-    pub step: Step,
+    pub step: OperatorStep,
     pub settings: Operator,
     /// Where the operator's CRD says that it is, or once was, installed.
     pub hints: Vec<Place>,
@@ -29,8 +29,8 @@ pub struct State {
     #[serde(default, skip_serializing_if = "Not::not")]
     pub rests: bool,
     /// A mesh's Istio depends on the operator, so it stays when it is no longer wanted.
-    #[serde(default, skip_serializing_if = "Not::not")]
-    pub stays: bool,
+    #[serde(rename = "stays", default, skip_serializing_if = "Not::not")]
+    pub is_needed_by_istio: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -41,7 +41,7 @@ pub struct CsvKey {
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Step {
+pub enum OperatorStep {
     /// Looks for an operator that was there first.
     Look,
     /// The same, and creates the namespace if it is missing.
@@ -69,12 +69,12 @@ pub struct Place {
 impl State {
     pub fn new(settings: &Operator) -> Self {
         Self {
-            step: Step::Look,
+            step: OperatorStep::Look,
             settings: settings.clone(),
             hints: Vec::new(),
             csvs: BTreeSet::new(),
             rests: false,
-            stays: false,
+            is_needed_by_istio: false,
         }
     }
 
@@ -82,13 +82,22 @@ impl State {
         serde_json::from_str(work.meta.annotation(STATE)?).ok()
     }
 
-    /// How the work holds the Subscription.
-    pub fn hold(&self) -> Hold {
+    pub fn set_claim(&mut self, claim: Claim, group: bool) {
+        self.rests = claim == Claim::Rest;
+        self.step = match claim {
+            Claim::Look => OperatorStep::Look,
+            Claim::Create => OperatorStep::Claim { group },
+            Claim::Write | Claim::Rest => OperatorStep::Own { group },
+        };
+    }
+
+    /// How the work claims the Subscription.
+    pub fn claim(&self) -> Claim {
         match self.step {
-            Step::Look | Step::Prepare => Hold::Look,
-            Step::Claim { .. } => Hold::Claim,
-            Step::Own { .. } if !self.rests => Hold::Write,
-            Step::Own { .. } | Step::Retire { .. } => Hold::Rest,
+            OperatorStep::Look | OperatorStep::Prepare => Claim::Look,
+            OperatorStep::Claim { .. } => Claim::Create,
+            OperatorStep::Own { .. } if !self.rests => Claim::Write,
+            OperatorStep::Own { .. } | OperatorStep::Retire { .. } => Claim::Rest,
         }
     }
 
@@ -158,7 +167,7 @@ mod tests {
     fn a_state_that_was_stored_without_csvs_is_read() {
         let stored = r#"{"step":{"own":{"group":true}},"settings":{"name":"sail"},"hints":[]}"#;
         let state: State = serde_json::from_str(stored).unwrap();
-        assert!(state.step == Step::Own { group: true } && state.csvs.is_empty());
+        assert!(state.step == OperatorStep::Own { group: true } && state.csvs.is_empty());
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Which step comes next, from what the work agent has reported.
 //!
-//! While it looks, the survey decides whether to install. From then on the Subscription is held as
+//! While it looks, the survey decides whether to install. From then on the Subscription is claimed as
 //! [`claim`](crate::work::claim) says, in the steps `Claim` and `Own`.
 //!
 //! An unwanted work is deleted after `Retire`, as soon as it is known to have installed nothing, or once it has let
@@ -11,63 +11,79 @@ use super::{
         APPROVAL, CHANNEL, CURRENT_CSV, INSTALLED_CSV, SOURCE, SOURCE_NAMESPACE, STARTING_CSV, STAYS,
     },
     reported::{Installation, object_name},
-    state::{State, Step},
+    state::{OperatorStep, State},
     survey::Survey,
 };
 use crate::{
     base::ocm::work::Progress,
-    work::claim::{Content, Found, Hold},
+    work::claim::{Claim, Content, Found},
 };
 use mesh_api::spec::{Approval, Operator};
 use std::collections::BTreeSet;
+
+/// What is to become of the Subscription that the work has.
+#[derive(Clone, Copy, PartialEq)]
+enum Goal<'a> {
+    Install(&'a Operator),
+    Uninstall,
+    /// The work goes, and the operator stays for the Istio that needs it.
+    LeaveInPlace,
+}
 
 impl Installation<'_> {
     /// `wanted` is the settings of the mesh that manages the installation. Returning `None` deletes the work.
     pub fn next(&self, wanted: Option<&Operator>, runs_istio: bool) -> Option<State> {
         let mut next = self.state.clone();
-        next.stays |= runs_istio || self.our_subscription().is_some_and(|ours| ours.value(STAYS).is_some());
-        // A Subscription cannot move. Another package or namespace comes once this one is gone, which under Istio is
-        // for a person to decide.
-        let stays_behind = next.stays
-            && wanted.is_none_or(|settings| {
-                !self.state.is_for_same_subscription(settings) && !next.csvs.is_empty()
-            });
-        let wanted = wanted.filter(|settings| self.state.is_for_same_subscription(settings));
-        let is_wanted = wanted.is_some();
-        if let Some(settings) = wanted {
+        let is_marked = self.our_subscription().is_some_and(|ours| ours.value(STAYS).is_some());
+        if runs_istio || is_marked {
+            next.is_needed_by_istio = true;
+        }
+        let goal = self.goal(wanted, next.is_needed_by_istio);
+        if let Goal::Install(settings) = goal {
             next.settings = settings.clone();
         }
         if let Some(csvs) = self.installed_csvs() {
             next.csvs = csvs;
         }
-        let group = match self.state.step {
-            Step::Look | Step::Prepare if stays_behind => return None,
-            Step::Look | Step::Prepare => return self.after_looking(next, is_wanted),
-            Step::Retire { .. } => return self.after_retiring(),
-            Step::Claim { group } | Step::Own { group } => group,
-        };
-        if stays_behind && self.state.stays && self.work.progress != Progress::Unreported {
-            return None;
-        }
-        if !is_wanted && self.has_nothing_to_uninstall() {
-            return None;
-        }
-        let found = self.find_our_subscription();
-        let hold = self.state.hold().next(found, self.content(&next));
-        next.rests = hold == Hold::Rest;
-        next.step = match hold {
-            _ if !is_wanted && !stays_behind && found == Found::Ours && self.state.hold().is_ours() => {
-                Step::Retire { versions: self.our_csv_names() }
+        match self.state.step {
+            OperatorStep::Look | OperatorStep::Prepare if goal == Goal::LeaveInPlace => None,
+            OperatorStep::Look | OperatorStep::Prepare => self.after_looking(next, goal),
+            OperatorStep::Claim { group } | OperatorStep::Own { group } => {
+                self.after_subscribing(next, goal, group)
             }
-            Hold::Look => Step::Look,
-            Hold::Claim => Step::Claim { group },
-            Hold::Write | Hold::Rest => Step::Own { group },
-        };
+            OperatorStep::Retire { .. } => self.after_retiring(),
+        }
+    }
+
+    fn goal<'w>(&self, wanted: Option<&'w Operator>, is_needed_by_istio: bool) -> Goal<'w> {
+        match wanted {
+            Some(settings) if self.state.is_for_same_subscription(settings) => Goal::Install(settings),
+            // A Subscription cannot move. Another package or namespace comes once this one is gone, which under
+            // Istio is for a person to decide.
+            Some(_) if is_needed_by_istio && !self.state.csvs.is_empty() => Goal::LeaveInPlace,
+            None if is_needed_by_istio => Goal::LeaveInPlace,
+            _ => Goal::Uninstall,
+        }
+    }
+
+    fn after_subscribing(&self, mut next: State, goal: Goal, group: bool) -> Option<State> {
+        let has_orphaned_it = self.state.is_needed_by_istio && self.work.progress != Progress::Unreported;
+        match goal {
+            Goal::LeaveInPlace if has_orphaned_it => return None,
+            Goal::LeaveInPlace | Goal::Uninstall if self.has_nothing_to_uninstall() => return None,
+            _ => {}
+        }
+        let (claim, found) = (self.state.claim(), self.find_our_subscription());
+        next.set_claim(claim.next(found, self.content(&next)), group);
+        if goal == Goal::Uninstall && found == Found::Ours && claim.is_ours() {
+            next.step = OperatorStep::Retire { versions: self.our_csv_names() };
+        }
         Some(next)
     }
 
     fn content(&self, next: &State) -> Content {
-        if (&next.settings, next.stays) != (&self.state.settings, self.state.stays) {
+        if (&next.settings, next.is_needed_by_istio) != (&self.state.settings, self.state.is_needed_by_istio)
+        {
             return Content::JustChanged;
         }
         if self.has_its_settings() { Content::Current } else { Content::Outdated }
@@ -86,28 +102,27 @@ impl Installation<'_> {
             (SOURCE_NAMESPACE, Some(&*settings.source_namespace)),
             (APPROVAL, Some(approval)),
             (STARTING_CSV, settings.starting_csv.as_deref().filter(|csv| !csv.is_empty())),
-            (STAYS, self.state.stays.then_some("true")),
+            (STAYS, self.state.is_needed_by_istio.then_some("true")),
         ];
         expected.into_iter().all(|(name, value)| value.is_none() || subscription.value(name) == value)
     }
 
-    fn after_looking(&self, mut next: State, is_wanted: bool) -> Option<State> {
+    fn after_looking(&self, mut next: State, goal: Goal) -> Option<State> {
         if self.find_our_subscription() == Found::Ours {
-            next.step = Step::Own { group: false };
-            next.rests = true;
+            next.set_claim(Claim::Rest, false);
             self.take_up_its_settings(&mut next.settings);
             return Some(next);
         }
-        if !is_wanted {
+        if goal == Goal::Uninstall {
             return None;
         }
         match self.survey() {
             Survey::Incomplete => {}
             Survey::NewHints(hints) => {
                 next.hints = hints;
-                next.step = Step::Look;
+                next.step = OperatorStep::Look;
             }
-            Survey::DoNotInstall(_) => next.step = Step::Look,
+            Survey::DoNotInstall(_) => next.step = OperatorStep::Look,
             Survey::Clear => next.step = self.first_step_of_installing(),
         }
         Some(next)
@@ -132,11 +147,11 @@ impl Installation<'_> {
         }
     }
 
-    fn first_step_of_installing(&self) -> Step {
+    fn first_step_of_installing(&self) -> OperatorStep {
         match self.find_namespace(&self.state.settings.namespace) {
-            Found::Missing => Step::Prepare,
-            Found::Ours if self.state.step == Step::Prepare => Step::Claim { group: true },
-            _ => Step::Claim { group: false },
+            Found::Missing => OperatorStep::Prepare,
+            Found::Ours if self.state.step == OperatorStep::Prepare => OperatorStep::Claim { group: true },
+            _ => OperatorStep::Claim { group: false },
         }
     }
 

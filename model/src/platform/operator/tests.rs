@@ -1,4 +1,4 @@
-use super::{state::Step, *};
+use super::{state::OperatorStep, *};
 use crate::fixture::{Fixture, entry, observed};
 use k8s_openapi::api::core::v1::Namespace;
 use mesh_api::{controllers::Controller, ocm::work::ResourceId, olm::Subscription};
@@ -12,7 +12,7 @@ const MISSING: Found = None;
 
 #[test]
 fn each_step_follows_from_what_the_agent_found() {
-    use Step::*;
+    use OperatorStep::*;
     let claim = |group| Claim { group };
     let own = |group| Own { group };
     let retire = Retire { versions: ["v1".into(), "v2".into()].into() };
@@ -98,7 +98,7 @@ fn an_operator_that_was_there_first_stops_the_installation() {
             expected,
             "{crd:?} {subscription:?}"
         );
-        let keeps_looking = installation.next(Some(&settings), false).unwrap().step == Step::Look;
+        let keeps_looking = installation.next(Some(&settings), false).unwrap().step == OperatorStep::Look;
         assert_eq!(keeps_looking, expected.is_some());
     }
 }

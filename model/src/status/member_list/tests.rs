@@ -85,7 +85,7 @@ fn a_rotation_that_a_reader_does_not_apply_shows_after_five_minutes() {
         fixture.rotate("a");
         fixture.converge();
         assert_eq!(fixture.says(ConditionType::Ready).reason, Reason::Ready);
-        let wakes = fixture.plan(Controller::Manifestwork).report.unwrap().requeue.unwrap();
+        let wakes = fixture.plan(Controller::Manifestwork).report.unwrap().requeue(fixture.now()).unwrap();
         let wait = wakes.duration_since(fixture.now()).as_secs();
         assert!(wait <= 300);
         fixture.advance(wait);

@@ -1,13 +1,13 @@
 //! Whether a cluster has a CA that it can use, and what to tell the user if it has not.
 
-use super::{Cacerts, material::Material, steps::Step};
+use super::{Cacerts, material::Material, steps::CacertsStep};
 use crate::{
     base::{
         object::Written,
         ocm::work::{Work, check_applied},
         x509,
     },
-    discovery::agent::{self, AgentState},
+    discovery::{agent::AgentState, pacing::Delay},
     members::{Member, Pass},
     work::claim::Found,
 };
@@ -32,7 +32,7 @@ impl Cacerts<'_> {
             return Err(self.foreign(material, &pass.opt_out(member, labels::TRUST, "spec.security.trust")));
         }
         let applied = check_applied(written);
-        if self.step().is_some_and(Step::delivers) && self.reported.has(material) {
+        if self.step().is_some_and(CacertsStep::delivers) && self.reported.has(material) {
             return applied;
         }
         match pass.mode() {
@@ -40,7 +40,7 @@ impl Cacerts<'_> {
             Mode::Direct => {
                 Err(Reason::Pending.because("waiting for the cluster to have the CA in Secret cacerts"))
             }
-            Mode::Relayed if recipient.is_none() => Err(agent::waiting_for_key()),
+            Mode::Relayed if recipient.is_none() => Err(Delay::NoSealingKey.into()),
             Mode::Relayed => Err(Reason::Pending.because(
                 "waiting for its link agent to write Secret cacerts; if this lasts, see the agent's log",
             )),

@@ -4,7 +4,7 @@ use super::{
     Cacerts,
     material::Material,
     reported::{ask_about_cacerts, look_at_istiod},
-    steps::Step,
+    steps::CacertsStep,
 };
 use crate::{
     base::{object::Desired, ocm::work::Work},
@@ -39,7 +39,7 @@ pub fn look(namespace: &str) -> WorkSpec {
 impl Cacerts<'_> {
     pub(super) fn work(
         &self,
-        step: Step,
+        step: CacertsStep,
         material: Option<&Material>,
         recipient: Option<Recipient>,
     ) -> Desired<Work> {
@@ -47,11 +47,14 @@ impl Cacerts<'_> {
         let material = if carries_the_ca { material } else { None };
         let (owned, orphaned) = (Ownership::Owned, Ownership::Orphaned);
         let spec = match step {
-            Step::Look => look(self.namespace),
-            Step::LookAndKeep => self.sealed(None, owned),
-            Step::Seal => self.sealed(material.zip(recipient), owned),
-            Step::SealAndLend => self.sealed(material.zip(recipient), orphaned),
-            _ => self.in_the_clear(material, step.hold().rule(if step.owns() { owned } else { orphaned })),
+            CacertsStep::Look => look(self.namespace),
+            CacertsStep::KeepSealed => self.sealed(None, owned),
+            CacertsStep::SealedOwned => self.sealed(material.zip(recipient), owned),
+            CacertsStep::SealedOrphaned => self.sealed(material.zip(recipient), orphaned),
+            _ => {
+                let (claim, ownership) = step.claim();
+                self.in_the_clear(material, claim.rule(ownership))
+            }
         };
         let mut work = (WorkContent::Cacerts.work(&self.cluster, self.key().name, spec))
             .annotation(NAMESPACE, self.namespace)
@@ -72,7 +75,8 @@ impl Cacerts<'_> {
 
     /// The SHA-256 of the CA, if the live work has its key in the clear, or had.
     fn exposed(&self, material: &Material) -> Option<String> {
-        let (is_clear, marked) = (self.step().is_some_and(Step::is_in_the_clear), self.annotation(EXPOSED));
+        let (is_clear, marked) =
+            (self.step().is_some_and(CacertsStep::is_in_the_clear), self.annotation(EXPOSED));
         if !is_clear && marked.is_none() {
             return None;
         }

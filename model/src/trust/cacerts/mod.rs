@@ -38,7 +38,8 @@ use mesh_api::{
     staged::{CA_ROOT, Content, NOT_AFTER},
 };
 use reported::Reported;
-use steps::Step;
+use std::collections::BTreeMap;
+use steps::{CacertsStep, Next};
 
 /// One cluster's work, and what its agent says of it.
 struct Cacerts<'a> {
@@ -51,10 +52,21 @@ struct Cacerts<'a> {
     runs_istio: bool,
 }
 
-pub fn plan(pass: &Pass, staged: &Entries<SecretData>, works: &mut Works, report: &mut Report) {
+#[derive(Default)]
+pub struct Delivered {
+    pub report: Report,
+    /// The roots of each cluster that has its CA, as a MeshMember shows them.
+    pub roots: BTreeMap<ClusterName, String>,
+    /// The CAs whose key was once in a work unsealed, so that secret-controller has them issued again.
+    pub exposed: BTreeMap<ClusterName, String>,
+}
+
+pub fn plan(pass: &Pass, staged: &Entries<SecretData>, works: &mut Works) -> Delivered {
+    let mut delivered = Delivered::default();
     if pass.mesh.spec.issuer().is_none() {
-        return;
+        return delivered;
     }
+    let report = &mut delivered.report;
     let staged = staged::by_cluster(staged, Content::Cacerts);
     let roots = Roots::of(pass).filter(|_| pass.is_enabled(Controller::Secret));
     for member in pass.members() {
@@ -65,24 +77,24 @@ pub fn plan(pass: &Pass, staged: &Entries<SecretData>, works: &mut Works, report
             false => {
                 let finding = deliver(pass, roots.as_ref(), member, staged, works);
                 let renewal = renewal(pass, roots.as_ref(), member, staged);
-                let is_routine = renewal.is_some_and(|renewal| renewal.excuses(&finding, report));
+                let is_routine = renewal.is_some_and(|renewal| renewal.is_under_way(&finding, report));
                 member.unless_offline(if is_routine { Reason::Delivered.into() } else { finding })
             }
         };
-        let listed = report.member(&member.name);
-        if finding.reason == Reason::Delivered && listed.root.is_none() {
+        if finding.reason == Reason::Delivered {
             let roots = staged.and_then(|secret| staged::certificates(secret, CA_ROOT)).unwrap_or_default();
-            listed.root = member_list::abbreviate(&roots.fingerprints());
+            let shown = member_list::abbreviate(&roots.fingerprints());
+            delivered.roots.extend(shown.map(|shown| (member.name.clone(), shown)));
         }
         report.set(&member.name, ConditionType::TrustDelivered, finding);
-        let exposed = Cacerts::of(pass, member, works).annotation(EXPOSED);
-        if let Some((discovery, chain)) = report.records.discovery.as_mut().zip(exposed) {
-            discovery.exposed_cas.insert(member.name.clone(), format!("{chain:.16}"));
+        if let Some(chain) = Cacerts::of(pass, member, works).annotation(EXPOSED) {
+            delivered.exposed.insert(member.name.clone(), format!("{chain:.16}"));
         }
     }
     if let Some(roots) = roots.filter(|roots| roots.phase().is_some()) {
-        rotation::observe(pass, &roots, &staged, works, report);
+        report.merge(rotation::observe(pass, &roots, &staged, works));
     }
+    delivered
 }
 
 fn renewal(
@@ -112,15 +124,15 @@ fn deliver(
     let agent = link_agent_of(pass, member, works);
     let mut recipient = None;
     let next = match pass.mode() {
-        Mode::Direct => cacerts.next_in_the_clear(material.as_ref().ok()),
+        Mode::Direct => cacerts.next_direct(material.as_ref().ok()),
         Mode::Relayed => {
             recipient = agent.recipient(pass, member, cacerts.live);
-            cacerts.next_sealed(material.as_ref().ok(), recipient.is_some())
+            cacerts.next_relayed(material.as_ref().ok(), recipient.is_some())
         }
     };
     let written = match next {
-        Some(step) => works.apply(cacerts.work(step, material.as_ref().ok(), recipient)),
-        None => works.keep(&cacerts.key()),
+        Next::Go(step) => works.apply(cacerts.work(step, material.as_ref().ok(), recipient)),
+        Next::Keep | Next::Delete => works.keep(&cacerts.key()),
     };
     match material {
         Err(cause) => cause,
@@ -144,13 +156,12 @@ pub fn withdraw(mesh: &MeshKey, live: &Entry<Work>, works: &mut Works) -> Option
     let cacerts = Cacerts::new(mesh, live.meta.key.namespace(), live.meta.annotation(NAMESPACE)?, Some(live));
     let expiry = live.meta.annotation(NOT_AFTER);
     match cacerts.next_on_the_way_out() {
-        // Without its manifest, the sealed Secret would go now.
-        Some(Step::Seal | Step::LookAndKeep) => drop(works.keep(&live.meta.key)),
-        Some(next) => {
+        Next::Keep => drop(works.keep(&live.meta.key)),
+        Next::Go(next) => {
             let work = cacerts.work(next, None, None);
             let _ = works.apply(expiry.iter().fold(work, |work, expiry| work.annotation(NOT_AFTER, expiry)));
         }
-        None if cacerts.reported.found == Found::Ours && cacerts.is_in_use() == Some(true) => {
+        Next::Delete if cacerts.reported.found == Found::Ours && cacerts.is_in_use() == Some(true) => {
             let expires = expiry.map_or("with its certificate".into(), |time| format!("at {time:.30}"));
             return Some(Reason::CaLeft.because(format!(
                 "cluster {} keeps Secret {}/{CACERTS}, since its istiod uses it; it is no longer renewed and expires \
@@ -158,7 +169,7 @@ pub fn withdraw(mesh: &MeshKey, live: &Entry<Work>, works: &mut Works) -> Option
                 cacerts.cluster, cacerts.namespace
             )));
         }
-        None => {}
+        Next::Delete => {}
     }
     None
 }
@@ -193,7 +204,7 @@ impl<'a> Cacerts<'a> {
         self.live?.meta.annotation(key)
     }
 
-    fn step(&self) -> Option<Step> {
+    fn step(&self) -> Option<CacertsStep> {
         self.annotation(STEP)?.parse().ok()
     }
 

@@ -1,13 +1,14 @@
 //! What the work agent sees of a cluster's `cacerts`, and of the istiod that may sign with it.
 
 use super::material::Material;
+use crate::base::ca_usage::CaUsage;
 use crate::{
     base::{
         certificates::Certificates,
         object::Entry,
         ocm::work::{Observed, Presence, Work},
     },
-    trust::root_rotation::standing::ClusterTrust,
+    trust::root_rotation::progress::ClusterTrust,
     work::claim::{self, Found},
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -95,12 +96,11 @@ impl<'a> Reported<'a> {
     pub fn is_in_use(&self) -> Option<bool> {
         let (_, loaded_roots, istiod) = (self.cacerts?, self.loaded_roots?, self.istiod?);
         let Some(roots) = self.roots() else { return Some(false) };
-        Some(match loaded_roots.is_present() {
-            // A bundle that is too large to be fed back whole may well have it.
-            true => self.published().is_none_or(|published| published.has_any(&roots)),
-            // Its discovery selectors can keep istiod from publishing in its own namespace.
-            false => istiod.is_present(),
-        })
+        let usage = CaUsage {
+            has_istiod: istiod.is_present() || loaded_roots.is_present(),
+            published: self.published().map(|published| published.fingerprints()),
+        };
+        Some(usage.covers(&roots.fingerprints()))
     }
 
     /// `None` while the agent has not said.

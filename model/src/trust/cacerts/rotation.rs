@@ -11,8 +11,9 @@ use crate::{
     members::{Member, Pass},
     status::Report,
     trust::root_rotation::{
-        Roots, soak,
-        standing::{self, Holdup, Standing},
+        Roots,
+        progress::{self, Blocker, ClusterProgress},
+        soak,
     },
     work::{content::WorkContent, works::Works},
 };
@@ -24,25 +25,24 @@ pub fn observe(
     roots: &Roots,
     staged: &BTreeMap<ClusterName, &Entry<SecretData>>,
     works: &mut Works,
-    report: &mut Report,
-) {
-    let standing_of = |member| standing(pass, roots, member, staged, works);
-    let standings: Vec<_> = pass
+) -> Report {
+    let progress_of = |member| cluster_progress(pass, roots, member, staged, works);
+    let clusters: Vec<_> = pass
         .members()
         .iter()
         .map(|member| &member.name)
-        .zip(pass.members().iter().map(standing_of))
+        .zip(pass.members().iter().map(progress_of))
         .collect();
-    soak::report(pass, roots, &standings, staged, report);
+    soak::report(pass, roots, &clusters, staged)
 }
 
-fn standing(
+fn cluster_progress(
     pass: &Pass,
     roots: &Roots,
     member: &Member,
     staged: &BTreeMap<ClusterName, &Entry<SecretData>>,
     works: &mut Works,
-) -> Standing {
+) -> ClusterProgress {
     let cacerts = Cacerts::of(pass, member, works);
     let staged = staged.get(&member.name).copied().filter(|_| !member.share.own_trust);
     let trust = match cacerts.live {
@@ -56,9 +56,9 @@ fn standing(
         }
     };
     if member.is_offline() {
-        return Standing::Unknown(Holdup::Offline);
+        return ClusterProgress::Unknown(Blocker::Offline);
     }
-    let Some(mut trust) = trust else { return Standing::Unknown(Holdup::Unreported) };
+    let Some(mut trust) = trust else { return ClusterProgress::Unknown(Blocker::Unreported) };
     trust.is_foreign |= member.share.own_trust;
     // Only the link agent finds an istiod whose Deployment is named after its revision.
     let agent = link_agent_of(pass, member, works);
@@ -69,15 +69,15 @@ fn standing(
 
     // A CA of an earlier phase may still be on its way there.
     let carries_another = |material| cacerts.annotation(CA_DIGEST).is_some() && !cacerts.carries(&material);
-    let is_staged = staged.is_none_or(|secret| standing::is_staged(roots, secret));
-    match Standing::of(roots, &trust) {
-        Standing::Behind(Holdup::NotDelivered) if !is_staged || staged.is_none() => {
-            Standing::Behind(Holdup::NotStaged)
+    let is_staged = staged.is_none_or(|secret| progress::is_staged(roots, secret));
+    match ClusterProgress::of(roots, &trust) {
+        ClusterProgress::Behind(Blocker::NotDelivered) if !is_staged || staged.is_none() => {
+            ClusterProgress::Behind(Blocker::NotStaged)
         }
-        Standing::Done if !is_staged => Standing::Unknown(Holdup::NotStaged),
-        Standing::Done if Material::of(staged).is_ok_and(carries_another) => {
-            Standing::Unknown(Holdup::NotDelivered)
+        ClusterProgress::Done if !is_staged => ClusterProgress::Unknown(Blocker::NotStaged),
+        ClusterProgress::Done if Material::of(staged).is_ok_and(carries_another) => {
+            ClusterProgress::Unknown(Blocker::NotDelivered)
         }
-        standing => standing,
+        progress => progress,
     }
 }

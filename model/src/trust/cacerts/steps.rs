@@ -1,155 +1,210 @@
-//! Which step a cluster's work takes next. `None` leaves the work as it is, or on the way out deletes it.
+//! Which step a cluster's work takes next.
 //!
-//! The steps that have `cacerts` itself in the work are the [`Hold`]s, each with or without owning it.
+//! | When | Steps |
+//! |---|---|
+//! | `Direct` | `Create`, then a `Write` step until `cacerts` is current, then a `Rest` step |
+//! | `Relayed` | `KeepSealed`, then `SealedOwned`. The link agent writes `cacerts` |
+//! | The cluster leaves, and its istiod uses the CA | `cacerts` stays. The work lets go of it first if need be, in `Orphan` or `SealedOrphaned` |
+//! | The cluster leaves, and nothing uses the CA | `cacerts` goes with the work, which in `Direct` takes it first, in `Adopt` |
+//!
+//! A `cacerts` that is the user's always stays, and in `Relayed` its cluster is sent no key.
 
 use super::{Cacerts, material::Material};
 use crate::{
     base::ocm::work::Progress,
-    work::claim::{Content, Found, Hold},
+    work::claim::{Claim, Content, Found},
 };
+use CacertsStep::*;
+use mesh_api::ocm::work::Ownership;
 
+/// An *owned* Secret goes with the work, and an *orphaned* one stays even if OCM removes the work. The step is stored
+/// on the work, under the name given here.
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "kebab-case")]
-pub enum Step {
-    /// Sees whose Secret is there, and creates nothing.
+pub enum CacertsStep {
+    /// Sees whose `cacerts` is there, and creates nothing.
     Look,
-    /// Creates an empty Secret if there is none, and sees whose is there.
-    Claim,
-    /// Overwrites it, and owns it so that it goes with the work.
-    Own,
-    /// Overwrites it without owning it, so that it stays even if OCM removes the work.
-    Lend,
-    /// Like `Own`, but it only creates the Secret if that is missing.
-    Owned,
-    /// Like `Lend`, but it only creates the Secret if that is missing.
-    Lent,
+    /// Creates an empty `cacerts` if there is none. That does no harm, so it serves in place of a look.
+    #[strum(to_string = "claim")]
+    Create,
+    #[strum(to_string = "own")]
+    WriteOwned,
+    #[strum(to_string = "lend")]
+    WriteOrphaned,
+    #[strum(to_string = "owned")]
+    RestOwned,
+    #[strum(to_string = "lent")]
+    RestOrphaned,
     /// Like `Look`, but it keeps the sealed Secret of a work that the hub has lost, since `cacerts` may go with that.
-    LookAndKeep,
+    #[strum(to_string = "look-and-keep")]
+    KeepSealed,
     /// Carries the CA to the link agent, in the sealed Secret.
-    Seal,
-    /// The same, but the sealed Secret stays when the work goes. It owns a `cacerts` that must stay, and the
-    /// link agent is not there to undo that.
-    SealAndLend,
-    /// On the way out: takes our own Secret, so that it goes with the work.
+    #[strum(to_string = "seal")]
+    SealedOwned,
+    /// The sealed Secret stays, since it owns a `cacerts` that must stay and no link agent is there to undo that.
+    #[strum(to_string = "seal-and-lend")]
+    SealedOrphaned,
+    /// Carries no CA, and owns `cacerts`.
     Adopt,
-    /// On the way out: lets go of the Secret, so that it stays.
-    Leave,
+    /// Carries no CA, and lets go of `cacerts`.
+    #[strum(to_string = "leave")]
+    Orphan,
 }
 
-impl Step {
+/// What becomes of the work.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Next {
+    Go(CacertsStep),
+    Keep,
+    /// Only on the way out.
+    Delete,
+}
+
+impl CacertsStep {
+    /// How the work claims `cacerts` itself.
+    pub fn claim(self) -> (Claim, Ownership) {
+        match self {
+            Look | KeepSealed | SealedOwned | SealedOrphaned => (Claim::Look, Ownership::Orphaned),
+            Create => (Claim::Create, Ownership::Orphaned),
+            WriteOwned => (Claim::Write, Ownership::Owned),
+            WriteOrphaned => (Claim::Write, Ownership::Orphaned),
+            RestOwned | Adopt => (Claim::Rest, Ownership::Owned),
+            RestOrphaned | Orphan => (Claim::Rest, Ownership::Orphaned),
+        }
+    }
+
     pub fn delivers(self) -> bool {
         self.is_in_the_clear() || self.is_sealed()
     }
 
     pub fn is_in_the_clear(self) -> bool {
-        matches!(self, Self::Own | Self::Lend | Self::Owned | Self::Lent)
+        matches!(self, WriteOwned | WriteOrphaned | RestOwned | RestOrphaned)
     }
 
     pub fn is_sealed(self) -> bool {
-        matches!(self, Self::Seal | Self::SealAndLend)
+        matches!(self, SealedOwned | SealedOrphaned)
     }
 
     fn has_sealed_secret(self) -> bool {
-        self.is_sealed() || self == Self::LookAndKeep
+        self.is_sealed() || self == KeepSealed
     }
 
-    /// A claim is an empty Secret, which does no harm. So it serves in place of a look.
-    pub fn hold(self) -> Hold {
-        match self {
-            Self::Own | Self::Lend => Hold::Write,
-            Self::Owned | Self::Lent | Self::Adopt | Self::Leave => Hold::Rest,
-            Self::Look | Self::Claim | Self::LookAndKeep | Self::Seal | Self::SealAndLend => Hold::Claim,
-        }
-    }
-
-    pub fn owns(self) -> bool {
-        matches!(self, Self::Own | Self::Owned | Self::Adopt)
+    fn owns_cacerts(self) -> bool {
+        self.claim().1 == Ownership::Owned
     }
 }
 
 impl Cacerts<'_> {
-    pub(super) fn next_in_the_clear(&self, material: Option<&Material>) -> Option<Step> {
-        let step = self.step().unwrap_or(Step::Look);
-        if step.has_sealed_secret()
-            && self.sealed_secret_must_stay()
-            && !(step == Step::SealAndLend && self.is_applied())
-        {
-            return Some(Step::SealAndLend);
+    /// `material` is the CA to deliver, if there is a good one.
+    pub(super) fn next_direct(&self, material: Option<&Material>) -> Next {
+        let step = self.step().unwrap_or(Look);
+        let has_let_go = step == SealedOrphaned && self.is_applied();
+        if step.has_sealed_secret() && self.sealed_secret_must_stay() && !has_let_go {
+            return Next::Go(SealedOrphaned);
         }
         match (self.reported.found, material) {
             // The user has put their own in its place, and only orphaning keeps the agent from deleting it.
-            (Found::Foreign, _) if step.delivers() || step.owns() => Some(Step::Claim),
-            // It must not go on overwriting for as long as there is nothing new to send.
-            (Found::Ours, None) if step == Step::Own => Some(Step::Adopt),
-            (Found::Ours, None) if step == Step::Lend => Some(Step::Leave),
-            (_, None) => None,
-            (Found::Unknown, _) if step.has_sealed_secret() => None,
-            (_, Some(material)) => Some(self.next_holding_step(step, material)),
+            (Found::Foreign, _) if step.delivers() || step.owns_cacerts() => Next::Go(Create),
+            // The work must not go on overwriting for as long as there is nothing new to send.
+            (Found::Ours, None) if step == WriteOwned => Next::Go(Adopt),
+            (Found::Ours, None) if step == WriteOrphaned => Next::Go(Orphan),
+            (_, None) => Next::Keep,
+            (Found::Unknown, _) if step.has_sealed_secret() => Next::Keep,
+            (_, Some(material)) => Next::Go(self.next_claim(step, material)),
         }
     }
 
-    fn next_holding_step(&self, step: Step, material: &Material) -> Step {
+    fn next_claim(&self, step: CacertsStep, material: &Material) -> CacertsStep {
         let content = match self.reported.has(material) {
             true => Content::Current,
             false if self.carries(material) => Content::Outdated,
             false => Content::JustChanged,
         };
         // A work that was on its way out has no CA to put back.
-        let hold = if step.is_in_the_clear() { step.hold() } else { Hold::Claim };
-        let is_lent = matches!(step, Step::Lend | Step::Lent);
-        let stays = match self.reported.found {
-            Found::Ours => self.is_in_use().unwrap_or(is_lent),
-            _ => is_lent,
+        let claim = if step.is_in_the_clear() { step.claim().0 } else { Claim::Create };
+        let was_orphaned = matches!(step, WriteOrphaned | RestOrphaned);
+        let must_stay = match self.reported.found {
+            Found::Ours => self.is_in_use().unwrap_or(was_orphaned),
+            _ => was_orphaned,
         };
-        match (hold.next(self.reported.found, content), stays) {
-            (Hold::Look | Hold::Claim, _) => Step::Claim,
-            (Hold::Write, false) => Step::Own,
-            (Hold::Write, true) => Step::Lend,
-            (Hold::Rest, false) => Step::Owned,
-            (Hold::Rest, true) => Step::Lent,
+        match (claim.next(self.reported.found, content), must_stay) {
+            (Claim::Look | Claim::Create, _) => Create,
+            (Claim::Write, false) => WriteOwned,
+            (Claim::Write, true) => WriteOrphaned,
+            (Claim::Rest, false) => RestOwned,
+            (Claim::Rest, true) => RestOrphaned,
         }
     }
 
-    pub(super) fn next_sealed(&self, material: Option<&Material>, has_key: bool) -> Option<Step> {
-        let found = self.reported.found;
-        let can_seal = material.is_some() && has_key;
-        let Some(step) = self.step() else { return material.map(|_| Step::LookAndKeep) };
+    pub(super) fn next_relayed(&self, material: Option<&Material>, has_sealing_key: bool) -> Next {
+        let can_seal = material.is_some() && has_sealing_key;
+        let Some(step) = self.step() else {
+            return if material.is_some() { Next::Go(KeepSealed) } else { Next::Keep };
+        };
+        // A cluster that has its CA from the time of Direct gets renewals that way until its link agent runs.
+        if step.is_in_the_clear() && (!can_seal || self.reported.found == Found::Foreign) {
+            return self.next_direct(material);
+        }
+        // `cacerts` must never be absent, so the work lets go of it before it stops delivering it.
         match step {
-            // A cluster that has its CA from the time of Direct gets renewals that way until its link agent runs.
-            _ if step.is_in_the_clear() && !(can_seal && found != Found::Foreign) => {
-                self.next_in_the_clear(material)
-            }
-            // `cacerts` must never be absent, so the work lets go of it before it stops delivering it.
-            Step::Own | Step::Owned => Some(Step::Lent),
-            Step::Adopt => Some(Step::Leave),
-            Step::Claim | Step::Lend | Step::Lent | Step::Leave if !self.is_applied() => None,
-            _ if step.has_sealed_secret() && self.sealed_secret_must_stay() => Some(Step::SealAndLend),
-            Step::Seal | Step::SealAndLend if found == Found::Unknown => can_seal.then_some(step),
-            _ if found == Found::Unknown => None,
-            _ if found == Found::Foreign => Some(Step::Look),
-            _ => can_seal.then_some(Step::Seal),
+            WriteOwned | RestOwned => Next::Go(RestOrphaned),
+            Adopt => Next::Go(Orphan),
+            Create | WriteOrphaned | RestOrphaned | Orphan if !self.is_applied() => Next::Keep,
+            _ => self.next_sealed(step, can_seal),
         }
     }
 
-    pub(super) fn next_on_the_way_out(&self) -> Option<Step> {
-        let (step, is_applied) = (self.step()?, self.is_applied());
-        match (step, self.reported.found, self.is_in_use()) {
-            // The agent applies nothing before it has put its finalizer on.
-            _ if !self.live?.meta.has_finalizers => None,
-            (Step::SealAndLend, ..) => (!is_applied).then_some(step),
-            (Step::Seal | Step::LookAndKeep, Found::Unknown, _) => Some(step),
-            (Step::Seal | Step::LookAndKeep, ..) => {
-                self.sealed_secret_must_stay().then_some(Step::SealAndLend)
-            }
-            // It may have been adopted just now, and only orphaning undoes that.
-            (_, Found::Foreign, _) if step.owns() => Some(Step::Leave),
-            (Step::Leave, Found::Ours, Some(true)) if is_applied => None,
-            (_, Found::Ours, Some(false)) if step.owns() && is_applied => None,
-            (_, Found::Ours, Some(true)) => Some(Step::Leave),
-            (_, Found::Ours, Some(false)) => Some(Step::Adopt),
-            (Step::Adopt | Step::Leave, Found::Unknown, _) => Some(step),
-            (_, Found::Foreign, _) | (Step::Look, Found::Missing, _) => None,
-            (_, Found::Missing | Found::Unknown, _) | (_, Found::Ours, None) => Some(Step::Look),
+    /// For a work that does not own `cacerts`.
+    fn next_sealed(&self, step: CacertsStep, can_seal: bool) -> Next {
+        if step.has_sealed_secret() && self.sealed_secret_must_stay() {
+            return Next::Go(SealedOrphaned);
+        }
+        match self.reported.found {
+            Found::Foreign => Next::Go(Look),
+            _ if !can_seal => Next::Keep,
+            Found::Ours | Found::Missing => Next::Go(SealedOwned),
+            Found::Unknown if step.is_sealed() => Next::Go(step),
+            Found::Unknown => Next::Keep,
+        }
+    }
+
+    /// For a work that is no longer wanted.
+    pub(super) fn next_on_the_way_out(&self) -> Next {
+        // The work agent applies nothing before it has put its finalizer on.
+        let was_ever_applied = self.live.is_some_and(|live| live.meta.has_finalizers);
+        match self.step() {
+            Some(step) if was_ever_applied && step.has_sealed_secret() => self.leave_sealed(step),
+            Some(step) if was_ever_applied => self.leave_in_the_clear(step),
+            _ => Next::Delete,
+        }
+    }
+
+    /// The link agent has made the sealed Secret the owner of a `cacerts` that nothing uses, and of no other.
+    fn leave_sealed(&self, step: CacertsStep) -> Next {
+        match step {
+            SealedOrphaned if self.is_applied() => Next::Delete,
+            SealedOrphaned => Next::Go(SealedOrphaned),
+            _ if self.reported.found == Found::Unknown => Next::Keep,
+            _ if self.sealed_secret_must_stay() => Next::Go(SealedOrphaned),
+            _ => Next::Delete,
+        }
+    }
+
+    fn leave_in_the_clear(&self, step: CacertsStep) -> Next {
+        match self.reported.found {
+            // The user's Secret may have been adopted just now, and only orphaning undoes that.
+            Found::Foreign if step.owns_cacerts() => Next::Go(Orphan),
+            Found::Foreign => Next::Delete,
+            Found::Ours => match self.is_in_use() {
+                Some(true) if step == Orphan && self.is_applied() => Next::Delete,
+                Some(true) => Next::Go(Orphan),
+                Some(false) if step.owns_cacerts() && self.is_applied() => Next::Delete,
+                Some(false) => Next::Go(Adopt),
+                None => Next::Go(Look),
+            },
+            Found::Missing if step == Look => Next::Delete,
+            Found::Unknown if matches!(step, Adopt | Orphan) => Next::Go(step),
+            Found::Missing | Found::Unknown => Next::Go(Look),
         }
     }
 

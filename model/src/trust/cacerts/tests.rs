@@ -3,7 +3,8 @@ use crate::{
     base::object::{Desired, Owner},
     fixture::{Ca, Fixture, assert_finding, entry, report},
 };
-use Step::*;
+use CacertsStep::*;
+use Next::*;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use k8s_openapi::ByteString;
 use mesh_api::{
@@ -42,7 +43,7 @@ struct Seen<'a> {
     goes_with_sealed_secret: bool,
 }
 
-fn live(step: Step, found: Found, seen: Seen) -> Entry<Work> {
+fn live(step: CacertsStep, found: Found, seen: Seen) -> Entry<Work> {
     let recipient = step.is_sealed().then(|| SealingKey::generate(None).recipient);
     let mut work = document(&cacerts(None).work(step, Some(&material("sent")), recipient));
     work["metadata"]["finalizers"] = json!(["agent"]);
@@ -68,24 +69,23 @@ fn live(step: Step, found: Found, seen: Seen) -> Entry<Work> {
 }
 
 /// The next step for each of [`FOUND`].
-fn next(step: Step, seen: Seen, decide: impl Fn(&Cacerts) -> Option<Step>) -> [Option<Step>; 4] {
+fn next(step: CacertsStep, seen: Seen, decide: impl Fn(&Cacerts) -> Next) -> [Next; 4] {
     FOUND.map(|found| decide(&cacerts(Some(&live(step, found, seen)))))
 }
 
 #[test]
 fn a_work_overwrites_only_a_secret_that_is_ours() {
-    let lets_go = [None, Some(Claim), None, None];
+    let lets_go = [Keep, Go(Create), Keep, Keep];
     for (step, with_ca, without_ca) in [
-        (Look, [Own, Claim, Claim, Claim], [None; 4]),
-        (Claim, [Own, Claim, Claim, Claim], [None; 4]),
-        (Adopt, [Own, Claim, Claim, Claim], lets_go),
-        (Own, [Own, Claim, Claim, Own], [Some(Adopt), Some(Claim), None, None]),
-        (Owned, [Own, Claim, Owned, Owned], lets_go),
-        (Lent, [Own, Claim, Lent, Lent], lets_go),
+        (Look, [WriteOwned, Create, Create, Create], [Keep; 4]),
+        (Create, [WriteOwned, Create, Create, Create], [Keep; 4]),
+        (Adopt, [WriteOwned, Create, Create, Create], lets_go),
+        (WriteOwned, [WriteOwned, Create, Create, WriteOwned], [Go(Adopt), Go(Create), Keep, Keep]),
+        (RestOwned, [WriteOwned, Create, RestOwned, RestOwned], lets_go),
+        (RestOrphaned, [WriteOwned, Create, RestOrphaned, RestOrphaned], lets_go),
     ] {
-        let with =
-            |ca: Option<&Material>| next(step, Seen::default(), |cacerts| cacerts.next_in_the_clear(ca));
-        assert_eq!(with(Some(&material("sent"))), with_ca.map(Some), "{step}");
+        let with = |ca: Option<&Material>| next(step, Seen::default(), |cacerts| cacerts.next_direct(ca));
+        assert_eq!(with(Some(&material("sent"))), with_ca.map(Go), "{step}");
         assert_eq!(with(None), without_ca, "{step}");
     }
 }
@@ -93,12 +93,28 @@ fn a_work_overwrites_only_a_secret_that_is_ours() {
 #[test]
 fn only_the_steps_that_deliver_in_the_clear_have_the_key_in_the_clear() {
     let recipient = SealingKey::generate(None).recipient;
-    for step in [Look, LookAndKeep, Claim, Own, Lend, Owned, Lent, Seal, SealAndLend, Adopt, Leave] {
+    for step in [
+        Look,
+        KeepSealed,
+        Create,
+        WriteOwned,
+        WriteOrphaned,
+        RestOwned,
+        RestOrphaned,
+        SealedOwned,
+        SealedOrphaned,
+        Adopt,
+        Orphan,
+    ] {
         for recipient in [None, Some(recipient)] {
             let work = document(&cacerts(None).work(step, Some(&material("sent")), recipient));
             let mut manifests = work["spec"]["workload"]["manifests"].as_array().unwrap().iter();
             let has_key = manifests.any(|manifest| manifest["data"][CA_KEY].is_string());
-            assert_eq!(has_key, [Own, Lend, Owned, Lent].contains(&step), "{step}");
+            assert_eq!(
+                has_key,
+                [WriteOwned, WriteOrphaned, RestOwned, RestOrphaned].contains(&step),
+                "{step}"
+            );
         }
     }
 }
@@ -106,31 +122,39 @@ fn only_the_steps_that_deliver_in_the_clear_have_the_key_in_the_clear() {
 #[test]
 fn a_work_overwrites_only_on_a_fresh_report_and_until_the_secret_is_up_to_date() {
     for (step, has, staged, expected) in [
-        (Own, "sent", "sent", Owned),
-        (Owned, "sent", "sent", Owned),
-        (Owned, "sent", "renewed", Owned),
-        (Owned, "older", "sent", Own),
+        (WriteOwned, "sent", "sent", RestOwned),
+        (RestOwned, "sent", "sent", RestOwned),
+        (RestOwned, "sent", "renewed", RestOwned),
+        (RestOwned, "older", "sent", WriteOwned),
     ] {
         let live = live(step, Found::Ours, Seen { chain: has, ..Seen::default() });
-        assert_eq!(
-            cacerts(Some(&live)).next_in_the_clear(Some(&material(staged))),
-            Some(expected),
-            "{step} {has}"
-        );
+        assert_eq!(cacerts(Some(&live)).next_direct(Some(&material(staged))), Go(expected), "{step} {has}");
     }
 }
 
 #[test]
 fn a_ca_is_sealed_only_for_a_cluster_without_its_own_and_once_no_work_owns_cacerts() {
     for (step, with_key, without_key) in [
-        (Look, [Some(Seal), Some(Look), Some(Seal), None], [None, Some(Look), None, None]),
-        (LookAndKeep, [Some(Seal), Some(Look), Some(Seal), None], [None, Some(Look), None, None]),
-        (Seal, [Some(Seal), Some(Look), Some(Seal), Some(Seal)], [None, Some(Look), None, None]),
-        (Owned, [Lent, Claim, Lent, Lent].map(Some), [Own, Claim, Owned, Owned].map(Some)),
-        (Lent, [Some(Seal), Some(Claim), Some(Seal), None], [Own, Claim, Lent, Lent].map(Some)),
+        (Look, [Go(SealedOwned), Go(Look), Go(SealedOwned), Keep], [Keep, Go(Look), Keep, Keep]),
+        (KeepSealed, [Go(SealedOwned), Go(Look), Go(SealedOwned), Keep], [Keep, Go(Look), Keep, Keep]),
+        (
+            SealedOwned,
+            [Go(SealedOwned), Go(Look), Go(SealedOwned), Go(SealedOwned)],
+            [Keep, Go(Look), Keep, Keep],
+        ),
+        (
+            RestOwned,
+            [RestOrphaned, Create, RestOrphaned, RestOrphaned].map(Go),
+            [WriteOwned, Create, RestOwned, RestOwned].map(Go),
+        ),
+        (
+            RestOrphaned,
+            [Go(SealedOwned), Go(Create), Go(SealedOwned), Keep],
+            [WriteOwned, Create, RestOrphaned, RestOrphaned].map(Go),
+        ),
     ] {
         let with =
-            |key| next(step, Seen::default(), |cacerts| cacerts.next_sealed(Some(&material("sent")), key));
+            |key| next(step, Seen::default(), |cacerts| cacerts.next_relayed(Some(&material("sent")), key));
         assert_eq!([with(true), with(false)], [with_key, without_key], "{step}");
     }
 }
@@ -138,22 +162,23 @@ fn a_ca_is_sealed_only_for_a_cluster_without_its_own_and_once_no_work_owns_cacer
 #[test]
 fn a_released_work_takes_our_secret_along_and_no_other() {
     for (step, expected) in [
-        (Claim, [Some(Adopt), None, Some(Look), Some(Look)]),
-        (Own, [None, Some(Leave), Some(Look), Some(Look)]),
-        (Owned, [None, Some(Leave), Some(Look), Some(Look)]),
-        (Lend, [Some(Adopt), None, Some(Look), Some(Look)]),
-        (Lent, [Some(Adopt), None, Some(Look), Some(Look)]),
-        (Leave, [Some(Adopt), None, Some(Look), Some(Leave)]),
-        (Look, [Some(Adopt), None, None, Some(Look)]),
-        (Adopt, [None, Some(Leave), Some(Look), Some(Adopt)]),
-        (Seal, [None, Some(SealAndLend), None, Some(Seal)]),
-        (LookAndKeep, [None, Some(SealAndLend), None, Some(LookAndKeep)]),
+        (Create, [Go(Adopt), Delete, Go(Look), Go(Look)]),
+        (WriteOwned, [Delete, Go(Orphan), Go(Look), Go(Look)]),
+        (RestOwned, [Delete, Go(Orphan), Go(Look), Go(Look)]),
+        (WriteOrphaned, [Go(Adopt), Delete, Go(Look), Go(Look)]),
+        (RestOrphaned, [Go(Adopt), Delete, Go(Look), Go(Look)]),
+        (Orphan, [Go(Adopt), Delete, Go(Look), Go(Orphan)]),
+        (Look, [Go(Adopt), Delete, Delete, Go(Look)]),
+        (Adopt, [Delete, Go(Orphan), Go(Look), Go(Adopt)]),
+        (SealedOwned, [Delete, Go(SealedOrphaned), Delete, Keep]),
+        (KeepSealed, [Delete, Go(SealedOrphaned), Delete, Keep]),
     ] {
-        let seen = Seen { goes_with_sealed_secret: [Seal, LookAndKeep].contains(&step), ..Seen::default() };
+        let seen =
+            Seen { goes_with_sealed_secret: [SealedOwned, KeepSealed].contains(&step), ..Seen::default() };
         assert_eq!(next(step, seen, |cacerts| cacerts.next_on_the_way_out()), expected, "{step}");
         let mut never_applied = live(step, Found::Foreign, seen);
         never_applied.meta.has_finalizers = false;
-        assert_eq!(cacerts(Some(&never_applied)).next_on_the_way_out(), None);
+        assert_eq!(cacerts(Some(&never_applied)).next_on_the_way_out(), Delete);
     }
 }
 
@@ -170,15 +195,16 @@ fn a_ca_that_istiod_uses_is_lent_and_then_left() {
     ] {
         let seen = Seen { published, has_istiod, goes_with_sealed_secret: true, ..Seen::default() };
         let at = |step| live(step, Found::Ours, seen);
-        for step in [Claim, Own, Lend] {
-            let next = cacerts(Some(&at(step))).next_in_the_clear(Some(&material("sent")));
-            assert_eq!(next, Some(if is_in_use { Lend } else { Own }), "{step} {published:?}");
+        for step in [Create, WriteOwned, WriteOrphaned] {
+            let next = cacerts(Some(&at(step))).next_direct(Some(&material("sent")));
+            assert_eq!(next, Go(if is_in_use { WriteOrphaned } else { WriteOwned }), "{step} {published:?}");
         }
         let expected = match is_in_use {
-            true => [Some(Leave), Some(Leave), Some(Leave), None, Some(SealAndLend)],
-            false => [None, Some(Adopt), None, Some(Adopt), None],
+            true => [Go(Orphan), Go(Orphan), Go(Orphan), Delete, Go(SealedOrphaned)],
+            false => [Delete, Go(Adopt), Delete, Go(Adopt), Delete],
         };
-        let next = [Own, Lend, Adopt, Leave, Seal].map(|step| cacerts(Some(&at(step))).next_on_the_way_out());
+        let next = [WriteOwned, WriteOrphaned, Adopt, Orphan, SealedOwned]
+            .map(|step| cacerts(Some(&at(step))).next_on_the_way_out());
         assert_eq!(next, expected, "{published:?}");
     }
 }

@@ -20,7 +20,7 @@ use mesh_api::{
 /// How often a mesh that wants trust looks for cert-manager's CRD.
 const LOOK_AGAIN: SignedDuration = SignedDuration::from_secs(5);
 /// After this, an issuer that has not answered needs a person.
-const ISSUER_PATIENCE: SignedDuration = SignedDuration::from_secs(120);
+const ISSUER_TIMEOUT: SignedDuration = SignedDuration::from_secs(120);
 
 /// A member that wants a CA, and the Secret that was issued for it.
 pub struct Answer<'a> {
@@ -39,8 +39,8 @@ impl<'a> Issuer<'a> {
         &self,
         pass: &Pass<'a>,
         certificates: &mut Changes<Requested>,
-        report: &mut Report,
-    ) -> Vec<Answer<'a>> {
+    ) -> (Vec<Answer<'a>>, Report) {
+        let mut report = Report::default();
         for certificate in certificates.live().objects.iter() {
             if let Some(until) = awaits_cluster(pass, certificate) {
                 report.requeue_at(until);
@@ -48,7 +48,7 @@ impl<'a> Issuer<'a> {
             }
         }
         self.secrets.iter().for_each(|secret| report.requeue_at(awaits_cluster(pass, secret)));
-        let Some(issuer) = pass.mesh.spec.issuer() else { return Vec::new() };
+        let Some(issuer) = pass.mesh.spec.issuer() else { return (Vec::new(), report) };
         if !self.is_installed {
             report.requeue_at(pass.now + LOOK_AGAIN);
         }
@@ -60,11 +60,11 @@ impl<'a> Issuer<'a> {
             }
             let secret = self.check_usable(pass).and_then(|()| {
                 let certificate = certificates.apply(certificate::desired(pass.mesh, &member.name, issuer));
-                self.secret_for(certificate.as_ref()?, pass.now, report)
+                self.secret_for(certificate.as_ref()?, pass.now, &mut report)
             });
             answers.push(Answer { member, secret });
         }
-        answers
+        (answers, report)
     }
 
     /// Deletes the Secrets that have no Certificate and get none, and those that are to be issued again. `pass`
@@ -133,7 +133,7 @@ impl<'a> Issuer<'a> {
             key.namespace(),
             key.name
         );
-        let overdue = waiting_since.checked_add(ISSUER_PATIENCE).unwrap_or(Timestamp::MIN);
+        let overdue = waiting_since.checked_add(ISSUER_TIMEOUT).unwrap_or(Timestamp::MIN);
         if overdue <= now {
             return Err(Reason::NotIssued.because(message));
         }

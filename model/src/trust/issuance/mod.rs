@@ -30,22 +30,17 @@ use mesh_api::{
     names::ObjectKey,
 };
 
-pub fn plan(
-    pass: &Pass,
-    answers: Vec<Answer>,
-    namespace: &str,
-    changes: &mut Changes<SecretData>,
-    report: &mut Report,
-) {
+pub fn plan(pass: &Pass, answers: Vec<Answer>, namespace: &str, changes: &mut Changes<SecretData>) -> Report {
+    let mut report = Report::default();
     if pass.mesh.spec.issuer().is_none() {
-        return;
+        return report;
     }
     let live = &changes.live().objects;
     let key_of = |member: &Member| {
         ObjectKey::namespaced(namespace, pass.mesh.key.name_for_cluster(&member.name, "cacerts"))
     };
     let authorities: Vec<_> = (answers.into_iter())
-        .map(|answer| (answer.member, answer.secret.and_then(|secret| usable(pass, secret, report))))
+        .map(|answer| (answer.member, answer.secret.and_then(|secret| usable(pass, secret, &mut report))))
         .collect();
     let issued: Vec<_> = authorities.iter().filter_map(|(_, authority)| authority.clone().ok()).collect();
 
@@ -53,9 +48,9 @@ pub fn plan(
     let current = root::recall(pass, live.get(&root_key).map(AsRef::as_ref));
     let staged: Vec<_> =
         authorities.iter().filter_map(|(member, _)| live.get(&key_of(member))).map(AsRef::as_ref).collect();
-    let roots = match root::choose(pass, current, &issued, &staged, report) {
+    let roots = match root::choose(pass, current, &issued, &staged, &mut report) {
         Some(roots) => {
-            root::report(pass, &roots, report);
+            root::report(pass, &roots, &mut report);
             let kept = changes.apply(root::kept_secret(root_key, &roots));
             // Nothing goes out under roots that a restart or a lost status could forget.
             match kept {
@@ -72,7 +67,7 @@ pub fn plan(
         let key = key_of(member);
         // The last good one stays, whatever becomes of the new one.
         if let Ok(last_good) = changes.keep(&key) {
-            measure(member, &last_good, report);
+            measure(member, &last_good, &mut report);
         }
         let validity =
             authority.as_ref().ok().filter(|_| roots.is_ok()).map(|authority| authority.path.validity);
@@ -82,10 +77,12 @@ pub fn plan(
             Ok(roots) => staging::stage(pass, roots, member, key, authority, changes),
             Err(cause) => authority.and(Err(cause.clone())),
         };
-        let problem =
-            staged.err().filter(|cause| !renewal.is_some_and(|renewal| renewal.excuses(cause, report)));
+        let problem = staged
+            .err()
+            .filter(|cause| !renewal.is_some_and(|renewal| renewal.is_under_way(cause, &mut report)));
         report.set(&member.name, ConditionType::CertificateIssued, problem.unwrap_or(Reason::Issued.into()));
     }
+    report
 }
 
 fn measure(member: &Member, secret: &Entry<SecretData>, report: &mut Report) {

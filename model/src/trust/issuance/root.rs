@@ -12,7 +12,7 @@ use crate::{
     },
     members::Pass,
     status::{Gauge, Report},
-    trust::root_rotation::{Roots, is_immediate, named_root, soak, standing},
+    trust::root_rotation::{Roots, is_immediate, named_root, progress, soak},
 };
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::ByteString;
@@ -126,7 +126,7 @@ fn go_on(pass: &Pass, mut roots: Roots, staged: &[&Entry<SecretData>], report: &
     if roots.phase().is_none() {
         return roots;
     }
-    let is_staged = staged.iter().all(|secret| standing::is_staged(&roots, secret));
+    let is_staged = staged.iter().all(|secret| progress::is_staged(&roots, secret));
     // Calls fail already once every old CA has expired, and the soak would only prolong that.
     let last_expiry = staged.iter().filter_map(|secret| staged::not_after(secret)).max();
     if roots.phase() == Some(RootPhase::Adding)

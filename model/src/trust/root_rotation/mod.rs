@@ -18,10 +18,10 @@
 
 #[cfg(test)]
 mod admin;
+pub mod progress;
 #[cfg(test)]
 mod simulation;
 pub mod soak;
-pub mod standing;
 #[cfg(test)]
 mod tests;
 

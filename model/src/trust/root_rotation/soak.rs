@@ -2,7 +2,7 @@
 
 use super::{
     Roots,
-    standing::{Holdup, Standing},
+    progress::{Blocker, ClusterProgress},
 };
 use crate::{
     base::{
@@ -25,7 +25,7 @@ use mesh_api::{
 use std::collections::BTreeMap;
 
 /// By then a cluster that is well has applied a phase, and said so.
-const PATIENCE: SignedDuration = SignedDuration::from_mins(10);
+const TIMEOUT: SignedDuration = SignedDuration::from_mins(10);
 const CLUSTERS_NAMED: usize = 3;
 
 /// For secret-controller. `None` while not everything is staged and applied.
@@ -41,46 +41,47 @@ pub fn ends(pass: &Pass, roots: &Roots) -> Option<Timestamp> {
     started.checked_add(length(pass, roots)).ok()
 }
 
-/// For manifestwork-controller. `standings` has every member.
+/// For manifestwork-controller. `clusters` has every member.
 pub fn report(
     pass: &Pass,
     roots: &Roots,
-    standings: &[(&ClusterName, Standing)],
+    clusters: &[(&ClusterName, ClusterProgress)],
     staged: &BTreeMap<ClusterName, &Entry<SecretData>>,
-    report: &mut Report,
-) {
-    let Some(phase) = roots.phase() else { return };
-    let mut holdups: Vec<_> =
-        standings.iter().filter_map(|(name, standing)| Some((*name, standing.holdup()?))).collect();
-    holdups.sort_by_key(|(_, holdup)| !holdup.needs_a_person());
+) -> Report {
+    let mut report = Report::default();
+    let Some(phase) = roots.phase() else { return report };
+    let mut blockers: Vec<_> =
+        clusters.iter().filter_map(|(name, progress)| Some((*name, progress.blocker()?))).collect();
+    blockers.sort_by_key(|(_, blocker)| !blocker.needs_a_person());
     let started = match recorded(pass, roots).and_then(|soak| soak.started) {
-        _ if standings.iter().any(|(_, standing)| matches!(standing, Standing::Behind(_))) => None,
-        None if holdups.is_empty() => Some(pass.now),
+        _ if clusters.iter().any(|(_, progress)| matches!(progress, ClusterProgress::Behind(_))) => None,
+        None if blockers.is_empty() => Some(pass.now),
         started => started,
     };
-    let applied_by = holdups.is_empty().then(|| members_digest(pass));
+    let applied_by = blockers.is_empty().then(|| members_digest(pass));
     report.records.root_soak = Some(SoakRecord { phase: phase_digest(roots), started, applied_by });
-    report.measure(Gauge::RootRotationWaitingClusters, None, holdups.len());
+    report.measure(Gauge::RootRotationWaitingClusters, None, blockers.len());
 
-    let overdue = roots.record.since + PATIENCE;
+    let overdue = roots.record.since + TIMEOUT;
     report.requeue_at(overdue);
     let progress = match started {
-        Some(started) if holdups.is_empty() => soaking(roots, phase, started + length(pass, roots)),
-        _ => waiting(phase, &holdups, overdue <= pass.now),
+        Some(started) if blockers.is_empty() => soaking(roots, phase, started + length(pass, roots)),
+        _ => waiting(phase, &blockers, overdue <= pass.now),
     };
-    let expiry = check_expiry(pass, roots, started, staged, report);
+    let expiry = check_expiry(pass, roots, started, staged, &mut report);
     // A cluster that is behind for a moment each day starts the soak again, and is hardly ever waited for.
     let late = roots.record.since + length(pass, roots) + SignedDuration::from_hours(1);
     report.requeue_at(late);
     report.measure(Gauge::RootRotationStuck, None, late <= pass.now || expiry.is_some());
     let finding = match expiry {
-        Some(warning) => warning.reason.because(format!("{}. {}", warning.message, progress.message)),
+        Some(warning) => warning.and(&progress),
         None => progress,
     };
     if finding.is_warning() {
         report.warning = Some(finding.clone());
     }
     report.conditions.insert(ConditionType::RootRotating, finding);
+    report
 }
 
 /// Workloads have nothing to learn of a root that was only renewed.
@@ -125,18 +126,18 @@ fn soaking(roots: &Roots, phase: RootPhase, ends: Timestamp) -> Finding {
     })
 }
 
-fn waiting(phase: RootPhase, holdups: &[(&ClusterName, Holdup)], is_overdue: bool) -> Finding {
-    let named = holdups
+fn waiting(phase: RootPhase, blockers: &[(&ClusterName, Blocker)], is_overdue: bool) -> Finding {
+    let named = blockers
         .iter()
         .take(CLUSTERS_NAMED)
-        .map(|(name, holdup)| format!("{name}: {}", holdup.explain(phase, is_overdue)));
-    let is_held = is_overdue || holdups.iter().any(|(_, holdup)| holdup.needs_a_person());
+        .map(|(name, blocker)| format!("{name}: {}", blocker.explain(phase, is_overdue)));
+    let is_held = is_overdue || blockers.iter().any(|(_, blocker)| blocker.needs_a_person());
     let reason = if is_held { Reason::RotationHeld } else { reason_of(phase) };
-    let clusters = if holdups.len() == 1 { "cluster" } else { "clusters" };
+    let clusters = if blockers.len() == 1 { "cluster" } else { "clusters" };
     reason.because(format!(
         "Phase {} of the root rotation waits for {} {clusters}. {}",
         reason_of(phase),
-        holdups.len(),
+        blockers.len(),
         named.collect::<Vec<_>>().join(". ")
     ))
 }

@@ -291,7 +291,7 @@ fn an_old_ca_that_would_expire_first_is_named_at_the_start() {
 }
 
 #[test]
-fn an_old_ca_that_would_expire_during_a_holdup_is_named_in_time() {
+fn an_old_ca_that_would_expire_while_a_phase_is_blocked_is_named_in_time() {
     for (has_started_to_soak, hours_to_spare) in [(false, 544), (true, 644)] {
         let mut admin = with_a_short_lived_ca("100h");
         admin.fixture.set_online("a", has_started_to_soak);

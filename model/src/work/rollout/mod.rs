@@ -21,9 +21,9 @@
 mod report;
 #[cfg(test)]
 mod simulation;
-mod step;
 #[cfg(test)]
 mod tests;
+mod turns;
 
 use crate::{
     members::{Member, Pass},
@@ -35,7 +35,7 @@ use mesh_api::{
     records::{RolloutRecord, RolloutRecords, Update},
 };
 use serde::{Serialize, de::DeserializeOwned};
-use step::Step;
+use turns::Turns;
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
 pub enum Component {
@@ -83,30 +83,24 @@ pub fn revision(settings: &impl Serialize) -> String {
 
 impl<T: Serialize + DeserializeOwned> Rollout<T> {
     /// Takes the next step, and reports it.
-    pub fn plan(
-        pass: &Pass,
-        component: Component,
-        target: &T,
-        candidates: &[Candidate],
-        report: &mut Report,
-    ) -> Self {
+    pub fn plan(pass: &Pass, component: Component, target: &T, candidates: &[Candidate]) -> (Self, Report) {
         let mut stored = pass.mesh.status.rollout.clone().unwrap_or_default();
         let before = component.record_in(&mut stored).take().unwrap_or_default();
         let last_good: Option<T> =
             before.last_good.as_deref().and_then(|json| serde_json::from_str(json).ok());
-        let mut step = Step::new(pass, candidates, &before.updating, last_good.as_ref().map(revision));
-        let phase = step.phase();
-        step.give_turns(phase);
-        step.report(component, phase, report);
+        let mut turns = Turns::new(pass, candidates, &before.updating, last_good.as_ref().map(revision));
+        let phase = turns.phase();
+        turns.give_turns(phase);
+        let mut report = turns.report(component, phase);
 
-        let mut record = RolloutRecord { last_good: before.last_good, updating: step.record() };
-        if step.has_proved(&revision(target)) {
+        let mut record = RolloutRecord { last_good: before.last_good, updating: turns.record() };
+        if turns.has_proved(&revision(target)) {
             record.last_good = serde_json::to_string(target).ok();
         }
         if record != RolloutRecord::default() {
             *component.record_in(report.records.rollout.get_or_insert_default()) = Some(record);
         }
-        Self { phase, last_good, recorded: before.updating }
+        (Self { phase, last_good, recorded: before.updating }, report)
     }
 
     /// The settings for this cluster's work. `None` means that it keeps what it has.

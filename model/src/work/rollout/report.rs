@@ -1,25 +1,22 @@
 //! The condition `Progressing`, which the three kinds of rollout share.
 
-use super::{Component, Phase, step::Step};
+use super::{Component, Phase, turns::Turns};
 use crate::status::Report;
 use mesh_api::conditions::{ConditionType, Finding, Reason};
 
 const CLUSTERS_NAMED: usize = 3;
 
-impl Step<'_> {
-    pub(super) fn report(&self, component: Component, phase: Phase, report: &mut Report) {
-        self.updating
-            .iter()
-            .for_each(|(candidate, update)| report.requeue_at(self.next_change(candidate, update)));
-        let Some(mut finding) = self.describe(component, phase) else { return };
-        if finding.is_fault() {
-            report.problem.get_or_insert(finding.clone());
+impl Turns<'_> {
+    pub(super) fn report(&self, component: Component, phase: Phase) -> Report {
+        let mut report = Report::default();
+        for (candidate, update) in &self.updating {
+            report.requeue_at(self.next_change(candidate, update));
         }
-        if let Some(other) = report.conditions.remove(&ConditionType::Progressing) {
-            let [first, second] = if finding.is_fault() { [finding, other] } else { [other, finding] };
-            finding = first.reason.because(format!("{}. {}", first.message, second.message));
+        if let Some(finding) = self.describe(component, phase) {
+            report.problem = Some(finding.clone()).filter(Finding::is_fault);
+            report.conditions.insert(ConditionType::Progressing, finding);
         }
-        report.conditions.insert(ConditionType::Progressing, finding);
+        report
     }
 
     fn describe(&self, component: Component, phase: Phase) -> Option<Finding> {

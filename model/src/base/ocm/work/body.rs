@@ -38,6 +38,12 @@ impl Body for WorkBody {
         has_secret(&self.spec)
     }
 
+    fn sealed(&self) -> Option<Self> {
+        let mut spec = self.spec.clone();
+        spec.workload.manifests.iter_mut().for_each(|manifest| *manifest = manifest.sealed());
+        Some(Self { spec })
+    }
+
     fn needs_live_object(&self) -> bool {
         self.is_orphaning() || self.spec.workload.manifests.iter().any(Manifest::is_placeholder)
     }

@@ -150,7 +150,7 @@ fn a_namesake_in_another_namespace_needs_confirmation_to_end_orphaned_links() {
     fixture.recreate_mesh(json!({"spec": {"controlPlane": {"namespace": "elsewhere"}}}));
     fixture.wait(GRACE);
     assert_eq!(fixture.made(), before);
-    assert_eq!(fixture.outlook().unwrap().finding.reason, Reason::NeedsConfirmation);
+    assert_eq!(fixture.pending().unwrap().finding.reason, Reason::NeedsConfirmation);
 }
 
 #[test]

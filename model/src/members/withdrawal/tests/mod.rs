@@ -1,7 +1,7 @@
 mod deletion;
 mod restore;
 
-use super::{Outlook, Patience};
+use super::{Delays, PendingWithdrawal};
 use crate::fixture::{Ca, Fixture, assert_finding};
 use mesh_api::{
     conditions::{ConditionType, Reason},
@@ -22,7 +22,7 @@ impl Fixture {
     /// A converged mesh with the default settings for withdrawal.
     pub fn careful(mode: Mode, clusters: &[&str]) -> Self {
         let mut fixture = Self::in_mode(mode, clusters);
-        fixture.settings.patience = Patience {
+        fixture.settings.delays = Delays {
             delay: Duration::from_secs(DELAY as u64),
             restore_grace: Duration::from_secs(GRACE as u64),
         };
@@ -48,8 +48,8 @@ impl Fixture {
         self.converge();
     }
 
-    pub fn outlook(&self) -> Option<Outlook> {
-        self.plan(self.settings.enabled.keeper().unwrap()).outlook
+    pub fn pending(&self) -> Option<PendingWithdrawal> {
+        self.plan(self.settings.enabled.roster_writer().unwrap()).pending
     }
 
     pub fn confirm(&mut self, id: &str) {
@@ -138,7 +138,7 @@ fn a_slip_that_is_undone_within_the_delay_changes_nothing() {
             fixture.wait(2 * GRACE);
             assert_eq!(fixture.made(), before, "{name} in {mode:?}");
             assert_eq!(fixture.rounds(), 0, "{name} in {mode:?}");
-            assert!(fixture.outlook().is_none());
+            assert!(fixture.pending().is_none());
         }
     }
 }
@@ -160,17 +160,17 @@ fn a_leaver_goes_after_the_delay_or_on_confirmation() {
         let mut fixture = Fixture::careful(mode, ABCD);
         fixture.leave("d");
         fixture.wait(DELAY / 2);
-        let outlook = fixture.outlook().unwrap();
-        assert_finding(&outlook.finding, Reason::Delayed, "1 cluster, 6 links will go");
-        assert_eq!(outlook.withdrawal.clusters, ["d".into()]);
+        let pending = fixture.pending().unwrap();
+        assert_finding(&pending.finding, Reason::Delayed, "1 cluster, 6 links will go");
+        assert_eq!(pending.withdrawal.clusters, ["d".into()]);
         assert_eq!((fixture.sources_of("a"), fixture.rounds()), ("bcd".into(), 0));
 
         if is_confirmed {
-            fixture.confirm(&outlook.withdrawal.id);
+            fixture.confirm(&pending.withdrawal.id);
         }
         fixture.wait(if is_confirmed { 0 } else { DELAY / 2 });
         assert_eq!((fixture.sources_of("a"), fixture.rounds()), ("bc".into(), 1));
-        assert!(fixture.spokes["d"].applied().count() == 0 && fixture.outlook().is_none());
+        assert!(fixture.spokes["d"].applied().count() == 0 && fixture.pending().is_none());
         assert_eq!(fixture.events.len(), 1);
         assert_finding(&fixture.events[0], Reason::Withdrawn, "cluster d left the ManagedClusterSet");
     }
@@ -182,15 +182,15 @@ fn a_bulk_withdrawal_is_renewed_until_the_right_id_releases_it() {
         let mut fixture = Fixture::careful(mode, ABCD);
         fixture.select_nothing();
         fixture.converge();
-        let first = fixture.outlook().unwrap().withdrawal.id;
+        let first = fixture.pending().unwrap().withdrawal.id;
         fixture.patch_mesh(json!({"spec": {"clusterSelector": null}}));
         fixture.converge();
         fixture.confirm(&first);
         fixture.select_nothing();
         fixture.wait(10 * GRACE);
-        let outlook = fixture.outlook().unwrap();
-        assert_finding(&outlook.finding, Reason::NeedsConfirmation, "4 clusters, 12 links would go");
-        assert!(outlook.withdrawal.id != first && outlook.withdrawal.due.is_none());
+        let pending = fixture.pending().unwrap();
+        assert_finding(&pending.finding, Reason::NeedsConfirmation, "4 clusters, 12 links would go");
+        assert!(pending.withdrawal.id != first && pending.withdrawal.due.is_none());
 
         let old = fixture.spokes["a"].tokens();
         fixture.rotate("b");
@@ -203,7 +203,7 @@ fn a_bulk_withdrawal_is_renewed_until_the_right_id_releases_it() {
             |object: &Value| object["metadata"]["resourceVersion"].as_str().unwrap().parse::<u64>().unwrap();
         assert!(version(&minted) < version(&staged), "the new token was not staged");
 
-        fixture.confirm(&outlook.withdrawal.id);
+        fixture.confirm(&pending.withdrawal.id);
         fixture.converge();
         assert!(fixture.made().is_empty());
     }
@@ -218,7 +218,7 @@ fn of_clusters_that_are_unlabelled_one_by_one_only_the_first_goes() {
     }
     fixture.wait(10 * GRACE);
     assert_eq!(fixture.sources_of("a"), "bc");
-    assert_eq!(fixture.outlook().unwrap().finding.reason, Reason::NeedsConfirmation);
+    assert_eq!(fixture.pending().unwrap().finding.reason, Reason::NeedsConfirmation);
 }
 
 #[test]
@@ -251,7 +251,7 @@ fn what_is_bulk() {
         (10, None, labels::OPERATOR, labels::DISABLED, 5, true),
     ] {
         let mut fixture = Fixture::new(&ten[..size]);
-        fixture.settings.patience.delay = Duration::from_secs(60);
+        fixture.settings.delays.delay = Duration::from_secs(60);
         fixture.label("a", "tier", "core");
         fixture.ask_for_trust();
         fixture.patch_mesh(
@@ -261,7 +261,7 @@ fn what_is_bulk() {
         ten[..labelled].iter().for_each(|cluster| fixture.label(cluster, key, value));
         fixture.run(Controller::Manifestwork);
         let expected = if is_bulk { Reason::NeedsConfirmation } else { Reason::Delayed };
-        assert_eq!(fixture.outlook().unwrap().finding.reason, expected, "{key} on {labelled} of {size}");
+        assert_eq!(fixture.pending().unwrap().finding.reason, expected, "{key} on {labelled} of {size}");
     }
 }
 
@@ -297,7 +297,7 @@ fn a_hold_that_the_author_causes_keeps_no_cluster_from_the_admin() {
     fixture.leave("d");
     fixture.wait(DELAY);
     assert_eq!(fixture.sources_of("a"), "bc");
-    assert_finding(&fixture.outlook().unwrap().finding, Reason::NeedsConfirmation, "3 clusters");
+    assert_finding(&fixture.pending().unwrap().finding, Reason::NeedsConfirmation, "3 clusters");
     fixture.wait(GRACE);
     fixture.leave("c");
     fixture.wait(DELAY);
@@ -314,7 +314,7 @@ fn a_newcomer_gets_no_link_that_is_waiting_to_go() {
     fixture.add_cluster("e");
     fixture.wait(GRACE);
     assert_eq!((fixture.sources_of("b"), fixture.sources_of("e")), ("acd".into(), "".into()));
-    fixture.confirm(&fixture.outlook().unwrap().withdrawal.id);
+    fixture.confirm(&fixture.pending().unwrap().withdrawal.id);
     fixture.wait(20);
     assert_eq!((fixture.sources_of("b"), fixture.sources_of("e")), ("a".into(), "a".into()));
 }
@@ -403,11 +403,11 @@ fn opting_out_of_an_operator_that_was_never_installed_takes_nothing_away() {
         ABCD.iter().for_each(|cluster| fixture.label(cluster, labels::OPERATOR, labels::DISABLED));
         fixture.converge();
         if lacks_olm {
-            assert!(fixture.outlook().is_none());
+            assert!(fixture.pending().is_none());
             assert_eq!(fixture.says(ConditionType::Ready).reason, Reason::Ready);
         } else {
             let text = format!("4 operators would go: cluster a has the label {}", labels::OPERATOR);
-            assert_finding(&fixture.outlook().unwrap().finding, Reason::NeedsConfirmation, &text);
+            assert_finding(&fixture.pending().unwrap().finding, Reason::NeedsConfirmation, &text);
         }
     }
 }

@@ -126,7 +126,7 @@ fn no_order_of_a_restore_takes_anything_from_a_cluster() {
                     "{order:?}"
                 );
                 assert_eq!(fixture.hub.accounts.len(), 3, "{order:?}");
-                assert!(fixture.outlook().is_none(), "{order:?}");
+                assert!(fixture.pending().is_none(), "{order:?}");
                 let spoke = &fixture.spokes["a"];
                 assert!(
                     spoke.tokens_in_use().values().all(|token| fixture.spokes[&token.cluster].accepts(token))

@@ -62,7 +62,7 @@ fn the_objects_of_a_new_release_are_rolled_out_like_an_edit() {
         fixture.status().rollout.clone().unwrap().istio.unwrap().last_good.unwrap().parse().unwrap();
     last_good.as_object_mut().unwrap().remove("manifestsVersion").unwrap();
     let revision = crate::work::rollout::revision(
-        &serde_json::from_value::<super::super::Settings>(last_good.clone()).unwrap(),
+        &serde_json::from_value::<super::super::IstioSettings>(last_good.clone()).unwrap(),
     );
     fixture.patch_mesh(json!({"status": {"rollout": {"istio": {"lastGood": last_good.to_string()}}}}));
     const STATE: &str = "mesh.open-cluster-management.io/installation";

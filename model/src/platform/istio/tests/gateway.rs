@@ -6,8 +6,8 @@ use mesh_api::istio::GATEWAY_ADDRESS;
 /// The clusters that have one, once the mesh is at rest. On the way, no Service is ever without its pods.
 fn with_gateway(fixture: &mut Fixture) -> Vec<&'static str> {
     fixture.record_roster();
-    if let Some(outlook) = fixture.outlook() {
-        fixture.confirm(&outlook.withdrawal.id);
+    if let Some(pending) = fixture.pending() {
+        fixture.confirm(&pending.withdrawal.id);
     }
     let has = |fixture: &Fixture, cluster, kind| fixture.installed(cluster, kind, GATEWAY).is_some();
     fixture.converge_checking(|fixture| {

@@ -30,20 +30,20 @@ fn under_our_istio_it_waits_for_confirmation_and_says_what_must_restart() {
     let before = template(&fixture);
     wait(&mut fixture, 3600);
     assert_named(&fixture, "a", "own");
-    fixture.confirm(&fixture.outlook().unwrap().withdrawal.id);
+    fixture.confirm(&fixture.pending().unwrap().withdrawal.id);
     fixture.converge();
     assert_named(&fixture, "new", "own");
     assert_ne!(template(&fixture), before);
 
     rename(&mut fixture);
     assert_named(&fixture, "new", "own");
-    let outlook = fixture.outlook().unwrap();
+    let pending = fixture.pending().unwrap();
     assert_finding(
-        &outlook.finding,
+        &pending.finding,
         Reason::NeedsConfirmation,
         "another network, and once that applies, calls",
     );
-    fixture.confirm(&outlook.withdrawal.id);
+    fixture.confirm(&pending.withdrawal.id);
     fixture.converge();
     assert_named(&fixture, "new", "far");
     assert_finding(fixture.events.last().unwrap(), Reason::Withdrawn, "until you restart them");
@@ -54,7 +54,7 @@ fn before_our_istio_is_there_it_applies_at_once() {
     let mut fixture = Fixture::wanting_istio(Mode::Direct, &CLUSTERS);
     fixture.converge();
     rename(&mut fixture);
-    assert!(fixture.outlook().is_none());
+    assert!(fixture.pending().is_none());
     assert_eq!(staged_id(&fixture), "new");
 }
 

@@ -4,29 +4,29 @@ use crate::watch::Cache;
 use mesh_api::names::MeshKey;
 use mesh_model::{
     base::object::Managed,
-    members::own_objects::{Trace, Traces},
+    members::own_objects::{OwnObject, OwnObjects},
 };
 use std::{collections::BTreeSet, sync::Arc};
 
 #[derive(Default)]
-pub struct OwnObjects(pub Vec<Arc<dyn Traces + Send + Sync>>);
+pub struct OwnCaches(pub Vec<Arc<dyn OwnObjects + Send + Sync>>);
 
-impl Traces for OwnObjects {
+impl OwnObjects for OwnCaches {
     fn meshes(&self) -> BTreeSet<MeshKey> {
         self.0.iter().flat_map(|kind| kind.meshes()).collect()
     }
 
-    fn of(&self, mesh: &MeshKey) -> Vec<Trace> {
+    fn of(&self, mesh: &MeshKey) -> Vec<OwnObject> {
         self.0.iter().flat_map(|kind| kind.of(mesh)).collect()
     }
 }
 
-impl<V: Managed> Traces for Cache<V> {
+impl<V: Managed> OwnObjects for Cache<V> {
     fn meshes(&self) -> BTreeSet<MeshKey> {
         Cache::meshes(self).into_iter().collect()
     }
 
-    fn of(&self, mesh: &MeshKey) -> Vec<Trace> {
-        self.of_mesh(mesh).iter().filter_map(|object| Trace::of(object, mesh)).collect()
+    fn of(&self, mesh: &MeshKey) -> Vec<OwnObject> {
+        self.of_mesh(mesh).iter().filter_map(|object| OwnObject::of(object, mesh)).collect()
     }
 }

@@ -1,7 +1,7 @@
 //! Decides which changes are taken now, and which go on waiting.
 
 use super::{
-    Patience,
+    Delays,
     bulk::{Holds, is_the_admins},
     change::Change,
     in_force::InForce,
@@ -18,35 +18,32 @@ use mesh_api::{
 /// For this long, a withdrawal counts towards a bulk one.
 const RECENT: SignedDuration = SignedDuration::from_hours(1);
 
-/// One step of the state machine.
-pub struct Step<'a> {
+/// The next roster, with the changes that it takes and those that go on waiting.
+pub struct Decision<'a> {
     pub roster: Roster,
-    /// An event for each change that this step takes.
+    /// An event for each change that is taken.
     pub taken: Vec<Finding>,
     /// One for each of the roster's waits.
     pub waiting: Vec<&'a Change>,
 }
 
-impl<'a> Step<'a> {
-    pub fn next(
-        in_force: &'a InForce,
-        confirmation: Option<&str>,
-        patience: &Patience,
-        now: Timestamp,
-    ) -> Self {
-        let mut step = Self { roster: in_force.roster.clone(), taken: Vec::new(), waiting: Vec::new() };
-        step.forget_old_withdrawals(now);
-        let recorded = std::mem::take(&mut step.roster.waiting);
-        let holds = Holds::of(&step.roster, &in_force.changes);
+impl<'a> Decision<'a> {
+    pub fn next(in_force: &'a InForce, confirmation: Option<&str>, delays: &Delays, now: Timestamp) -> Self {
+        let mut decision = Self { roster: in_force.roster.clone(), taken: Vec::new(), waiting: Vec::new() };
+        decision.forget_old_withdrawals(now);
+        let recorded = std::mem::take(&mut decision.roster.waiting);
+        let holds = Holds::of(&decision.roster, &in_force.changes);
         let mut has_grown = false;
         let mut waits = Vec::new();
         for change in &in_force.changes {
             let awaits_activation = in_force.hub_is_passive && change.cause() == Cause::ClusterNotFound;
-            let held =
-                awaits_activation || holds.covers(change.cause()) || change.restarts_workloads(&step.roster);
+            let held = awaits_activation
+                || holds.covers(change.cause())
+                || change.restarts_workloads(&decision.roster);
             let mut wait = Wait { held, ..change.new_wait(now) };
             match recorded.iter().find(|earlier| is_for_the_same(earlier, &wait)) {
-                // Someone is undoing a slip piece by piece, and the last piece must not go before they get to it.
+                // This change no longer needs confirmation, so its delay starts again. Otherwise a user who puts
+                // clusters back one by one would lose the last one at once.
                 Some(earlier) if earlier.held && !wait.held => {}
                 Some(earlier) => wait.since = earlier.since,
                 None => has_grown = true,
@@ -54,30 +51,31 @@ impl<'a> Step<'a> {
             waits.push(wait);
         }
         if has_grown {
-            step.roster.id = Some(Digest::of(&(&step.roster.mesh_uid, &step.roster.id, now)).short());
+            decision.roster.id =
+                Some(Digest::of(&(&decision.roster.mesh_uid, &decision.roster.id, now)).short());
         }
 
-        let is_confirmed = confirmation.is_some() && confirmation == step.roster.id.as_deref();
+        let is_confirmed = confirmation.is_some() && confirmation == decision.roster.id.as_deref();
         for (change, wait) in in_force.changes.iter().zip(waits) {
-            if is_confirmed || due(&wait, patience).is_some_and(|due| due <= now) {
-                step.take(change, now);
+            if is_confirmed || due(&wait, delays).is_some_and(|due| due <= now) {
+                decision.take(change, now);
             } else {
-                step.roster.waiting.push(wait);
-                step.waiting.push(change);
+                decision.roster.waiting.push(wait);
+                decision.waiting.push(change);
             }
         }
         if is_confirmed {
-            step.roster.recent.clear();
+            decision.roster.recent.clear();
         }
-        if step.waiting.is_empty() {
-            step.roster.id = None;
+        if decision.waiting.is_empty() {
+            decision.roster.id = None;
         }
-        step
+        decision
     }
 
     /// When the first of the waits is over.
-    pub fn due(&self, patience: &Patience) -> Option<Timestamp> {
-        self.roster.waiting.iter().filter_map(|wait| due(wait, patience)).min()
+    pub fn due(&self, delays: &Delays) -> Option<Timestamp> {
+        self.roster.waiting.iter().filter_map(|wait| due(wait, delays)).min()
     }
 
     fn take(&mut self, change: &Change, now: Timestamp) {
@@ -120,10 +118,10 @@ fn is_for_the_same(a: &Wait, b: &Wait) -> bool {
     (&a.cluster, a.cause, &a.digest) == (&b.cluster, b.cause, &b.digest)
 }
 
-fn due(wait: &Wait, patience: &Patience) -> Option<Timestamp> {
+fn due(wait: &Wait, delays: &Delays) -> Option<Timestamp> {
     match wait.cause {
         _ if wait.held => None,
-        Cause::ClusterNotFound => Some(patience.grace_ends(wait.since)),
-        _ => Some(patience.delay_ends(wait.since)),
+        Cause::ClusterNotFound => Some(delays.grace_ends(wait.since)),
+        _ => Some(delays.delay_ends(wait.since)),
     }
 }

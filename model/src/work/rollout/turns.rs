@@ -13,7 +13,7 @@ use std::collections::HashSet;
 const MIN_READY_IF_POLLED: SignedDuration = SignedDuration::from_mins(2);
 
 /// The clusters of one pass, by where they stand.
-pub struct Step<'a> {
+pub struct Turns<'a> {
     pass: &'a Pass<'a>,
     last_good: Option<String>,
     /// They have other settings, and wait for their turn.
@@ -23,33 +23,33 @@ pub struct Step<'a> {
     pub(super) updated: Vec<&'a Candidate<'a>>,
 }
 
-impl<'a> Step<'a> {
+impl<'a> Turns<'a> {
     pub(super) fn new(
         pass: &'a Pass<'a>,
         candidates: &'a [Candidate<'a>],
         recorded: &[Update],
         last_good: Option<String>,
     ) -> Self {
-        let mut step =
+        let mut turns =
             Self { pass, last_good, behind: Vec::new(), updating: Vec::new(), updated: Vec::new() };
         for candidate in candidates.iter().filter(|candidate| !candidate.is_passed_over()) {
             match recorded.iter().find(|update| candidate.is_meant_by(update)) {
-                Some(update) => step.follow(candidate, update.clone()),
-                None if candidate.is_updated() => step.updated.push(candidate),
-                None if candidate.has.is_some() => step.behind.push(candidate),
+                Some(update) => turns.follow(candidate, update.clone()),
+                None if candidate.is_updated() => turns.updated.push(candidate),
+                None if candidate.has.is_some() => turns.behind.push(candidate),
                 None => {}
             }
         }
         // A cluster that fails after its turn, or whose turn the status has lost, holds the others back too.
-        let on_trial: HashSet<&str> = (step.behind.iter())
-            .filter(|candidate| !step.wants_last_good(candidate))
+        let on_trial: HashSet<&str> = (turns.behind.iter())
+            .filter(|candidate| !turns.wants_last_good(candidate))
             .map(|candidate| candidate.wanted.as_str())
             .collect();
         let is_a_warning =
             |candidate: &mut &Candidate| candidate.health.is_err() && on_trial.contains(&*candidate.wanted);
-        let unhealthy: Vec<_> = step.updated.extract_if(.., is_a_warning).collect();
-        unhealthy.into_iter().for_each(|candidate| step.give_turn(candidate));
-        step
+        let unhealthy: Vec<_> = turns.updated.extract_if(.., is_a_warning).collect();
+        unhealthy.into_iter().for_each(|candidate| turns.give_turn(candidate));
+        turns
     }
 
     fn follow(&mut self, candidate: &'a Candidate<'a>, mut update: Update) {

@@ -1,4 +1,4 @@
-//! The keeper's part of a pass: it records the mesh's roster, and says what is waiting.
+//! The roster writer's part of a pass: it records the mesh's roster, and says what is waiting.
 
 use super::passes::{Passes, Reconciler};
 use crate::queue::{GATHER, Next};
@@ -8,7 +8,7 @@ use mesh_api::{
     roster,
 };
 use mesh_model::{
-    members::{Memberships, roster_plan, withdrawal::Outlook},
+    members::{Memberships, roster_plan, withdrawal::PendingWithdrawal},
     status::{Gauge, Sample},
 };
 use tokio::time::Instant;
@@ -22,35 +22,40 @@ pub struct Recorded {
 
 impl<R: Reconciler> Passes<R> {
     /// `None` once the roster has been written, since this pass's view is then out of date.
-    pub(super) async fn keep_roster(&self, key: &MeshKey, memberships: &Memberships<'_>) -> Option<Recorded> {
-        if self.enabled.keeper() != Some(self.controller) {
+    pub(super) async fn write_roster(
+        &self,
+        key: &MeshKey,
+        memberships: &Memberships<'_>,
+    ) -> Option<Recorded> {
+        if self.enabled.roster_writer() != Some(self.controller) {
             return Some(Recorded::default());
         }
         let rosters = &self.fleet.rosters;
         let mesh = memberships.fleet.mesh(key);
         let before = memberships.fleet.roster_entry(key).map(|entry| entry.version);
-        let kept = roster_plan::plan(self.controller, key, memberships, &self.namespace, &rosters.live(key));
-        let batch = rosters.schedule(kept.writes);
+        let planned =
+            roster_plan::plan(self.controller, key, memberships, &self.namespace, &rosters.live(key));
+        let batch = rosters.schedule(planned.writes);
         let mut next = Next::default();
         if let Some(write) = batch.run {
             write.await;
             if self.cached_roster_version(key) != before {
-                self.status.publish(key, mesh.map(|mesh| &*mesh.meta.uid), &kept.events).await;
+                self.status.publish(key, mesh.map(|mesh| &*mesh.meta.uid), &planned.events).await;
                 return None;
             }
             // The next pass says why it failed. Renewals must go on meanwhile.
             next.run_within(GATHER);
-        } else if let Some(mesh) = mesh.filter(|_| !kept.is_pending)
-            && let Err(error) = self.status.write_withdrawal(key, mesh, kept.outlook.as_ref()).await
+        } else if let Some(mesh) = mesh.filter(|_| !planned.keeps_status)
+            && let Err(error) = self.status.write_withdrawal(key, mesh, planned.pending.as_ref()).await
         {
             next = self.status_failed(&error);
         }
-        next.run_at(kept.requeue);
+        next.run_at(planned.requeue);
         if let Some(time) = batch.retry_at {
             next.run_within(time.duration_since(Instant::now()));
         }
-        let is_held = |outlook: Outlook| outlook.finding.reason == Reason::NeedsConfirmation;
-        let value = kept.outlook.is_some_and(is_held).into();
+        let is_held = |pending: PendingWithdrawal| pending.finding.reason == Reason::NeedsConfirmation;
+        let value = planned.pending.is_some_and(is_held).into();
         Some(Recorded {
             sample: Some(Sample { gauge: Gauge::WithdrawalNeedsConfirmation, cluster: None, value }),
             next,

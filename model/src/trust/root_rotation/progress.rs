@@ -23,16 +23,16 @@ pub struct ClusterTrust {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Standing {
+pub enum ClusterProgress {
     Done,
     /// Nothing current is known of it. The phase cannot end, but its soak goes on.
-    Unknown(Holdup),
+    Unknown(Blocker),
     /// It is seen to lack the phase, so the soak starts again once it has it.
-    Behind(Holdup),
+    Behind(Blocker),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Holdup {
+pub enum Blocker {
     Offline,
     Unreported,
     NotStaged,
@@ -42,7 +42,7 @@ pub enum Holdup {
     NothingPublished,
 }
 
-impl Standing {
+impl ClusterProgress {
     pub fn of(roots: &Roots, cluster: &ClusterTrust) -> Self {
         let publishes_one = cluster.published.as_ref().is_some_and(|published| published.has_any(&roots.all));
         // A cluster that trusts none of the mesh's roots has no calls to lose.
@@ -50,24 +50,28 @@ impl Standing {
             return Self::Done;
         }
         if !roots.are_in(&cluster.roots) || !roots.admit(&cluster.chain) {
-            return Self::Behind(if cluster.is_foreign { Holdup::OwnCacerts } else { Holdup::NotDelivered });
+            return Self::Behind(if cluster.is_foreign {
+                Blocker::OwnCacerts
+            } else {
+                Blocker::NotDelivered
+            });
         }
         match &cluster.published {
-            Some(published) if !roots.are_in(published) => Self::Behind(Holdup::NotPublished),
-            None if cluster.has_istiod => Self::Unknown(Holdup::NothingPublished),
+            Some(published) if !roots.are_in(published) => Self::Behind(Blocker::NotPublished),
+            None if cluster.has_istiod => Self::Unknown(Blocker::NothingPublished),
             Some(_) | None => Self::Done,
         }
     }
 
-    pub fn holdup(self) -> Option<Holdup> {
+    pub fn blocker(self) -> Option<Blocker> {
         match self {
             Self::Done => None,
-            Self::Unknown(holdup) | Self::Behind(holdup) => Some(holdup),
+            Self::Unknown(blocker) | Self::Behind(blocker) => Some(blocker),
         }
     }
 }
 
-impl Holdup {
+impl Blocker {
     /// Whether waiting alone is unlikely to end it.
     pub fn needs_a_person(self) -> bool {
         matches!(self, Self::Offline | Self::OwnCacerts)

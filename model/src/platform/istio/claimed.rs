@@ -1,9 +1,9 @@
-//! Holds an `Istio` or an `IstioCNI`. An annotation shows which spec it was given, and its generation whether
+//! The claim on an `Istio` or an `IstioCNI`. An annotation shows which spec it was given, and its generation whether
 //! someone has edited that since.
 
 use crate::{
     base::ocm::work::Observed,
-    work::claim::{self, Content, Found, Hold},
+    work::claim::{self, Claim, Content, Found},
 };
 use mesh_api::ocm::work::{JsonPath, ManifestConfig};
 use serde::{Deserialize, Serialize};
@@ -15,8 +15,9 @@ const DIGEST: &str = "digest";
 pub const GENERATION: &str = "generation";
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Held {
-    pub hold: Hold,
+pub struct Claimed {
+    #[serde(rename = "hold")]
+    pub claim: Claim,
     /// Of the object in the work.
     pub digest: String,
     /// The object's, when it was last seen to be as we wrote it.
@@ -29,7 +30,7 @@ pub fn ask(config: &mut ManifestConfig) -> &mut ManifestConfig {
         .feed_back(GENERATION, ".metadata.generation")
 }
 
-impl Held {
+impl Claimed {
     /// `digest` is that of the object that we want.
     pub fn next(&self, found: Found, observed: Option<&Observed>, digest: String) -> Self {
         let content = match observed {
@@ -37,15 +38,15 @@ impl Held {
             Some(observed) if self.is_current(observed) => Content::Current,
             _ => Content::Outdated,
         };
-        let hold = self.hold.next(found, content);
-        let generation = match (hold, found, content) {
-            (Hold::Rest, Found::Ours, Content::Current) => {
+        let claim = self.claim.next(found, content);
+        let generation = match (claim, found, content) {
+            (Claim::Rest, Found::Ours, Content::Current) => {
                 observed.and_then(|object| object.value(GENERATION)).map(Into::into)
             }
-            (Hold::Rest, Found::Unknown, _) => self.generation.clone(),
+            (Claim::Rest, Found::Unknown, _) => self.generation.clone(),
             _ => None,
         };
-        Self { hold, digest, generation }
+        Self { claim, digest, generation }
     }
 
     pub fn is_current(&self, observed: &Observed) -> bool {

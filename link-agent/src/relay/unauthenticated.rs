@@ -2,7 +2,7 @@
 //!
 //! Refusing a new one would let any pod lock istiod out. So the address that has the most loses its oldest.
 
-use super::limits::MAX_STRANGERS;
+use super::limits::MAX_UNAUTHENTICATED;
 use std::{
     cmp::Reverse,
     collections::{HashMap, VecDeque},
@@ -12,15 +12,15 @@ use tokio::sync::oneshot;
 
 /// The oldest comes first.
 #[derive(Default)]
-pub struct Strangers(VecDeque<(IpAddr, oneshot::Sender<()>)>);
+pub struct Unauthenticated(VecDeque<(IpAddr, oneshot::Sender<()>)>);
 
 /// Resolves when the connection has to make room. Dropping it frees the place.
 pub type Place = oneshot::Receiver<()>;
 
-impl Strangers {
+impl Unauthenticated {
     pub fn add(&mut self, address: IpAddr) -> Place {
         self.0.retain(|(_, place)| !place.is_closed());
-        if self.0.len() >= MAX_STRANGERS
+        if self.0.len() >= MAX_UNAUTHENTICATED
             && let Some(index) = self.oldest_of_busiest()
         {
             self.0.remove(index);
@@ -47,11 +47,11 @@ mod tests {
     #[test]
     fn the_busiest_address_loses_its_oldest_connections() {
         let (quiet, busy) = (IpAddr::from([192, 0, 2, 1]), IpAddr::from([192, 0, 2, 2]));
-        let mut strangers = Strangers::default();
-        let mut places = vec![strangers.add(quiet)];
-        drop(strangers.add(quiet));
-        places.extend((0..MAX_STRANGERS).map(|_| strangers.add(busy)));
-        places.push(strangers.add(quiet));
+        let mut unauthenticated = Unauthenticated::default();
+        let mut places = vec![unauthenticated.add(quiet)];
+        drop(unauthenticated.add(quiet));
+        places.extend((0..MAX_UNAUTHENTICATED).map(|_| unauthenticated.add(busy)));
+        places.push(unauthenticated.add(quiet));
         let lost = (0..places.len()).filter(|index| places[*index].try_recv() == Err(TryRecvError::Closed));
         assert_eq!(Vec::from_iter(lost), [1, 2]);
     }

@@ -1,0 +1,31 @@
+//! msa-controller's plan: each source's identities.
+
+use crate::{
+    base::{
+        object::{Changes, Entries, Live, Owner, Writes},
+        ocm::account::Account,
+    },
+    discovery::{accounts, revocation::ledger::Timing},
+    members::{Pass, deletion::Removal},
+    status::Report,
+};
+use mesh_api::{controllers::Controller, names::MeshKey, ocm::msa::Addon};
+
+pub struct Snapshot {
+    pub accounts: Live<Account>,
+    pub addons: Entries<Addon>,
+}
+
+pub fn plan(pass: &Pass, snapshot: &Snapshot, timing: &Timing) -> (Writes<Account>, Report) {
+    let mut changes = pass.changes(Controller::Msa, &snapshot.accounts);
+    let report = accounts::plan(pass, &snapshot.addons, timing, &mut changes);
+    (changes.prune(), report)
+}
+
+/// For a mesh that is gone.
+pub fn sweep(mesh: &MeshKey, snapshot: &Snapshot, removal: Removal) -> Writes<Account> {
+    let mut changes =
+        Changes::new(Owner { controller: Controller::Msa, mesh: mesh.clone() }, &snapshot.accounts);
+    accounts::orphan(mesh, removal, &mut changes);
+    changes.prune()
+}

@@ -1,0 +1,31 @@
+//! rbac-controller's plan: the rights of each source's identities.
+
+pub use crate::discovery::grants::Snapshot;
+
+use crate::{
+    base::{
+        object::{Changes, Owner, Writes},
+        ocm::work::Work,
+    },
+    discovery::grants::{self, RoleSettings},
+    members::{Pass, deletion::Removal},
+    status::Report,
+    work::works::Works,
+};
+use jiff::Timestamp;
+use mesh_api::{controllers::Controller, names::MeshKey};
+
+pub fn plan(pass: &Pass, snapshot: &Snapshot, role: &RoleSettings) -> (Writes<Work>, Report) {
+    let mut works = Works::new(pass.changes(Controller::Rbac, &snapshot.works), pass.now);
+    let mut report = grants::plan(pass, snapshot, role, &mut works);
+    report.requeue_at(works.next_nudge);
+    (works.prune(), report)
+}
+
+/// For a mesh that is gone.
+pub fn sweep(mesh: &MeshKey, snapshot: &Snapshot, removal: Removal, now: Timestamp) -> Writes<Work> {
+    let owner = Owner { controller: Controller::Rbac, mesh: mesh.clone() };
+    let mut works = Works::new(Changes::new(owner, &snapshot.works), now);
+    works.orphan(removal);
+    works.prune()
+}
