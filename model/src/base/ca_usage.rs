@@ -12,7 +12,7 @@ impl CaUsage {
     pub fn covers(&self, roots: &[String]) -> bool {
         match &self.published {
             Some(published) => published.iter().any(|root| roots.contains(root)),
-            // Its discovery selectors can keep istiod from publishing in its own namespace.
+            // Discovery selectors can keep istiod from publishing in its own namespace.
             None => self.has_istiod,
         }
     }

@@ -9,7 +9,7 @@ use x509_parser::prelude::{FromDer, X509Certificate};
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Certificates(Vec<Vec<u8>>);
 
-/// When all certificates on a path are in date.
+/// The period in which all certificates on a path are in date.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Validity {
     pub from: Timestamp,
@@ -29,8 +29,7 @@ impl Validity {
 }
 
 impl Certificates {
-    /// `None` unless there is a certificate and all of them parse. Other blocks are dropped, so a
-    /// key that was pasted along goes nowhere.
+    /// `None` unless there are certificates and all parse. Other blocks are dropped, so a pasted key goes nowhere.
     pub fn from_pem(text: &[u8]) -> Option<Self> {
         let mut certificates = Self::default();
         for block in pem::parse_many(text).ok()?.into_iter().filter(|block| block.tag() == "CERTIFICATE") {
@@ -40,7 +39,7 @@ impl Certificates {
         if certificates.is_empty() { None } else { Some(certificates) }
     }
 
-    /// The reverse of [`Self::to_der`]. `None` unless all of them parse.
+    /// The reverse of [`Self::to_der`]. `None` unless all certificates parse.
     pub fn from_der(mut bytes: &[u8]) -> Option<Self> {
         let mut certificates = Self::default();
         while !bytes.is_empty() {
@@ -51,29 +50,27 @@ impl Certificates {
         Some(certificates)
     }
 
-    /// Whether the text has their SHA-256: as our messages give it, as `openssl x509 -fingerprint` prints it, or
+    /// Whether the text has this list's SHA-256: as our messages give it, as `openssl x509 -fingerprint` prints it, or
     /// as `sha256sum` of the PEM.
     pub fn is_named_in(&self, text: &str) -> bool {
         let text = text.to_ascii_lowercase().replace(':', "");
         text.contains(&self.sha256()) || text.contains(&hex::encode(Sha256::digest(self.to_pem())))
     }
 
-    /// One after the other.
     pub fn to_der(&self) -> Vec<u8> {
         self.0.concat()
     }
 
-    /// The DER of each.
+    /// Each certificate in DER.
     pub fn each(&self) -> impl Iterator<Item = &[u8]> {
         self.0.iter().map(Vec::as_slice)
     }
 
-    /// Each as a list of its own.
+    /// Each certificate as a list of its own.
     pub fn singles(&self) -> impl Iterator<Item = Self> {
         self.0.iter().map(|der| Self(vec![der.clone()]))
     }
 
-    /// Those with these fingerprints.
     pub fn only(&self, fingerprints: &[String]) -> Self {
         Self(
             self.singles().filter(|one| fingerprints.contains(&one.sha256())).flat_map(|one| one.0).collect(),
@@ -88,12 +85,12 @@ impl Certificates {
         other.0.iter().any(|der| self.0.contains(der))
     }
 
-    /// When the last of them expires.
+    /// When the last certificate expires.
     pub fn expiry(&self) -> Option<Timestamp> {
         self.parsed().iter().map(|certificate| Validity::of(certificate).until).max()
     }
 
-    /// The SHA-256 fingerprint of each.
+    /// The SHA-256 fingerprint of each certificate.
     pub fn fingerprints(&self) -> Vec<String> {
         self.each().map(|der| hex::encode(Sha256::digest(der))).collect()
     }
@@ -106,7 +103,7 @@ impl Certificates {
         self.0.iter().filter_map(|der| Some(X509Certificate::from_der(der).ok()?.1)).collect()
     }
 
-    /// For one certificate, its usual SHA-256 fingerprint.
+    /// The digest of a list of one is that certificate's usual SHA-256 fingerprint.
     pub fn sha256(&self) -> String {
         hex::encode(Sha256::digest(self.0.concat()))
     }

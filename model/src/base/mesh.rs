@@ -28,25 +28,25 @@ pub struct Mesh {
     pub generation: i64,
     pub created: Timestamp,
     pub spec: MeshSpec,
-    /// With its clusters sorted by name.
+    /// The clusters in the status are sorted by name.
     pub status: MeshStatus,
     pub unknown_fields: UnknownFields,
 }
 
-/// As much as can be read of a mesh that does not fit our types. It keeps its clusters.
+/// As much as can be read of a mesh that does not fit our types. Such a mesh keeps its clusters.
 #[derive(PartialEq)]
 pub struct UndecodableMesh {
     pub cause: Finding,
-    /// `None` if not even this can be read.
+    /// `None` if not even the namespace can be read.
     pub control_plane_namespace: Option<String>,
     pub members: BTreeSet<ClusterName>,
-    /// As they are stored, since a newer release may have written them.
+    /// The conditions are kept as stored, since a newer release may have written them.
     conditions: Vec<Value>,
 }
 
 impl View for StoredMesh {
     type Object = MultiClusterMesh;
-    /// Each can be a megabyte.
+    /// A mesh can be a megabyte.
     const PAGE: u32 = 8;
 
     fn of(mesh: MultiClusterMesh) -> Self {
@@ -69,13 +69,12 @@ impl StoredMesh {
         }
     }
 
-    /// Those that can be read.
+    /// The conditions that can be read.
     pub fn conditions(&self) -> Vec<Condition> {
         self.stored_conditions().iter().flat_map(Condition::deserialize).collect()
     }
 
-    /// The stored list with these in place of those of their types, and all else in it as it is. `Stalled` also
-    /// takes the place of `Reconciling`.
+    /// The stored conditions, with `new` in place of those of the same types. `Stalled` also replaces `Reconciling`.
     pub fn conditions_with(&self, new: &[Condition]) -> Vec<Value> {
         let mut all = match find_condition(new, ConditionType::Stalled) {
             Some(_) => self.conditions_without(ConditionType::Reconciling),
@@ -86,7 +85,6 @@ impl StoredMesh {
         all
     }
 
-    /// The stored list without the condition of this type.
     pub fn conditions_without(&self, type_: ConditionType) -> Vec<Value> {
         let mut all = self.stored_conditions();
         all.retain(|stored| stored["type"] != type_.as_ref());
@@ -172,7 +170,7 @@ impl UndecodableMesh {
             Value::Null if object["spec"].is_object() => Some(ControlPlane::default().namespace),
             control_plane => control_plane["namespace"].as_str().map(Into::into),
         };
-        // Its records may be the very thing that cannot be read, so every listed cluster counts.
+        // The mesh's records may be the very thing that cannot be read, so every listed cluster counts.
         let is_excluded = |cluster: &Value| {
             items(&cluster["conditions"])
                 .iter()

@@ -1,7 +1,7 @@
 //! Why a write was refused, in words that are safe to show.
 //!
-//! An API server, a webhook or an agent may quote the object in its message. Where the object holds a
-//! credential, the message is only searched for known phrases, field paths and the name of a policy.
+//! An API server, a webhook or a work agent may quote the object in its message. Where the object holds a credential,
+//! the message is only searched for known phrases, field paths and the name of a policy.
 
 use mesh_api::{conditions::Reason, names::is_dns_subdomain};
 use std::fmt;
@@ -125,12 +125,12 @@ impl Refusal {
         Self { cause, text }
     }
 
-    /// For a failure that we describe ourselves.
+    /// A failure that we describe ourselves.
     pub fn own(text: impl Into<String>) -> Self {
         Self { cause: RefusalKind::Other, text: text.into() }
     }
 
-    /// For an answer of the API server's, or of a proxy in front of it.
+    /// A refusal by the API server, or by a proxy in front of it.
     pub fn with_code(code: u16, message: &str, disclosure: Disclosure) -> Self {
         let refusal = match code {
             429 => Self { cause: RefusalKind::Overloaded, text: RefusalKind::Overloaded.to_string() },
@@ -139,7 +139,7 @@ impl Refusal {
         Self { text: format!("{refusal} (HTTP {code})"), ..refusal }
     }
 
-    /// In at most this many bytes, and without the words that only name the object.
+    /// The text in at most `max_bytes`, without the words that only name the object.
     pub fn excerpt(&self, max_bytes: usize) -> String {
         let text = self.text.trim_start_matches("Failed to apply manifest: ");
         let pod_refusal = text.strip_prefix("pods \"").and_then(|rest| rest.split_once("\" is forbidden: "));
@@ -172,7 +172,7 @@ fn shorten(text: &str, max_bytes: usize) -> String {
     format!("{head}{GAP}{}", &text[text.ceil_char_boundary(text.len() - tail_bytes)..])
 }
 
-/// Whether it has a run of base64 as long as a line of PEM. Names are in lower case, and fields are shorter.
+/// Whether the message has a run of base64 as long as a line of PEM. Names are in lower case, and fields are shorter.
 fn has_encoded_data(message: &str) -> bool {
     let mut runs = message.split(|letter: char| !letter.is_ascii_alphanumeric() && !"+/-_".contains(letter));
     runs.any(|run| run.len() >= 64 && run.contains(|letter: char| letter.is_ascii_uppercase()))
@@ -199,7 +199,7 @@ fn field_paths(message: &str) -> Vec<&str> {
     paths
 }
 
-/// Strict enough that no token, key or base64 of one passes for a path.
+/// The check is so strict that no token, key or base64 of one passes for a path.
 fn is_field_path(text: &str) -> bool {
     let mut names = text.split(['.', '[', ']']);
     let is_name = |name: &str| {

@@ -23,7 +23,7 @@ pub type Data = BTreeMap<String, ByteString>;
 /// A Secret's data. It has no `Debug`, so that it cannot end up in a log.
 pub struct SecretData {
     pub data: Data,
-    /// Parsed when it is first needed, and then once for all passes.
+    /// The credential is parsed on first use, once for all passes.
     credential: OnceLock<Result<Credential, &'static str>>,
 }
 
@@ -117,17 +117,16 @@ pub fn not_after(secret: &Entry<SecretData>) -> Option<Timestamp> {
     secret.meta.annotation(NOT_AFTER)?.parse().ok()
 }
 
-/// When its token or CA was issued, and when that expires.
+/// When the Secret's token or CA was issued, and when that expires.
 pub fn life(secret: &Entry<SecretData>) -> Option<(Timestamp, Timestamp)> {
     not_before(secret).zip(not_after(secret))
 }
 
-/// The certificates under one of its keys.
 pub fn certificates(secret: &Entry<SecretData>, key: &str) -> Option<Certificates> {
     Certificates::from_pem(secret.view.as_ref()?.get(key)?)
 }
 
-/// The identity whose token it holds.
+/// The identity whose token the Secret holds.
 pub fn serial(secret: &Entry<SecretData>) -> Serial {
     Serial::parse(secret.meta.annotation(SERIAL))
 }

@@ -51,7 +51,7 @@ impl UnknownFields {
         Self(found)
     }
 
-    /// Puts back those that `controller` applied. The server keeps other managers' fields by itself.
+    /// Puts back the fields that `controller` applied. The server keeps other managers' fields by itself.
     pub fn restore_part(&self, controller: Controller, status: &mut Value) {
         self.0
             .iter()
@@ -59,7 +59,7 @@ impl UnknownFields {
             .for_each(|field| field.restore(status));
     }
 
-    /// For a write that replaces the whole status.
+    /// Puts back every field, for a write that replaces the whole status.
     pub fn restore_all(&self, status: &mut Value) {
         self.0.iter().for_each(|field| field.restore(status));
     }
@@ -105,8 +105,8 @@ fn fields_of(mesh: &Value, controller: Controller) -> Option<Value> {
 
 impl UnknownField {
     fn is_among(&self, mut owned: &Value) -> bool {
-        for step in self.parent.iter().chain([&Segment::Field(self.name.clone())]) {
-            owned = match step {
+        for segment in self.parent.iter().chain([&Segment::Field(self.name.clone())]) {
+            owned = match segment {
                 Segment::Field(name) => &owned[format!("f:{name}")],
                 Segment::Item { key, value } => &owned[format!(r#"k:{{"{key}":{value}}}"#)],
             };
@@ -120,7 +120,7 @@ impl UnknownField {
 
     /// A field goes with the object that has it, so that nothing brings a cluster back that has left.
     fn restore(&self, status: &mut Value) {
-        let parent = self.parent.iter().try_fold(status, |value, step| match step {
+        let parent = self.parent.iter().try_fold(status, |value, segment| match segment {
             Segment::Field(name) => value.get_mut(name),
             Segment::Item { key, value: wanted } => {
                 value.as_array_mut()?.iter_mut().find(|item| item[key] == *wanted)

@@ -1,4 +1,4 @@
-//! What the cluster has answered to the agent's creations of Secrets, real or dry.
+//! What the cluster has answered to the link agent's creations of Secrets, real or dry.
 
 use super::write::Write;
 use crate::base::refusal::RefusalKind;

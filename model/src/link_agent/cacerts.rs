@@ -1,7 +1,7 @@
 //! Keeps the Secret `cacerts` equal to the CA that the hub has sent.
 //!
-//! Only one with the mesh's `owner` label is changed, and only in the version that was read. So a user's own is
-//! never overwritten. While no istiod uses it, the hub's Secret owns it and takes it along when that is withdrawn.
+//! Only a `cacerts` with the mesh's `owner` label is changed, in the version that was read, so a user's own is safe.
+//! While no istiod uses ours, the hub's Secret owns it, and withdrawing that Secret deletes both.
 
 use super::{
     inventory::{Inventory, SecretEntry},
@@ -21,10 +21,11 @@ use mesh_api::{
 };
 
 pub fn plan(inventory: &Inventory, usage: &CaUsage) -> Option<Write> {
-    let (sent, ca) = inventory.sealed_ca.filter(|_| inventory.settings.mode == Mode::Relayed)?;
+    let Mode::Relayed = inventory.settings.mode else { return None };
+    let (sent, ca) = inventory.sealed_ca?;
     let mesh = sent.meta.label(labels::OWNER)?;
     let runs_istio = sent.meta.label(labels::RUNS_ISTIO).is_some();
-    // On the move to `Direct` a work owns it too, and must keep it when the hub's Secret goes.
+    // On the move to `Direct` a work owns `cacerts` too, and must keep it when the hub's Secret goes.
     let owners_for = |roots: &[String], present: &[OwnerReference]| {
         if runs_istio || usage.covers(roots) { Vec::new() } else { with_owner(present, sent) }
     };
@@ -35,7 +36,7 @@ pub fn plan(inventory: &Inventory, usage: &CaUsage) -> Option<Write> {
         return None;
     }
     if live.meta.label(labels::OWNER) != Some(mesh) {
-        // A user who takes it over by removing the label must not lose it to the garbage collector.
+        // A user who takes `cacerts` over by removing the label must not lose it to the garbage collector.
         let others: Vec<_> = local.owners.iter().filter(|owner| owner.name != SEALED_CA).cloned().collect();
         return (others != local.owners).then(|| Write::Amend(live.clone(), None, others));
     }

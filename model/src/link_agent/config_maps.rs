@@ -1,4 +1,4 @@
-//! The ConfigMaps of the control-plane namespace, as the agent sees them.
+//! The ConfigMaps of the control-plane namespace, as the link agent sees them.
 //!
 //! Parse errors are dropped, since they quote their input.
 
@@ -24,7 +24,7 @@ pub enum LocalConfigMap {
     Roots {
         fingerprints: Vec<String>,
     },
-    /// Of no interest, or unreadable.
+    /// The ConfigMap is of no interest, or unreadable.
     Other,
 }
 

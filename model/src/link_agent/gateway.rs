@@ -13,7 +13,7 @@ use mesh_api::{
 use std::{net::IpAddr, time::Duration};
 use url::form_urlencoded::byte_serialize;
 
-/// For sidecars, and for ambient.
+/// The gateway's ports for sidecars and for ambient.
 const PORTS: [i32; 2] = [15443, 15008];
 /// No label's value is longer.
 const MAX_NETWORK: usize = 63;
@@ -24,7 +24,7 @@ const SHORTEST_WAIT: Duration = Duration::from_secs(2);
 #[derive(Clone, Debug, PartialEq)]
 pub enum Gateway {
     Found,
-    /// To Istio, a cluster without a network is on every network, and so needs none.
+    /// To Istio, a cluster without a network is on every network, and so needs no gateway.
     NoNetwork,
     MissingOn {
         network: String,
@@ -57,7 +57,7 @@ pub enum Checked {
 }
 
 impl GatewayCheck {
-    /// Always a list, since that is all a source grants. `namespace` is the control plane's.
+    /// The request is always a list, since that is all a source grants. `namespace` is the control plane's.
     pub fn request(&self, namespace: &str) -> String {
         match self {
             Self::Network => format!("/api/v1/namespaces?fieldSelector=metadata.name%3D{namespace}"),
@@ -95,7 +95,7 @@ pub fn next_check_in(waited: Duration, interval: Duration) -> Duration {
     (waited / 10).max(SHORTEST_WAIT).min(interval)
 }
 
-/// Empty where it has none.
+/// Empty for a namespace without a network.
 pub fn network_of(namespace: &Namespace) -> String {
     namespace
         .metadata

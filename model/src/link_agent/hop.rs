@@ -21,7 +21,7 @@ use url::Url;
 pub struct PodNetwork {
     labels: Labels,
     is_on_host: bool,
-    /// The entries of `NO_PROXY`, if it is known to have a proxy.
+    /// The entries of `NO_PROXY`, if istiod is known to have a proxy.
     proxy_exceptions: Option<Vec<String>>,
 }
 

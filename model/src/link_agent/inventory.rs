@@ -1,4 +1,4 @@
-//! The namespace's Secrets, sorted by what they are to the agent.
+//! The namespace's Secrets, sorted by what they are to the link agent.
 
 use super::{
     local_ca::LocalCa,
@@ -29,7 +29,7 @@ pub struct Inventory<'a> {
     pub identity: Option<&'a RelayIdentity>,
     pub broken_identity: Option<&'a SecretEntry>,
     pub sealing_key: Option<&'a SealingKey>,
-    /// Also one that cannot be read.
+    /// The key's Secret, even one that cannot be read.
     pub sealing_key_secret: Option<&'a SecretEntry>,
     /// The hub's Secret, and the CA in it if that can be opened.
     pub sealed_ca: Option<(&'a SecretEntry, Option<&'a Data>)>,
@@ -62,7 +62,7 @@ pub struct OtherSecret<'a> {
 pub enum Origin {
     /// The hub's direct secret for the ID.
     Hub,
-    /// As istioctl makes it, for this ID alone.
+    /// A secret as istioctl makes it, for this ID alone.
     HandMade,
     Unknown,
 }
@@ -196,7 +196,7 @@ impl<'a> Inventory<'a> {
             && !self.holds(id)
     }
 
-    /// Whether ours may take the place of this hand-made secret. One that came after ours would come back again.
+    /// Whether our secret may take the place of this hand-made secret. One that came after ours would come back again.
     /// And a cluster can choose any ID, so only its name or its proved URL shows that the secret was made for it.
     pub fn may_replace(&self, hand_made: &OtherSecret, source: &ClusterName, id: &str) -> bool {
         let parsed = |url: &str| Url::parse(url.trim_end_matches('/')).ok();

@@ -6,7 +6,7 @@
 use super::secrets::RelayIdentity;
 use base64::{Engine, prelude::BASE64_STANDARD};
 
-/// The name in the relay's certificate, which therefore holds for any address.
+/// The name in the relay's certificate, which is therefore valid for any address.
 pub const RELAY_SERVER_NAME: &str = "multicluster-mesh-link-agent";
 
 pub fn render(relay_url: &str, identity: &RelayIdentity, source: &str, id: &str) -> String {

@@ -1,8 +1,8 @@
 //! What the link agent decides, on the cluster whose istiod it serves.
 //!
-//! The hub lists a credential per source. The agent tries it ([`proof`]) and keeps what worked in a
-//! last-good Secret ([`plan`]). The relay forwards istiod's [`request`]s with that alone, so nothing that the
-//! hub sends can cut a working link. A remote secret points istiod at the relay, and the [`report`] tells the hub.
+//! The hub lists a credential per source. The link agent tries it ([`proof`]) and keeps what worked in a last-good
+//! Secret ([`plan`]). The relay forwards istiod's [`request`]s with that alone, so nothing that the hub sends can cut a
+//! working link. A remote secret points istiod at the relay, and the [`report`] tells the hub.
 
 pub mod admission;
 pub mod cacerts;

@@ -1,4 +1,4 @@
-//! The objects that the agent writes. The settings own them all, so they go with the agent's work.
+//! The objects that the link agent writes. Its settings own them all, so they go with its work.
 
 use super::{
     proof::Access,
@@ -25,7 +25,7 @@ const HAS_GATEWAY: &str = "mesh.open-cluster-management.io/has-gateway";
 pub struct Notes {
     pub mesh: String,
     pub unlisted_since: Option<Timestamp>,
-    /// The name of our remote secret, if another Secret has held its ID beside it.
+    /// The name of our remote secret, if another Secret has had the same ID beside it.
     pub contested: Option<String>,
     /// The hub's list said that calls to the source go through a gateway that the mesh installs.
     pub has_gateway: bool,

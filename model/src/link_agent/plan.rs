@@ -30,7 +30,7 @@ pub struct Snapshot<'a> {
 
 #[derive(Default)]
 pub struct Plan {
-    /// These need not wait for each other.
+    /// The sequences need not wait for each other.
     pub sequences: Vec<Sequence>,
     /// When the next unlisted source is to be dropped.
     pub next_drop: Option<Timestamp>,
@@ -152,9 +152,9 @@ impl Snapshot<'_> {
             let Some(access) = self.inventory.access(source) else { continue };
             let listed = self.inventory.listed.get(source).and_then(|link| link.credential.as_ref());
             let is_listed_with_it = listed.is_some_and(|credential| credential.id == access.id);
-            let holds_it =
+            let has_secret =
                 self.inventory.remotes_of(source).iter().any(|remote| remote.data.contains_key(&access.id));
-            let rank = (is_listed_with_it, holds_it);
+            let rank = (is_listed_with_it, has_secret);
             let best = owners.entry(access.id.as_str()).or_insert((rank, source));
             if rank > best.0 {
                 *best = (rank, source);

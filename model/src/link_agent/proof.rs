@@ -25,7 +25,7 @@ pub struct Access {
 pub struct Endpoint {
     pub url: String,
     pub server_name: Option<String>,
-    /// In DER. Empty for the public CAs.
+    /// The CAs in DER, or empty for the public CAs.
     pub ca: Vec<u8>,
 }
 
@@ -69,9 +69,9 @@ pub fn candidates(listed: Option<&Credential>, last_good: Option<&Access>) -> Ca
 #[derive(Clone, Default, PartialEq)]
 pub struct Findings {
     pub proved: Option<Access>,
-    /// `None` until there is one. The last report's verdict stands meanwhile.
+    /// `None` until the probes reach a verdict. The last report's verdict stands meanwhile.
     pub verdict: Option<Result<(), Failure>>,
-    /// `None` until it is known.
+    /// `None` until a check has finished.
     pub gateway: Option<Gateway>,
     failures_in_a_row: u32,
 }
@@ -106,7 +106,7 @@ pub fn check_status(code: u16) -> Result<(), Failure> {
     }
 }
 
-/// For a collection whose CRD may be missing. An API server checks the right before it looks for that.
+/// Checks a collection whose CRD may be missing. An API server checks the right before it looks for the CRD.
 pub fn check_right(code: u16) -> Result<(), Failure> {
     if matches!(code, 401 | 403) { check_status(code) } else { Ok(()) }
 }

@@ -1,13 +1,14 @@
 //! Which Secret gives istiod a cluster ID.
 //!
-//! Of two Secrets with one ID istiod takes the first that it saw, and does not turn to the other when that
-//! one goes. The only safe change is to delete all that hold the ID, and then create one under a new name.
+//! Of two Secrets with one ID istiod takes the first that it saw, and does not turn to the other when that one goes.
+//! The only safe change is to delete all that have the ID, and then create one under a new name.
 //!
-//! | Beside ours, the ID is held by | Then |
+//! | Beside ours, the ID is in | Then |
 //! |---|---|
-//! | Nothing | Ours is created, or replaced if it is wrong or has had a rival. The first waits for the source's gateway, or istiod would hand out pod addresses that nobody can reach |
-//! | The hub's secret, which a work still holds | Try ours in a dry run and wait, since the work agent would write it back |
-//! | A hand-made secret for this source while we have none, or the hub's that no work holds | It is replaced, while the link works |
+//! | Nothing | Ours is created, or replaced if it is wrong or has had a rival |
+//! | The hub's secret, still in a work | Try ours in a dry run and wait, since the work agent would write it back |
+//! | The hub's secret, no longer in a work | It is replaced, while the link works |
+//! | A hand-made secret for this source, while we have none | It is replaced, while the link works |
 //! | Any other Secret | Wait, and report it |
 
 use super::{
@@ -47,8 +48,9 @@ pub fn point_at_relay(inventory: &Inventory, settings_uid: &str, wanted: Wanted)
     }
 
     let ours = ours_for(inventory, id);
-    // Only a secret that is about to take the place of another has been passed_dry_run.
+    // A dry run is made only for a secret that is about to take the place of another.
     let is_first = ours.is_empty() && rivals.is_empty() && !passed_dry_run;
+    // Without the gateway, istiod would hand out pod addresses that nobody can reach.
     if is_first && lacks_gateway {
         return Sequence::new();
     }
@@ -62,10 +64,10 @@ pub fn point_at_relay(inventory: &Inventory, settings_uid: &str, wanted: Wanted)
         return Sequence::new();
     }
 
-    // Ours go first. If we stop halfway, what is left must not look finished.
-    let holders = ours.iter().map(|remote| remote.entry).chain(rivals.iter().map(|rival| rival.entry));
+    // Our secrets go first. If we stop halfway, what is left must not look finished.
+    let with_id = ours.iter().map(|remote| remote.entry).chain(rivals.iter().map(|rival| rival.entry));
     let secret = objects::remote_secret(settings_uid, source, id, data);
-    let mut sequence = delete_then(holders, Some(Write::Create(secret.clone())));
+    let mut sequence = delete_then(with_id, Some(Write::Create(secret.clone())));
     if matches!(sequence.first(), Some(Write::Delete(_))) {
         sequence.insert(0, Write::DryRun(secret));
     }
@@ -80,7 +82,7 @@ pub fn hand_back(inventory: &Inventory, id: &str, direct: &SecretEntry) -> Seque
     }
     match (is_read_by_istiod(direct), ours.is_empty()) {
         (true, true) => Sequence::new(),
-        // istiod may have passed it over for ours, and must see it arrive again.
+        // istiod may have passed the direct secret over for ours, and must see it arrive again.
         (true, false) => vec![Write::RemoveIstioLabel(direct.clone())],
         (false, _) => {
             delete_then(ours.iter().map(|remote| remote.entry), Some(Write::AddIstioLabel(direct.clone())))
@@ -88,10 +90,10 @@ pub fn hand_back(inventory: &Inventory, id: &str, direct: &SecretEntry) -> Seque
     }
 }
 
-/// Our remote secrets that hold the ID, or whose source has since taken it.
+/// Our remote secrets that have the ID, or whose source has since taken it.
 fn ours_for<'a>(inventory: &'a Inventory, id: &str) -> Vec<&'a OwnRemote<'a>> {
-    let holds_id = |remote: &OwnRemote| remote.data.contains_key(id);
+    let has_id = |remote: &OwnRemote| remote.data.contains_key(id);
     let source_has_id =
         |remote: &OwnRemote| inventory.access(remote.source).is_some_and(|access| access.id == id);
-    inventory.remotes.iter().filter(|remote| holds_id(remote) || source_has_id(remote)).collect()
+    inventory.remotes.iter().filter(|remote| has_id(remote) || source_has_id(remote)).collect()
 }

@@ -14,7 +14,7 @@ use mesh_api::{
 };
 use std::collections::BTreeMap;
 
-/// What the agent has seen of its own cluster.
+/// What the link agent has seen of its own cluster.
 #[derive(Default)]
 pub struct LocalFacts {
     pub istio: Option<LocalIstio>,
@@ -80,7 +80,7 @@ fn add_secrets(
     }
     report.using.entry(access.serial).or_default().insert(slot);
     let has_ours = inventory.remotes_of(source).iter().any(|remote| remote.data.contains_key(id));
-    // The hub may withdraw the agent on this word, so the label must be on by then.
+    // The hub may withdraw the link agent on this word, so the label must be on by then.
     let is_being_handed_back = inventory.settings.mode == Mode::Direct
         && inventory.direct_secret(id).is_some_and(|direct| !is_read_by_istiod(direct));
     if !has_ours && !is_being_handed_back {

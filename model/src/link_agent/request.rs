@@ -90,7 +90,7 @@ impl AllowedPaths {
         self.required.iter().filter_map(|path| self.rewrite(path, "limit=1")).collect()
     }
 
-    /// The same for each that it reads once the CRD is installed.
+    /// The smallest list of each collection that istiod reads once the CRD is installed.
     pub fn optional_probes(&self) -> Vec<String> {
         self.optional.iter().filter_map(|path| self.rewrite(path, "limit=1")).collect()
     }

@@ -29,7 +29,7 @@ impl<T> Sealed<T> {
         }
     }
 
-    /// Without the key that it was sealed to, it is read without its sealed values.
+    /// Without the key that the Secret was sealed to, its sealed values are left out.
     pub fn read(&self, key: Option<&SealingKey>) -> &T {
         match key.filter(|key| Some(key.recipient) == self.recipient) {
             Some(key) => self.opened.get_or_init(|| (self.read)(&key.open(&self.data))),

@@ -1,4 +1,4 @@
-//! The Secrets of the control-plane namespace, as the agent sees them. Of other people's it keeps no credential.
+//! The control-plane namespace's Secrets, as the link agent sees them. Other people's credentials are not kept.
 
 use super::{
     local_ca::{LocalCa, ca_in},
@@ -33,11 +33,11 @@ pub enum LocalSecret {
     Links(Sealed<LinkGroup>),
     SealedCa(Sealed<Option<Data>>),
     Cacerts(LocalCa),
-    /// `None` where it cannot be read.
+    /// `None` where the key cannot be read.
     SealingKey(Option<SealingKey>),
     /// `None` where a part is missing.
     Identity(Option<RelayIdentity>),
-    /// Without `access` where it cannot be read.
+    /// `access` is `None` where the Secret cannot be read.
     LastGood {
         source: ClusterName,
         access: Option<Access>,
@@ -46,7 +46,7 @@ pub enum LocalSecret {
         source: ClusterName,
         data: Data,
     },
-    /// The hub's or anyone's. In a remote secret, each key is a cluster ID.
+    /// A Secret of the hub's or anyone else's. In a remote secret, each key is a cluster ID.
     Other {
         keys: Vec<String>,
         /// The API server that a remote secret with one key points at.
@@ -108,7 +108,7 @@ impl View for LocalSecret {
             Some(REMOTE_SECRET) if is_ours => Self::Remote { source, data },
             _ => {
                 let is_remote_secret = labels.contains_key(labels::ISTIO_MULTICLUSTER) && data.len() == 1;
-                let config = data.values().next().filter(|_| is_remote_secret);
+                let config = if is_remote_secret { data.values().next() } else { None };
                 let server = config.and_then(|config| kubeconfig::server(&config.0));
                 Self::Other { keys: data.into_keys().collect(), server }
             }

@@ -1,4 +1,4 @@
-//! The writes to Secrets that the agent can ask for.
+//! The writes to Secrets that the link agent can ask for.
 
 use super::{inventory::SecretEntry, secrets::Data};
 use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::OwnerReference};
@@ -7,7 +7,7 @@ use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::Owne
 #[derive(Clone)]
 pub enum Write {
     Create(Secret),
-    /// A dry run. It comes before a deletion that only this creation makes good, which admission may refuse.
+    /// A dry run comes before a deletion that only this creation makes good, which admission may refuse.
     DryRun(Secret),
     Update(SecretEntry, Secret),
     /// Sets these keys and these owners, and leaves all else as it is.
@@ -20,8 +20,8 @@ pub enum Write {
 /// Writes that are made in order, up to the first that fails.
 pub type Sequence = Vec<Write>;
 
-/// Deletes the Secrets, and goes on with `next` only if they will be gone at once. istiod still reads one
-/// that a finalizer holds.
+/// Deletes the Secrets, and goes on with `next` only if they will be gone at once. istiod still reads one that a
+/// finalizer keeps.
 pub fn delete_then<'a>(secrets: impl IntoIterator<Item = &'a SecretEntry>, next: Option<Write>) -> Sequence {
     let mut sequence = Sequence::new();
     let mut one_lingers = false;

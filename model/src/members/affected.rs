@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct ClusterNews {
     pub name: ClusterName,
-    /// For a change of the ManagedCluster itself.
+    /// The labels before a change of the ManagedCluster itself.
     pub earlier_labels: Option<Labels>,
 }
 
@@ -22,7 +22,7 @@ impl ClusterNews {
     }
 }
 
-/// The meshes that have one of these clusters, ask for one, or did until now. So does any that cannot be read.
+/// The meshes that have one of these clusters, ask for one, or did until now, and any that cannot be read.
 pub fn meshes_concerned(fleet: &Fleet, news: &BTreeSet<ClusterNews>) -> BTreeSet<MeshKey> {
     let present = news.iter().filter_map(|news| Some(&fleet.cluster(&news.name)?.meta.labels));
     let earlier = news.iter().filter_map(|news| news.earlier_labels.as_ref());
@@ -41,13 +41,12 @@ pub fn meshes_concerned(fleet: &Fleet, news: &BTreeSet<ClusterNews>) -> BTreeSet
         }
     }
     for entry in fleet.rosters.iter() {
-        let is_concerned = match entry.view.as_deref() {
-            Some(StoredRoster(Some(roster))) => {
-                news.iter().any(|news| roster.clusters.contains_key(&news.name))
-            }
-            _ => true,
-        };
-        concerned.extend(entry.meta.mesh().filter(|_| is_concerned));
+        if let Some(StoredRoster(Some(roster))) = entry.view.as_deref()
+            && !news.iter().any(|news| roster.clusters.contains_key(&news.name))
+        {
+            continue;
+        }
+        concerned.extend(entry.meta.mesh());
     }
     concerned
 }

@@ -1,4 +1,4 @@
-//! Which clusters a mesh asks for or still holds, and who wins when two meshes want the same place.
+//! Which clusters a mesh asks for or still has, and who wins when two meshes want the same place.
 
 use super::{fleet::Fleet, own_objects::OwnObjects, set, withdrawal::in_force::Freeze};
 use crate::base::{
@@ -31,7 +31,7 @@ pub struct KnownMesh<'a> {
     clusters_with_objects: OnceCell<BTreeSet<ClusterName>>,
 }
 
-/// That a mesh already runs on a cluster. Earlier fields outrank later ones, so the roster decides where there is one.
+/// Signs that a mesh already runs on a cluster. Earlier fields outrank later ones, so a roster decides first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Evidence {
     in_roster: Option<RosterEvidence>,
@@ -46,7 +46,7 @@ struct RosterEvidence {
 }
 
 impl<'a> KnownMesh<'a> {
-    /// One for each mesh that is on the hub, or has left something there.
+    /// Every mesh that is on the hub, or has left something there.
     pub fn all(fleet: &'a Fleet, enabled: &'a Enabled, own_objects: &'a dyn OwnObjects) -> Vec<Self> {
         let mut keys = own_objects.meshes();
         keys.extend(fleet.rosters.iter().filter_map(|roster| roster.meta.mesh()));
@@ -90,7 +90,7 @@ impl<'a> KnownMesh<'a> {
         self.roster.is_some_and(|roster| roster.ended().is_some())
     }
 
-    /// Whether it has been suspended ever since it was created.
+    /// Whether the mesh has been suspended ever since it was created.
     pub fn is_unstarted(&self) -> bool {
         let is_suspended = self.mesh.and_then(StoredMesh::decoded).is_some_and(|mesh| mesh.spec.suspend);
         is_suspended && (self.roster.is_none() || self.has_ended())
@@ -103,7 +103,7 @@ impl<'a> KnownMesh<'a> {
             && roster.waiting.iter().any(|wait| wait.cause == Cause::TopologyChanged)
     }
 
-    /// The spec that says where it is.
+    /// The spec that says where the mesh is.
     fn spec(&self) -> Option<&'a MeshSpec> {
         match self.mesh.and_then(StoredMesh::decoded) {
             Some(mesh) if self.freeze.is_none() => Some(&mesh.spec),
@@ -137,7 +137,7 @@ impl<'a> KnownMesh<'a> {
         }
     }
 
-    /// No controller may take its objects off the cluster yet, so none may put a rival's there.
+    /// While the mesh has the cluster enrolled, no controller may take its objects off, or put a rival's there.
     pub fn has_enrolled(&self, cluster: &Entry<Cluster>) -> bool {
         let name = cluster.meta.key.name.as_str();
         let is_enrolled =
@@ -145,9 +145,8 @@ impl<'a> KnownMesh<'a> {
         is_enrolled || matches!(self.mesh, Some(StoredMesh::Undecodable(mesh)) if mesh.members.contains(name))
     }
 
-    /// How many clusters its roster holds.
     pub fn enrolled_count(&self) -> usize {
-        self.roster.filter(|_| !self.has_ended()).map_or(0, |roster| roster.clusters.len())
+        if self.has_ended() { 0 } else { self.roster.map_or(0, |roster| roster.clusters.len()) }
     }
 
     /// The clusters on which this controller has objects for the mesh.
@@ -159,8 +158,7 @@ impl<'a> KnownMesh<'a> {
         self.clusters_with_objects().contains(cluster.meta.key.name.as_str())
     }
 
-    /// How many controllers have this mesh running on the cluster. Counting them lets the live ones
-    /// outvote the stale record of one that is down.
+    /// How many controllers have this mesh on the cluster. The live ones outvote the stale record of one that is down.
     fn votes_for(&self, cluster: &Entry<Cluster>) -> usize {
         let mesh = self.mesh.and_then(StoredMesh::decoded);
         mesh.map_or(0, |mesh| mesh.votes_for(&cluster.meta.key.name, self.enabled))

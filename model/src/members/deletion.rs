@@ -27,7 +27,7 @@ impl Removal<'_> {
 pub enum Cleanup<'a> {
     /// The roster's next change wakes the mesh.
     AwaitRoster,
-    /// It may be a restore. `None` waits for the hub to get a cluster.
+    /// The objects may be part of a restore. `None` waits for the hub to get a cluster.
     AwaitRestore(Option<Timestamp>),
     Remove(Removal<'a>),
 }
@@ -57,7 +57,7 @@ pub fn cleanup<'a>(mesh: &MeshKey, memberships: &Memberships<'a>, found: Timesta
     }
 }
 
-/// The roster writer's next roster, or `None` to delete it, and when to look again.
+/// The roster to record next, or `None` to delete it, and when to look again.
 pub fn next(
     mesh: &MeshKey,
     recorded: &Roster,
@@ -67,7 +67,7 @@ pub fn next(
     let mut roster = recorded.clone();
     let mut ending = recorded.ending.unwrap_or_else(|| begin(mesh, recorded, memberships));
     if let Some(ended) = ending.ended {
-        // The other controllers get one grace to read it. After that they need it no more than after a restore.
+        // The other controllers get one grace to read the roster. After that they need it no more than after a restore.
         let forget_at = delays.grace_ends(ended);
         return match ending.policy {
             DeletionPolicy::Delete if now < forget_at => (Some(roster), Some(forget_at)),
@@ -113,7 +113,8 @@ fn end(roster: &mut Roster, policy: DeletionPolicy, now: Timestamp) {
     // No policy keeps a cluster that the hub's admin has taken out.
     for wait in std::mem::take(&mut roster.waiting) {
         let is_taken_out = matches!(wait.cause, Cause::LeftSet | Cause::NotAccepted | Cause::ClusterDeleted);
-        if let Some(cluster) = wait.cluster.filter(|_| is_taken_out && !wait.held) {
+        let Some(cluster) = wait.cluster else { continue };
+        if is_taken_out && !wait.held {
             change::remove(roster, &cluster, now);
             roster.link_lost = Some(now);
         }
@@ -128,7 +129,7 @@ fn end(roster: &mut Roster, policy: DeletionPolicy, now: Timestamp) {
             }
             roster.link_lost = Some(now);
         }
-        // A new mesh of this name takes them up, but only those that it selects itself.
+        // A new mesh of this name takes the clusters up, but only those that it selects itself.
         DeletionPolicy::Orphan => roster.clusters.values_mut().for_each(|enrolled| enrolled.uid = None),
     }
 }

@@ -17,7 +17,7 @@ use mesh_api::{
 };
 use std::{collections::HashMap, sync::Arc};
 
-/// By then a keeper has long since recorded a deletion.
+/// By then the roster's writer has long since recorded a deletion.
 const REMEMBER_DELETIONS: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Default)]
@@ -26,13 +26,13 @@ pub struct Fleet {
     pub clusters: Entries<Cluster>,
     pub sets: Entries<SetSelector>,
     pub bindings: Entries<Binding>,
-    /// All in the controllers' namespace.
+    /// The rosters are all in the controllers' namespace.
     pub rosters: Entries<StoredRoster>,
     pub deletions: Arc<Deletions>,
 }
 
 impl Fleet {
-    /// A mesh that someone's finalizer holds is alive.
+    /// A mesh that someone's finalizer keeps is alive.
     pub fn mesh(&self, key: &MeshKey) -> Option<&Arc<Entry<StoredMesh>>> {
         self.meshes.get(&ObjectKey::namespaced(&key.namespace, &key.name))
     }
@@ -85,7 +85,7 @@ impl Deletions {
         self.note(&cluster.meta.uid, DeletionPolicy::Delete, now);
     }
 
-    /// For each state of a mesh that is terminating, and for its last. The garbage collector takes the
+    /// Call this for each state of a mesh that is terminating, and for its last. The garbage collector takes the
     /// finalizer of `--cascade=orphan` off again, so that is remembered.
     pub fn note_mesh(&mut self, mesh: &Entry<StoredMesh>, now: Timestamp) {
         let policy = mesh.view.as_deref().and_then(StoredMesh::decoded).map(|mesh| mesh.spec.deletion_policy);

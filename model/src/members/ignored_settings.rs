@@ -1,6 +1,6 @@
 //! Labels and annotations that are meant for us and have no effect as they are written.
 //!
-//! They are reported, not guessed at: acting on `trust: Disabled` would take a cluster's CA away.
+//! Such settings are reported, not guessed at: acting on `trust: Disabled` would take a cluster's CA away.
 
 use crate::base::object::Meta;
 use mesh_api::{

@@ -17,18 +17,18 @@ use std::sync::Arc;
 #[derive(Clone)]
 pub struct Member {
     pub name: ClusterName,
-    /// For an absent member, one with nothing but its name.
+    /// An absent member has a placeholder with nothing but its name.
     pub cluster: Arc<Entry<Cluster>>,
-    /// What is in force, which is more than its labels give while a withdrawal waits.
+    /// The share in force, which is more than the cluster's labels give while a withdrawal waits.
     pub share: Share,
-    /// The network that its label names, as that is in force.
+    /// The value of the cluster's network label that is in force.
     pub network_label: Option<String>,
     id_in_force: Option<String>,
-    /// Whether it needs an identity. Under a topology, only those that somebody reads do.
+    /// Whether the member needs an identity. Under a topology, only those that somebody reads do.
     pub is_source: bool,
-    /// The hub lacks its ManagedCluster, or the mesh never selected that one. Its objects stay as they are.
+    /// The hub lacks the member's ManagedCluster, or the mesh never selected that one. Its objects stay as they are.
     pub is_absent: bool,
-    /// Why it is no source, although the mesh asks for that.
+    /// Why the member is no source, although the mesh asks for that.
     pub refusal: Option<Finding>,
 }
 
@@ -50,12 +50,12 @@ impl Member {
         }
     }
 
-    /// Whether it may have the source's token.
+    /// Whether this member may have the source's token.
     pub fn reads(&self, source: &Self) -> bool {
         self.share.links.reads(source.share.links) && self.name != source.name
     }
 
-    /// Whether its istiod is to see the source now.
+    /// Whether this member's istiod is to see the source now.
     pub fn discovers(&self, source: &Self) -> bool {
         self.reads(source) && !source.share.drained
     }
@@ -64,12 +64,12 @@ impl Member {
         self.network_label.as_deref().unwrap_or(&self.name)
     }
 
-    /// Its network, if the mesh installs a gateway on it for readers on other networks.
+    /// The member's network, if the mesh installs a gateway on it for readers on other networks.
     pub fn gateway_network(&self, spec: &MeshSpec) -> Option<&str> {
         self.share.gets_istio(spec).then(|| self.network())
     }
 
-    /// Istio's name for it.
+    /// Istio's name for the cluster.
     pub fn cluster_id(&self) -> &str {
         self.id_in_force.as_deref().unwrap_or_else(|| share::cluster_id(self.meta()))
     }
@@ -82,12 +82,11 @@ impl Member {
         self.is_absent || self.cluster.view.as_ref().is_some_and(|cluster| cluster.offline)
     }
 
-    /// Whether it is the hub itself.
     pub fn is_hub(&self) -> bool {
         self.meta().label(labels::LOCAL_CLUSTER) == Some("true")
     }
 
-    /// What to say of the identity, the grant and the remote secret that it does not have, being no source.
+    /// What to say of the identity, grant and remote secret that a member lacks because it is no source.
     pub fn not_read(&self) -> Finding {
         self.refusal.clone().unwrap_or(Reason::NotRead.into())
     }

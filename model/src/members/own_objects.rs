@@ -24,9 +24,9 @@ impl OwnObject {
     }
 }
 
-/// The objects of one controller. They are asked for by mesh, since a hub can have tens of thousands.
+/// The objects of one controller. Callers ask by mesh, since a hub can have tens of thousands.
 pub trait OwnObjects {
-    /// Those that any object is labelled with.
+    /// The meshes that any object is labelled with.
     fn meshes(&self) -> BTreeSet<MeshKey>;
 
     fn of(&self, mesh: &MeshKey) -> Vec<OwnObject>;

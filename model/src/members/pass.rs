@@ -28,9 +28,9 @@ pub struct Pass<'a> {
 
 /// What a controller can do about a mesh.
 pub enum Subject<'a> {
-    /// See [`ending`](crate::members::deletion).
+    /// The mesh no longer exists, and [`deletion`](super::deletion) decides what becomes of its objects.
     Gone,
-    /// Nothing may be changed: its members cannot be told, or it was created suspended.
+    /// Nothing may be changed: the mesh's members cannot be told, or it was created suspended.
     Unknown(&'a Finding),
     Known(Pass<'a>),
 }
@@ -93,8 +93,8 @@ impl<'a> Pass<'a> {
         self.roster().restoring_until.filter(|time| self.now < *time)
     }
 
-    /// Until when to keep what was found at `found` for a cluster that is no member, and is not known to have
-    /// left. `None` once that is over. On a hub that has none of the mesh's clusters, it never is.
+    /// Until when to keep what was found at `found` for a cluster that is no member, and is not known to have left.
+    /// `None` once that wait is over. It never ends on a hub that has none of the mesh's clusters.
     pub fn awaits_restore(&self, found: Timestamp) -> Option<Timestamp> {
         let is_passive =
             self.memberships.fleet.is_passive() || self.members().iter().all(|member| member.is_absent);
@@ -137,8 +137,8 @@ impl<'a> Pass<'a> {
         self.mesh.status.cluster(&member.name)
     }
 
-    /// The member's account with this serial. Without msa-controller, the newest that a user has labelled
-    /// with the mesh. `accounts` has those of this mesh.
+    /// The member's account with this serial. Without msa-controller, the newest that a user has labelled with the
+    /// mesh. `accounts` has only this mesh's.
     pub fn account<'l>(
         &self,
         accounts: &'l Entries<Account>,

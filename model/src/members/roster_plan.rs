@@ -1,4 +1,4 @@
-//! The roster writer's plan: the roster to record next.
+//! The plan of the roster's writer: the roster to record next.
 
 use super::{
     Memberships, deletion,
@@ -16,7 +16,7 @@ pub struct RosterPlan {
     pub pending: Option<PendingWithdrawal>,
     /// The status is to stay as it is, since the roster is about to change or cannot be worked out.
     pub keeps_status: bool,
-    /// To be published once the roster is written.
+    /// The events are published once the roster is written.
     pub events: Vec<Finding>,
     pub requeue: Option<Timestamp>,
 }
@@ -68,7 +68,7 @@ pub fn plan(
     }
 }
 
-/// The write that stores the roster, if one is due, and why it is not stored yet. It deletes nothing.
+/// The write that stores the roster, if one is due, and why the roster is not stored yet. Nothing is deleted.
 fn record(
     owner: Owner,
     namespace: &str,

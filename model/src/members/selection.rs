@@ -36,7 +36,7 @@ impl<'a> Selection<'a> {
             (Ok(_), _) => check_size(mesh, selected.len()).err(),
         };
 
-        // Those that wait to be withdrawn take room too.
+        // Clusters that wait to be withdrawn take room too.
         let staying = selected.iter().filter(|(cluster, _)| known.has_enrolled(cluster)).count();
         let leaving = known.enrolled_count().saturating_sub(staying);
         let room = MAX_MEMBERS.saturating_sub(leaving).max(staying);

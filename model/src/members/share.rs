@@ -41,7 +41,7 @@ pub fn changed_labels(before: Share, after: Share) -> String {
     parts.join(" and ")
 }
 
-/// All that either gives.
+/// All that either share gives.
 pub fn larger(a: Share, b: Share) -> Share {
     Share {
         links: Links {

@@ -10,7 +10,7 @@ use mesh_api::{
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
-/// `None` if it cannot be read.
+/// `None` if the ConfigMap cannot be read.
 #[derive(PartialEq)]
 pub struct StoredRoster(pub Option<Roster>);
 
@@ -39,7 +39,7 @@ impl Managed for StoredRoster {
     }
 }
 
-/// It is shared, since another controller becomes the roster's writer when one is switched on or off.
+/// The ConfigMap is shared, since another controller becomes the roster's writer when one is switched on or off.
 pub fn desired(namespace: &str, mesh: &MeshKey, roster: &Roster) -> Desired<StoredRoster> {
     let data = [(DATA_KEY.to_owned(), serde_json::to_string(roster).unwrap_or_default())].into();
     Desired::new(ObjectKey::namespaced(namespace, roster::name(mesh)), None, RosterBody { data })

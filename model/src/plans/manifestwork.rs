@@ -8,13 +8,12 @@ use crate::{
         staged::SecretData,
     },
     discovery::{agent::AgentSettings, delivery},
-    members::{Memberships, Pass, deletion::Removal},
+    members::{Member, Memberships, Pass, deletion::Removal},
     platform::{istio, operator},
     status::Report,
     trust::{cacerts, root_rotation},
     work::{content::WorkContent, rollout, works::Works},
 };
-use crate::{members::Member, platform::istio::Prerequisites};
 use mesh_api::{
     conditions::{ConditionType, Finding, Reason},
     controllers::Controller,
@@ -34,7 +33,7 @@ pub fn plan(pass: &Pass, snapshot: &Snapshot, agent: &AgentSettings) -> (Writes<
     let cas = cacerts::plan(pass, &snapshot.staged, &mut works);
     let operators = operator::plan(pass, &mut works);
     // Istio waits for the operator and the CA.
-    let prerequisites = |member: &Member| Prerequisites {
+    let prerequisites = |member: &Member| istio::Prerequisites {
         awaits_operator: (operators.finding(&member.name, ConditionType::OperatorInstalled))
             .is_some_and(|operator| operator.reason == Reason::Pending),
         has_mesh_ca: cas
@@ -76,8 +75,7 @@ pub fn plan(pass: &Pass, snapshot: &Snapshot, agent: &AgentSettings) -> (Writes<
     (works.prune(), report)
 }
 
-/// For a mesh that is gone.
-/// Also returns what a person should know.
+/// Cleans up after a mesh that is gone. Also returns what a person should know.
 pub fn sweep(
     mesh: &MeshKey,
     memberships: &Memberships,

@@ -22,7 +22,7 @@ pub fn plan(pass: &Pass, snapshot: &Snapshot, timing: &Timing) -> (Writes<Accoun
     (changes.prune(), report)
 }
 
-/// For a mesh that is gone.
+/// Cleans up after a mesh that is gone.
 pub fn sweep(mesh: &MeshKey, snapshot: &Snapshot, removal: Removal) -> Writes<Account> {
     let mut changes =
         Changes::new(Owner { controller: Controller::Msa, mesh: mesh.clone() }, &snapshot.accounts);

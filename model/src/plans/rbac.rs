@@ -22,7 +22,7 @@ pub fn plan(pass: &Pass, snapshot: &Snapshot, role: &RoleSettings) -> (Writes<Wo
     (works.prune(), report)
 }
 
-/// For a mesh that is gone.
+/// Cleans up after a mesh that is gone.
 pub fn sweep(mesh: &MeshKey, snapshot: &Snapshot, removal: Removal, now: Timestamp) -> Writes<Work> {
     let owner = Owner { controller: Controller::Rbac, mesh: mesh.clone() };
     let mut works = Works::new(Changes::new(owner, &snapshot.works), now);

@@ -29,7 +29,7 @@ pub fn derive(pass: &Pass, report: &mut Report) {
         report.measure(Gauge::ClusterReady, Some(name), verdict.is_ok());
         member_list::note_verdict(report.member(name), verdict);
     }
-    // The membership's own warning, which each of them repeats, comes after any other.
+    // The membership's own warning, which each controller repeats, comes after any other.
     let summaries = others.iter().filter_map(|controller| pass.mesh.status.condition(controller.summary()));
     let warning = summaries.map(Finding::from).find(|summary| {
         summary.is_warning() && !matches!(summary.reason, Reason::EmptyLink | Reason::SettingIgnored)

@@ -21,7 +21,7 @@ pub struct Snapshot {
     pub namespace: String,
     pub staged: Live<SecretData>,
     pub accounts: Entries<Account>,
-    /// Each has the key of its account.
+    /// Each token's Secret has the key of its account.
     pub tokens: Entries<TokenSecret>,
     pub has_cert_manager: bool,
     pub certificates: Live<Requested>,
@@ -52,7 +52,7 @@ pub fn plan(pass: &Pass, snapshot: &Snapshot, throttle: &mut Throttle) -> (Stagi
     (StagingWrites { staged: staged.prune(), certificates, issued }, report)
 }
 
-/// For a mesh that is gone.
+/// Cleans up after a mesh that is gone.
 pub fn sweep(mesh: &MeshKey, snapshot: &Snapshot) -> StagingWrites {
     let owner = Owner { controller: Controller::Secret, mesh: mesh.clone() };
     let certificates = Changes::new(owner.clone(), &snapshot.certificates).prune();

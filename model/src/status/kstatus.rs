@@ -3,7 +3,7 @@
 use crate::members::withdrawal::in_force::InForce;
 use mesh_api::conditions::{ConditionType, Finding, Reason};
 
-/// They are true while they are there, and at most one of them is.
+/// These conditions are true whenever they are present, and at most one of them is present.
 pub const TYPES: [ConditionType; 2] = [ConditionType::Reconciling, ConditionType::Stalled];
 
 /// `None` once the spec is in force on every cluster. A root rotation takes days and needs nobody, so no

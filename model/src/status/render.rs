@@ -54,7 +54,7 @@ pub fn render(controller: Controller, pass: &Pass, report: &Report) -> MeshStatu
     }
 }
 
-/// For a mesh whose members are unknown: the conditions that say why. All else stays as it was.
+/// The conditions that say why a mesh's members are unknown. All else stays as it was.
 pub fn conditions_while_unknown(
     controller: Controller,
     cause: &Finding,
@@ -69,7 +69,7 @@ pub fn conditions_while_unknown(
     types.map(|type_| mesh_condition(*type_, cause, generation, before, now)).collect()
 }
 
-/// The metrics of such a mesh.
+/// The metrics of a mesh whose members are unknown.
 pub fn samples_while_unknown(controller: Controller) -> Vec<Sample> {
     match controller.mesh_conditions().contains(&ConditionType::Ready) {
         true => vec![Sample { gauge: Gauge::Ready, cluster: None, value: 0 }],
@@ -77,8 +77,7 @@ pub fn samples_while_unknown(controller: Controller) -> Vec<Sample> {
     }
 }
 
-/// Those of a controller's conditions whose changes get an event. `Ready` takes in all the summaries, so those get
-/// none on a hub that has it.
+/// The conditions whose changes get an event. `Ready` takes in the summaries, so they get none on a hub that has it.
 pub fn verdicts<'a>(
     conditions: &'a [Condition],
     enabled: &Enabled,

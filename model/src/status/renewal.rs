@@ -20,7 +20,7 @@ pub struct Renewal {
 }
 
 impl Renewal {
-    /// For a credential that was issued just now, while the member's condition was true already.
+    /// The renewal of a credential that was issued just now, while the member's condition was true already.
     pub fn of(
         pass: &Pass,
         member: &Member,
@@ -40,7 +40,7 @@ impl Renewal {
         life: Option<(Timestamp, Timestamp)>,
     ) -> Option<Self> {
         let has_same_roots = pass.mesh.status.root.as_ref()?.since <= served_since(pass, member, type_)?;
-        Self::of(pass, member, type_, life).filter(|_| has_same_roots)
+        if has_same_roots { Self::of(pass, member, type_, life) } else { None }
     }
 
     /// Whether the finding only says that the credential is on its way.

@@ -43,12 +43,11 @@ pub fn summarize<'a>(
     Readiness { finding, ready, total }
 }
 
-/// One cluster's findings in one: what keeps it from being ready, or else a warning. Causes come before their
-/// effects.
+/// One cluster's findings in one: what keeps it from being ready, or else a warning. Causes outrank effects.
 pub fn verdict_on(member: Option<&Member>, findings: Vec<Finding>) -> Finding {
     match member {
         Some(member) if member.is_absent => return not_found(),
-        // It is in maintenance, and nobody depends on it.
+        // A drained member is in maintenance, and nobody depends on it.
         Some(member) if member.share.drained => return Reason::Drained.into(),
         _ => {}
     }

@@ -4,9 +4,9 @@
 //! The work agent adopts whatever it applies. So such an object is first sent `CreateOnly` and orphaned, with our
 //! label. Only if that label comes back is it ours to change.
 //!
-//! A work that overwrites the object would also overwrite one that the user has put in its place, and before
-//! OCM 1.1 the agent does so in the very moment in which it reports that. So a work overwrites only on a fresh
-//! report that the object is ours and out of date, and only until it is up to date.
+//! A work that overwrites the object would also overwrite one that the user has put in its place, and before OCM 1.1
+//! the work agent does so in the very moment in which it reports that. So a work overwrites only on a fresh report that
+//! the object is ours and out of date, and only until it is up to date.
 //!
 //! | [`Claim`] | The work agent | Next, if the object is missing | foreign | ours and current | ours and outdated |
 //! |---|---|---|---|---|---|
@@ -29,7 +29,6 @@ use mesh_api::{
     names::MeshKey,
     ocm::work::{JsonPath, ManifestConfig, Ownership, Strategy},
 };
-
 use serde::{Deserialize, Serialize};
 
 const OWNER_FEEDBACK: &str = "owner";
@@ -39,7 +38,7 @@ pub enum Found {
     Ours,
     Foreign,
     Missing,
-    /// The agent has not said, which is not the same as missing.
+    /// The work agent has not said, which is not the same as missing.
     Unknown,
 }
 
@@ -67,7 +66,7 @@ impl Claim {
     pub fn next(self, found: Found, content: Content) -> Self {
         match (self, found, content) {
             (_, Found::Unknown, _) => self,
-            // It may have been adopted just now, and only orphaning undoes that.
+            // The object may have been adopted just now, and only orphaning undoes that.
             (Self::Write | Self::Rest, Found::Foreign, _) => Self::Create,
             (Self::Look | Self::Create, Found::Foreign, _) => Self::Look,
             (Self::Rest, Found::Missing, _) => Self::Rest,

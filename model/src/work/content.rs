@@ -1,5 +1,5 @@
-//! The kinds of work that a cluster gets. They are kept apart because the agent stops pruning a
-//! whole work over one kind that it cannot read.
+//! The kinds of work that a cluster gets. They are kept apart because the work agent stops pruning a whole work over
+//! one kind that it cannot read.
 
 use crate::base::{
     object::{Desired, Entry},

@@ -1,4 +1,4 @@
-//! The control-plane namespace. No work ever owns it, since the agent would delete it with all it holds.
+//! The control-plane namespace. No work ever owns it, since the work agent would delete it with all it holds.
 
 use super::content::WorkContent;
 use crate::{

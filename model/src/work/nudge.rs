@@ -1,8 +1,8 @@
 //! Has the work agent apply a work again when something that it delivered is missing.
 //!
-//! The agent notices a missing object, but restores it only in its next cycle, about five minutes later. A
-//! changed label makes it apply at once. The garbage collector causes such a loss by itself: it can delete
-//! an orphaned object in the moment in which the agent, creating it, gives it an owner that does not exist.
+//! The work agent notices a missing object, but restores it only in its next cycle, about five minutes later. A changed
+//! label makes it apply at once. The garbage collector causes such a loss by itself: it can delete an orphaned object
+//! in the moment in which the agent, creating it, gives it an owner that does not exist.
 
 use crate::base::{
     object::Entry,
@@ -12,8 +12,8 @@ use crate::base::{
 use jiff::{SignedDuration, Timestamp};
 use mesh_api::digest::Digest;
 
-/// When the label changes again, counted from the loss. The object can be lost again before the agent has
-/// seen it back. After the last of these, the agent's own cycle is as quick.
+/// When the label changes again, counted from the loss. The object can be lost again before the work agent has seen it
+/// back. After the last of these, the agent's own cycle is as quick.
 const RETRIES: [SignedDuration; 4] = [
     SignedDuration::from_secs(15),
     SignedDuration::from_secs(30),
@@ -37,7 +37,7 @@ pub fn due(work: &Entry<Work>, namespace: Option<&Entry<Work>>, now: Timestamp) 
             let label = Digest::of(&(&missing.object, missing.since, past.len())).short();
             Some(Nudge { label, next: future.first().copied() })
         }
-        // The agent waits the longer, the longer the namespace was missing.
+        // The longer the namespace was missing, the longer the work agent waits to try again.
         Progress::Failed(refusal)
             if matches!(refusal.cause, RefusalKind::NamespaceMissing | RefusalKind::NamespaceTerminating) =>
         {

@@ -14,7 +14,7 @@ use k8s_openapi::{
     },
 };
 
-/// As the Pod Security level `restricted` wants it. No user ID is set, so that OpenShift can assign one.
+/// The pod meets the Pod Security level `restricted`. No user ID is set, so that OpenShift can assign one.
 pub fn restricted_pod() -> PodSecurityContext {
     PodSecurityContext {
         run_as_non_root: Some(true),
@@ -32,7 +32,7 @@ pub fn restricted_container() -> SecurityContext {
     }
 }
 
-/// Only preferred, since a cluster may have one node.
+/// Spreading is only preferred, since a cluster may have one node.
 pub fn spread_over_nodes(selector: LabelSelector) -> TopologySpreadConstraint {
     TopologySpreadConstraint {
         max_skew: 1,

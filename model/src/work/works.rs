@@ -65,8 +65,8 @@ impl<'a> Works<'a> {
         self.changes.keep(key)
     }
 
-    /// For a mesh that is gone: leaves what its unwanted works have delivered on the clusters, if the policy or an
-    /// earlier pass says so. The agent lets go of an object only as it applies it, so a work goes after that.
+    /// Leaves what the works of a deleted mesh have delivered on the clusters, if the policy or an earlier pass says
+    /// so. The work agent lets go of an object only as it applies it, so a work goes after that.
     pub fn orphan(&mut self, removal: Removal) {
         for live in self.unwanted() {
             let (orphans_all, is_applied) = match live.view.as_deref() {

@@ -13,7 +13,7 @@ use serde_json::Value;
 /// The fields that we write beside `metadata`. A live object is read through this type before it is
 /// compared, which drops whatever defaults the server added.
 pub trait Body: Serialize + DeserializeOwned + Send + Sync + 'static {
-    /// Spares the other kinds a second decoding of each object.
+    /// Kinds without such fields are spared a second decoding of each object.
     const HAS_IMMUTABLE_FIELDS: bool = false;
 
     fn digest(&self) -> Digest {
@@ -25,7 +25,7 @@ pub trait Body: Serialize + DeserializeOwned + Send + Sync + 'static {
         None
     }
 
-    /// Whether a message that quotes it must not be shown.
+    /// Whether a message that quotes the body must not be shown.
     fn holds_credentials(&self) -> bool {
         false
     }
@@ -35,12 +35,12 @@ pub trait Body: Serialize + DeserializeOwned + Send + Sync + 'static {
         None
     }
 
-    /// Whether part of it exists only in the live object, which the cache does not keep whole.
+    /// Whether part of the body exists only in the live object, which the cache does not keep whole.
     fn needs_live_object(&self) -> bool {
         false
     }
 
-    /// Fills that part in. `None` if the live object no longer has it.
+    /// Fills in the part that only the live object has. `None` if that part is gone.
     fn completed_from(self, _live: Self) -> Option<Self> {
         Some(self)
     }
@@ -48,9 +48,9 @@ pub trait Body: Serialize + DeserializeOwned + Send + Sync + 'static {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Applied {
-    /// Our field manager has written to it.
+    /// Our field manager has written to the object.
     pub managed: bool,
-    /// The labels that name its mesh are as we wrote them.
+    /// The labels that name the object's mesh are as we wrote them.
     pub labelled: bool,
     pub fingerprint: Option<Digest>,
     pub immutable: Option<Digest>,

@@ -48,7 +48,7 @@ impl<V> From<Entries<V>> for Live<V> {
 /// Why an object is not as we want it.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Obstacle {
-    /// Its write is due, and has not failed.
+    /// The object's write is due, and has not failed.
     Pending,
     Terminating,
     Foreign,
@@ -93,9 +93,9 @@ pub type Written<V> = Result<Arc<Entry<V>>, Unwritten>;
 
 pub struct Writes<V: Managed> {
     pub owner: Owner,
-    /// These go first, since they may hold credentials that their cluster may no longer have.
+    /// Deletions go first, since the objects may hold credentials that their cluster may no longer have.
     pub delete: Vec<Arc<Entry<V>>>,
-    /// Those of one cluster are written in this order.
+    /// The objects of one cluster are written in this order.
     pub apply: Vec<Desired<V>>,
     /// How many objects are already as desired.
     pub unchanged: usize,

@@ -23,17 +23,17 @@ pub trait Managed: View {
         false
     }
 
-    /// Whether it has a name that we derive from this mesh's. Others can copy our labels, but not that.
+    /// Whether the object has a name that we derive from this mesh's. Others can copy our labels, but not that.
     fn is_named_for(meta: &Meta, mesh: &MeshKey) -> bool;
 
-    /// The cluster that it shows to have been a member, for a kind that only we can create.
+    /// The cluster that the object shows to have been a member, for a kind that only we can create.
     fn proves_member<'m>(_meta: &'m Meta, _mesh: &MeshKey) -> Option<&'m str> {
         None
     }
 }
 
 impl<V: Managed> Entry<V> {
-    /// Our field manager shows that, or for an object that was restored without its managers, its labels and name.
+    /// Our field manager shows whose an object is. After a restore without managers, its labels and name do.
     pub fn is_made_for(&self, mesh: &MeshKey) -> bool {
         let is_restored = || {
             let has_our_label = self.meta.label(labels::MANAGED_BY) == Some(labels::PRODUCT);
@@ -78,7 +78,7 @@ impl<B> std::fmt::Debug for Document<'_, B> {
 }
 
 impl<V: Managed> Desired<V> {
-    /// The labels that say whose it is are added when it is written.
+    /// The labels that say whose the object is are added when it is written.
     pub fn new(key: ObjectKey, cluster: Option<&ClusterName>, body: V::Body) -> Self {
         Self {
             key,
@@ -105,7 +105,7 @@ impl<V: Managed> Desired<V> {
         self
     }
 
-    /// For what cannot be made again.
+    /// Labels the object for backup, which anything that cannot be made again needs.
     pub fn backed_up(self) -> Self {
         self.label(labels::BACKUP, labels::PRODUCT)
     }
@@ -138,7 +138,7 @@ impl<V: Managed> Desired<V> {
         live.applied.managed || ours.iter().all(|(key, value)| live.meta.label(key) == Some(value))
     }
 
-    /// Tokens and keys are sealed here, once for each write. With `uid`, the server refuses the write if the object was replaced since we looked.
+    /// Tokens and keys are sealed here, once per write. With `uid`, the server refuses to write a replaced object.
     pub fn document(&self, owner: &Owner, uid: Option<&str>) -> Document<'_, V::Body> {
         let sealed_body = self.body.sealed();
         Document {

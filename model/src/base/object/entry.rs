@@ -33,10 +33,10 @@ pub struct Meta {
     pub created: Timestamp,
     pub deleting: bool,
     pub has_finalizers: bool,
-    /// It is being deleted with `--cascade=orphan`.
+    /// The object is being deleted with `--cascade=orphan`.
     pub is_orphaning: bool,
     pub labels: Labels,
-    /// Only those with our prefix.
+    /// Only the annotations with our prefix are kept.
     pub annotations: Labels,
 }
 
@@ -45,7 +45,7 @@ impl Meta {
         self.labels.get(key).map(String::as_str)
     }
 
-    /// Without surrounding space. A blank annotation counts as absent.
+    /// The value is trimmed. A blank annotation counts as absent.
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.annotations.get(key).map(|value| value.trim()).filter(|value| !value.is_empty())
     }
@@ -64,12 +64,12 @@ pub struct Entry<V> {
     pub meta: Meta,
     /// `None` for an object that exists but cannot be decoded.
     pub view: Option<Arc<V>>,
-    /// What this controller has applied to it, in a cache that backs an applier.
+    /// What this controller has applied to the object, in a cache that backs an applier.
     pub applied: Applied,
     pub version: u64,
     /// When this process first saw an object with this UID.
     pub first_seen: Timestamp,
-    /// When it first saw this version.
+    /// When this process first saw this version.
     pub version_seen: Timestamp,
 }
 

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(PartialEq)]
 pub struct Account {
-    /// Whether the agent's last attempt to mint a token worked, once it has made one.
+    /// Whether the add-on agent's last attempt to mint a token worked, once it has made one.
     pub reported: Option<bool>,
     pub refreshed: Option<Timestamp>,
     pub expires: Option<Timestamp>,

@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 
 #[derive(PartialEq)]
 pub struct LinksSummary {
-    /// With spaces between them. A String for each would double the cache, which has N² of them.
+    /// The sources' names, joined by spaces. A String for each would double the cache, which has N² of them.
     names: Box<str>,
     slots_and_digests: Box<[(Slot, Digest)]>,
     pub left: BTreeMap<ClusterName, Timestamp>,
@@ -24,7 +24,7 @@ pub struct LinksSummary {
 pub struct Listed<'a> {
     pub source: &'a str,
     pub slot: Slot,
-    /// Of its keys in the Secret.
+    /// The digest of the source's keys in the Secret.
     pub digest: Digest,
 }
 

@@ -8,7 +8,7 @@ pub fn check(certificate: &X509Certificate, cas_below: usize, is_root: bool) -> 
     let constraints = certificate.basic_constraints().ok().flatten().map(|extension| extension.value);
     let usage = certificate.key_usage().ok().flatten().map(|extension| extension.value);
     let extended = certificate.extended_key_usage().ok().flatten().map(|extension| extension.value);
-    // Version 1 has no extensions to say so, and passes for a CA only as a root.
+    // Version 1 has no extensions to mark a CA, and passes for one only as a root.
     let is_old_root = is_root && certificate.version() == X509Version::V1;
     let is_ca = is_old_root || constraints.is_some_and(|constraints| constraints.ca);
     let signs_certificates = usage.is_none_or(|usage| usage.key_cert_sign());

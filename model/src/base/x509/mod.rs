@@ -25,19 +25,19 @@ const ISTIOD_SERVICES: [&str; 3] = ["istiod", "istiod-remote", "istio-pilot"];
 #[derive(Clone, Debug, PartialEq)]
 pub struct Path {
     pub validity: Validity,
-    /// The one root that it ends in.
+    /// The one root that the path ends in.
     pub root: Certificates,
-    /// Of each certificate that has any, from the CA itself to the root.
+    /// The name constraints of each certificate that has any, from the CA itself to the root.
     constraints: Vec<Constraints>,
 }
 
-/// `chain` starts with the CA itself. Of several paths the longest-lived counts, and of equals the
-/// one with the longest-lived root. Whether it is in date is for the caller to say.
+/// `chain` starts with the CA itself. Of several paths the longest-lived counts, and of equals the one with the
+/// longest-lived root. Whether the path is in date is for the caller to say.
 pub fn verify(chain: &Certificates, roots: &Certificates) -> Result<Path, &'static str> {
     search::best_path(&chain.parsed(), &roots.parsed())
 }
 
-/// With `ISTIO_MULTIROOT_MESH`, istiod asks this of its roots, although a chain verifies without it.
+/// With `ISTIO_MULTIROOT_MESH`, istiod needs this mark on its roots, although a chain verifies without it.
 pub fn are_marked_as_cas(roots: &Certificates) -> bool {
     roots.parsed().iter().all(|root| root.is_ca())
 }

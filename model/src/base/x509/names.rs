@@ -3,7 +3,7 @@
 use std::{mem::discriminant, net::IpAddr};
 use x509_parser::prelude::{GeneralName, GeneralSubtree, X509Certificate, X509Name};
 
-/// Names times constraints, so that a hostile chain cannot hold up the controller.
+/// The limit on names times constraints, so that a hostile chain cannot stall the controller.
 const MAX_COMPARISONS: usize = 100_000;
 
 const MALFORMED: &str = "its chain has a name constraint that istiod cannot read: \
@@ -37,7 +37,7 @@ impl Constraints {
         Ok(Some(Self { permitted: subtrees(permitted)?, excluded: subtrees(excluded)? }))
     }
 
-    /// Whether they allow the names of these CAs.
+    /// Whether the constraints allow the names of these CAs.
     pub fn check(&self, below: &[&X509Certificate]) -> Result<(), &'static str> {
         let names: Vec<_> = below.iter().flat_map(|certificate| names_of(certificate)).collect();
         if names.len() * (self.permitted.len() + self.excluded.len()) > MAX_COMPARISONS {
@@ -166,7 +166,7 @@ impl Name {
     }
 }
 
-/// Empty if the URI has none.
+/// Empty if the URI has no host.
 fn host_of(uri: &str) -> &str {
     let Some((_, rest)) = uri.split_once("://") else { return "" };
     let host_and_port = after_at_sign(rest.split(['/', '?', '#']).next().unwrap_or(rest));

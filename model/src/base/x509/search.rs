@@ -9,7 +9,7 @@ use crate::base::certificates::{Certificates, Validity};
 use std::cmp::Reverse;
 use x509_parser::prelude::X509Certificate;
 
-/// Certificates on a path, with the CA and the root.
+/// The most certificates on a path, counting the CA and the root.
 const MAX_LENGTH: usize = 8;
 /// Go gives up at the same count. Every step costs a signature, so this bounds the whole search.
 const MAX_SIGNATURES: usize = 100;
@@ -45,7 +45,7 @@ struct Search<'a> {
     chain: &'a [X509Certificate<'a>],
     roots: &'a [X509Certificate<'a>],
     signatures: usize,
-    /// Each with the validity of its root.
+    /// Each path with the validity of its root.
     found: Vec<(Path, Validity)>,
     /// Why the first issuer that came into question would not do.
     refusal: Option<&'static str>,
@@ -93,7 +93,7 @@ impl<'a> Search<'a> {
     }
 }
 
-/// A path that came back to one would be a loop.
+/// A path that came back to an authority would be a loop.
 fn is_same_authority(one: Certificate, other: Certificate) -> bool {
     one.subject().as_raw() == other.subject().as_raw() && one.public_key().raw == other.public_key().raw
 }

@@ -23,7 +23,7 @@ const UNKNOWN_KEY: &str = "an issuer in its chain has a key that is not supporte
 
 pub enum Verdict {
     Good,
-    /// Another key made it.
+    /// Another key made the signature.
     Wrong,
     Refused(&'static str),
 }
@@ -71,7 +71,7 @@ pub fn check(certificate: &X509Certificate, signer: &SubjectPublicKeyInfo) -> Ve
     if is_good { Verdict::Good } else { Verdict::Wrong }
 }
 
-/// For what ring lacks, which is P-521 and ECDSA with SHA-512.
+/// Verifies what ring lacks, which is P-521 and ECDSA with SHA-512.
 fn verify_ecdsa(key: Key, point: &[u8], digest: &[u8], signature: &[u8]) -> Result<(), p384::ecdsa::Error> {
     match key {
         Key::P256 => p256::ecdsa::VerifyingKey::from_sec1_bytes(point)?

@@ -32,18 +32,18 @@ use std::cell::OnceCell;
 pub struct Membership {
     /// The mesh with the spec that is in force, where that is not its own.
     mesh_in_force: Option<Mesh>,
-    /// With the annotations that are in force.
+    /// The mesh's metadata, with the annotations that are in force.
     pub meta: Meta,
     pub in_force: InForce,
-    /// No edit counts: it is suspended, or cannot use its set.
+    /// No edit counts: the mesh is suspended, or cannot use its set.
     pub is_frozen: bool,
-    /// Sorted by name. A cluster stays one until it is withdrawn.
+    /// The members are sorted by name. A cluster stays a member until it is withdrawn.
     pub members: Vec<Member>,
     /// Clusters that the mesh selects and cannot have.
     pub excluded: Vec<(ClusterName, Finding)>,
     /// What is wrong with the mesh as a whole.
     pub problem: Option<Finding>,
-    /// What may be wrong with it.
+    /// What may be wrong with the mesh.
     pub warning: Option<Finding>,
 }
 
@@ -52,7 +52,7 @@ impl Membership {
         self.members.get(self.members.binary_search_by(|member| (*member.name).cmp(name)).ok()?)
     }
 
-    /// Whether it is known not to be a member. Any other cluster may be about to be restored.
+    /// Whether the cluster is known not to be a member. Any other cluster may be about to be restored.
     pub fn has_left(&self, name: &str) -> bool {
         self.in_force.roster.left.contains_key(name)
             || self.excluded.iter().any(|(other, _)| **other == *name)
@@ -67,7 +67,7 @@ pub struct Memberships<'a> {
     pub delays: Delays,
     pub now: Timestamp,
     known_meshes: Vec<KnownMesh<'a>>,
-    /// One for each known mesh.
+    /// One membership for each of `known_meshes`.
     decided: Vec<OnceCell<Result<Membership, Finding>>>,
 }
 
@@ -98,8 +98,8 @@ impl<'a> Memberships<'a> {
         Some(self.of(key)?.ok()?.mesh_in_force.as_ref().unwrap_or(stored))
     }
 
-    /// The meshes that have this cluster, each with the member that it is there. `None` for one of them means
-    /// that it has or had the cluster, and that nothing may be changed for it now.
+    /// The meshes that have this cluster, each with the member that it is there. `None` means that the mesh has or had
+    /// the cluster, and that nothing may be changed for it now.
     pub fn meshes_on(&self, cluster: &Entry<Cluster>) -> Vec<(&MeshKey, Option<(&Mesh, &Member)>)> {
         let mut meshes = Vec::new();
         for winner in winners(&self.known_meshes, cluster) {
@@ -162,8 +162,8 @@ impl<'a> Memberships<'a> {
 
     fn in_force(&self, known: &KnownMesh, mesh: &Mesh, meta: &Meta, selection: &Selection) -> InForce {
         let listed = mesh.status.cluster_status.iter().map(|status| &status.cluster_name);
-        let mut own_objects = known.clusters_with_objects().clone();
-        own_objects.extend(listed.filter(|name| mesh.votes_for(name, self.enabled) > 0).cloned());
+        let mut named_clusters = known.clusters_with_objects().clone();
+        named_clusters.extend(listed.filter(|name| mesh.votes_for(name, self.enabled) > 0).cloned());
         let cluster_set = &known.roster.map_or(&mesh.spec, |roster| &roster.spec).cluster_set;
         let set = self.fleet.set(cluster_set).and_then(|set| set.view.as_deref());
         let asked = Asked {
@@ -172,7 +172,7 @@ impl<'a> Memberships<'a> {
             freeze: known.freeze,
             selected: selection.allowed.clone(),
             excluded: selection.excluded.iter().map(|(name, _)| name).collect(),
-            own_objects,
+            own_objects: named_clusters,
             is_in_set: &|cluster| Some(set::contains(cluster_set, set?, &cluster.meta.labels)),
         };
         InForce::of(known.roster, &asked, self.fleet, &self.delays, self.now)

@@ -30,8 +30,8 @@ pub fn meshes(fleet: &Fleet) -> impl Iterator<Item = &Mesh> {
     fleet.meshes.iter().filter_map(|entry| entry.view.as_deref()?.decoded())
 }
 
-/// Each mesh's roster, if its spec is in force on the clusters that its status lists. The last hour's
-/// withdrawals are missing from it, so the real one may hold an edit that this one only delays.
+/// Each mesh's roster, if its spec is in force on the clusters that its status lists. The last hour's withdrawals are
+/// missing from it, so the real one may demand confirmation for an edit that this one only delays.
 pub fn rosters(fleet: &Fleet) -> Entries<StoredRoster> {
     meshes(fleet).filter_map(|mesh| roster_of(mesh, fleet)).collect()
 }

@@ -13,7 +13,7 @@ pub struct FieldChange {
     pub to: Value,
 }
 
-/// In the spec and in our own annotations, since nothing else counts.
+/// Compares the spec and our own annotations, since nothing else counts.
 pub fn changed_fields(before: &Entry<StoredMesh>, after: &Entry<StoredMesh>) -> Vec<FieldChange> {
     let spec = |entry: &Entry<StoredMesh>| {
         json!(entry.view.as_deref().and_then(StoredMesh::decoded).map(|mesh| &mesh.spec))

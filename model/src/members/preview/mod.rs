@@ -34,7 +34,7 @@ const ENDLESS: Delays = Delays { delay: Duration::MAX, restore_grace: Duration::
 pub struct Effect {
     pub joining: Vec<ClusterName>,
     pub added: Amount,
-    /// With what is waiting already, since one confirmation covers all of it.
+    /// The withdrawals include those that wait already, since one confirmation covers them all.
     pub withdrawals: Vec<Withdrawal>,
     pub withdrawn: Amount,
     /// How many withdrawals that are waiting would be undone.
@@ -49,12 +49,12 @@ pub struct Effect {
 pub struct Withdrawal {
     pub cluster: Option<ClusterName>,
     pub cause: String,
-    /// It would wait for a confirmation, and not just for the delay.
+    /// The withdrawal would wait for a confirmation, and not just for the delay.
     pub is_held: bool,
 }
 
 impl Effect {
-    /// On one mesh, which `after` has.
+    /// The effect on one mesh, which `after` has.
     pub fn of(key: &MeshKey, before: &Fleet, after: &Fleet, now: Timestamp) -> Self {
         let enabled = enabled_for(assume::decoded(before, key));
         let [before, after] = [before, after].map(|fleet| decide(key, fleet, &enabled, now));

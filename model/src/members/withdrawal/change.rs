@@ -10,18 +10,18 @@ use mesh_api::{
 };
 use std::collections::BTreeMap;
 
-/// Of those that have left, the roster remembers this many.
+/// The roster remembers this many clusters that have left.
 const MAX_LEFT: usize = 1000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
     Departure(ClusterName, Cause),
     Share(ClusterName, Cause, Share),
-    /// With the new value of its label.
+    /// The cluster, and the new value of its network label.
     Network(ClusterName, Option<String>),
-    /// With Istio's new name for it.
+    /// The cluster, and Istio's new name for it.
     Id(ClusterName, String),
-    /// With each cluster's links under it.
+    /// The new topology, and each cluster's links under it.
     Topology(Option<Topology>, BTreeMap<ClusterName, Links>),
     IssuerRemoved,
     OperatorRemoved,

@@ -23,7 +23,7 @@ pub struct Decision<'a> {
     pub roster: Roster,
     /// An event for each change that is taken.
     pub taken: Vec<Finding>,
-    /// One for each of the roster's waits.
+    /// One change for each of the roster's waits.
     pub waiting: Vec<&'a Change>,
 }
 

@@ -23,7 +23,7 @@ use mesh_api::{
 };
 use std::collections::{BTreeMap, BTreeSet};
 
-/// For a cluster whose labels are unknown. Whatever it may have read is revoked when it goes.
+/// The links of a cluster whose labels are unknown. Whatever it may have read is revoked when it goes.
 const ALL_LINKS: Links = Links { reader_of: u32::MAX, source_of: u32::MAX };
 
 /// Why a mesh's own spec does not count.
@@ -31,7 +31,7 @@ const ALL_LINKS: Links = Links { reader_of: u32::MAX, source_of: u32::MAX };
 pub enum Freeze {
     Suspended,
     SetUnusable,
-    /// It has the name of an earlier mesh, and another place on the clusters.
+    /// The mesh has the name of an earlier mesh, and another place on the clusters.
     Replaced,
 }
 
@@ -42,9 +42,9 @@ pub struct Asked<'a> {
     pub freeze: Option<Freeze>,
     /// The clusters that the mesh selects and may have.
     pub selected: Vec<&'a Entry<Cluster>>,
-    /// Those that another mesh has.
+    /// The clusters that another mesh has.
     pub excluded: Vec<&'a ClusterName>,
-    /// Those that the mesh's objects or its status name.
+    /// The clusters that the mesh's objects or its status name.
     pub own_objects: BTreeSet<ClusterName>,
     /// Whether the mesh's set has this cluster. `None` without a set.
     pub is_in_set: &'a dyn Fn(&Entry<Cluster>) -> Option<bool>,
@@ -53,7 +53,7 @@ pub struct Asked<'a> {
 #[derive(Clone)]
 pub struct InForce {
     pub roster: Roster,
-    /// Those of the spec come last.
+    /// Changes of the spec come last.
     pub changes: Vec<Change>,
     pub hub_is_passive: bool,
 }
@@ -74,7 +74,8 @@ impl InForce {
         let has_another_set =
             asked.freeze.is_none() && next.roster.spec.cluster_set != asked.mesh.spec.cluster_set;
         if has_another_set {
-            next.mark_all_absent();
+            // A new mesh has no right to the clusters of its namesake's set. Each is absent until the mesh selects it.
+            next.roster.clusters.values_mut().for_each(|enrolled| enrolled.uid = None);
         }
         if next.add_what_is_asked(asked, now) {
             next.roster.restoring_until = Some(delays.grace_ends(now));
@@ -87,11 +88,6 @@ impl InForce {
             next.find_edits(asked, fleet, now);
         }
         next
-    }
-
-    /// A new mesh has no right to the clusters of its namesake's set. Each stays absent until the mesh selects it.
-    fn mark_all_absent(&mut self) {
-        self.roster.clusters.values_mut().for_each(|enrolled| enrolled.uid = None);
     }
 
     /// Returns whether anything looks like a restore of the hub.
@@ -170,15 +166,12 @@ impl InForce {
         has_new_uids
     }
 
-    /// Returns whether there were any: clusters that have objects of ours, and that the roster never knew.
+    /// Enrols clusters that have objects of ours and that the roster never knew. Returns whether there were any.
     fn enrol_unrecorded(&mut self, asked: &Asked) -> bool {
         let Roster { clusters, left, .. } = &mut self.roster;
         let known = clusters.len();
-        for name in asked
-            .own_objects
-            .iter()
-            .filter(|name| !left.contains_key(*name) && !asked.excluded.contains(name))
-        {
+        let named = asked.own_objects.iter();
+        for name in named.filter(|name| !left.contains_key(*name) && !asked.excluded.contains(name)) {
             let share = Share { links: ALL_LINKS, ..Share::default() };
             clusters.entry(name.clone()).or_insert(Enrolled { share, ..Enrolled::default() });
         }
@@ -255,7 +248,7 @@ impl InForce {
         }
         if wanted.topology != self.roster.spec.topology {
             let links_of = |(name, enrolled): (&ClusterName, &Enrolled)| {
-                let cluster = fleet.cluster(name).filter(|_| enrolled.uid.is_some());
+                let cluster = if enrolled.uid.is_some() { fleet.cluster(name) } else { None };
                 let links = cluster.map(|cluster| links::of(wanted.topology.as_ref(), &cluster.meta.labels));
                 (name.clone(), links.unwrap_or(ALL_LINKS))
             };

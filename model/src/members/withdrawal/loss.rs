@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Loss {
     pub amount: Amount,
-    /// The clusters that all of it belongs to. `None` while nothing is lost.
+    /// The clusters that the whole loss belongs to. `None` while nothing is lost.
     pub owners: Option<BTreeSet<ClusterName>>,
 }
 

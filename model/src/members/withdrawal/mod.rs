@@ -1,21 +1,20 @@
 //! Adding is prompt, and taking away is careful.
 //!
-//! Each mesh has a [`Roster`] of what its clusters have been given. All four controllers act on the roster *in
-//! force*: the recorded one, plus whatever the hub asks for on top. What the hub no longer asks for is a
-//! [`Change`](change::Change), and it happens only when one controller, the *roster's writer*, writes it into the roster.
-//! So nothing is taken away by a stale cache, a restart, or while the roster's writer is down.
+//! Each mesh has a [`Roster`] of what its clusters have been given. All four controllers act on the roster *in force*:
+//! the recorded one, plus whatever the hub asks for on top. What the hub no longer asks for is a
+//! [`Change`](change::Change), and it happens only when one controller, the *roster's writer*, records it. So nothing
+//! is taken away by a stale cache, a restart, or while the roster's writer is down.
 //!
-//! | A change is | While | It ends |
-//! |---|---|---|
-//! | Delayed | Its cause lasts, and it is not bulk | With its cause, or as *taken*: after the delay, after the grace for a cluster that nobody saw go, or on confirmation |
-//! | Held | It is bulk, counting the last hour's | With its cause; as taken, on confirmation; or as delayed, from the start, when it is no longer bulk |
+//! A change ends with its cause, or is *taken* on confirmation. Until then it is one of these:
+//! - *Delayed*. It is taken after the delay, or after the grace for a cluster that nobody saw go.
+//! - *Held*, while it is bulk, counting the last hour's. Once it is no longer bulk, its delay starts again.
 //!
 //! | The mesh is | In force | Who joins |
 //! |---|---|---|
-//! | Live, or terminating | Its spec, with the roster's topology, issuer and operator where those give more | Whom it selects |
+//! | Live, or terminating | Its spec, plus the roster's topology, issuer and operator if larger | Whom it selects |
 //! | Suspended | The roster's spec | Nobody |
-//! | Without a usable set, or replaced by one for another namespace | The roster's spec and shares. Every cluster is a change | Nobody |
-//! | Gone | Nothing is written until [`ending`] says so | |
+//! | Without a usable set, or replaced for another namespace | The roster, with every cluster as a change | Nobody |
+//! | Gone | Nothing is written until [`deletion`](super::deletion) says so | |
 //!
 //! A cluster of the roster that the hub lacks is *absent*. Its objects are left as they are, and its peers keep
 //! what they have of it. So is one that only our own objects name, as in the middle of a restore.

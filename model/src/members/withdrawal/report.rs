@@ -121,7 +121,7 @@ fn changed_labels(change: &Change, before: &Roster) -> String {
     )
 }
 
-/// As in "1 cluster, 4 links".
+/// The amount in words, as in "1 cluster, 4 links".
 pub fn count(amount: Amount) -> String {
     let kinds = [
         (amount.clusters, "cluster"),

@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 
 const MAX_MESSAGE: usize = 1024;
 
-/// The cache keeps nothing of one but the fingerprint of what we wrote.
+/// The cache keeps nothing of a MeshMember but the fingerprint of what we wrote.
 #[derive(PartialEq)]
 pub struct ListedMember;
 
@@ -63,7 +63,7 @@ pub(crate) fn note_verdict(status: &mut MemberStatus, verdict: &Finding) {
     status.message = printable(&verdict.message, MAX_MESSAGE);
 }
 
-/// As a MeshMember shows them.
+/// The fingerprints as a MeshMember shows them.
 pub(crate) fn abbreviate(fingerprints: &[String]) -> Option<String> {
     let starts: Vec<_> = fingerprints.iter().map(|fingerprint| format!("{fingerprint:.16}")).collect();
     (!starts.is_empty()).then(|| printable(&starts.join(","), MAX_MESSAGE))

@@ -1,8 +1,8 @@
 //! Paces a change of Istio, of the operator's settings or of the link agent's image.
 //!
-//! manifestwork-controller does all of it. It records a cluster's turn in the status before it changes that
-//! cluster's work, so the limit holds across restarts. What a cluster has is read from its work, so a lost status
-//! costs only the last good settings. Without that controller nothing is delivered, and so nothing is paced.
+//! manifestwork-controller does all of it. It records a cluster's turn in the status before it changes that cluster's
+//! work, so the limit survives restarts. What a cluster has is read from its work, so a lost status costs only the last
+//! good settings. Without that controller nothing is delivered, and so nothing is paced.
 //!
 //! | [`Phase`] | Whose turn comes, while there is room | It ends when |
 //! |---|---|---|
@@ -59,13 +59,13 @@ pub enum Phase {
 /// One cluster that is to have the component.
 pub struct Candidate<'a> {
     pub member: &'a Member,
-    /// The [`revision`] of the settings that it is to have.
+    /// The [`revision`] of the settings that the cluster is to have.
     pub wanted: String,
-    /// That of the settings in its work. `None` while the component is not ours there, or not there at all.
+    /// The revision in the cluster's work. `None` while the component is not ours there, or not there at all.
     pub has: Option<String>,
-    /// Its work agent has reported on what it has.
+    /// The work agent has reported on the settings that the cluster has.
     pub is_reported: bool,
-    /// Its work agent reports a change only at its next poll.
+    /// The work agent reports a change only at its next poll.
     pub is_polled: bool,
     pub health: Result<(), Finding>,
 }
@@ -103,7 +103,7 @@ impl<T: Serialize + DeserializeOwned> Rollout<T> {
         (Self { phase, last_good, recorded: before.updating }, report)
     }
 
-    /// The settings for this cluster's work. `None` means that it keeps what it has.
+    /// The settings for this cluster's work. `None` means that the cluster keeps what it has.
     pub fn settings_for<'a>(&'a self, candidate: &Candidate, wanted: &'a T) -> Option<&'a T> {
         let has_its_turn = self.recorded.iter().any(|update| candidate.is_meant_by(update));
         match (&candidate.has, &self.last_good) {
@@ -146,7 +146,7 @@ impl Candidate<'_> {
         update.cluster == self.member.name && update.revision == self.wanted
     }
 
-    /// One that went offline after it had reported the change as unhealthy may have gone because of it.
+    /// A cluster that went offline after it had reported the change as unhealthy may have gone because of it.
     fn is_passed_over(&self) -> bool {
         let was_harmed = self.is_updated() && self.is_reported && self.health.is_err();
         self.member.is_absent || (self.member.is_offline() && !was_harmed)

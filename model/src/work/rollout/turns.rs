@@ -12,14 +12,14 @@ use std::collections::HashSet;
 /// A klusterlet polls at least every 114 seconds. Within this time a second report confirms or refutes the first.
 const MIN_READY_IF_POLLED: SignedDuration = SignedDuration::from_mins(2);
 
-/// The clusters of one pass, by where they stand.
+/// The clusters of one pass, by how far each has come.
 pub struct Turns<'a> {
     pass: &'a Pass<'a>,
     last_good: Option<String>,
-    /// They have other settings, and wait for their turn.
+    /// These clusters have other settings, and wait for their turn.
     pub(super) behind: Vec<&'a Candidate<'a>>,
     pub(super) updating: Vec<(&'a Candidate<'a>, Update)>,
-    /// They have the settings, and take no room.
+    /// These clusters have the wanted settings, and take no room.
     pub(super) updated: Vec<&'a Candidate<'a>>,
 }
 
@@ -40,7 +40,7 @@ impl<'a> Turns<'a> {
                 None => {}
             }
         }
-        // A cluster that fails after its turn, or whose turn the status has lost, holds the others back too.
+        // A cluster that fails after its turn, or whose turn the status has lost, makes the others wait too.
         let on_trial: HashSet<&str> = (turns.behind.iter())
             .filter(|candidate| !turns.wants_last_good(candidate))
             .map(|candidate| candidate.wanted.as_str())
@@ -74,7 +74,7 @@ impl<'a> Turns<'a> {
         }
     }
 
-    /// When it has been healthy for long enough, or else unhealthy for too long.
+    /// When the cluster will have been healthy for long enough, or else unhealthy for too long.
     pub(super) fn next_change(&self, candidate: &Candidate, update: &Update) -> Timestamp {
         let rollout = &self.pass.mesh.spec.rollout;
         let min_ready = rollout.min_ready.get();
@@ -162,7 +162,7 @@ impl<'a> Turns<'a> {
         canary.is_some_and(|selector| selector.matches(&candidate.member.meta().labels))
     }
 
-    /// Most is enough once nobody is behind, or one cluster that is always unhealthy would leave no good settings.
+    /// A healthy majority is enough, or one cluster that is always unhealthy would leave no good settings.
     pub(super) fn has_proved(&self, target: &str) -> bool {
         let has_target = |candidate: &&&Candidate| candidate.wanted == target;
         let healthy =

@@ -28,7 +28,7 @@ impl WorkBody {
 }
 
 impl Body for WorkBody {
-    /// Built on the manifests' own digests, so that a pass over N² remote secrets hashes N of them.
+    /// The digest builds on the manifests' own, so that a pass over N² remote secrets hashes N of them.
     fn digest(&self) -> Digest {
         let manifests: Vec<Digest> = self.spec.workload.manifests.iter().map(Manifest::digest).collect();
         Digest::of(&(manifests, &self.spec.manifest_configs, &self.spec.delete_option))

@@ -1,5 +1,5 @@
-//! ManifestWorks as they are cached: digests and what the agent reported, but no manifest. The hub
-//! holds N² bytes of them, and a controller must not.
+//! ManifestWorks as they are cached: digests and what the work agent reported, but no manifest. The hub holds N² bytes
+//! of them, and a controller must not.
 
 mod body;
 mod observed;
@@ -33,18 +33,17 @@ pub struct Work {
     pub progress: Progress,
     /// The manifests that are labelled with a cluster, in order.
     pub remote_secrets: Vec<RemoteSecretRef>,
-    /// What its Secret of links holds, if it has one.
+    /// What the work's Secret of links holds, if it has one.
     pub links: Option<Box<LinksSummary>>,
-    /// Whom its token or key is sealed to.
+    /// Whom the work's token or key is sealed to.
     pub sealed_to: Option<Box<Recipient>>,
-    /// The digest of its Deployment, if it has one.
+    /// The digest of the work's Deployment, if it has one.
     pub deployment: Option<Digest>,
-    /// What the agent sees of the manifests that have a rule. Empty while its report is about an
-    /// older generation.
+    /// What the work agent sees of the manifests with a rule. Empty while its report is about an older generation.
     pub observed: Vec<Observed>,
     /// `None` for a work that asks for no report on single objects.
     pub scrape: Option<Scrape>,
-    /// All its objects stay when it is deleted.
+    /// All the work's objects stay when the work is deleted.
     pub orphans_all: bool,
     holds_credentials: bool,
 }

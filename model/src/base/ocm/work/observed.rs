@@ -16,7 +16,7 @@ use std::collections::HashSet;
 const MAX_FEEDBACK: usize = MAX_CA_PART.div_ceil(3) * 4;
 const MAX_UNSET: usize = 8;
 
-/// What the agent sees of one object.
+/// What the work agent sees of one object.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Observed {
     pub id: ResourceId,
@@ -55,7 +55,7 @@ impl Presence {
 impl Observed {
     pub(super) fn of(config: &ManifestConfig, ordinal: usize, reports: &[ManifestStatus]) -> Self {
         let id = &config.resource_identifier;
-        // The agent cannot name the resource of a kind that it does not know, so that goes by position.
+        // The work agent cannot name the resource of a kind that it does not know, so such a report goes by position.
         let unnamed = || reports.get(ordinal).filter(|report| report.resource_meta.id.resource.is_empty());
         let report = reports.iter().find(|report| report.resource_meta.id == *id).or_else(unnamed);
         let mut observed = Self {
@@ -104,7 +104,7 @@ fn is_path(feedback_name: &str) -> bool {
 
 fn unset_fields(config: &ManifestConfig, report: &ManifestStatus) -> Vec<String> {
     let answered: HashSet<&str> = report.status_feedback.values.iter().map(|value| &*value.name).collect();
-    // The agent cannot feed back a fraction, a map or a list. It names such a field in an error instead.
+    // The work agent cannot feed back a fraction, a map or a list. It names such a field in an error instead.
     let errors =
         ForeignCondition::find(&report.conditions, "StatusFeedbackSynced").map_or("", |sync| &sync.message);
     let is_set =
@@ -117,7 +117,7 @@ fn unset_fields(config: &ManifestConfig, report: &ManifestStatus) -> Vec<String>
         .collect()
 }
 
-/// Cut just past the largest value that we ask for, so that a larger one is refused without being kept.
+/// Cuts just past the largest value that we ask for, so that a larger one is refused without being kept.
 fn bounded(feedback: &str) -> String {
     feedback[..feedback.ceil_char_boundary(MAX_FEEDBACK + 1)].into()
 }

@@ -15,21 +15,21 @@ use mesh_api::{
     status::ConditionStatus,
 };
 
-/// What the agent says of the current generation.
+/// What the work agent says of the current generation.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Progress {
     Unreported,
     Applied,
-    /// Applied, but an object that the work delivers is not on the cluster.
+    /// The work is applied, but an object that it delivers is not on the cluster.
     Incomplete(Box<Missing>),
     Failed(Box<Refusal>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Missing {
-    /// Its kind and name.
+    /// The object's kind and name.
     pub object: String,
-    /// By the cluster's clock.
+    /// When the object went missing, by the cluster's clock.
     pub since: Timestamp,
 }
 

@@ -7,7 +7,7 @@ use mesh_api::ocm::{
     work::{ManifestConfig, ManifestStatus, ScrapeType, WorkSpec},
 };
 
-/// The agent caches every object of a watched kind in that namespace, so CRDs and Namespaces are not among these.
+/// The work agent caches every object of a watched kind in that namespace, so CRDs and Namespaces are left out.
 const WATCHED: [&str; 10] = [
     "clusterserviceversions",
     "configmaps",
@@ -40,7 +40,7 @@ impl Scrape {
     }
 }
 
-/// An older agent under a newer hub ignores the request. The release that began to watch also began to put a
+/// An older work agent under a newer hub ignores the request. The release that began to watch also began to put a
 /// generation on each manifest's `Applied`, and nothing else on the hub tells the two apart.
 fn agent_can_watch(reports: &[ManifestStatus]) -> bool {
     let mut applied =
@@ -56,7 +56,7 @@ pub fn has_watchable_objects(spec: &WorkSpec) -> bool {
     spec.manifest_configs.iter().any(is_watchable)
 }
 
-/// Objects without feedback are watched too. The agent starts a watch only for an object that exists, and that
+/// Objects without feedback are watched too. The work agent starts a watch only for an object that exists, and that
 /// watch then also shows it when another object of the kind appears.
 pub fn ask_to_watch(spec: &mut WorkSpec) {
     for config in spec.manifest_configs.iter_mut().filter(|config| is_watchable(config)) {
