@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 type Unparsed<'a> = BTreeMap<String, &'a RawValue>;
 
-/// Of an object past the parser's depth limit only the metadata is kept. It then counts as
+/// An object past the parser's depth limit keeps only its metadata. It then counts as
 /// undecodable, instead of spoiling the whole list that it is in.
 pub fn object(text: &str) -> Option<Value> {
     let mut fields: Unparsed = serde_json::from_str(text).ok()?;

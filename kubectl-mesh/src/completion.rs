@@ -4,7 +4,7 @@ use crate::cli::Cli;
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-/// It is returned and not printed, since the generator panics on a closed pipe.
+/// The script is returned and not printed, since the generator panics on a closed pipe.
 pub fn script(shell: Shell) -> String {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "kubectl-mesh", &mut script);

@@ -25,7 +25,7 @@ pub struct Installation {
 pub enum Liveness {
     Running,
     Down,
-    /// Its Lease cannot be read, or it runs without one.
+    /// The controller's Lease cannot be read, or the controller runs without one.
     Unknown,
 }
 
@@ -61,12 +61,11 @@ impl Installation {
             return if has_no_pod { Liveness::Down } else { Liveness::Unknown };
         };
         let term = SignedDuration::from_secs(lease.lease_duration_seconds.unwrap_or_default().into());
-        let is_held = lease.holder_identity.is_some_and(|holder| !holder.is_empty());
+        let has_holder = lease.holder_identity.is_some_and(|holder| !holder.is_empty());
         let is_fresh = lease.renew_time.is_some_and(|time| now.duration_since(time.0) <= term + CLOCK_SKEW);
-        if is_held && is_fresh { Liveness::Running } else { Liveness::Down }
+        if has_holder && is_fresh { Liveness::Running } else { Liveness::Down }
     }
 
-    /// Why it is unknown whether a controller runs.
     pub fn why_unknown(&self) -> String {
         match self.leases {
             None => format!("you may not list Leases in {}", self.namespace),

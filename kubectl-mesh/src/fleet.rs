@@ -19,11 +19,11 @@ pub struct VisibleFleet {
 
 #[derive(Default)]
 pub struct Hidden {
-    /// Or their sets, without which nobody can tell which clusters a mesh has.
+    /// The clusters are hidden, or their sets, without which nobody can tell which clusters a mesh has.
     pub clusters: bool,
     pub bindings: bool,
     pub other_namespaces: bool,
-    /// Also where the controllers' namespace lacks one that it should have.
+    /// Rosters also count as hidden where the controllers' namespace lacks one that it should have.
     pub rosters: bool,
 }
 
@@ -95,7 +95,7 @@ async fn list<V: View>(hub: &Hub, namespace: Option<&str>, query: &str) -> Resul
     Ok(hub.list::<V::Object>(namespace, query).await?.as_ref().map(entries))
 }
 
-/// Also returns whether those are all that the hub has.
+/// Also returns whether the objects are all that the hub has.
 async fn list_widely<V: View>(hub: &Hub, namespaces: &[&str]) -> Result<(Option<Entries<V>>, bool)> {
     if let Some(all) = list(hub, None, "").await? {
         return Ok((Some(all), true));

@@ -59,7 +59,7 @@ impl Hub {
         }
     }
 
-    /// `None` if it is forbidden. A kind that is not installed has no objects.
+    /// Returns `None` if the list is forbidden. A kind that is not installed has no objects.
     pub async fn list<K: Resource<DynamicType = ()>>(
         &self,
         namespace: Option<&str>,

@@ -43,9 +43,10 @@ impl MeshWithMembers {
         let statuses = mesh.status.cluster_status.iter();
         let mut members: Members =
             statuses.map(|status| (status.cluster_name.clone(), from_status(status))).collect();
-        // Those that manifestwork-controller left when it was switched off would stay as they are for ever.
+        // The MeshMembers that manifestwork-controller left when it was switched off would stay as they are for ever.
         let are_kept = mesh.status.condition(Controller::Manifestwork.summary()).is_some();
-        let decoded = listed.filter(|_| are_kept).into_iter().flatten().flat_map(MeshMember::deserialize);
+        let kept: &[Value] = if are_kept { listed.unwrap_or_default() } else { &[] };
+        let decoded = kept.iter().flat_map(MeshMember::deserialize);
         members.extend(decoded.filter_map(|member| Some((member.spec.cluster, member.status?))));
         let not_seen = match listed {
             Some([]) if !members.is_empty() => {

@@ -18,7 +18,7 @@ pub const BAD: Style = AnsiColor::Red.on_default();
 
 const NAMES_SHOWN: usize = 4;
 
-/// Without what could steer a terminal, start a line or turn text around.
+/// Removes what could steer a terminal, start a line or turn text around.
 pub fn clean(text: &str) -> String {
     let steers_layout = |letter| matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     text.replace(|letter: char| letter.is_control() || steers_layout(letter), " ")
@@ -49,7 +49,6 @@ impl Page {
         self.line(HEADING, text);
     }
 
-    /// Each column is as wide as its widest cell.
     pub fn table<const N: usize>(&mut self, rows: &[(Style, [String; N])]) {
         let width = |column: usize| rows.iter().map(|(_, row)| row[column].chars().count()).max();
         let widths: [usize; N] = std::array::from_fn(|column| width(column).unwrap_or_default());
@@ -71,7 +70,7 @@ impl Page {
         write(&self.0)
     }
 
-    /// Nothing can be done about a failure to write there.
+    /// Nothing can be done about a failure to write to standard error.
     pub fn print_to_stderr(&self) {
         let _ = anstream::stderr().write_all(self.0.as_bytes());
     }
@@ -115,7 +114,7 @@ pub fn complain(error: &anyhow::Error) {
     note(BAD, format!("error: {error:#}"));
 }
 
-/// As in "a, b, c, d and 96 more".
+/// Lists names as in "a, b, c, d and 96 more".
 pub fn some_of<T: Display>(names: &[T]) -> String {
     let shown: Vec<_> = names.iter().take(NAMES_SHOWN).map(T::to_string).collect();
     match names.len() - shown.len() {

@@ -1,4 +1,4 @@
-//! What the agent watches, all of it in its own namespace.
+//! What the link agent watches, all of it in its own namespace.
 
 use mesh_common::{
     client::Client,
@@ -24,7 +24,7 @@ pub struct Caches {
     pub config_maps: Arc<Cache<LocalConfigMap>>,
     pub istiods: Arc<Cache<Istiod>>,
     pub policies: Arc<Cache<Policy>>,
-    /// Signals a change in any of them.
+    /// Signals a change in any cache.
     pub changes: watch::Sender<()>,
 }
 
@@ -45,7 +45,7 @@ impl Caches {
         self.all().into_iter().for_each(AnyCache::relist);
     }
 
-    /// Returns at a moment when none is behind.
+    /// Returns at a moment when no cache is behind.
     pub async fn filled(&self) {
         while let Some(behind) = self.first_behind() {
             filled(behind).await;
@@ -66,7 +66,7 @@ impl Caches {
 }
 
 pub async fn filled(cache: &dyn AnyCache) {
-    // This fails only once the cache is gone, and we hold it.
+    // This fails only once the cache is gone, and we have borrowed it.
     let _ = cache.state().wait_for(|state| *state != CacheState::Behind).await;
 }
 

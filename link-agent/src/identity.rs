@@ -11,7 +11,7 @@ use rustls::{
 use std::sync::Arc;
 use tokio_rustls::TlsAcceptor;
 
-/// It never expires in use, since a new one means replacing every remote secret.
+/// The identity never expires in use, since a new one means replacing every remote secret.
 pub fn generate() -> anyhow::Result<RelayIdentity> {
     let key = KeyPair::generate()?;
     let mut params = CertificateParams::new([RELAY_SERVER_NAME.to_owned()])?;

@@ -1,6 +1,6 @@
 //! Stands between a cluster's istiod and its peers' API servers.
 //!
-//! Every replica runs the [`relay`]. The one that holds the Lease is also the [`leader`], which probes the
+//! Every replica runs the [`relay`]. The replica that has the Lease is also the [`leader`], which probes the
 //! links and writes. The two meet only in the last-good Secrets.
 
 mod caches;
@@ -24,7 +24,7 @@ fn main() -> anyhow::Result<()> {
     // One thread copies bytes faster than istiod decodes them, and keeps the allocator's arenas few.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(run::run(flags));
-    // A DNS lookup that hangs must not hold the exit up.
+    // A DNS lookup that hangs must not delay the exit.
     runtime.shutdown_background();
     result
 }

@@ -1,4 +1,4 @@
-//! Prometheus metrics. Only a source that the agent knows has series, and they go with it.
+//! Prometheus metrics. Only a source that the link agent knows has series, and they go with the source.
 
 use mesh_api::{link::Failure, names::ClusterName};
 use parking_lot::Mutex;

@@ -38,7 +38,7 @@ impl Dialer {
         Self::new(&variable("HTTPS_PROXY"), &variable("NO_PROXY"))
     }
 
-    /// No error shows the proxy's URL, which may hold a password.
+    /// No error shows the proxy's URL, which may contain a password.
     pub fn new(proxy: &str, exempt: &str) -> anyhow::Result<Self> {
         let mut proxies = Matcher::builder().no(exempt);
         if !proxy.is_empty() {

@@ -32,7 +32,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let dialer = Dialer::from_env()?;
     let metrics = Metrics::default();
     let stopping = CancellationToken::new();
-    // None of these ever ends.
+    // None of these tasks ever ends.
     let mut tasks = JoinSet::new();
 
     let caches = Caches::watch(&client, &flags.namespace, &mut tasks);
@@ -53,7 +53,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
             metrics.set_leading(true);
             let leader = Leader::new(&flags, &client, &caches, &dialer, &metrics);
             tokio::select! {
-                // First, so that a process that was paused past its lease writes nothing more.
+                // The Lease comes first, so that a process that was paused past its lease writes nothing more.
                 biased;
                 () = election.keep() => {}
                 () = leader.lead() => {}

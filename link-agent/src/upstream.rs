@@ -21,7 +21,7 @@ use std::{
 
 /// The most that a source can send ahead of a caller that does not read.
 const STREAM_WINDOW: u32 = 512 * 1024;
-/// Far more than the windows of all streams together, so that stalled ones never use it up.
+/// This is far more than the windows of all streams together, so that stalled ones never use it up.
 const CONNECTION_WINDOW: u32 = 1 << 30;
 const PING_INTERVAL: Duration = Duration::from_secs(30);
 const PING_TIMEOUT: Duration = Duration::from_secs(15);

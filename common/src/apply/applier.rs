@@ -1,6 +1,6 @@
 //! Carries out a plan's writes, so that no cluster's trouble delays another cluster.
 //!
-//! Each cluster has one write in flight at a time. One that is overdue goes on in the background, and so do
+//! Each cluster has one write in flight at a time. A write that is overdue goes on in the background, and so do
 //! that cluster's next writes, until one of them is quick. A write that failed waits before its next try.
 
 use super::{
@@ -37,9 +37,9 @@ const LONG_BATCH: usize = 128;
 
 /// The writes of one kind that a pass can make now.
 pub struct Batch {
-    /// `None` if there are none.
+    /// `None` if no write can be made now.
     pub run: Option<BoxFuture<'static, ()>>,
-    /// When the first of those that have to wait can be tried.
+    /// When the first of the writes that have to wait can be tried.
     pub retry_at: Option<Instant>,
 }
 
@@ -123,7 +123,7 @@ impl<V: Managed> Applier<V> {
         let (mut slow, mut quick): (Vec<_>, Vec<_>) =
             by_cluster.into_iter().partition(|(cluster, _)| attempts.slow(cluster).is_some());
 
-        // They take turns. The end of a write in the background wakes the mesh.
+        // Slow clusters take turns. The end of a write in the background wakes the mesh.
         slow.retain(|(cluster, _)| attempts.slow(cluster) != Some(Slow::InFlight));
         slow.sort_by_key(|(cluster, _)| attempts.slow(cluster));
         for (cluster, writes) in slow {

@@ -29,7 +29,7 @@ pub struct Attempts {
 
 struct Failure {
     obstacle: Obstacle,
-    /// Of what was to be written. Anything else is tried at once.
+    /// The digest of what was to be written. Any other content is tried at once.
     content: Digest,
     earlier_failures: u32,
     retry_at: Instant,
@@ -37,7 +37,7 @@ struct Failure {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Slow {
-    /// Its last write ended at this time.
+    /// The cluster's last write ended at this time.
     Idle(Instant),
     InFlight,
 }
@@ -68,7 +68,7 @@ impl Attempts {
         self.slow.insert(cluster.clone(), Slow::InFlight);
     }
 
-    /// For a write that went on in the background.
+    /// Notes the end of a write that went on in the background.
     pub fn returned(&mut self, cluster: &Cluster, took: Duration) {
         match took < OVERDUE_AFTER {
             true => self.slow.remove(cluster),

@@ -57,7 +57,7 @@ pub struct Done {
 
 pub struct Writer<V> {
     pub client: Client,
-    /// It must come from [`Watch::applied_by`](crate::watch::Watch::applied_by).
+    /// The cache must come from [`Watch::applied_by`](crate::watch::Watch::applied_by).
     pub cache: Arc<Cache<V>>,
 }
 

@@ -45,7 +45,7 @@ impl RequestError {
 }
 
 impl From<kube::Error> for RequestError {
-    /// Only for requests that send no object.
+    /// This conversion redacts nothing, so it is only for requests that send no object.
     fn from(error: kube::Error) -> Self {
         match error {
             kube::Error::Api(status) => Self::refused(status.code, &status.message, Disclosure::Full),

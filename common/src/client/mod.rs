@@ -30,9 +30,9 @@ pub const MAX_IN_FLIGHT: usize = 8;
 /// A write that is unanswered for this long makes room for others. A webhook may hang for 30 seconds.
 pub const OVERDUE_AFTER: Duration = Duration::from_secs(2);
 const MAX_OVERDUE: usize = 32;
-/// Of those, how many may be writes that were expected to be slow.
+/// How many of the overdue slots may go to writes that were expected to be slow.
 const MAX_EXPECTED_SLOW: usize = 8;
-/// For an answer that asks us to wait and does not say how long.
+/// The wait after an answer that asks us to wait and does not say how long.
 const DEFAULT_RETRY_AFTER: Duration = Duration::from_secs(1);
 
 pub type Call = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
@@ -74,18 +74,18 @@ impl Client {
         Self { deadline, ..self }
     }
 
-    /// Waits for a slot, and sends an object that holds no credential.
+    /// Waits for a slot, and sends an object that contains no credential.
     pub async fn call(&self, call: Call) -> Result<Value, RequestError> {
         let _slot = self.slot().await?;
         self.send(call, Disclosure::Full).await
     }
 
-    /// For a caller that has a slot, or must not wait for one.
+    /// Takes no slot, so the caller either has one or must not wait for one.
     pub async fn send(&self, call: Call, disclosure: Disclosure) -> Result<Value, RequestError> {
         json::object(&self.text(call, disclosure).await?).ok_or(RequestError::Malformed)
     }
 
-    /// The same, for one object that may not exist.
+    /// Reads one object that may not exist, and takes no slot.
     pub async fn get<K: Kind>(&self, key: &ObjectKey) -> Result<Option<Value>, RequestError> {
         let call = requests::<K>(key.namespace.as_deref()).get(&key.name, &Default::default());
         match self.send(call, Disclosure::Full).await {

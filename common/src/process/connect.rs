@@ -4,7 +4,7 @@ use crate::client::Client;
 use anyhow::{Context, anyhow};
 use std::time::Duration;
 
-/// `server` is what errors call it.
+/// `server` is what errors call the API server.
 pub async fn connect(server: &str, deadline: Duration) -> anyhow::Result<Client> {
     // The error is not passed on, since a YAML parser quotes the kubeconfig and its token.
     let mut config = kube::Config::infer().await.map_err(|_| {

@@ -116,7 +116,7 @@ impl Election {
         self.renewed = None;
     }
 
-    /// Lets a standby take over at once. If that fails, it waits for the lease to end.
+    /// Lets a standby take over at once. If that fails, the standby waits for the lease to end.
     pub async fn release(self) {
         let release = async || {
             let mut lease = self.read().await?;
@@ -157,7 +157,7 @@ impl Election {
             .await
     }
 
-    /// It takes no slot, since the Lease must not wait behind writes.
+    /// The call takes no slot, since the Lease must not wait behind writes.
     async fn call(&self, call: Call) -> Result<Lease, RequestError> {
         let answer = self.client.send(call, Disclosure::Full).await;
         serde_json::from_value(answer?).map_err(|_| RequestError::Malformed)

@@ -3,7 +3,7 @@
 use super::flags::LogFormat;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
-/// Only our own crates log. Libraries print request and response bodies, which hold credentials.
+/// Only our own crates log. Libraries print request and response bodies, which contain credentials.
 pub fn init(binary: &str, level: tracing::Level, format: LogFormat) {
     let ours = [env!("CARGO_CRATE_NAME").to_owned(), binary.replace('-', "_")];
     let targets = Targets::new().with_targets(ours.map(|name| (name, level)));

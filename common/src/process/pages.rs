@@ -41,12 +41,12 @@ impl Pages {
     }
 }
 
-/// `None` for [`Address::Nowhere`].
+/// Returns `None` for [`Address::Nowhere`].
 pub async fn listen(flag: &str, address: &Address) -> anyhow::Result<Option<TcpListener>> {
     let listener = match address {
         Address::Nowhere => return Ok(None),
         Address::Host(host) => TcpListener::bind(host).await,
-        // The first takes IPv4 too, but does not exist on a node without IPv6.
+        // The IPv6 address takes IPv4 too, but does not exist on a node without IPv6.
         Address::EveryInterface(port) => {
             let both = [Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()];
             TcpListener::bind(&both.map(|ip| SocketAddr::new(ip, *port))[..]).await

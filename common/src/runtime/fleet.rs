@@ -1,9 +1,9 @@
 //! The watches that decide membership, which every controller has.
 
 use super::{news::News, setup::Runtime};
-use crate::queue::Queue;
 use crate::{
     apply::Applier,
+    queue::Queue,
     watch::{Cache, Filter, Watch},
 };
 use jiff::Timestamp;
@@ -31,7 +31,7 @@ pub struct FleetCaches {
     clusters: Arc<Cache<Cluster>>,
     sets: Arc<Cache<SetSelector>>,
     bindings: Arc<Cache<Binding>>,
-    /// Only the roster's writer writes through it.
+    /// Only the roster's writer writes through this applier.
     pub rosters: Arc<Applier<StoredRoster>>,
     deletions: Arc<Mutex<Arc<Deletions>>>,
 }
@@ -114,7 +114,7 @@ fn gone<'a, V>(old: Option<&'a Entry<V>>, new: Option<&Entry<V>>) -> Option<&'a 
     old.filter(|old| new.is_none_or(|new| new.meta.uid != old.meta.uid))
 }
 
-/// `None` if more than the status has changed, or the mesh cannot be read.
+/// Returns `None` if more than the status has changed, or the mesh cannot be read.
 fn changed_votes(
     old: &Entry<StoredMesh>,
     new: &Entry<StoredMesh>,
@@ -127,7 +127,7 @@ fn changed_votes(
     (old.meta == new.meta).then(|| changed.map(|name| ClusterNews::about(name)).collect())
 }
 
-/// `None` for a change that may decide whether the hub has any cluster but itself.
+/// Returns `None` for a change that may decide whether the hub has any cluster but itself.
 fn edited_cluster(old: &Entry<Cluster>, new: &Entry<Cluster>) -> Option<ClusterNews> {
     let (old, new) = (&old.meta, &new.meta);
     let is_the_same =

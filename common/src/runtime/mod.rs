@@ -98,7 +98,7 @@ async fn serve(mut runtime: Runtime, reconciler: impl Reconciler) -> anyhow::Res
         // A standby's watches may have stalled, and miss what its predecessor wrote last.
         probes.relist_all();
         tokio::select! {
-            // First, so that a process that was paused past its lease writes nothing more.
+            // The Lease comes first, so that a process that was paused past its lease writes nothing more.
             biased;
             () = election.keep() => {}
             _ = work => {}

@@ -1,5 +1,4 @@
-//! News about clusters, kept until it is turned into passes. A watch cannot do that itself, since it holds
-//! the lock of a cache that the answer needs.
+//! News about clusters waits here to become passes, since a watch has locked a cache that is needed for that.
 
 use mesh_model::members::affected::ClusterNews;
 use parking_lot::Mutex;
@@ -18,7 +17,7 @@ impl News {
         self.added.notify_one();
     }
 
-    /// Waits until there is some.
+    /// Waits until there is news.
     pub async fn take(&self) -> BTreeSet<ClusterNews> {
         self.added.notified().await;
         std::mem::take(&mut *self.unread.lock())

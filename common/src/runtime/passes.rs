@@ -37,7 +37,7 @@ const MAX_PASSES: usize = 16;
 /// mesh that has writes in every pass still gets a status this often.
 const MAX_STATUS_DELAY: Duration = Duration::from_secs(2);
 
-/// A controller: from its caches, the snapshot for its plan, and from that plan's writes, batches.
+/// A controller makes its plan's snapshot from its caches, and turns the plan's writes into batches.
 pub trait Reconciler {
     fn plan(&self, pass: &Pass) -> (Vec<Batch>, Report);
 
@@ -58,7 +58,7 @@ pub struct Passes<R> {
     pub enabled: Enabled,
     pub metrics: Metrics,
     pub own_objects: OwnCaches,
-    /// The controllers' own.
+    /// The controllers' own namespace.
     pub namespace: String,
     pub delays: Delays,
     pub queue: Arc<Queue<MeshKey>>,
@@ -106,7 +106,7 @@ impl<R: Reconciler> Passes<R> {
                 let (mut batches, mut report) = self.reconciler.plan(&pass);
                 report.samples.extend(recorded.sample);
                 let has_writes = batches.iter().any(|batch| batch.run.is_some());
-                // They tell of writes, and one that is held back is planned again and again.
+                // Events tell of writes, and a write that has to wait is planned again and again.
                 if has_writes {
                     self.status.publish(key, Some(&pass.mesh.uid), &report.events).await;
                 }
@@ -144,7 +144,7 @@ impl<R: Reconciler> Passes<R> {
         if !has_objects {
             leftovers.remove(key);
             if found < memberships.now {
-                // Its clusters are free for a rival now.
+                // The mesh's clusters are free for a rival now.
                 self.queue.wake_all();
             }
         }

@@ -1,6 +1,6 @@
 //! `/healthz`, `/readyz` and `/metrics`.
 //!
-//! They are served by the one thread that does all the work, so a blocked process answers nothing.
+//! The one thread that does all the work also serves these pages, so a blocked process answers nothing.
 
 use super::flags::Flags;
 use crate::{
@@ -20,7 +20,7 @@ const STUCK_AFTER: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
 pub struct Probes {
-    /// Each with the name of its watch.
+    /// Each cache comes with the name of its watch.
     caches: Mutex<Vec<(String, Arc<dyn AnyCache>)>>,
     passes: Mutex<HashMap<MeshKey, Instant>>,
 }

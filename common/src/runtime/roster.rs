@@ -1,4 +1,4 @@
-//! The roster writer's part of a pass: it records the mesh's roster, and says what is waiting.
+//! The part of a pass that only the roster's writer runs: it records the mesh's roster, and says what is waiting.
 
 use super::passes::{Passes, Reconciler};
 use crate::queue::{GATHER, Next};
@@ -21,7 +21,7 @@ pub struct Recorded {
 }
 
 impl<R: Reconciler> Passes<R> {
-    /// `None` once the roster has been written, since this pass's view is then out of date.
+    /// Returns `None` once the roster has been written, since this pass's view is then out of date.
     pub(super) async fn write_roster(
         &self,
         key: &MeshKey,
@@ -43,9 +43,10 @@ impl<R: Reconciler> Passes<R> {
                 self.status.publish(key, mesh.map(|mesh| &*mesh.meta.uid), &planned.events).await;
                 return None;
             }
-            // The next pass says why it failed. Renewals must go on meanwhile.
+            // The next pass says why the write failed. Renewals must go on meanwhile.
             next.run_within(GATHER);
-        } else if let Some(mesh) = mesh.filter(|_| !planned.keeps_status)
+        } else if !planned.keeps_status
+            && let Some(mesh) = mesh
             && let Err(error) = self.status.write_withdrawal(key, mesh, planned.pending.as_ref()).await
         {
             next = self.status_failed(&error);

@@ -27,7 +27,7 @@ pub struct Runtime {
     pub(super) news: Arc<News>,
     pub(super) probes: Arc<Probes>,
     pub(super) own_objects: OwnCaches,
-    /// None of these ever ends.
+    /// None of these tasks ever ends.
     pub(super) tasks: JoinSet<()>,
     pub(super) leader_tasks: Vec<BoxFuture<'static, ()>>,
 }
@@ -109,7 +109,7 @@ impl Runtime {
         self.start_applier(watch)
     }
 
-    /// For objects that are no sign of where a mesh is.
+    /// Starts an applier whose objects are no sign of where a mesh is.
     pub fn start_applier<V: Managed>(&mut self, watch: Watch<V>) -> Arc<Applier<V>> {
         let cache = self.start(watch);
         Applier::new(Writer { client: self.client(), cache }, self.metrics.clone(), self.queue())

@@ -45,7 +45,7 @@ impl Events {
         }
     }
 
-    /// What has happened in a withdrawal. It is logged too, since the mesh may be gone.
+    /// Publishes what has happened in a withdrawal, and logs it too, since the mesh may be gone.
     pub async fn tell(&self, mesh: &MeshKey, uid: Option<&str>, events: &[Finding]) {
         for event in events {
             tracing::info!(reason = %event.reason, "{}", event.message);

@@ -32,7 +32,7 @@ use std::{
 
 /// A status write costs the hub more the more clusters it lists, so writes are spaced by that number.
 const GAP_PER_CLUSTER: Duration = Duration::from_millis(20);
-/// Shorter when a record changes, since another step waits for it.
+/// The gap is shorter when a record changes, since another step waits for it.
 const RECORD_GAP_PER_CLUSTER: Duration = Duration::from_millis(4);
 /// The other three controllers write twice each for the same leaver.
 const ATTEMPTS: usize = 8;
@@ -129,7 +129,7 @@ impl StatusWriter {
     }
 
     /// Removes what switched-off controllers left in the status, which would stay green for ever.
-    /// Only once per mesh, so that two releases with different flags do not fight during a rollout.
+    /// This runs only once per mesh, so that two releases with different flags do not fight during a rollout.
     pub async fn tidy(&self, mesh: &Mesh, enabled: &Enabled) -> Result<(), RequestError> {
         if enabled.iter().next() != Some(self.controller) || self.tidied.lock().contains(&mesh.key) {
             return Ok(());

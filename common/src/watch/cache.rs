@@ -19,10 +19,10 @@ pub(super) type Listener<V> = Box<dyn Fn(Option<&Entry<V>>, Option<&Entry<V>>) +
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CacheState {
-    /// Not listed yet, or cut off from the hub.
+    /// The cache is not listed yet, or is cut off from the hub.
     Behind,
     Current,
-    /// An optional kind whose CRD is not installed.
+    /// The kind is optional, and its CRD is not installed.
     Absent,
 }
 
@@ -36,7 +36,6 @@ pub struct Cache<V> {
     pub(super) must_relist: Notify,
 }
 
-/// A cache of any kind.
 pub trait AnyCache: Send + Sync {
     fn state(&self) -> watch::Receiver<CacheState>;
 
@@ -44,7 +43,7 @@ pub trait AnyCache: Send + Sync {
     /// minutes, and only a list shows all that was written before it.
     fn relist(&self);
 
-    /// The number of its objects, and the highest resourceVersion among them.
+    /// The number of cached objects, and the highest resourceVersion among them.
     fn extent(&self) -> (usize, u64);
 }
 

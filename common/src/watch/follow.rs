@@ -95,8 +95,7 @@ impl<V: Managed> Watch<V> {
 }
 
 impl<V: View> Watch<V> {
-    /// `on_change` gets the old and the new state. It runs under the cache's lock, so it must not
-    /// read this cache.
+    /// `on_change` gets the old and the new state. It runs under the cache's lock, so it must not read this cache.
     pub fn new(
         filter: Filter,
         on_change: impl Fn(Option<&Entry<V>>, Option<&Entry<V>>) + Send + Sync + 'static,
@@ -104,17 +103,17 @@ impl<V: View> Watch<V> {
         Self { filter, absent_on: &[], cache: Arc::new(Cache::new(None, Box::new(on_change))) }
     }
 
-    /// For a kind whose CRD need not be installed.
+    /// Lets the passes run even if the kind's CRD is not installed.
     pub fn optional(self) -> Self {
         Self { absent_on: &[404], ..self }
     }
 
-    /// For a kind that nothing depends on, so that not even a missing right to it stops the passes.
+    /// Lets the passes run even without the right to watch, so nothing may depend on the kind.
     pub fn dispensable(self) -> Self {
         Self { absent_on: &[403, 404], ..self }
     }
 
-    /// The request that lists what it watches, which tells it from the process's other watches.
+    /// The request that lists the watched objects, which tells this watch from the process's other watches.
     pub fn name(&self) -> String {
         let request = requests::<V::Object>(self.filter.namespace.as_deref()).list(&self.list_params());
         request.map(|request| request.uri().to_string()).unwrap_or_default()
@@ -124,7 +123,7 @@ impl<V: View> Watch<V> {
     pub async fn follow(self, client: Client, period: Duration) {
         loop {
             tokio::select! {
-                // First, so that a watch that is being replaced cannot call the cache current.
+                // This branch comes first, so that a watch that is being replaced cannot call the cache current.
                 biased;
                 () = self.cache.must_relist.notified() => {}
                 () = self.follow_from_a_list(&client, period) => {}

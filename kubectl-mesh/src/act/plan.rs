@@ -27,7 +27,7 @@ use mesh_model::{
 use serde::Serialize;
 use serde_json::{Value, json};
 
-/// Istio's default.
+/// A workload's certificate lasts this long by Istio's default.
 const WORKLOAD_CERTIFICATE_LIFE: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Default, Serialize)]
@@ -74,7 +74,7 @@ pub fn confirm(mesh: &Mesh, expected: Option<&str>) -> Result<Plan> {
     let message = condition.map(|condition| condition.message.as_str()).unwrap_or_default();
     ensure!(!withdrawal.id.is_empty(), "there is no ID to confirm: {message}");
 
-    // Before the causes stands a time that no longer holds, and after them the command that this one stands for.
+    // Only the causes are shown: the time before them no longer applies, and the command after them is this one.
     let causes = message.split_once(": ").and_then(|(_, rest)| rest.split(". Undo that").next());
     let mut consequences = Vec::from_iter(causes.map(|causes| format!("Because: {causes}")));
     if !withdrawal.clusters.is_empty() {

@@ -32,7 +32,7 @@ pub struct Check {
     pub name: &'static str,
     pub result: Outcome,
     pub message: String,
-    /// The clusters or meshes that fail it. The message is about the first.
+    /// The clusters or meshes that fail the check. The message is about the first.
     pub affected: Vec<String>,
 }
 
@@ -40,7 +40,7 @@ pub struct Check {
 #[serde(rename_all = "camelCase")]
 pub enum Outcome {
     Ok,
-    /// It is absent, and nothing needs it yet.
+    /// The prerequisite is absent, and nothing needs it yet.
     Note,
     Unknown,
     Missing,
@@ -173,7 +173,8 @@ fn addons(facts: &Facts, sources: &[Arc<Entry<Cluster>>]) -> Found {
     if !facts.has_accounts {
         return found(Outcome::Missing, format!("the hub lacks the {ADDON_NAME} add-on; install its chart"));
     }
-    let Some(addons) = facts.addons.as_ref().filter(|_| !facts.visible.hidden.clusters) else {
+    let addons = if facts.visible.hidden.clusters { None } else { facts.addons.as_ref() };
+    let Some(addons) = addons else {
         return reported(facts, &[Reason::AddonMissing]).unwrap_or(unseen("clusters or their add-ons"));
     };
     let lacking = sources.iter().map(|cluster| &cluster.meta.key.name).filter(|name| !addons.contains(*name));
@@ -196,7 +197,7 @@ fn urls(facts: &Facts, sources: &[Arc<Entry<Cluster>>]) -> Found {
     failing(problems).unwrap_or(found(Outcome::Ok, fine))
 }
 
-/// The clusters of which the controllers say one of these, for someone who cannot look.
+/// The clusters for which the controllers give one of these reasons, for a user who may not look.
 fn reported(facts: &Facts, reasons: &[Reason]) -> Option<Found> {
     let clusters = meshes(&facts.visible.fleet).flat_map(|mesh| &mesh.status.cluster_status);
     let problems = clusters.filter_map(|cluster| {

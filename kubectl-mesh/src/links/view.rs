@@ -33,7 +33,7 @@ pub struct LinkRow<'a> {
 pub enum State {
     Working,
     Failing(Failure),
-    /// No agent reports, or the reader has links that are neither proved nor listed as failing.
+    /// No link agent reports, or the reader has links that are neither proved nor listed as failing.
     Unknown,
     Drained,
 }

@@ -18,19 +18,19 @@ pub struct Documents {
     pub sets: Vec<Value>,
     pub bindings: Vec<Value>,
     pub namespaces: BTreeSet<String>,
-    /// As in `Issuer/root`. They are never sent, since one may be a Secret.
+    /// Other objects are named as in `Issuer/root`. They are never sent, since one may be a Secret.
     pub skipped: Vec<String>,
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Vec<Value>> {
-    // It follows a byte order mark, as on the UTF-16 that Windows PowerShell writes.
+    // The decoder follows a byte order mark, as on the UTF-16 that Windows PowerShell writes.
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     ensure!(!is_malformed, "it is not valid text; save it as UTF-8");
     let text = text.replace("\r\n", "\n");
     // Files that were joined with `cat` each bring their own byte order mark.
     let text = text.replace("\n\u{feff}", "\n");
     let documents: Vec<Value> = serde_saphyr::from_multiple(&text).map_err(|error| {
-        // The lines after the first quote the file, which may hold a Secret.
+        // The lines after the first quote the file, which may contain a Secret.
         anyhow!("{}", error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: "))
     })?;
     let objects = documents.into_iter().flat_map(|document| match document["items"].as_array() {

@@ -31,7 +31,7 @@ pub async fn apply(hub: &Hub, key: &MeshKey, mesh: &Value, has_namespace: bool) 
 async fn create(hub: &Hub, namespace: &str, mesh: &Value) -> Result<Value> {
     let mut mesh = mesh.clone();
     mesh["metadata"]["namespace"] = namespace.into();
-    // A file that was saved from `kubectl get` has one, and a new object must not.
+    // A file that was saved from `kubectl get` has a resourceVersion, and a new object must not.
     mesh["metadata"]["resourceVersion"] = "".into();
     let path = format!("{}?{DRY_RUN}", MultiClusterMesh::url_path(&(), Some(namespace)));
     hub.send(Method::POST, &path, JSON, Some(&mesh)).await

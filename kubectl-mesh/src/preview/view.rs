@@ -29,7 +29,7 @@ pub struct MeshPreview {
     pub new: bool,
     pub differs: bool,
     pub fields: Vec<FieldChange>,
-    /// `None` where it depends on clusters that the user may not list.
+    /// `None` where the effect depends on clusters that the user may not list.
     pub effect: Option<Outcome>,
 }
 

@@ -46,7 +46,7 @@ pub struct Problem {
     pub reason: String,
     /// How links fail, since each way has another fix.
     pub failure: Option<Failure>,
-    /// Empty for a cause that is the mesh's own.
+    /// The list is empty for a cause that is the mesh's own.
     pub clusters: Vec<ClusterName>,
     /// The cluster that the message is about.
     pub example: Option<ClusterName>,
@@ -76,7 +76,7 @@ pub struct Process {
 pub struct ControllerState {
     pub name: &'static str,
     pub liveness: Liveness,
-    /// Whether it has reported on the present spec.
+    /// Whether the controller has reported on the present spec.
     pub current: bool,
 }
 
@@ -137,7 +137,7 @@ fn count_ready(seen: &MeshWithMembers) -> usize {
     })
 }
 
-/// `None` where all is well. A newer controller may know reasons that this plugin does not.
+/// Returns `None` where all is well. A newer controller may know reasons that this plugin does not.
 fn level(reason: &str, status: ConditionStatus) -> Option<Level> {
     match reason.parse().map(Reason::severity) {
         Ok(Severity::Ok) => None,
@@ -153,7 +153,7 @@ fn causes(members: &Members, verdicts: &[&Condition]) -> Vec<Problem> {
     for (name, member) in members {
         let Some(level) = level(&member.reason, member.ready) else { continue };
         let is_about_links = member.reason.parse() == Ok(Reason::LinkFailing);
-        let failure = member.failing_links.first().filter(|_| is_about_links).map(|link| link.cause);
+        let failure = if is_about_links { member.failing_links.first().map(|link| link.cause) } else { None };
         groups.entry((level, &member.reason, failure)).or_default().push((name, member));
     }
     let mut causes = Vec::new();
@@ -171,7 +171,7 @@ fn causes(members: &Members, verdicts: &[&Condition]) -> Vec<Problem> {
     // A verdict with a cluster's reason only repeats what the clusters say.
     for verdict in verdicts {
         let is_new = causes.iter().all(|cause| cause.reason != verdict.reason);
-        if let Some(level) = level(&verdict.reason, verdict.status).filter(|_| is_new) {
+        if is_new && let Some(level) = level(&verdict.reason, verdict.status) {
             let (reason, message) = (verdict.reason.clone(), verdict.message.clone());
             causes.push(Problem {
                 level,
@@ -191,7 +191,7 @@ fn processes(mesh: &Mesh) -> Vec<Process> {
     use ConditionType::{Progressing, Revoked, RootRotating, Withdrawing};
     let process = |type_| {
         let condition = mesh.status.condition(type_)?;
-        // That one stays, and is true, once the revocation is over.
+        // `Revoked` stays, and is true, once the revocation is over.
         let is_over = type_ == Revoked && condition.status == ConditionStatus::True;
         (!is_over).then(|| Process {
             condition: condition.type_.clone(),

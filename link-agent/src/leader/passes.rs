@@ -32,7 +32,7 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-/// Dropping it stops all probes and writes.
+/// Dropping the leader stops all probes and writes.
 pub struct Leader<'a> {
     flags: &'a Flags,
     caches: &'a Caches,
@@ -138,7 +138,7 @@ impl<'a> Leader<'a> {
         wrote_secrets && read_nodes && wrote_report
     }
 
-    /// With the UID of their ConfigMap. Once that is being deleted, so is all that we would write.
+    /// Returns the settings and their ConfigMap's UID. Once that ConfigMap is being deleted, so is all that we write.
     fn settings(&self) -> Option<(AgentConfig, String)> {
         let entry =
             self.caches.config_maps.get(&ObjectKey::namespaced(&self.flags.namespace, link::AGENT))?;
@@ -207,7 +207,7 @@ impl<'a> Leader<'a> {
         }
     }
 
-    /// Returns false if that failed.
+    /// Returns false if the nodes could not be listed.
     async fn read_nodes_if_due(&mut self, settings: &AgentConfig) -> bool {
         let Some(selector) = &settings.gateway_nodes else { return true };
         let is_known =
@@ -226,7 +226,7 @@ impl<'a> Leader<'a> {
         true
     }
 
-    /// It reads the Secrets again, so that it tells what was written and not what was meant to be.
+    /// Reads the Secrets again, so that the report tells what was written and not what was meant to be.
     async fn write_report(&mut self, settings: &AgentConfig, settings_uid: &str) -> bool {
         let secrets = self.caches.secrets.all();
         let inventory = Inventory::new(settings, &secrets);

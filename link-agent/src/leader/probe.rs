@@ -17,17 +17,16 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-/// Enough for the network, the Services and a few pages of nodes. A longer check goes on later.
+/// This many requests cover the network, the Services and a few pages of nodes. A longer check goes on later.
 const REQUESTS_AT_ONCE: usize = 8;
 const DNS_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// What all probes share.
 pub struct Context {
     pub readers: Readers,
     pub namespace: String,
     /// The lists that prove a link.
     pub lists: Vec<String>,
-    /// These must not be forbidden either, but a working link is not asked for them again.
+    /// These lists must not be forbidden either, but a working link is not asked for them again.
     pub optional_lists: Vec<String>,
     pub interval: Duration,
     pub metrics: Metrics,

@@ -24,7 +24,7 @@ use serde_json::json;
 use std::{sync::Arc, time::Duration};
 use tokio::time::Instant;
 
-/// Each write travels to the hub, so those of a burst are gathered.
+/// Each write travels to the hub, so the writes of a burst are gathered.
 const MIN_SPACING: Duration = Duration::from_millis(500);
 
 pub struct Reporter {

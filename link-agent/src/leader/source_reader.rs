@@ -13,7 +13,7 @@ use std::{pin::pin, time::Duration};
 use tokio::{sync::Semaphore, time::timeout};
 
 const MAX_IN_FLIGHT: usize = 32;
-/// A request that takes longer makes room for others, so that hanging sources hold up no working one.
+/// A request that takes longer makes room for others, so that hanging sources delay no working one.
 const OVERDUE_AFTER: Duration = Duration::from_millis(250);
 const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_ANSWER: usize = 2 * 1024 * 1024;
@@ -40,7 +40,7 @@ impl Readers {
         Self { dialer, in_flight: Semaphore::new(MAX_IN_FLIGHT) }
     }
 
-    /// It makes its own connection, since an old one would hide a changed address or certificate.
+    /// Each reader makes its own connection, since an old one would hide a changed address or certificate.
     pub fn open<'a>(&'a self, access: &'a Access) -> Result<SourceReader<'a>, Failure> {
         let upstream = Upstream::new(&access.endpoint, &self.dialer)?;
         Ok(SourceReader { upstream, token: &access.token, in_flight: &self.in_flight })

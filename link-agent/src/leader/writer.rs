@@ -27,7 +27,6 @@ pub struct Writer {
 
 #[derive(Default)]
 pub struct Outcome {
-    /// All of the sequence was written.
     pub is_complete: bool,
     pub answers: Vec<Answer>,
 }

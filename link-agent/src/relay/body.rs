@@ -16,7 +16,7 @@ use std::{
 use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::WaitForCancellationFutureOwned;
 
-/// Counts against the limits until it is dropped.
+/// A request counts against the limits until it is dropped.
 pub struct OpenRequest {
     _of_source: OwnedSemaphorePermit,
     all: Arc<AtomicUsize>,
@@ -64,7 +64,7 @@ impl Body for RelayedBody {
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
-        // An error rather than an end, so that half a list cannot pass for a whole one.
+        // The body fails rather than ends, so that half a list cannot pass for a whole one.
         if self.source_dropped.as_mut().poll(context).is_ready() {
             return Poll::Ready(Some(Err("the link was withdrawn".into())));
         }

@@ -24,7 +24,7 @@ pub fn has_token(relay: &Relay, request: &Parts) -> bool {
     token.is_some_and(|token| relay.is_own_token(token))
 }
 
-/// For a request that has the token.
+/// The caller must have checked [`has_token`].
 pub async fn forward(relay: &Relay, request: &Parts) -> Result<Response<RelayedBody>, Refusal> {
     check_size(request)?;
     if request.method != Method::GET {

@@ -13,7 +13,7 @@ pub const MAX_REQUESTS_PER_SOURCE: usize = 128;
 pub const MAX_STREAMS: u32 = 65_536;
 /// Connections that have shown the token. Over HTTP/1.1 each watch takes one. More are closed.
 pub const MAX_CONNECTIONS: usize = 4096;
-/// Connections that have not. An istiod that starts opens one for each source. A further one closes an older one.
+/// Connections that have not shown the token. A starting istiod opens one per source. One more closes an older one.
 pub const MAX_UNAUTHENTICATED: usize = 512;
 /// Bytes that are buffered for the head of a request, and for each answer.
 pub const MAX_BUFFER: usize = 64 * 1024;
@@ -23,7 +23,7 @@ pub const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 pub const TOKEN_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a connection stays after its first 401, so that the caller can read that.
 pub const FAREWELL: Duration = Duration::from_secs(1);
-/// For the head of a source's answer. An API server gives a list one minute. Later gets 504.
+/// The wait for the head of a source's answer. An API server gives a list one minute. Later gets 504.
 pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(65);
 
 /// Open requests in all, with room for about six istiods. More get 429.

@@ -53,7 +53,7 @@ impl Relay {
         }
     }
 
-    /// Once true, it stays true.
+    /// A relay that is loaded stays loaded.
     pub fn is_loaded(&self) -> bool {
         self.identity.lock().is_some()
     }

@@ -56,14 +56,14 @@ pub async fn serve(listener: TcpListener, relay: Arc<Relay>) {
             let caller = Arc::new(Caller::default());
             tokio::select! {
                 () = converse(stream, relay, caller.clone()) => {}
-                () = hold_place(place, &connections, &caller) => {}
+                () = keep_place(place, &connections, &caller) => {}
             }
         });
     }
 }
 
-/// Counts the connection among the unauthenticated, and then among the others. Returns when it has to be closed.
-async fn hold_place(place: Place, connections: &Semaphore, caller: &Caller) {
+/// Counts the connection as unauthenticated until it shows the token. Returns when the connection has to be closed.
+async fn keep_place(place: Place, connections: &Semaphore, caller: &Caller) {
     tokio::select! {
         biased;
         () = caller.showed_token.cancelled() => {}

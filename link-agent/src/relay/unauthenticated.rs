@@ -1,6 +1,6 @@
 //! The connections that have not shown the token yet.
 //!
-//! Refusing a new one would let any pod lock istiod out. So the address that has the most loses its oldest.
+//! Refusing a new connection would let any pod lock istiod out. So the address that has the most loses its oldest.
 
 use super::limits::MAX_UNAUTHENTICATED;
 use std::{
@@ -10,7 +10,7 @@ use std::{
 };
 use tokio::sync::oneshot;
 
-/// The oldest comes first.
+/// The oldest connection comes first.
 #[derive(Default)]
 pub struct Unauthenticated(VecDeque<(IpAddr, oneshot::Sender<()>)>);
 
@@ -25,8 +25,8 @@ impl Unauthenticated {
         {
             self.0.remove(index);
         }
-        let (held, place) = oneshot::channel();
-        self.0.push_back((address, held));
+        let (evict, place) = oneshot::channel();
+        self.0.push_back((address, evict));
         place
     }
 

@@ -55,7 +55,7 @@ pub fn orphan(mesh: &MeshKey, removal: Removal, changes: &mut Changes<Account>) 
     for account in changes.unwanted() {
         let meta = &account.meta;
         match removal {
-            // Deleting it would revoke the tokens that the orphaned links use.
+            // Deleting the account would revoke the tokens that the orphaned links use.
             Removal::Orphan(roster) if removal.orphans(meta.key.namespace()) => {
                 let serial = Serial::parse(meta.label(SERIAL));
                 let account = desired(mesh, &roster.spec, &meta.key.namespace().into(), serial);
@@ -67,7 +67,7 @@ pub fn orphan(mesh: &MeshKey, removal: Removal, changes: &mut Changes<Account>) 
     }
 }
 
-/// If the status is lost, a leaver's account is all that shows that it left. So that stays until every
+/// If the status is lost, a leaver's account is all that shows that it left. So the account stays until every
 /// exposed identity has a successor on the hub. The leaver's grant does not wait for this.
 /// Returns when that wait ends by itself.
 fn keep_evidence(pass: &Pass, ledger: &Ledger, changes: &mut Changes<Account>) -> Option<Timestamp> {
@@ -76,7 +76,7 @@ fn keep_evidence(pass: &Pass, ledger: &Ledger, changes: &mut Changes<Account>) -
         let exists = live.objects.get(&pass.account_key(member, record.serial)).is_some();
         member.is_source && !record.retiring.is_empty() && !exists
     };
-    // One that the hub refuses may never come.
+    // A successor that the hub refuses may never come.
     let gives_up_at = ledger.revocation.started.map(|started| started + MAX_ROUND_WAIT);
     let awaits_successors =
         ledger.entries.iter().any(lacks_successor) && gives_up_at.is_some_and(|time| pass.now < time);
@@ -91,7 +91,7 @@ fn keep_evidence(pass: &Pass, ledger: &Ledger, changes: &mut Changes<Account>) -
     if awaits_successors { gives_up_at } else { None }
 }
 
-/// Only the recorded ledger is acted on, so that no crash leaves an identity that it does not know.
+/// Only the recorded ledger is acted on, so that no crash leaves an identity that the ledger does not know.
 /// Returns the account that `next` names as the newest.
 fn want_accounts(
     pass: &Pass,

@@ -11,7 +11,7 @@ use mesh_api::{
 };
 use std::sync::Arc;
 
-/// Why its peers would have no way to reach the cluster.
+/// Why peers would have no way to reach the cluster.
 pub fn endpoint_problem(cluster: &Arc<Entry<Cluster>>) -> Option<Finding> {
     let uid = Some(cluster.meta.uid.clone());
     let enrolled = Enrolled { uid, share: Share::default(), network: None, ..Enrolled::default() };

@@ -1,7 +1,7 @@
 //! Each cluster's CA.
 //!
-//! secret-controller has it issued and stages it ([`issuance`]), and manifestwork-controller delivers it as the Secret
-//! [`cacerts`]. Both have a part in a [`root_rotation`].
+//! secret-controller has the CA issued and stages it ([`issuance`]), and manifestwork-controller delivers it as the
+//! Secret [`cacerts`]. Both have a part in a [`root_rotation`].
 
 pub mod cacerts;
 pub mod issuance;

@@ -40,7 +40,6 @@ pub struct PodSettings {
 }
 
 impl PodSettings {
-    /// For a flag.
     pub fn parse(json: &str) -> Result<Self, String> {
         serde_json::from_str(json).map_err(|error| error.to_string())
     }
@@ -56,7 +55,7 @@ pub fn build(
     settings: &PodSettings,
     istiod_priority: Option<&str>,
 ) -> Deployment {
-    // istiod depends on the agent, so the agent must not depend on a sidecar or on ztunnel.
+    // istiod depends on the link agent, so the link agent must not depend on a sidecar or on ztunnel.
     let mut labels = pod_labels();
     labels.extend(labels::from_pairs([
         ("sidecar.istio.io/inject", "false"),

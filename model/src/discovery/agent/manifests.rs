@@ -1,4 +1,4 @@
-//! What the link agent's work holds.
+//! What the link agent's work contains.
 
 use super::{
     deployment::{self, HEALTH_PORT, METRICS_PORT, PodSettings, pod_selector},
@@ -37,7 +37,7 @@ pub enum Pods<'a> {
         pod: &'a PodSettings,
         istiod_priority: Option<&'a str>,
     },
-    /// As in the live work's Deployment, which has this digest.
+    /// The pods stay as in the live work's Deployment, which has this digest.
     Unchanged(Digest),
 }
 
@@ -93,7 +93,7 @@ pub fn spec(mesh: &Mesh, settings: &AgentConfig, pods: Pods) -> WorkSpec {
         Pods::Unchanged(digest) => spec.keep::<Deployment>(namespace, AGENT, digest, apply, owned),
     };
     replicas::ask(deployment);
-    // The agent writes the Lease. It is here so that it goes with the work.
+    // The link agent writes the Lease. The work lists it only so that it is deleted with the work.
     spec.add(&Lease { metadata: metadata(), spec: None }, Strategy::CreateOnly, owned);
     spec.look_at::<ConfigMap>(namespace, link::REPORT)
         .feed_back(REPORT, &format!(".data.{}", link::REPORT_KEY));

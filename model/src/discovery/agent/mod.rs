@@ -29,7 +29,7 @@ use mesh_api::{
 };
 use std::time::Duration;
 
-/// On the agent's work: the priority class that the cluster's istiod was last reported to have.
+/// This annotation of the link agent's work keeps the priority class that was last reported for istiod.
 const ISTIOD_PRIORITY: &str = "mesh.open-cluster-management.io/istiod-priority";
 
 /// A hub admin's choices for every link agent.
@@ -37,12 +37,12 @@ const ISTIOD_PRIORITY: &str = "mesh.open-cluster-management.io/istiod-priority";
 pub struct AgentSettings {
     pub image: Option<String>,
     pub pod: PodSettings,
-    /// How long an agent keeps a source that the hub no longer lists, and has not said to have left.
+    /// How long a link agent keeps a source that the hub no longer lists, and has not said to have left.
     pub restore_grace: Duration,
 }
 
 impl AgentSettings {
-    /// The cluster can write that annotation itself, and it is only ever used on that cluster.
+    /// A cluster can write its image annotation itself, so that image is only ever used on that cluster.
     pub fn image_for<'a>(&'a self, member: &'a Member) -> Result<&'a str, Finding> {
         match member.meta().annotation(labels::AGENT_IMAGE) {
             Some(mirror) if is_image(mirror) => Ok(mirror),
@@ -63,7 +63,6 @@ impl AgentSettings {
         self.restore_grace.try_into().unwrap_or(SignedDuration::MAX)
     }
 
-    /// For a flag.
     pub fn parse_image(text: &str) -> Result<String, &'static str> {
         match is_image(text.trim()) {
             true => Ok(text.trim().into()),
@@ -81,7 +80,7 @@ pub fn work_key(mesh: &Mesh, member: &Member) -> ObjectKey {
     ObjectKey::namespaced(&member.name, mesh.key.name_for("agent"))
 }
 
-/// The nodes whose addresses the member's agent is to look at, as a label selector.
+/// The nodes whose addresses the member's link agent is to look at, as a label selector.
 pub fn gateway_nodes(pass: &Pass, member: &Member) -> Option<String> {
     let istio = pass.mesh.spec.control_plane.istio.as_ref()?;
     if member.share.own_control_plane { None } else { istio.gateway.advertised_nodes() }
@@ -93,13 +92,13 @@ fn observed_deployment<'a>(pass: &Pass, work: &'a Entry<Work>) -> Option<&'a Obs
         .observed(&ResourceId::of::<Deployment>(&pass.mesh.spec.control_plane.namespace, AGENT))
 }
 
-/// Fails with the cluster's reason if it refuses the agent's pods.
+/// Fails with the cluster's reason if it refuses the link agent's pods.
 pub fn check_admitted(pass: &Pass, work: &Entry<Work>) -> Result<(), Finding> {
     let Some(deployment) = observed_deployment(pass, work) else { return Ok(()) };
     replicas::check_admitted(deployment, "its link agent", "the chart's values under agent")
 }
 
-/// istiod needs the agent, so no pod may displace the agent that could not displace istiod.
+/// istiod needs the link agent, so only a pod that could displace istiod may displace the link agent.
 fn istiod_priority<'a>(state: &'a AgentState, work: Option<&'a Entry<Work>>) -> Option<&'a str> {
     let class = match state.report() {
         Some(report) => &report.istio()?.priority_class,
@@ -108,7 +107,7 @@ fn istiod_priority<'a>(state: &'a AgentState, work: Option<&'a Entry<Work>>) -> 
     is_dns_subdomain(class).then_some(class)
 }
 
-/// Returns whether the work is applied. Without `image`, an agent that is there keeps its Deployment. It still
+/// Returns whether the work is applied. Without `image`, a link agent that is there keeps its Deployment. It still
 /// gets its settings, since a change of mode waits for it to follow them.
 pub fn deliver(
     pass: &Pass,
@@ -134,7 +133,7 @@ pub fn deliver(
         }
         (None, None) => return has_an_image.and(check_applied(&works.keep(&key))),
     };
-    let for_agent = AgentConfig {
+    let config = AgentConfig {
         mesh: pass.mesh.key.to_string(),
         cluster: member.name.to_string(),
         network: member.network().into(),
@@ -144,7 +143,7 @@ pub fn deliver(
         restore_grace_seconds: settings.restore_grace.as_secs(),
         renew_key_after: state::renew_key_after(pass, member),
     };
-    let spec = manifests::spec(pass.mesh, &for_agent, pods);
+    let spec = manifests::spec(pass.mesh, &config, pods);
     let mut work =
         WorkContent::Agent.work(&member.name, key.name, spec).annotation(labels::REVISION, revision);
     if let Some(class) = istiod_priority {

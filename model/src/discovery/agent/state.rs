@@ -16,7 +16,6 @@ use mesh_api::{
 };
 use std::collections::HashMap;
 
-/// The name of the feedback value.
 pub const REPORT: &str = "report";
 
 pub enum AgentState {
@@ -28,7 +27,6 @@ pub enum AgentState {
     Running(Box<CheckedReport>),
 }
 
-/// A report that is within its limits.
 pub struct CheckedReport {
     report: AgentReport,
     serials: HashMap<Slot, Serial>,
@@ -61,8 +59,8 @@ impl AgentState {
         }
     }
 
-    /// The key to seal the work's tokens or CA to: the reported one, or while there is no report the one that the
-    /// work has. `None` for a key that the cluster's peers could read.
+    /// The key to seal the work's tokens or CA to: the reported one, or without a report the work's own.
+    /// Returns `None` for a key that the cluster's peers could read.
     pub fn recipient(&self, pass: &Pass, member: &Member, work: Option<&Entry<Work>>) -> Option<Recipient> {
         let reported = self.report().and_then(|report| report.report.sealing_key);
         let recipient = reported.or_else(|| work?.view.as_ref()?.sealed_to.as_deref().copied())?;
@@ -74,7 +72,7 @@ impl AgentState {
         self.report().is_some_and(|report| report.serials.get(&slot) == Some(&serial))
     }
 
-    /// The same, and the link works.
+    /// Whether the relay uses this identity for the source, and the link works.
     pub fn has_proved(&self, slot: Slot, serial: Serial) -> bool {
         self.uses(slot, serial) && self.report().is_some_and(|report| report.failure(slot).is_none())
     }
@@ -101,7 +99,7 @@ impl CheckedReport {
         self.report.failing.iter().find(|(_, slots)| slots.contains(&slot)).map(|(failure, _)| *failure)
     }
 
-    /// Whether it has links, and every one of them fails.
+    /// Whether the link agent has links, and every one of them fails.
     pub fn reaches_nothing(&self) -> bool {
         !self.report.failing.is_empty() && self.serials.keys().all(|slot| self.failure(*slot).is_some())
     }
@@ -119,7 +117,7 @@ impl CheckedReport {
         self.report.without_gateway.contains(&slot)
     }
 
-    /// `None` until the agent has looked at the nodes that this selects.
+    /// Returns `None` until the link agent has looked at the selected nodes.
     pub fn nodes_have_addresses(&self, selector: &str) -> Option<bool> {
         self.report.gateway_nodes.as_ref()?.have_address(selector)
     }

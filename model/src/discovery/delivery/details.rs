@@ -10,7 +10,7 @@ use mesh_api::{
 /// `own` is the cluster itself, if it is a source.
 pub fn of(reader: &Reader, own: Option<&Source>, sources: &[Source]) -> MemberStatus {
     let member = reader.member;
-    let report = reader.agent.report().filter(|_| !member.is_offline());
+    let report = if member.is_offline() { None } else { reader.agent.report() };
     let (mut total, mut working, mut failing_links) = (0, 0, Vec::new());
     for source in sources.iter().filter(|source| member.discovers(source.member)) {
         total += 1;

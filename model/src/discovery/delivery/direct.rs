@@ -1,18 +1,21 @@
 //! Splits a reader's direct secrets over works.
 //!
-//! Dropping a manifest from a work deletes its Secret, and istiod then drops that peer at once. So a
-//! source that is still a member stays in the work that has it, and stays as it is whenever we have
-//! nothing newer to send.
+//! Dropping a manifest from a work deletes its Secret, and istiod then drops that peer at once. So a source that is
+//! still a member stays in the work that has it, and stays as it is whenever we have nothing newer to send.
 
-use super::shared::Shared;
-use super::source::{Deliverable, Source};
-use crate::discovery::pacing::{Bursts, Delay};
+use super::{
+    shared::Shared,
+    source::{Deliverable, Source},
+};
 use crate::{
     base::{
         object::{Desired, Entry},
         ocm::work::{RemoteSecretRef, Work},
     },
-    discovery::revocation::gate::Gate,
+    discovery::{
+        pacing::{Bursts, Delay},
+        revocation::gate::Gate,
+    },
     members::Member,
     work::content::WorkContent,
 };
@@ -70,10 +73,10 @@ fn prefix(mesh: &MeshKey) -> String {
 /// What a reader is to have of one source.
 pub enum Wanted<'a> {
     Nothing,
-    /// Only what its work has already.
+    /// The reader keeps what its work has already.
     Unchanged,
     Secret(&'a Manifest),
-    /// This secret, but only if the reader has an earlier one.
+    /// The reader gets this secret only if it has an earlier one.
     Update(&'a Manifest),
 }
 
@@ -85,7 +88,7 @@ pub fn plan<'s>(
     live: &[Arc<Entry<Work>>],
     wanted: impl Fn(&'s Source, &'s Deliverable) -> Wanted<'s>,
 ) -> Shards {
-    let Shared { pass, sources, bursts, known_sources: known, .. } = shared;
+    let Shared { pass, sources, bursts, known_sources, .. } = shared;
     let prefix = prefix(&pass.mesh.key);
     let delivered = delivered_by_source(&prefix, live);
     let mut withheld = None;
@@ -117,11 +120,12 @@ pub fn plan<'s>(
 
     // The cluster may still have the secrets of works that were lost, and would delete those that new ones lack.
     let has_works = live.iter().any(|work| WorkContent::of(work) == Some(WorkContent::Peers));
-    if let Some(until) = pass.restoring_until().filter(|_| !has_works && !is_complete) {
+    let may_delete_secrets = !has_works && !is_complete;
+    if may_delete_secrets && let Some(until) = pass.restoring_until() {
         return Shards { works: Vec::new(), withheld: Some(Delay::Restoring), timer: Some(until) };
     }
     let mut unknown: Vec<_> =
-        delivered.values().filter(|kept| !known.contains(&kept.secret.source)).collect();
+        delivered.values().filter(|kept| !known_sources.contains(&kept.secret.source)).collect();
     unknown.sort_by_key(|delivered| delivered.secret.manifest.short());
     let mut timer = None;
     for delivered in unknown {

@@ -56,7 +56,7 @@ impl<'a> Health<'a> {
         self.istios.even_split()
     }
 
-    /// `deployed` says whether the agent's work is applied.
+    /// `deployed` says whether the link agent's work is applied.
     pub fn finding(&self, reader: &Reader, deployed: Result<(), Finding>) -> Finding {
         let member = reader.member;
         let mut findings = Vec::from_iter(self.unreachable.get(&member.name).cloned());
@@ -106,7 +106,7 @@ impl<'a> Health<'a> {
     }
 
     fn check_links(&self, reader: &Reader, report: &CheckedReport) -> Option<Finding> {
-        // Such a source has been named as the cause, once.
+        // A source that no reader reaches is named as the cause once, and not by each reader.
         let is_own_fault = |source: &Source| !self.unreachable.contains_key(&source.member.name);
         let failing: Vec<_> =
             self.failing(reader, report).filter(|(source, _)| is_own_fault(source)).collect();
@@ -159,7 +159,6 @@ impl<'a> Health<'a> {
     }
 }
 
-/// The cause and the fix.
 fn explain(failure: Failure, source: &ClusterName) -> (String, String) {
     let check_url =
         || format!("check the firewall, and annotation {} of ManagedCluster {source}", labels::API_SERVER);

@@ -1,7 +1,7 @@
 //! Splits a reader's links over works, each with one Secret for its link agent.
 //!
-//! The agent keeps the last token that worked, so a source that we have nothing to send for is only listed. It
-//! drops a source at once only if that is listed as having left.
+//! The link agent keeps the last token that worked, so a source that we have nothing to send for is only listed. It
+//! drops a source at once only if the source is listed as having left.
 
 use super::{
     shared::Shared,
@@ -38,14 +38,13 @@ use std::{
 #[derive(Default)]
 pub struct LinkWorks {
     pub write: Vec<Desired<Work>>,
-    /// These have nothing to gain from a write now.
+    /// These works have nothing to gain from a write now.
     pub keep: Vec<ObjectKey>,
     pub delays: BTreeSet<Delay>,
     /// The times at which the answer changes by itself.
     pub timers: Vec<Timestamp>,
 }
 
-/// What is known of one reader.
 pub struct Links<'a> {
     pub shared: &'a Shared<'a>,
     pub reader: &'a Member,
@@ -194,7 +193,7 @@ impl Group<'_> {
         self.delays.iter().copied().find(|delay| delay.outlasts_news() || !self.has_news)
     }
 
-    /// The newest of those that the live work has or lists as having left, and that the reader does not read.
+    /// The newest departures: sources that the live work lists, as present or gone, and that the reader does not read.
     fn departures(
         &self,
         pass: &Pass,

@@ -21,9 +21,8 @@ pub struct Istios<'a> {
     sources: &'a [Source<'a>],
     /// The fingerprints of the mesh's own root, where it delivers one.
     mesh_roots: Vec<String>,
-    /// The mesh's own, if it names one.
+    /// The trust domain that the mesh names.
     trust_domain: Option<&'a str>,
-    /// For each member, how those that agree with it compare with half of all.
     root_support: HashMap<&'a str, Ordering>,
     domain_support: HashMap<&'a str, Ordering>,
 }
@@ -83,7 +82,7 @@ impl<'a> Istios<'a> {
         )))
     }
 
-    /// Faults first.
+    /// A fault goes before a warning.
     pub fn check(&self, member: &Member) -> Option<Finding> {
         let (_, istio) =
             self.all.get(self.all.binary_search_by(|(other, _)| other.name.cmp(&member.name)).ok()?)?;

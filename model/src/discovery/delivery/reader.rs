@@ -2,11 +2,10 @@
 
 use super::{
     direct::{self, Wanted},
-    links,
+    links::{self, Links},
+    shared::Shared,
     source::{Deliverable, Source},
 };
-use super::{links::Links, shared::Shared};
-use crate::discovery::pacing::Delay;
 use crate::{
     base::{
         object::{Entry, Live, Obstacle, Written},
@@ -15,6 +14,7 @@ use crate::{
     discovery::{
         agent::{self, AgentSettings, AgentState, CheckedReport},
         mode_change::{AgentWork, ReaderPhase, ReaderWorks},
+        pacing::Delay,
         revocation::gate::{Gate, TokenProgress},
     },
     members::{Member, Pass},
@@ -39,7 +39,7 @@ pub struct Reader<'a> {
     pass: &'a Pass<'a>,
     live: &'a Live<Work>,
     gate: Gate<'a>,
-    /// It has an agent's work, or can be sent one.
+    /// The reader has a link agent's work, or can be sent one.
     gets_agent: bool,
 }
 
@@ -72,7 +72,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Whether it is to have a link agent now. On the way back, that is until the agent has handed every link over.
+    /// Whether the reader is to have a link agent now. On the way back, the link agent first hands every link over.
     pub fn wants_agent(&self, sources: &[Source]) -> bool {
         match (self.phase, &self.agent) {
             (ReaderPhase::Direct | ReaderPhase::Returned, _) => false,
@@ -86,14 +86,14 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// A report can be older than the agent's remote secret, so the direct secret has to be there too.
+    /// A report can be older than the link agent's remote secret, so the direct secret has to be there too.
     fn depends_on_agent(&self, source: &Source, report: &CheckedReport) -> bool {
         let lacks_direct_secret = |secret| self.direct_progress(source, secret) != TokenProgress::Applied;
         source.slot.is_some_and(|slot| report.has_remote_secret(slot))
             || source.secret.as_ref().is_ok_and(lacks_direct_secret)
     }
 
-    /// Whether the hub holds direct secrets for it, which its work agent would write back.
+    /// Whether the hub has direct secrets for the reader, which its work agent would write back.
     pub fn has_direct_works(&self) -> bool {
         direct_works(self.live, self.member).next().is_some()
     }
@@ -132,7 +132,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Returns what is not applied yet. A cluster that gets no agent gets no tokens for one.
+    /// Returns what is not applied yet. A cluster that gets no link agent gets no tokens for one.
     pub fn deliver_links(&self, shared: &Shared, works: &mut Works, report: &mut Report) -> Vec<Finding> {
         if !self.gets_agent {
             return Vec::new();
@@ -187,7 +187,7 @@ impl<'a> Reader<'a> {
         ))
     }
 
-    /// How far it has come with the source's staged token, in every form in which it may be using an older one.
+    /// How far the reader has come with the source's staged token, in every form in which it may be using an older one.
     pub fn progress(&self, source: &Source, secret: &Deliverable) -> TokenProgress {
         match self.phase {
             ReaderPhase::Direct | ReaderPhase::Returned => self.direct_progress(source, secret),

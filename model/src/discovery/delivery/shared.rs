@@ -23,7 +23,7 @@ pub struct Shared<'a> {
     pub known_sources: HashSet<Digest>,
     /// After this the link agent drops an unlisted source anyway.
     pub grace: SignedDuration,
-    /// Each group's Secret of links without its data. A new mesh of 500 has 21,000 of them waiting to be written.
+    /// Each group's Secret of links without its data is shared, since a new mesh of 500 clusters writes 21,000.
     secrets: RefCell<HashMap<u16, Manifest>>,
 }
 
@@ -54,7 +54,7 @@ impl<'a> Shared<'a> {
 }
 
 fn empty_secret(pass: &Pass, group: u16) -> Manifest {
-    // The agent ignores the links of another mesh, which may linger while a cluster changes meshes.
+    // The link agent ignores the links of another mesh, which may linger while a cluster changes meshes.
     let mut all_labels = labels::ownership(Controller::Manifestwork, &pass.mesh.key, None);
     all_labels.insert(labels::CONTENT.into(), LINKS.into());
     let metadata = ObjectMeta {

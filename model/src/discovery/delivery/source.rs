@@ -28,13 +28,13 @@ use url::Url;
 
 pub struct Source<'a> {
     pub member: &'a Member,
-    /// How a cached work refers to it.
+    /// How a cached work refers to the source.
     pub digest: Digest,
     pub identity: Option<&'a IdentityRecord>,
-    /// Known before it has a secret, unless the user stages those.
+    /// The slot is known before the source has a secret, unless the user stages the secrets.
     pub slot: Option<Slot>,
     pub secret: Result<Deliverable<'a>, Finding>,
-    /// Its token has just been rotated, outside a revocation.
+    /// The source's token has just been rotated, outside a revocation.
     pub renewal: Option<Renewal>,
 }
 
@@ -43,7 +43,7 @@ pub struct Deliverable<'a> {
     pub id: &'a str,
     pub slot: Slot,
     pub not_after: Option<Timestamp>,
-    /// The identity whose token it holds.
+    /// The identity whose token the secret contains.
     pub serial: Serial,
     pub arrival: Arrival,
     mesh: &'a Mesh,
@@ -62,12 +62,12 @@ impl Deliverable<'_> {
         self.direct.get_or_init(|| self.secret(true))
     }
 
-    /// The same, hidden from istiod until the link agent adds Istio's label.
+    /// The direct secret without Istio's label, which istiod ignores until the link agent adds the label.
     pub fn unlabelled_secret(&self) -> &Manifest {
         self.unlabelled.get_or_init(|| self.secret(false))
     }
 
-    /// Its keys in a Secret of links.
+    /// The source's keys in a Secret of links.
     pub fn link(&self) -> Result<&DataPart, Finding> {
         let build = || {
             let credential = staged::credential(self.staged).map_err(|rule| invalid(self.staged, rule))?;
@@ -78,7 +78,7 @@ impl Deliverable<'_> {
         self.link.get_or_init(build).as_ref().map_err(Finding::clone)
     }
 
-    /// Without a password or a query, which the kubeconfig of a user may have.
+    /// The URL leaves out any password or query, which a user's kubeconfig may have.
     pub fn url(&self) -> Option<String> {
         let url = Url::parse(staged::credential(self.staged).ok()?.urls.first()?).ok()?;
         Some(format!("{}{:.512}", url.origin().ascii_serialization(), url.path().trim_end_matches('/')))
@@ -102,13 +102,13 @@ impl Deliverable<'_> {
     }
 }
 
-/// Sorted by name.
+/// Returns the sources sorted by name.
 pub fn all<'a>(pass: &Pass<'a>, staged: &'a Entries<SecretData>) -> Vec<Source<'a>> {
     let staged = staged::by_cluster(staged, Content::RemoteSecret);
     let mut members: Vec<_> = (pass.members().iter().filter(|member| member.is_source))
         .map(|member| (member, staged.get(&member.name).copied()))
         .collect();
-    // Oldest first, so that the incumbent keeps an ID or a slot that two Secrets ask for.
+    // The oldest Secret goes first, so that the incumbent keeps an ID or a slot that two Secrets ask for.
     members.sort_by_key(|(_, secret)| secret.map(|secret| secret.meta.created));
 
     let (mut ids, mut slots) = (HashSet::new(), HashSet::new());

@@ -93,7 +93,7 @@ fn grant_source(
     if applied.is_ok() {
         note_applied(pass, source, &mut record);
     }
-    // One that never had a grant has no Secret access to lose, and must not hold up a revocation.
+    // A source that never had a grant has no Secret access to lose, and must not delay a revocation.
     if record.namespace.is_none() {
         record = without_grant(pass, snapshot, role, source);
     }
@@ -118,7 +118,7 @@ fn note_applied(pass: &Pass, source: &Member, record: &mut GrantRecord) {
     }
 }
 
-/// The cluster reports this itself, and it is only ever used on that cluster.
+/// The cluster reports the namespace itself, so it is only ever used on that cluster.
 fn reported_namespace(snapshot: &Snapshot, source: &Member) -> Result<String, Finding> {
     match addon_namespace(&snapshot.addons, &source.name)? {
         Some(namespace) if is_dns_label(namespace) => Ok(namespace.into()),

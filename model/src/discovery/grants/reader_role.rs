@@ -4,7 +4,7 @@
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use mesh_api::link::{COLLECTIONS, Collection, NO_SUCH_NAME, Scope};
 
-/// A hub admin's choices. They are flags, so that a mesh's author cannot widen the role.
+/// A hub admin's choices are flags, so that a mesh's author cannot widen the role.
 #[derive(Clone, Default)]
 pub struct RoleSettings {
     pub extra_rules: ExtraRules,
@@ -81,7 +81,7 @@ pub fn direct_rules(read_secrets: bool) -> Vec<PolicyRule> {
     readable.into_iter().map(read_rule).collect()
 }
 
-/// Without Secrets, without the admin's extra rules, which may cover them, and no wider than before.
+/// A retiring identity gains no right. It loses Secrets, and the admin's extra rules, which may cover Secrets.
 pub fn retiring_rules(settings: &RoleSettings) -> Vec<PolicyRule> {
     match settings.existing_cluster_role {
         Some(_) => ESSENTIAL.iter().copied().map(read_rule).collect(),
@@ -89,13 +89,13 @@ pub fn retiring_rules(settings: &RoleSettings) -> Vec<PolicyRule> {
     }
 }
 
-/// Those that hold across the cluster.
+/// The rules of `Relayed` that apply across the cluster.
 pub fn relayed_rules() -> Vec<PolicyRule> {
     let whole = COLLECTIONS.iter().filter(|collection| collection.scope == Scope::Everything);
     whole.map(list_rule).chain(empty_list_rules()).collect()
 }
 
-/// They allow the lists that the relay narrows to a name that nothing has.
+/// These rules allow the lists that the relay narrows to a name that nothing has.
 pub fn empty_list_rules() -> impl Iterator<Item = PolicyRule> {
     (COLLECTIONS.iter().filter(|collection| collection.scope != Scope::Everything)).map(|collection| {
         PolicyRule { resource_names: Some(vec![NO_SUCH_NAME.into()]), ..list_rule(collection) }

@@ -20,7 +20,7 @@ use mesh_api::{
     spec::Mode,
 };
 
-/// On the work, where it outlives a lost status. Absent for `Direct`.
+/// This annotation is on the work, where it outlives a lost status. It is absent for `Direct`.
 const ACCESS: &str = "mesh.open-cluster-management.io/access";
 
 pub struct Grant<'a> {
@@ -31,7 +31,7 @@ pub struct Grant<'a> {
     /// Where the add-on creates its ServiceAccounts.
     pub namespace: String,
     pub account: String,
-    /// Exposed accounts. They go on serving discovery, but must not read their successors' tokens.
+    /// Exposed accounts go on serving discovery, but must not read their successors' tokens.
     pub retiring: Vec<String>,
 }
 
@@ -50,7 +50,7 @@ impl Grant<'_> {
             // A binding to a missing role applies without complaint, so the role is looked for.
             spec.look_at::<ClusterRole>("", existing);
         }
-        // The agent applies in order, and no account must be without rights in between.
+        // The work agent applies in order, and no account must be without rights in between.
         let manifests = [self.in_control_plane(), self.for_retiring(), self.for_newest()];
         spec.workload.manifests.extend(manifests.into_iter().flatten());
         let work = Desired::on(cluster, work_name(self.mesh), WorkBody { spec });
@@ -64,7 +64,7 @@ impl Grant<'_> {
         matches!(self.access, Access::Narrowing | Access::Relayed)
     }
 
-    /// Neither part of a mesh's key can hold a colon, so this name is unique.
+    /// Neither part of a mesh's key can contain a colon, so this name is unique.
     fn name(&self) -> String {
         format!("multicluster-mesh:{}:{}", self.mesh.key.namespace, self.mesh.key.name)
     }
@@ -72,7 +72,7 @@ impl Grant<'_> {
     fn for_newest(&self) -> Vec<Manifest> {
         let name = self.name();
         if let Some(existing) = &self.settings.existing_cluster_role {
-            // The agent cannot change a roleRef, so another role means another binding.
+            // The work agent cannot change a roleRef, so another role means another binding.
             return vec![self.binding(&format!("{name}:role:{existing}"), existing, [&self.account])];
         }
         let mut rules = match self.is_narrow() {
@@ -104,7 +104,7 @@ impl Grant<'_> {
         rules
     }
 
-    /// istiod reads its peer's mesh configuration there.
+    /// istiod reads its peer's mesh configuration in the control plane's namespace.
     fn in_control_plane(&self) -> Vec<Manifest> {
         let has_own_role = self.settings.existing_cluster_role.is_none();
         let accounts: Vec<_> = self.retiring.iter().chain(has_own_role.then_some(&self.account)).collect();

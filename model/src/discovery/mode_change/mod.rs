@@ -7,10 +7,10 @@
 //! | [`ReaderPhase`] | manifestwork-controller delivers | It ends when |
 //! |---|---|---|
 //! | `Direct` | Direct secrets | The mode is `Relayed` |
-//! | `Moving` | The agent, its links, and each direct secret that the reader still has and the agent has not proved. The agent makes its own the moment that one is gone | No direct secret is left. The reader leaves `status.discovery.directReaders`, for good |
-//! | `Relayed` | The agent and its links | The mode is `Direct` |
-//! | `Returning` | Those, and direct secrets without Istio's label. The agent deletes its own secret and adds the label | The agent has no secret left, or does not run. Its work is deleted |
-//! | `Returned` | The same direct secrets | The agent's work is gone |
+//! | `Moving` | The link agent, its links, and each remaining direct secret whose link is not proved. The link agent makes its own secret the moment that the direct one is gone | No direct secret is left. The reader leaves `status.discovery.directReaders`, for good |
+//! | `Relayed` | The link agent and its links | The mode is `Direct` |
+//! | `Returning` | The link agent, its links, and direct secrets without Istio's label. The link agent deletes its own secret and adds the label | The link agent has no secret left, or does not run. Its work is deleted |
+//! | `Returned` | Direct secrets without Istio's label | The link agent's work is gone |
 //!
 //! | [`Access`] | rbac-controller grants | It ends when | If another controller is off |
 //! |---|---|---|---|
@@ -40,7 +40,7 @@ pub enum ReaderPhase {
     Returned,
 }
 
-/// What the hub holds for one reader.
+/// What the hub has for one reader.
 pub struct ReaderWorks {
     pub has_direct_secrets: bool,
     pub agent: AgentWork,
@@ -105,7 +105,7 @@ impl Moved {
     }
 }
 
-/// The role that a source is to be given next. `before` is `None` for one that has had no grant.
+/// The role that a source is to be given next. `before` is `None` for a source that has had no grant.
 pub fn next_access(pass: &Pass, source: &Member, before: Option<Access>) -> Access {
     match (pass.mode(), before) {
         (Mode::Direct, None | Some(Access::Direct)) => Access::Direct,

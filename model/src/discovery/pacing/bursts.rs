@@ -14,17 +14,16 @@ const RENEWALS_APART: SignedDuration = SignedDuration::from_secs(5);
 /// One source's staged Secret.
 #[derive(Clone, Copy)]
 pub struct Arrival {
-    /// Which of a reader's works carries it.
+    /// Which of a reader's works carries the Secret.
     pub group: u16,
     pub first_seen: Timestamp,
     pub changed: Timestamp,
-    /// For a token that was rotated just now, outside a revocation: until when it may wait for others.
+    /// Until when a token that was rotated just now, outside a revocation, may wait for others.
     pub renewal_due: Option<Timestamp>,
-    /// For a source whose successor is recorded and not yet staged: until when its group waits for that.
+    /// Until when the group waits for the source's successor, which is recorded and not yet staged.
     pub successor_due: Option<Timestamp>,
 }
 
-/// The bursts that are under way.
 pub struct Bursts {
     now: Timestamp,
     /// The groups that are about to get more first secrets.
@@ -43,7 +42,8 @@ impl Bursts {
         let mut timers: Vec<_> = successors.values().copied().collect();
 
         let mut first_secrets = HashSet::new();
-        if let Some(end) = first_secrets_end(arrivals, now).filter(|_| !incomplete.is_empty()) {
+        let expects_more = !incomplete.is_empty();
+        if expects_more && let Some(end) = first_secrets_end(arrivals, now) {
             first_secrets = incomplete;
             timers.push(end);
         }
@@ -54,7 +54,7 @@ impl Bursts {
         Self { now, first_secrets, successors, has_renewals: renewals_end.is_some(), timers }
     }
 
-    /// For a reader that has no token of this source yet.
+    /// This delay applies to a reader that has no token of the source yet.
     pub fn delays_first(&self, arrival: &Arrival) -> Option<Delay> {
         let is_young = self.now < arrival.first_seen + FIRST_SECRET_TIMEOUT;
         (is_young && self.first_secrets.contains(&arrival.group)).then_some(Delay::MoreFirstTokens)
@@ -65,7 +65,7 @@ impl Bursts {
         self.successors.contains_key(&arrival.group).then_some(Delay::MoreSuccessors)
     }
 
-    /// For a reader whose link to this source works.
+    /// This delay applies to a reader whose link to the source works.
     pub fn delays_renewal(&self, arrival: &Arrival) -> Option<Delay> {
         let has_time = arrival.renewal_due.is_some_and(|due| self.now < due);
         (self.has_renewals && has_time).then_some(Delay::MoreRenewals)

@@ -16,10 +16,10 @@ use mesh_api::conditions::{Finding, Reason};
 pub const LIST_AFTER: SignedDuration = SignedDuration::from_secs(30);
 /// How long the successors of one work wait for each other, so that the work is written once.
 pub const SUCCESSORS_APART: SignedDuration = SignedDuration::from_secs(10);
-/// How long one batch of successors may hold up the next, when some reader is slow to apply it.
+/// How long one batch of successors may delay the next, when some reader is slow to apply it.
 pub const BATCH_TIMEOUT: SignedDuration = SignedDuration::from_secs(60);
 
-/// Of several, a reader's status names the first.
+/// A reader's status names the first delay that applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Delay {
     /// The [`Throttle`] keeps a source's secret from being staged, for up to 30 seconds.
@@ -32,9 +32,9 @@ pub enum Delay {
     EarlierGrantRemains,
     /// A leaver can still read the reader's Secrets, and would find the new token there.
     LeaverReadsSecrets,
-    /// Other sources of the work are about to get their first token. It lasts up to ten seconds.
+    /// Other sources of the work are about to get their first token. The delay lasts up to ten seconds.
     MoreFirstTokens,
-    /// Other sources of the work are about to move to their successors. It lasts up to ten seconds.
+    /// Other sources of the work are about to move to their successors. The delay lasts up to ten seconds.
     MoreSuccessors,
     /// The reader's link agent has yet to report the key that its tokens are sealed to.
     NoSealingKey,

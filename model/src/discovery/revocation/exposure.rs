@@ -7,10 +7,8 @@ use crate::{
 use mesh_api::records::{IdentityRecord, Links};
 use std::collections::BTreeSet;
 
-/// What this pass has found out.
 #[derive(Default)]
 pub struct Exposure<'a> {
-    /// Every source's identity is exposed.
     pub all_sources: bool,
     /// Members whose token some cluster has, and is no longer allowed to have.
     pub members: BTreeSet<&'a str>,
@@ -24,7 +22,7 @@ pub struct Exposure<'a> {
 struct Recorded<'a> {
     name: &'a str,
     links: Links,
-    /// `None` if it has left since.
+    /// `None` if the cluster has left since.
     member: Option<&'a Member>,
 }
 
@@ -98,7 +96,7 @@ fn may_have_missed_a_departure(pass: &Pass, accounts: &Entries<Account>) -> bool
     })
 }
 
-/// The first identity of every mesh of this name has the same account name. An agent that was offline while
+/// The first identity of every mesh of this name has the same account name. A cluster that was offline while
 /// that account was deleted and made again goes on honouring the old tokens, whoever has them.
 pub fn reuses_an_old_account(pass: &Pass, member: &Member, record: &IdentityRecord) -> bool {
     record.serial.is_first() && member.is_offline() && !member.is_absent && has_old_grant(pass, member)
@@ -110,7 +108,7 @@ pub fn has_old_grant(pass: &Pass, member: &Member) -> bool {
     pass.grant(member).is_some_and(|grant| grant.terminating)
 }
 
-/// What the ledger keeps of a ManagedCluster's UID. Empty for a member that is absent.
+/// What the ledger keeps of a ManagedCluster's UID. It is empty for an absent member.
 pub fn short_uid(member: &Member) -> &str {
     member.meta().uid.get(..8).unwrap_or_default()
 }

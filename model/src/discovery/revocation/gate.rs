@@ -1,21 +1,23 @@
 //! manifestwork-controller's part: which tokens a reader may be sent, and how far a successor has come.
 
 use super::{exposure::has_old_grant, phase::Records};
-use crate::discovery::pacing::Delay;
-use crate::members::{Member, Pass};
+use crate::{
+    discovery::pacing::Delay,
+    members::{Member, Pass},
+};
 use mesh_api::{
     controllers::Controller,
     records::{DeliveryRecord, IdentityRecord},
     serial::Serial,
 };
 
-/// Decides which tokens one reader may be sent. One that it already has always stays.
+/// Decides which tokens one reader may be sent. A token that the reader already has always stays.
 pub struct Gate<'a> {
     /// `None` where there is no revocation, or msa-controller has not recorded the reader.
     reader: Option<Records<'a>>,
     /// A link that the ledger never had could not be revoked.
     needs_recorded_link: bool,
-    /// The reader has come back before its agent had cleaned up, so an earlier leaver may still read there.
+    /// The reader has come back before its work agent had cleaned up, so an earlier leaver may still read there.
     has_leftovers: bool,
 }
 
@@ -46,7 +48,7 @@ impl<'a> Gate<'a> {
         Ok(())
     }
 
-    /// Whether it is sent nothing new until it has cleaned up.
+    /// Whether the reader is sent nothing new until it has cleaned up.
     pub fn is_shut(&self) -> bool {
         self.has_leftovers
     }
@@ -73,17 +75,17 @@ impl<'a> Gate<'a> {
 /// How far one reader has come with a source's staged Secret.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum TokenProgress {
-    /// Its work does not have the secret yet.
+    /// The reader's work does not have the secret yet.
     Unsent,
     /// The reader itself is in the way, and must not keep the deadline from starting.
     Blocked,
     Sent,
-    /// Its istiod or its link agent uses the secret.
+    /// The reader's istiod or link agent uses the secret.
     Applied,
 }
 
-/// From `Delivering` to `Applying` and on. `staged` is the identity whose token is in the staged Secret.
-/// `readers_progress` are those of the readers that are waited for.
+/// Moves an identity from `Delivering` to `Applying` and on. `staged` is the identity in the staged Secret.
+/// `readers_progress` covers only the readers that are waited for.
 pub fn progress(
     pass: &Pass,
     source: &Member,

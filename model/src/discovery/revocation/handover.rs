@@ -1,10 +1,12 @@
 //! secret-controller's part: the *handover*, in which a source's staged Secret moves to its successor.
 
 use super::phase::{Phase, Records, is_waited_for};
-use crate::discovery::pacing::{BATCH_TIMEOUT, SUCCESSORS_APART};
 use crate::{
     base::object::Meta,
-    discovery::mode_change,
+    discovery::{
+        mode_change,
+        pacing::{BATCH_TIMEOUT, SUCCESSORS_APART},
+    },
     members::{Member, Pass},
 };
 use jiff::{SignedDuration, Timestamp};
@@ -27,13 +29,13 @@ pub struct Handover<'a> {
     pub record: StagedRecord,
     /// Set while the staged identity is a retiring one.
     pub successor: Option<Successor<'a>>,
-    /// What keeps it from moving to that successor, apart from its turn.
+    /// What keeps the member from moving to that successor, apart from its turn.
     pub waits_for: Option<Finding>,
 }
 
 pub struct Successor<'a> {
     pub account: Result<&'a Meta, Finding>,
-    /// Whether a remote secret can be made with its token.
+    /// Whether a remote secret can be made with the successor's token.
     pub usable: Result<(), Finding>,
 }
 
@@ -46,7 +48,7 @@ pub fn plan(pass: &Pass, handovers: &mut [Handover]) -> Vec<Timestamp> {
     let awaited = || handovers.iter().filter(|handover| is_waited_for(pass, handover.member));
     timers.extend(awaited().filter_map(|handover| pass.identity(handover.member)?.secure_by));
 
-    // The barrier. A leaver could read the successors' tokens on such a member.
+    // This is the barrier: a leaver could read the successors' tokens on a member that is not secured.
     if let Some(unsecured) =
         awaited().find(|handover| !handover.is_secured(pass)).map(|handover| handover.member)
     {
@@ -104,7 +106,7 @@ fn batches<'h, 'a>(handovers: &'h mut [Handover<'a>], is_gathering: bool) -> Vec
 }
 
 impl Handover<'_> {
-    /// From `Securing` to `Queued`. Returns the time at which that happens by itself, if it does.
+    /// Moves the identity from `Securing` to `Queued`. Returns when that happens by itself, if it does.
     fn secure(&mut self, pass: &Pass) -> Option<Timestamp> {
         let records = Records::of(pass, self.member)?;
         if matches!(Phase::of_oldest(&records, pass.now), Phase::Current | Phase::Exposed) {
@@ -137,7 +139,7 @@ impl Handover<'_> {
         timer
     }
 
-    /// By the record as it is about to be written.
+    /// The answer goes by the record as it is about to be written.
     fn is_secured(&self, pass: &Pass) -> bool {
         Records::of(pass, self.member)
             .is_none_or(|records| Records { staged: Some(&self.record), ..records }.is_secured())
@@ -147,7 +149,7 @@ impl Handover<'_> {
         self.successor.is_some() && self.waits_for.is_none() && !self.member.is_offline()
     }
 
-    /// From `Queued` to `Delivering`. This only records it: the pass that finds the record stages the token.
+    /// Records the move from `Queued` to `Delivering`. The pass that finds the record stages the token.
     fn move_to_successor(&mut self, now: Timestamp) {
         if let Some(handover) = &mut self.record.handover {
             self.record.serial = Some(handover.to);

@@ -21,7 +21,7 @@ use mesh_api::{
 };
 use std::time::Duration;
 
-/// A round that waits for one cluster holds up the next for no longer than this.
+/// A round that waits for one cluster delays the next for no longer than this.
 pub const MAX_ROUND_WAIT: SignedDuration = SignedDuration::from_mins(10);
 
 #[derive(Clone, Copy)]
@@ -34,7 +34,7 @@ pub struct Timing {
 
 /// What msa-controller is to record next.
 pub struct Ledger<'a> {
-    /// One for each member, in order.
+    /// Each member has one entry, in order.
     pub entries: Vec<(&'a Member, IdentityRecord)>,
     pub revocation: RevocationRecord,
     /// When the round is due for which identities are `Exposed`.
@@ -42,7 +42,7 @@ pub struct Ledger<'a> {
 }
 
 impl<'a> Ledger<'a> {
-    /// `accounts` is all that the mesh has on the hub. They matter where the status was lost.
+    /// `accounts` is all that the mesh has on the hub. The accounts matter where the status was lost.
     pub fn next(pass: &Pass<'a>, timing: &Timing, accounts: &Entries<Account>) -> Self {
         let mut ledger = Self::as_recorded(pass, accounts);
         for (member, record) in &mut ledger.entries {
@@ -63,8 +63,8 @@ impl<'a> Ledger<'a> {
         let leaves_direct = ledger.mark_direct_identities(pass);
         if ledger.has_exposed() {
             // A round does not wait for an absent reader, and would cut the links of those not yet restored.
-            let restored =
-                pass.restoring_until().filter(|_| pass.members().iter().any(|member| member.is_absent));
+            let has_absent_member = pass.members().iter().any(|member| member.is_absent);
+            let restored = if has_absent_member { pass.restoring_until() } else { None };
             let earliest = if leaves_direct { None } else { ledger.earliest_next_round(pass, timing) };
             match earliest.max(restored) {
                 Some(due) if pass.now < due && !is_requested => ledger.next_round = Some(due),
@@ -95,7 +95,7 @@ impl<'a> Ledger<'a> {
         Self { entries: entries.collect(), revocation, next_round: None }
     }
 
-    /// Notes the `rotate-identities` annotation, and returns whether it has a new value. One that the mesh
+    /// Notes the `rotate-identities` annotation, and returns whether it has a new value. A value that the mesh
     /// was created with asks for nothing.
     fn take_request(&mut self, pass: &Pass) -> bool {
         let request = pass.meta.request(labels::ROTATE_IDENTITIES);
@@ -107,7 +107,7 @@ impl<'a> Ledger<'a> {
         is_new
     }
 
-    /// From `Current` to `Exposed`.
+    /// Moves identities from `Current` to `Exposed`.
     fn mark_exposed(&mut self, pass: &Pass, accounts: &Entries<Account>, is_requested: bool) {
         let revokes = pass.mesh.spec.security.discovery.revoke_on_leave;
         for (member, record) in &mut self.entries {
@@ -125,7 +125,7 @@ impl<'a> Ledger<'a> {
             match member.is_source {
                 true if exposes_all || lost_a_reader => record.exposed = true,
                 true => {}
-                // Nobody needs a successor, so it waits for no round. But its name must not come back.
+                // Nobody needs a successor, so no round is awaited. But the account's name must not come back.
                 false if lost_a_reader => add_successor(record, pass.now),
                 false => record.exposed = false,
             }
@@ -173,7 +173,7 @@ impl<'a> Ledger<'a> {
         true
     }
 
-    /// `None` before the first round.
+    /// Returns `None` before the first round.
     fn earliest_next_round(&self, pass: &Pass, timing: &Timing) -> Option<Timestamp> {
         let started = self.revocation.started?;
         let after_interval = after(started, timing.revocation_interval);
@@ -183,7 +183,7 @@ impl<'a> Ledger<'a> {
         Some(if is_running { after_interval.max(started + MAX_ROUND_WAIT) } else { after_interval })
     }
 
-    /// From `Exposed` to `Securing`.
+    /// Moves identities from `Exposed` to `Securing`.
     fn start_round(&mut self, pass: &Pass) {
         for (_, record) in self.entries.iter_mut().filter(|(_, record)| record.exposed) {
             add_successor(record, pass.now);
@@ -198,7 +198,7 @@ impl<'a> Ledger<'a> {
 fn retire(member: &Member, records: &Records, next: &mut IdentityRecord, timing: &Timing, now: Timestamp) {
     next.retiring.retain(|serial| match Phase::of(*serial, records, now) {
         Phase::Unused => false,
-        // Deleting an account revokes nothing while the cluster's agent is away.
+        // Deleting an account revokes nothing while the cluster's managed-serviceaccount agent is away.
         Phase::Replaced => member.is_offline(),
         _ => true,
     });
@@ -228,11 +228,11 @@ fn add_successor(record: &mut IdentityRecord, now: Timestamp) {
     record.exposed = false;
 }
 
-/// For a member that has just joined, or whose record was lost.
+/// Makes the record of a member that has just joined, or whose record was lost.
 fn first_record(pass: &Pass, mut existing: Vec<Serial>) -> IdentityRecord {
     existing.sort();
     let newest = existing.last().copied().unwrap_or_default();
-    // It may have been a member, and its agent may not have seen the exposed account go.
+    // The cluster may have been a member before, and may not have seen the exposed account go.
     let serial = if pass.mesh.status.had_exposure() { newest.successor(pass.now) } else { newest };
     existing.retain(|older| *older < serial);
     let since = if existing.is_empty() { None } else { Some(serial) };

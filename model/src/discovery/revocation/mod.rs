@@ -34,10 +34,10 @@
 //! | `Replaced`, `Unused` | msa, in [`ledger`] | The serial leaves `identity.retiring`. Then its account is deleted | For `Replaced`, the source is reachable | |
 //!
 //! In `Relayed` a token opens no other token, so no member is ever `Securing`, there is no barrier, and only
-//! what the leaver read is exposed. That does not hold where the rights are not ours to know: with a changed
+//! what the leaver read is exposed. That is not so where the rights are not ours to know: with a changed
 //! role, with the user's RBAC, or during a [change of mode](crate::discovery::mode_change).
 //!
-//! An offline member holds up no other, neither at the barrier nor as a reader. Nor does one that is still
+//! An offline member delays no other, neither at the barrier nor as a reader. Nor does one that is still
 //! `Securing` at `identity.secureBy`, one deadline after the round began. The gate makes up for that: it
 //! sends such a member no successor until that is secured too. Its own identity stays until it is back. A
 //! member that nobody reads any more needs no successor, and its accounts are deleted at once.

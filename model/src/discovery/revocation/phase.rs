@@ -13,29 +13,28 @@ use mesh_api::{
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
-    /// It is the cluster's newest identity, and nobody has its token who should not.
+    /// The identity is the cluster's newest, and nobody has its token who should not.
     Current,
-    /// It is the newest, somebody has its token who should not, and it waits for the next round.
+    /// Somebody has the newest identity's token who should not, and the identity waits for the next round.
     Exposed,
-    /// It has a successor, and may still be able to read Secrets.
+    /// The identity has a successor, and may still be able to read Secrets.
     Securing,
-    /// It can read no Secrets, and waits for its cluster's turn to move to the successor.
+    /// The identity can read no Secrets, and waits for its cluster's turn to move to the successor.
     Queued,
     /// A successor is staged, and not yet in the work of every reachable reader.
     Delivering,
-    /// Those works have the successor, and some reader has yet to apply it.
+    /// Every reachable reader's work has the successor, and some reader has yet to apply it.
     Applying,
-    /// No reader needs it any more, or the deadline has passed.
+    /// No reader needs the identity any more, or the deadline has passed.
     Replaced,
-    /// No reader has its token: that never left the hub, or the cluster has no readers left.
+    /// No reader has the identity's token: the token never left the hub, or the cluster has no readers left.
     Unused,
 }
 
-/// What the controllers have recorded about one member.
 #[derive(Clone, Copy)]
 pub struct Records<'a> {
     pub is_source: bool,
-    /// None of its identities can read a Secret, so there is nothing to secure.
+    /// None of the member's identities can read a Secret, so there is nothing to secure.
     pub has_relayed_rights: bool,
     pub identity: &'a IdentityRecord,
     pub staged: Option<&'a StagedRecord>,
@@ -43,7 +42,7 @@ pub struct Records<'a> {
 }
 
 impl<'a> Records<'a> {
-    /// `None` until msa-controller has recorded the member.
+    /// Returns `None` until msa-controller has recorded the member.
     pub fn of(pass: &Pass<'a>, member: &Member) -> Option<Self> {
         let staged = pass.staged(member);
         let delivery = match pass.is_enabled(Controller::Manifestwork) {
@@ -90,8 +89,7 @@ impl<'a> Records<'a> {
     }
 }
 
-/// Whether the other members wait for this one. They do not for one that is offline, or that is still
-/// `Securing` at its deadline.
+/// Nobody waits for a member that is offline, or that is still `Securing` at its deadline.
 pub fn is_waited_for(pass: &Pass, member: &Member) -> bool {
     let is_overdue = |records: Records| {
         !records.is_secured() && records.identity.secure_by.is_some_and(|time| time <= pass.now)

@@ -18,15 +18,15 @@ use url::{Host, Url};
 
 pub struct Endpoint {
     pub id: String,
-    /// As the user wrote it, so that its bytes never depend on a URL library's version.
+    /// The URL stays as the user wrote it, so that its bytes never depend on a URL library's version.
     pub server: String,
     pub server_name: Option<String>,
     pub trust: ServerTrust,
-    /// Equal for two spellings of one endpoint.
+    /// The address is equal for two spellings of one endpoint.
     pub address: String,
     /// How many URLs the ManagedCluster offered, where no annotation chose one.
     pub offered_urls: usize,
-    /// The usable ones after the first. Only a link agent can tell that the first is stale.
+    /// The usable URLs after the first. Only a link agent can tell that the first is stale.
     pub fallbacks: Vec<Fallback>,
 }
 
@@ -40,7 +40,7 @@ const MAX_FALLBACKS: usize = 3;
 
 #[derive(Clone)]
 pub enum ServerTrust {
-    /// The token's `ca.crt`, and these.
+    /// Peers trust the token's `ca.crt`, and these certificates.
     Agent(Certificates),
     Only(Certificates),
     System,
@@ -134,7 +134,7 @@ fn annotated_server(
     Ok((server, trust))
 }
 
-/// If none is usable, the error is about the first.
+/// If no URL is usable, the error is about the first.
 fn first_usable_server(
     configs: &[ClientConfig],
     trust: Option<ServerTrust>,
@@ -210,7 +210,7 @@ impl Server {
         [self.url.as_str()].into_iter().chain(server_name).collect::<Vec<_>>().join(" ")
     }
 
-    /// The error never quotes the text, which may hold a password.
+    /// The error never quotes the text, which may contain a password.
     fn parse(text: &str) -> Result<Self, &'static str> {
         let text = text.trim().trim_end_matches('/');
         let rest = (text.split_once("://").filter(|(scheme, _)| scheme.eq_ignore_ascii_case("https")))
@@ -234,7 +234,7 @@ impl Server {
         Ok(Self { text, url })
     }
 
-    /// A peer that dialled one of these would reach itself.
+    /// Refuses a local address, since a peer that dialled it would reach itself.
     fn for_peers(text: &str) -> Result<Self, &'static str> {
         let server = Self::parse(text)?;
         let is_local = match server.url.host() {

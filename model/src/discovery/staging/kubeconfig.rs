@@ -27,7 +27,7 @@ pub fn build(endpoint: &Endpoint, token: &Token) -> Result<String, Finding> {
 }
 
 fn render(endpoint: &Endpoint, ca: Option<String>, token: &str) -> String {
-    // A JSON string is a YAML string, whatever it holds.
+    // A JSON string is a YAML string, whatever it contains.
     let quoted = |text: &str| serde_json::Value::from(text).to_string();
     let optional = |key, value: Option<&str>| {
         value.map(|value| format!("    {key}: {}\n", quoted(value))).unwrap_or_default()

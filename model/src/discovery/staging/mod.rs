@@ -11,8 +11,10 @@ mod unique;
 pub use source::Credentials;
 pub use token::TokenSecret;
 
-use super::pacing::{Delay, Throttle};
-use super::revocation::handover::{self, Handover};
+use super::{
+    pacing::{Delay, Throttle},
+    revocation::handover::{self, Handover},
+};
 use crate::{
     base::{
         object::Changes,

@@ -1,4 +1,4 @@
-//! One member, with all that the hub holds about its remote secret.
+//! One member, with all that the hub knows about its remote secret.
 
 use super::{
     endpoint::Endpoint,
@@ -28,10 +28,10 @@ use mesh_api::{
     staged::{Content, MAX_KUBECONFIG, NOT_AFTER, NOT_BEFORE, OTHER_CAS, OTHER_URLS, SLOT},
 };
 
-/// On a staged Secret: the endpoint that it holds, so that the incumbent of a URL is known.
+/// This annotation names a staged Secret's endpoint, so that the incumbent of a URL is known.
 pub const ADDRESS: &str = "mesh.open-cluster-management.io/address";
 
-/// What the clusters' agents have reported for the mesh.
+/// What the clusters' managed-serviceaccount agents have reported for the mesh.
 pub struct Credentials<'a> {
     pub accounts: &'a Entries<Account>,
     pub tokens: &'a Entries<TokenSecret>,
@@ -39,13 +39,12 @@ pub struct Credentials<'a> {
 
 pub struct Source<'a> {
     pub member: &'a Member,
-    /// Of its staged Secret.
+    /// The key of the member's staged Secret.
     pub key: ObjectKey,
     pub staged: Option<&'a Entry<SecretData>>,
     pub endpoint: Result<Endpoint, Finding>,
-    /// As the status has it.
     pub recorded: Option<&'a StagedRecord>,
-    /// The newest of its identities whose token may have been staged.
+    /// The newest of the member's identities whose token may have been staged.
     pub in_use: Option<Serial>,
     pass: &'a Pass<'a>,
     credentials: &'a Credentials<'a>,
@@ -53,9 +52,8 @@ pub struct Source<'a> {
 
 pub struct RemoteSecret {
     pub desired: Desired<SecretData>,
-    /// Of all that is sent on to the readers.
+    /// The digest of all that is sent on to the readers.
     pub content: Digest,
-    /// The namespace of the token's ServiceAccount.
     pub token_namespace: Option<String>,
     /// When the token was issued, and when it expires.
     pub life: Option<(Timestamp, Timestamp)>,

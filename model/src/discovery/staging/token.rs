@@ -1,4 +1,4 @@
-//! The token that a cluster's agent reports.
+//! The token that a cluster's managed-serviceaccount agent reports.
 
 use crate::base::{
     object::{Entry, View},
@@ -16,7 +16,7 @@ use serde::Deserialize;
 /// Larger CA input is refused unread. It could not fit in a kubeconfig anyway.
 pub const MAX_CA_INPUT: usize = 64 * 1024;
 
-/// Cut just past the limits, so that an oversized Secret is refused without being kept.
+/// Each field is cut just past the limits, so that an oversized Secret is refused without being kept.
 #[derive(PartialEq)]
 pub struct TokenSecret {
     token: Vec<u8>,
@@ -25,7 +25,7 @@ pub struct TokenSecret {
 
 impl View for TokenSecret {
     type Object = Secret;
-    /// A cluster can make each of them a megabyte.
+    /// A cluster can make each Secret a megabyte.
     const PAGE: u32 = 25;
 
     fn of(secret: Secret) -> Self {
@@ -42,7 +42,7 @@ pub struct Token<'a> {
     pub ca: &'a [u8],
     pub not_before: Option<Timestamp>,
     pub not_after: Option<Timestamp>,
-    /// The namespace of its ServiceAccount.
+    /// The namespace of the token's ServiceAccount.
     pub namespace: Option<String>,
 }
 

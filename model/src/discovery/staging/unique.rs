@@ -15,7 +15,6 @@ use mesh_api::{
 };
 use std::collections::{HashMap, HashSet};
 
-/// Which cluster has each address and each ID.
 #[derive(Default)]
 struct Owners<'a> {
     addresses: HashMap<String, &'a ClusterName>,
@@ -29,13 +28,13 @@ pub fn refuse_duplicates(sources: &mut [Source]) {
     sources.iter().for_each(|source| owners.add_incumbent(source));
 
     // The status remembers who lost before, in case the staged Secrets are gone.
-    let mut known_meshes: Vec<&mut Source> = sources.iter_mut().collect();
-    known_meshes.sort_by_cached_key(|source| {
+    let mut by_precedence: Vec<&mut Source> = sources.iter_mut().collect();
+    by_precedence.sort_by_cached_key(|source| {
         let lost_before = source.recorded.is_some_and(|record| record.duplicate);
         let borrows_id = source.endpoint.as_ref().is_ok_and(|endpoint| endpoint.id != *source.member.name);
         (lost_before, borrows_id, source.member.meta().created)
     });
-    for source in known_meshes {
+    for source in by_precedence {
         if let Ok(endpoint) = &source.endpoint
             && let Err(duplicate) = owners.add(&source.member.name, endpoint)
         {
@@ -61,14 +60,14 @@ impl<'a> Owners<'a> {
     fn add_incumbent(&mut self, source: &Source<'a>) {
         let name = &source.member.name;
         let Some(staged) = source.staged else {
-            // Its staged Secret is lost and cannot be made again, but its peers still have one.
+            // The source's staged Secret is lost and cannot be made again, but its peers still have one.
             if source.member.is_source && source.endpoint.is_err() && source.in_use.is_some() {
                 self.ids.entry(source.member.cluster_id().to_owned()).or_insert(name);
             }
             return;
         };
         if let Some(address) = staged.meta.annotation(ADDRESS) {
-            // It lets go of an address by asking for another, so that two clusters can swap.
+            // A source lets go of an address by asking for another, so that two clusters can swap.
             let asks_for_another = source.endpoint.as_ref().is_ok_and(|endpoint| endpoint.address != address);
             if !asks_for_another {
                 self.addresses.insert(address.to_owned(), name);
@@ -99,7 +98,7 @@ impl<'a> Owners<'a> {
     }
 }
 
-/// One for each source. Moving a secret between works deletes it on the way, so a member keeps its slot for
+/// Returns each source's slot. Moving a secret between works deletes it on the way, so a member keeps its slot for
 /// as long as the status, its staged Secret or the roster remembers it.
 pub fn slots(pass: &Pass, sources: &[Source]) -> Vec<u16> {
     let remembered = |source: &Source| {

@@ -18,9 +18,9 @@ pub const GENERATION: &str = "generation";
 pub struct Claimed {
     #[serde(rename = "hold")]
     pub claim: Claim,
-    /// Of the object in the work.
+    /// The digest of the object in the work.
     pub digest: String,
-    /// The object's, when it was last seen to be as we wrote it.
+    /// The object's generation when it was last seen to be as we wrote it.
     generation: Option<String>,
 }
 
@@ -31,7 +31,7 @@ pub fn ask(config: &mut ManifestConfig) -> &mut ManifestConfig {
 }
 
 impl Claimed {
-    /// `digest` is that of the object that we want.
+    /// `digest` is the digest of the object that we want.
     pub fn next(&self, found: Found, observed: Option<&Observed>, digest: String) -> Self {
         let content = match observed {
             _ if digest != self.digest => Content::JustChanged,

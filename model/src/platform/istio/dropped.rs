@@ -13,7 +13,7 @@ use serde_json::Value;
 
 const ROOT: &str = ".spec.values";
 const PATHS_NAMED: usize = 3;
-/// The agent answers for such a value in one condition's message, whose size the hub limits.
+/// The work agent answers for values that it cannot feed back in one condition's message, whose size the hub limits.
 const MAX_UNREPORTABLE: usize = 100;
 
 pub fn ask(config: &mut ManifestConfig, values: &Values) {

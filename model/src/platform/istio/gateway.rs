@@ -1,7 +1,7 @@
 //! The east-west gateway of a cluster that has a reader on another network.
 //!
-//! Its Service draws traffic as soon as it has an address. So that has a work of its own, which comes once a pod
-//! is ready and is gone before the pods go.
+//! The gateway's Service draws traffic as soon as it has an address. So the Service has a work of its own, which comes
+//! once a pod is ready and is gone before the pods go.
 
 use super::{
     IstioSettings,
@@ -29,7 +29,7 @@ use mesh_api::{
 };
 use std::collections::BTreeMap;
 
-/// On the Service's work, once the Service tells the readers' link agents that `meshNetworks` has its address.
+/// Marks the Service's work once the Service tells the readers' link agents that `meshNetworks` has its address.
 const ANNOUNCED: &str = "mesh.open-cluster-management.io/address-announced";
 
 /// The revision of the settings that each online cluster's Istio of ours has. It is `None` during a change.
@@ -45,7 +45,7 @@ pub struct EastWest<'a> {
     live: &'a Entries<Work>,
 }
 
-/// For the work of the pods, when that is no longer wanted.
+/// Keeps the unwanted work of the pods until the Service's work is gone.
 pub fn withdraw(mesh: &MeshKey, pods: &Entry<Work>, works: &mut Works) {
     if works.live().get(&service_key(mesh, pods.meta.key.namespace())).is_some() {
         let _ = works.keep(&pods.meta.key);
@@ -89,7 +89,7 @@ impl<'a> EastWest<'a> {
         }
     }
 
-    /// For a cluster whose istiod runs with these settings. Returns the gateway's health.
+    /// The cluster's istiod must already run with these settings. Returns the gateway's health.
     pub fn deliver(
         &self,
         settings: &IstioSettings,
@@ -123,8 +123,9 @@ impl<'a> EastWest<'a> {
             return Err(Reason::Pending.because("waiting for its link agent to look at its nodes' addresses"));
         }
         // A reader links as soon as it sees the address, so its istiod must have that by then.
-        let address = gateway_manifests::configured_address(inputs.network, settings)
-            .filter(|_| self.is_announced() || self.readers_have(revision, revisions));
+        let may_announce = self.is_announced() || self.readers_have(revision, revisions);
+        let address =
+            if may_announce { gateway_manifests::configured_address(inputs.network, settings) } else { None };
         let mut service =
             work(WorkContent::GatewayService, &self.service, gateway_manifests::service(&inputs, address));
         if address.is_some() {
@@ -167,7 +168,7 @@ impl<'a> EastWest<'a> {
         ))
     }
 
-    /// Whether it runs with the settings of this revision.
+    /// Whether the gateway runs with the settings of this revision.
     pub fn health(&self, revision: Option<&str>) -> Result<(), Finding> {
         if !self.is_wanted {
             return Ok(());

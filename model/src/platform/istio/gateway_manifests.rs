@@ -1,4 +1,4 @@
-//! What the gateway's two works claim. Its name and labels are ours alone, so it takes no pod or Gateway of the user's.
+//! What the gateway's two works contain. Its name and labels are ours alone, so it takes no user's pod or Gateway.
 
 use super::{IstioSettings, proxy::Proxy};
 use crate::work::{pods, replicas};
@@ -33,14 +33,13 @@ pub const REVISION_FEEDBACK: &str = "revision";
 pub const TYPE_FEEDBACK: &str = "type";
 pub const ADDRESS_FEEDBACK: [&str; 2] = ["ip", "hostname"];
 
-/// All that the gateway's objects are made from.
 pub struct Inputs<'a> {
     pub namespace: &'a str,
     pub network: &'a str,
     pub settings: &'a IstioSettings,
-    /// Of the settings.
+    /// The revision of the settings.
     pub revision: &'a str,
-    /// Of the spec of the `Istio` whose istiod injects the pods.
+    /// The digest of the spec of the `Istio` whose istiod injects the pods.
     pub istio_digest: &'a str,
     pub proxy: Proxy,
 }
@@ -76,7 +75,6 @@ pub fn pods(inputs: &Inputs) -> WorkSpec {
     spec
 }
 
-/// The names that the gateway passes.
 fn hosts(settings: &IstioSettings) -> Vec<String> {
     let domain = settings.value(&["global", "proxy", "clusterDomain"]);
     let other_domain = domain.filter(|domain| !domain.ends_with(".local"));
@@ -92,7 +90,7 @@ pub fn configured_address<'a>(network: &str, settings: &'a IstioSettings) -> Opt
         .find_map(|gateway| gateway["address"].as_str().filter(|address| !address.is_empty()))
 }
 
-/// `address` is what the readers have for it in `meshNetworks`.
+/// `address` is what the readers have for the gateway in `meshNetworks`.
 pub fn service(inputs: &Inputs, address: Option<&str>) -> WorkSpec {
     let Inputs { namespace, network, settings, .. } = *inputs;
     let gateway = &settings.istio.gateway;
@@ -221,7 +219,7 @@ fn metadata(namespace: &str, network: &str) -> ObjectMeta {
     }
 }
 
-/// Without the network, since a Deployment's selector cannot change.
+/// These labels leave out the network, since a Deployment's selector cannot change.
 fn pod_labels() -> Labels {
     labels::from_pairs([("istio", NAME)])
 }

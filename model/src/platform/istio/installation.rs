@@ -1,4 +1,4 @@
-//! How far one cluster's Istio has come, and what its work is to hold next.
+//! How far one cluster's Istio has come, and what its work is to contain next.
 
 use super::{
     IstioSettings, MANIFESTS_VERSION, Prerequisites,
@@ -43,28 +43,27 @@ use std::sync::Arc;
 
 const STATE: &str = "mesh.open-cluster-management.io/installation";
 
-/// Kept on the work, since the agent's report is gone while it applies a change.
+/// The state is kept on the work, since the work agent's report is gone while it applies a change.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct State {
-    /// A work with a kind that the cluster lacks fails, and is then retried ever more slowly. So it names none of
-    /// Sail's until they are there.
+    /// A work with a kind that the cluster lacks fails, and is then retried ever more slowly. So the work names none
+    /// of Sail's kinds until they are there.
     pub has_sail: bool,
-    /// Of Sail's CRD.
     pub crd_generation: u64,
     is_openshift: bool,
-    /// Of the settings that the work was made from.
+    /// The revision of the settings that the work was made from.
     revision: String,
-    /// Of the release that made the work.
+    /// The [`MANIFESTS_VERSION`] of the release that made the work.
     manifests_version: u32,
     pub istio: Claimed,
-    /// `None` where none is wanted.
+    /// `None` where no CNI is wanted.
     pub cni: Option<Claimed>,
 }
 
 /// An istiod that runs as its work has it.
 pub struct Istiod<'a> {
-    /// Of the spec of its `Istio`.
+    /// The digest of the spec of this istiod's `Istio`.
     pub spec_digest: &'a str,
     injector: Option<&'a Observed>,
 }
@@ -96,7 +95,7 @@ impl<'a> Installation<'a> {
         Self { member, key, pass, live, state }
     }
 
-    /// Of the settings of our Istio there. One that is found again, after a rejoin or a restore, says so itself.
+    /// The revision of our Istio's settings. An `Istio` that is found again after a rejoin or a restore names its own.
     pub fn revision(&self) -> Option<String> {
         match self.state.istio.claim {
             Claim::Write | Claim::Rest => Some(self.state.revision.clone()),
@@ -156,7 +155,7 @@ impl<'a> Installation<'a> {
         let objects = manifests::Objects::new(self.pass.mesh, self.member, settings, wants_cni, &next);
         if next.has_sail {
             next.istio = self.next_claim::<Istio>(&self.state.istio, objects.istio_digest(), may_install);
-            // It goes with the Istio, so that two meshes cannot end up with one of them each.
+            // The CNI goes with the Istio, so that two meshes cannot end up with one of them each.
             if wants_cni && next.istio.claim.is_ours() {
                 let cni = self.state.cni.clone().unwrap_or_default();
                 next.cni = Some(self.next_claim::<IstioCNI>(&cni, objects.cni_digest(), true));
@@ -176,7 +175,7 @@ impl<'a> Installation<'a> {
         }
     }
 
-    /// What must be there before an istiod starts. One without a CA would sign for itself.
+    /// What must be there before an istiod starts. An istiod without a CA would sign for itself.
     pub fn check_prerequisites(&self, found: Prerequisites) -> Result<(), Finding> {
         if found.awaits_operator {
             return Err(Reason::Pending.because("waiting for its operator"));
@@ -211,7 +210,7 @@ impl<'a> Installation<'a> {
         )))
     }
 
-    /// One from Helm, from istioctl or from an `Istio` of another name would fight with ours.
+    /// An istiod from Helm, from istioctl or from an `Istio` of another name would fight with ours.
     fn check_no_other_istiod(&self) -> Result<(), Finding> {
         if self.found::<Istio>() != Found::Missing {
             return Ok(());
@@ -247,7 +246,6 @@ impl<'a> Installation<'a> {
         })
     }
 
-    /// Whether Sail has kept all the user's values.
     pub fn check_values(&self) -> Result<(), Finding> {
         let cni = self.state.cni.as_ref().map(|cni| self.current::<IstioCNI>(cni));
         let objects = [self.current::<Istio>(&self.state.istio)].into_iter().chain(cni);
@@ -256,7 +254,8 @@ impl<'a> Installation<'a> {
 
     /// Workloads need the CNI, but the gateway does not.
     pub fn check_cni(&self) -> Result<(), Finding> {
-        if let Some(cni) = self.state.cni.as_ref().filter(|_| self.found::<IstioCNI>() != Found::Foreign) {
+        let is_foreign = self.found::<IstioCNI>() == Found::Foreign;
+        if !is_foreign && let Some(cni) = &self.state.cni {
             let daemon_set = self.observed::<DaemonSet>(CNI_NAMESPACE, CNI_DAEMON_SET);
             health::check_cni(self.current::<IstioCNI>(cni)?, daemon_set)?;
         }
@@ -272,10 +271,10 @@ impl<'a> Installation<'a> {
     }
 
     fn check_not_foreign<K: Kind>(&self, opt_out: impl Fn() -> String) -> Result<(), Finding> {
-        let Some(theirs) = self.observed::<K>("", NAME).filter(|_| self.found::<K>() == Found::Foreign)
-        else {
+        if self.found::<K>() != Found::Foreign {
             return Ok(());
-        };
+        }
+        let Some(theirs) = self.observed::<K>("", NAME) else { return Ok(()) };
         let (whose, when) = match claim::has_an_owner(theirs) {
             true => ("another mesh's", "if that mesh is gone, "),
             false => ("its own", ""),
@@ -296,7 +295,7 @@ impl<'a> Installation<'a> {
 
     /// The report on our object, once that has what the work gives it.
     fn current<K: Kind>(&self, claimed: &Claimed) -> Result<&'a Observed, Finding> {
-        let observed = self.observed::<K>("", NAME).filter(|_| self.found::<K>() == Found::Ours);
+        let observed = if self.found::<K>() == Found::Ours { self.observed::<K>("", NAME) } else { None };
         let current =
             observed.filter(|observed| claimed.claim == Claim::Look || claimed.is_current(observed));
         current.ok_or_else(|| {
@@ -316,7 +315,7 @@ impl<'a> Installation<'a> {
         claim::found(self.observed::<K>("", NAME), &claim::owner(&self.pass.mesh.key))
     }
 
-    /// `None` while the agent has not said.
+    /// Returns `None` while the work agent has not said.
     fn observed<K: Kind>(&self, namespace: &str, name: &str) -> Option<&'a Observed> {
         let observed = self.live?.view.as_ref()?.observed(&ResourceId::of::<K>(namespace, name))?;
         (observed.presence != Presence::Unknown).then_some(observed)

@@ -1,4 +1,4 @@
-//! What the work of Istio holds.
+//! What the work of Istio contains.
 
 use super::{
     IstioSettings,
@@ -39,9 +39,9 @@ use mesh_api::{
 use serde::Serialize;
 use serde_json::json;
 
-/// Of both the `Istio` and the `IstioCNI`.
+/// The `Istio` and the `IstioCNI` both have this name.
 pub const NAME: &str = "default";
-/// Every OpenShift has it.
+/// Every OpenShift has this CRD.
 pub const OPENSHIFT_CRD: &str = "clusterversions.config.openshift.io";
 pub const CNI_NAMESPACE: &str = "istio-cni";
 pub const CNI_DAEMON_SET: &str = "istio-cni-node";
@@ -110,7 +110,7 @@ impl Objects {
             ("networking.istio.io", &["gateways"]),
         ];
         let mut spec = WorkSpec::default();
-        // The agent needs it to delete the Gateway, and OCM removes works in any order.
+        // The work agent needs this role to delete the Gateway, and OCM removes works in any order.
         spec.add(&claim::agent_role(ROLE, "control-plane", &kinds), Strategy::Update, Ownership::Orphaned);
         spec.look_at::<CustomResourceDefinition>("", ISTIO_CRD)
             .feed_back(CRD_GENERATION, ".metadata.generation");

@@ -50,7 +50,6 @@ struct IstioSettings {
 }
 
 impl IstioSettings {
-    /// One of the user's values.
     fn value(&self, path: &[&str]) -> Option<&str> {
         self.istio.values.as_ref()?.text(path)
     }
@@ -70,7 +69,7 @@ pub struct Prerequisites {
 #[derive(Default)]
 pub struct Installed {
     pub report: Report,
-    /// Of each cluster on which our Istio runs.
+    /// The version of our Istio on each cluster where it runs.
     pub versions: BTreeMap<ClusterName, String>,
 }
 
@@ -130,7 +129,8 @@ pub fn plan(pass: &Pass, prerequisites: impl Fn(&Member) -> Prerequisites, works
         if installation.is_not_installed() {
             report.platform_of(&member.name).lacks_istio = true;
         }
-        if let Some(settings) = settings.filter(|_| finding.is_ok()) {
+        let is_running = finding.is_ok();
+        if is_running && let Some(settings) = settings {
             versions.insert(member.name.clone(), settings.istio.version.trim_start_matches('v').into());
         }
         report.set(&member.name, ConditionType::ControlPlaneReady, member.unless_offline(finding));
@@ -187,7 +187,7 @@ fn deliver(
 ) -> Result<Finding, Finding> {
     gateway.keep(works);
     let has_usable_id = check_id(installation.member);
-    let Some(settings) = settings.filter(|_| has_usable_id.is_ok()) else {
+    let (Some(settings), Ok(())) = (settings, &has_usable_id) else {
         let written = works.keep(&installation.key);
         has_usable_id.and(check_applied(&written)).and(health(installation, gateway))?;
         return Ok(Reason::Running.because("it waits for its turn in the rollout"));

@@ -19,7 +19,6 @@ const CNI_GLOBALS: [&str; 10] = [
     "variant",
 ];
 
-/// The user's values that are meant for the `Istio`.
 pub fn users_for_istio(istio: &Istio) -> Values {
     let mut values = istio.values.clone().unwrap_or_default();
     // With no CNI to take it, this key stays where the cluster will report it as dropped.
@@ -52,7 +51,7 @@ pub fn for_istio(mesh: &Mesh, member: &Member, settings: &IstioSettings, wants_c
             "network": member.network(),
         },
         "meshConfig": {"trustDomain": settings.trust_domain},
-        // Without it, istiod loads another root only when it restarts.
+        // Without this variable, istiod loads another root only when it restarts.
         "pilot": {"env": {"ISTIO_MULTIROOT_MESH": "true"}},
     });
     if wants_cni {
@@ -79,12 +78,12 @@ fn defaults(users: &Values) -> Value {
     if max_replicas.is_none_or(|max| max >= 2) {
         pilot["autoscaleMin"] = 2.into();
     }
-    // The Pod Security level `restricted` asks for it.
+    // The Pod Security level `restricted` asks for this profile.
     pilot["seccompProfile"] = json!({"type": "RuntimeDefault"});
     json!({"pilot": pilot})
 }
 
-/// The user's, and one for istiod's own namespace. Without that it sees no gateway and publishes no root there.
+/// Adds istiod's own namespace to the user's selectors, or istiod would see no gateway and publish no root there.
 fn discovery_selectors(users: &Values, namespace: &str) -> Option<Vec<Value>> {
     let theirs = users.get(&["meshConfig", "discoverySelectors"])?.as_array()?;
     let own_namespace = json!({"matchLabels": {"kubernetes.io/metadata.name": namespace}});

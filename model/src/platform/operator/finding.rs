@@ -13,7 +13,7 @@ use mesh_api::{
 };
 
 impl Installation<'_> {
-    /// `None` while there is nothing to say but how the work is doing.
+    /// Returns `None` while there is nothing to say but how the work is doing.
     pub fn finding(&self) -> Option<Finding> {
         match self.state.step {
             OperatorStep::Look => match self.survey() {

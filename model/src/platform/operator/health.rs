@@ -19,7 +19,7 @@ pub enum Health<'a> {
     },
     /// OLM has created no ClusterServiceVersion, and reports no failure.
     NothingInstalled,
-    /// It is on its way, or has failed, or cannot be what the Subscription asks for.
+    /// The operator is on its way, or has failed, or cannot be what the Subscription asks for.
     NotRunning(Finding),
 }
 
@@ -81,7 +81,7 @@ fn subscription_failure(subscription: &Observed, has_csv: bool) -> Option<String
     None
 }
 
-/// `None` if the ClusterServiceVersion has succeeded.
+/// Returns `None` if the ClusterServiceVersion has succeeded.
 fn csv_trouble(subscription: &Observed, name: &str, csv: Option<&Observed>) -> Option<Finding> {
     let namespace = &subscription.id.namespace;
     let subject = format!("ClusterServiceVersion {namespace}/{name}");

@@ -1,4 +1,4 @@
-//! What the operator's work holds at each step.
+//! What the operator's work contains at each step.
 
 use super::state::{HINT_PREFIX, OperatorStep, State};
 use crate::{base::ocm::work::OPERATOR_WORK, work::claim};
@@ -14,10 +14,10 @@ use mesh_api::{
 };
 use std::collections::BTreeSet;
 
-/// The same for all meshes, since they share the installation.
+/// All meshes use this owner, since they share the installation.
 pub const OWNER: &str = "operator";
 
-// Names of what the agent reports.
+// The names of the feedback values.
 pub const HINTS: &str = "OperatorLabels";
 pub const PACKAGE: &str = "package";
 pub const CHANNEL: &str = "channel";
@@ -114,7 +114,7 @@ fn install(spec: &mut WorkSpec, state: &State, group: bool) {
     );
     if group {
         let group = OperatorGroup { metadata: metadata(OPERATOR_WORK), spec: OperatorGroupSpec {} };
-        // It stays with the namespace: the user's operators may have come to rely on it, and a later
+        // The group stays with the namespace: the user's operators may have come to rely on it, and a later
         // installation could not tell whether to add one.
         spec.add(&group, Strategy::CreateOnly, Ownership::Orphaned);
     }

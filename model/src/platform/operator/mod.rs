@@ -76,7 +76,7 @@ fn check(settings: &Operator, written: Option<&Written<Work>>) -> Finding {
         .unwrap_or(Reason::Pending.because("looking at what the cluster has installed"))
 }
 
-/// For a work of this mesh's that it no longer wants. Another mesh may.
+/// Withdraws a work that this mesh no longer wants, unless another mesh wants it.
 pub fn withdraw(mesh: &MeshKey, cluster: &str, memberships: &Memberships, works: &mut Works) {
     Shared::on(cluster, memberships, works).plan(mesh, None, works);
 }
@@ -97,7 +97,7 @@ struct Shared<'a> {
     runs_istio: bool,
     /// The mesh whose settings count.
     manager: Option<&'a Mesh>,
-    /// A mesh that may still want it as it is cannot say so: it is undecodable, or waits to be withdrawn.
+    /// A mesh that may still want the installation as it is cannot say so: it is undecodable, or waits to be withdrawn.
     is_frozen: bool,
 }
 
@@ -148,7 +148,7 @@ impl<'a> Shared<'a> {
 
     /// Only the mesh that manages an installation paces its changes.
     fn candidate<'m>(&self, pass: &Pass, member: &'m Member, settings: &Operator) -> Candidate<'m> {
-        let live = self.live.filter(|_| self.is_managed_by(&pass.mesh.key));
+        let live = if self.is_managed_by(&pass.mesh.key) { self.live } else { None };
         let installed = live.and_then(|live| State::of(live)).filter(|state| state.claim().is_ours());
         let finding = match (&installed, live) {
             (Some(state), Some(live)) => check(&state.settings, Some(&Ok(live.clone()))),

@@ -16,7 +16,7 @@ use mesh_api::{
 };
 use std::collections::BTreeSet;
 
-/// One cluster's stored state, together with the agent's report on it.
+/// One cluster's stored state, together with the work agent's report on it.
 pub struct Installation<'a> {
     pub state: State,
     pub work: &'a Work,
@@ -47,13 +47,13 @@ impl Installation<'_> {
         claim::found(self.our_subscription(), OWNER)
     }
 
-    /// The ClusterServiceVersion that a Subscription names, once the agent has been asked about it.
+    /// The ClusterServiceVersion that a Subscription names, once the work agent has been asked about it.
     pub(super) fn csv_of(&self, subscription: &Observed) -> Option<&Observed> {
         let name = object_name(subscription, INSTALLED_CSV)?;
         self.observed::<ClusterServiceVersion>(&subscription.id.namespace, name)
     }
 
-    /// What all the Subscriptions in the work name as installed. `None` while the agent has not said.
+    /// What all the Subscriptions in the work name as installed. Returns `None` while the work agent has not said.
     pub(super) fn installed_csvs(&self) -> Option<BTreeSet<CsvKey>> {
         if self.work.observed.is_empty() {
             return None;

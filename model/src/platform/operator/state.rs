@@ -21,7 +21,7 @@ pub struct State {
     pub settings: Operator,
     /// Where the operator's CRD says that it is, or once was, installed.
     pub hints: Vec<Place>,
-    /// The ClusterServiceVersions to look at. The agent cannot list, so their names have to come back
+    /// The ClusterServiceVersions to look at. The work agent cannot list, so their names have to come back
     /// from the Subscriptions first.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub csvs: BTreeSet<CsvKey>,
@@ -44,7 +44,7 @@ pub struct CsvKey {
 pub enum OperatorStep {
     /// Looks for an operator that was there first.
     Look,
-    /// The same, and creates the namespace if it is missing.
+    /// Looks like `Look`, and creates the namespace if it is missing.
     Prepare,
     /// Creates the Subscription if it is still missing. `group` is for a namespace that we have just made:
     /// any other may have an OperatorGroup that cannot be seen from the hub.
@@ -91,7 +91,6 @@ impl State {
         };
     }
 
-    /// How the work claims the Subscription.
     pub fn claim(&self) -> Claim {
         match self.step {
             OperatorStep::Look | OperatorStep::Prepare => Claim::Look,
@@ -109,7 +108,7 @@ impl State {
         settings.name == self.settings.name && settings.namespace == self.settings.namespace
     }
 
-    /// The namespaces and names to look at, since the agent cannot list. A Subscription is named after
+    /// The namespaces and names to look at, since the work agent cannot list. A Subscription is named after
     /// its package by convention, and OperatorHub's manifests put `my-` in front.
     pub fn subscriptions(&self) -> BTreeSet<(String, String)> {
         let mut places = self.hints.clone();
@@ -126,7 +125,7 @@ impl State {
 }
 
 impl Place {
-    /// From the label keys that the cluster reported, with spaces between them.
+    /// Reads the label keys that the cluster reported, with spaces between them.
     pub fn hinted(keys: &str, our_namespace: &str) -> Vec<Self> {
         let mut places = BTreeSet::new();
         for label in keys.split(' ').filter_map(|key| key.strip_prefix(HINT_PREFIX)) {

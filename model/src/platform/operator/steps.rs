@@ -1,6 +1,6 @@
 //! Which step comes next, from what the work agent has reported.
 //!
-//! While it looks, the survey decides whether to install. From then on the Subscription is claimed as
+//! While the work only looks, the survey decides whether to install. From then on the Subscription is claimed as
 //! [`claim`](crate::work::claim) says, in the steps `Claim` and `Own`.
 //!
 //! An unwanted work is deleted after `Retire`, as soon as it is known to have installed nothing, or once it has let
@@ -155,7 +155,7 @@ impl Installation<'_> {
         }
     }
 
-    /// The work stays until the agent has had its chance to adopt the ClusterServiceVersions.
+    /// The work stays until the work agent has had its chance to adopt the ClusterServiceVersions.
     fn after_retiring(&self) -> Option<State> {
         match self.work.progress {
             Progress::Unreported => Some(self.state.clone()),
@@ -167,7 +167,7 @@ impl Installation<'_> {
         self.find_our_subscription() == Found::Missing || self.lacks_olm()
     }
 
-    /// There are two during an upgrade.
+    /// An operator has two ClusterServiceVersions during an upgrade.
     fn our_csv_names(&self) -> BTreeSet<String> {
         let Some(subscription) = self.our_subscription() else { return BTreeSet::new() };
         let names = [INSTALLED_CSV, CURRENT_CSV].map(|feedback| object_name(subscription, feedback));

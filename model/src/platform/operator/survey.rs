@@ -21,7 +21,7 @@ use mesh_api::{
 };
 
 pub enum Survey {
-    /// The agent has not reported on everything yet.
+    /// The work agent has not reported on everything yet.
     Incomplete,
     /// The CRD's labels name other places than those that were looked at.
     NewHints(Vec<Place>),
@@ -57,7 +57,7 @@ impl Installation<'_> {
         }
     }
 
-    /// `None` if there is no Subscription in any of the places.
+    /// Returns `None` if there is no Subscription in any of the places.
     fn judge_subscriptions(&self) -> Option<Finding> {
         let keys = self.state.subscriptions();
         let found = keys.iter().filter_map(|(namespace, name)| self.present::<Subscription>(namespace, name));
@@ -69,7 +69,7 @@ impl Installation<'_> {
         let subscription = health::describe(theirs);
         let has_our_package = theirs.value(PACKAGE) == Some(&ours.name);
         let has_our_channel = match theirs.value(CHANNEL) {
-            // It follows the package's default channel, which the hub cannot see.
+            // Their Subscription follows the package's default channel, which the hub cannot see.
             None | Some("") => true,
             Some(channel) => channel == ours.channel,
         };
@@ -92,9 +92,9 @@ impl Installation<'_> {
         }
     }
 
-    /// `None` if the CRD is only left over from an operator that is gone.
+    /// Returns `None` if the CRD is only left over from an operator that is gone.
     fn judge_crd_without_subscription(&self, crd: &Observed) -> Option<Finding> {
-        // An agent that knows `conditionRules` answers even when the CRD has no labels.
+        // A work agent that knows `conditionRules` answers even when the CRD has no labels.
         if crd.value(HINTS).is_none() {
             return Some(Reason::OcmTooOld.because(format!(
                 "it has the CRD {ISTIO_CRD}, and its work agent needs OCM 1.0 (ACM 2.15) to report \

@@ -20,9 +20,10 @@ pub fn check(
     material: Material,
 ) -> Result<Material, Finding> {
     // A user who stages the CAs has chosen their root.
-    let Some(new) = material.roots().filter(|_| pass.is_enabled(Controller::Secret)) else {
+    if !pass.is_enabled(Controller::Secret) {
         return Ok(material);
-    };
+    }
+    let Some(new) = material.roots() else { return Ok(material) };
     let reported = &cacerts.reported;
     let sent = cacerts.annotation(ROOT);
     if sent == Some(&new.sha256()) || reported.found == Found::Foreign {
@@ -54,7 +55,7 @@ pub fn check(
     if is_safe {
         return Ok(material);
     }
-    // The work holds no CA that would be put back, so this cluster alone can be moved.
+    // The work contains no CA that would be put back, so this cluster alone can be moved.
     if sent.is_none() && roots.phase().is_some() {
         return Err(Reason::RootChanged.because(
             "it keeps a cacerts from before the root rotation, and its workloads do not trust the new root; delete \

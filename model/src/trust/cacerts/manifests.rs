@@ -1,4 +1,4 @@
-//! What the work holds at each step.
+//! What the work contains at each step.
 
 use super::{
     Cacerts,
@@ -19,7 +19,7 @@ use mesh_api::{
     staged::{CA_KEY, NOT_AFTER},
 };
 
-// On the work, since it may outlive its mesh.
+// These annotations are on the work, since the work may outlive its mesh.
 pub const NAMESPACE: &str = "mesh.open-cluster-management.io/namespace";
 pub const STEP: &str = "mesh.open-cluster-management.io/step";
 /// The SHA-256 of the roots that the work delivers.
@@ -64,7 +64,8 @@ impl Cacerts<'_> {
         }
         if let Some(material) = material {
             work = work.annotation(CA_DIGEST, material.digest());
-            if let Some(chain) = self.exposed(material).filter(|_| step.is_sealed()) {
+            let exposed = if step.is_sealed() { self.exposed(material) } else { None };
+            if let Some(chain) = exposed {
                 work = work.annotation(EXPOSED, chain);
             }
             work = material.roots().iter().fold(work, |work, roots| work.annotation(ROOT, roots.sha256()));

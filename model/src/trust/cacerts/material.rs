@@ -48,7 +48,7 @@ impl Material {
         Certificates::from_pem(&self.data.get(CA_CHAIN)?.0)
     }
 
-    /// Of the certificates alone.
+    /// The digest covers the certificates, and not the key.
     pub fn digest(&self) -> String {
         Digest::of(&[self.data.get(CA_CHAIN), self.data.get(CA_ROOT)]).short()
     }

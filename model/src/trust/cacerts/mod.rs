@@ -1,9 +1,9 @@
 //! A cluster's CA, as the Secret `cacerts`.
 //!
-//! In `Relayed` the work carries it sealed, and the link agent writes `cacerts`. In `Direct` the work writes it.
+//! In `Relayed` the work carries the CA sealed, and the link agent writes `cacerts`. In `Direct` the work writes it.
 //! Either way the key goes only to a cluster that has no `cacerts` of its own.
 //!
-//! Once istiod signs with it, it is never taken away: after its next restart istiod would sign for itself, and
+//! Once istiod signs with the CA, the CA is never taken away: after its next restart istiod would sign for itself, and
 //! calls inside the cluster would fail. Deleting a key revokes nothing anyway.
 
 mod delivered;
@@ -41,7 +41,7 @@ use reported::Reported;
 use std::collections::BTreeMap;
 use steps::{CacertsStep, Next};
 
-/// One cluster's work, and what its agent says of it.
+/// One cluster's work, and what its work agent says of it.
 struct Cacerts<'a> {
     mesh: &'a MeshKey,
     cluster: ClusterName,
@@ -68,7 +68,7 @@ pub fn plan(pass: &Pass, staged: &Entries<SecretData>, works: &mut Works) -> Del
     }
     let report = &mut delivered.report;
     let staged = staged::by_cluster(staged, Content::Cacerts);
-    let roots = Roots::of(pass).filter(|_| pass.is_enabled(Controller::Secret));
+    let roots = if pass.is_enabled(Controller::Secret) { Roots::of(pass) } else { None };
     for member in pass.members() {
         let staged = staged.get(&member.name).copied();
         report.requeue_at(staged.and_then(staged::not_after));
@@ -208,7 +208,6 @@ impl<'a> Cacerts<'a> {
         self.annotation(STEP)?.parse().ok()
     }
 
-    /// Whether the live work has this CA.
     fn carries(&self, material: &Material) -> bool {
         self.annotation(CA_DIGEST) == Some(&material.digest())
     }

@@ -1,9 +1,9 @@
 //! What the work agent sees of a cluster's `cacerts`, and of the istiod that may sign with it.
 
 use super::material::Material;
-use crate::base::ca_usage::CaUsage;
 use crate::{
     base::{
+        ca_usage::CaUsage,
         certificates::Certificates,
         object::Entry,
         ocm::work::{Observed, Presence, Work},
@@ -24,7 +24,7 @@ use mesh_api::{
     staged::{CA_CHAIN, CA_ROOT},
 };
 
-// The names of the feedback values. Those with `istio` are of the layout that istioctl's guides use.
+// The names of the feedback values. The names with `istio` belong to the layout that istioctl's guides use.
 const ROOT: &str = "root";
 const CHAIN: &str = "chain";
 const ISTIO_ROOT: &str = "istioRoot";
@@ -48,7 +48,7 @@ pub fn look_at_istiod(spec: &mut WorkSpec, namespace: &str) {
     spec.look_at::<Deployment>(namespace, ISTIOD);
 }
 
-/// Each object is `None` while the agent has not reported on the work's current generation.
+/// Each object is `None` while the work agent has not reported on the work's current generation.
 pub struct Reported<'a> {
     pub found: Found,
     cacerts: Option<&'a Observed>,
@@ -69,7 +69,7 @@ impl<'a> Reported<'a> {
         }
     }
 
-    /// `None` for a Secret that is missing, or only claimed.
+    /// Returns `None` for a Secret that is missing, or only claimed.
     pub fn roots(&self) -> Option<Certificates> {
         let has_tls_layout = self.cacerts?.value(CHAIN).is_some();
         let [first, second] = if has_tls_layout { [ROOT, ISTIO_ROOT] } else { [ISTIO_ROOT, ROOT] };
@@ -87,12 +87,12 @@ impl<'a> Reported<'a> {
         self.found == Found::Ours && is_equal(CHAIN, CA_CHAIN) && is_equal(ROOT, CA_ROOT)
     }
 
-    /// Whether the garbage collector would delete it with the sealed Secret.
+    /// Whether the garbage collector would delete `cacerts` with the sealed Secret.
     pub fn goes_with_sealed_secret(&self) -> bool {
         self.cacerts.and_then(|cacerts| cacerts.value(OWNING_SECRET)) == Some(SEALED_CA)
     }
 
-    /// `None` while the agent has not said.
+    /// Returns `None` while the work agent has not said.
     pub fn is_in_use(&self) -> Option<bool> {
         let (_, loaded_roots, istiod) = (self.cacerts?, self.loaded_roots?, self.istiod?);
         let Some(roots) = self.roots() else { return Some(false) };
@@ -103,7 +103,7 @@ impl<'a> Reported<'a> {
         Some(usage.covers(&roots.fingerprints()))
     }
 
-    /// `None` while the agent has not said.
+    /// Returns `None` while the work agent has not said.
     pub fn trust(&self) -> Option<ClusterTrust> {
         let (_, loaded_roots, istiod) = (self.cacerts?, self.loaded_roots?, self.istiod?);
         Some(ClusterTrust {

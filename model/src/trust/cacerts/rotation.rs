@@ -26,12 +26,8 @@ pub fn observe(
     staged: &BTreeMap<ClusterName, &Entry<SecretData>>,
     works: &mut Works,
 ) -> Report {
-    let progress_of = |member| cluster_progress(pass, roots, member, staged, works);
-    let clusters: Vec<_> = pass
-        .members()
-        .iter()
-        .map(|member| &member.name)
-        .zip(pass.members().iter().map(progress_of))
+    let clusters: Vec<_> = (pass.members().iter())
+        .map(|member| (&member.name, cluster_progress(pass, roots, member, staged, works)))
         .collect();
     soak::report(pass, roots, &clusters, staged)
 }
@@ -44,10 +40,10 @@ fn cluster_progress(
     works: &mut Works,
 ) -> ClusterProgress {
     let cacerts = Cacerts::of(pass, member, works);
-    let staged = staged.get(&member.name).copied().filter(|_| !member.share.own_trust);
+    let staged = if member.share.own_trust { None } else { staged.get(&member.name).copied() };
     let trust = match cacerts.live {
         Some(_) if !member.share.own_trust => cacerts.reported.trust(),
-        // Its workloads may depend on the mesh's root all the same.
+        // The cluster's workloads may depend on the mesh's root all the same.
         _ => {
             let look = manifests::look(cacerts.namespace);
             let written =

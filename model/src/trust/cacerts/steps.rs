@@ -51,12 +51,11 @@ pub enum CacertsStep {
     Orphan,
 }
 
-/// What becomes of the work.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Next {
     Go(CacertsStep),
     Keep,
-    /// Only on the way out.
+    /// Only a work that is no longer wanted is deleted.
     Delete,
 }
 
@@ -103,7 +102,7 @@ impl Cacerts<'_> {
             return Next::Go(SealedOrphaned);
         }
         match (self.reported.found, material) {
-            // The user has put their own in its place, and only orphaning keeps the agent from deleting it.
+            // The user has put their own in its place, and only orphaning keeps the work agent from deleting it.
             (Found::Foreign, _) if step.delivers() || step.owns_cacerts() => Next::Go(Create),
             // The work must not go on overwriting for as long as there is nothing new to send.
             (Found::Ours, None) if step == WriteOwned => Next::Go(Adopt),
@@ -154,7 +153,7 @@ impl Cacerts<'_> {
         }
     }
 
-    /// For a work that does not own `cacerts`.
+    /// The work must already have let go of `cacerts`.
     fn next_sealed(&self, step: CacertsStep, can_seal: bool) -> Next {
         if step.has_sealed_secret() && self.sealed_secret_must_stay() {
             return Next::Go(SealedOrphaned);
@@ -168,7 +167,6 @@ impl Cacerts<'_> {
         }
     }
 
-    /// For a work that is no longer wanted.
     pub(super) fn next_on_the_way_out(&self) -> Next {
         // The work agent applies nothing before it has put its finalizer on.
         let was_ever_applied = self.live.is_some_and(|live| live.meta.has_finalizers);

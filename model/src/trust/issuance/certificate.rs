@@ -22,7 +22,7 @@ pub const ISSUED_CA: &str = "issued-ca";
 #[derive(PartialEq)]
 pub enum Requested {
     Settled,
-    /// Its Secret is missing or not what the spec asks for.
+    /// The Certificate's Secret is missing or not what the spec asks for.
     Unmet {
         since: Timestamp,
     },
@@ -62,7 +62,7 @@ impl Managed for Requested {
     }
 }
 
-/// Of the Certificate, and of its Secret.
+/// The Certificate and its Secret share this key.
 pub fn key(mesh: &MeshKey, cluster: &ClusterName) -> ObjectKey {
     ObjectKey::namespaced(&mesh.namespace, mesh.name_for_cluster(cluster, "ca"))
 }
@@ -94,7 +94,7 @@ pub fn desired(mesh: &Mesh, cluster: &ClusterName, issuer: &IssuerRef) -> Desire
             size: trust.private_key.as_ref().and_then(|key| key.size),
         },
     };
-    // It has no owner, or the garbage collector would take it the moment that the mesh is deleted or restored.
+    // The Certificate has no owner, or the garbage collector would take it once the mesh is deleted or restored.
     Desired::new(key, Some(cluster), CertificateBody { spec })
 }
 

@@ -27,7 +27,7 @@ pub struct Authority {
     /// One PEM block, since istiod reads only the first.
     pub key: String,
     pub root: Certificates,
-    /// To one of those roots.
+    /// The path from the chain to one of the roots.
     pub path: Path,
 }
 
@@ -77,7 +77,7 @@ impl Authority {
         self.chain.each().next() == self.path.root.each().next()
     }
 
-    /// Its path to one of these roots. A root that was renewed with the same key still signs it.
+    /// The CA's path to one of these roots. A root that was renewed with the same key still signs it.
     pub fn path_to(&self, roots: &Certificates) -> Option<Path> {
         if self.root == *roots { Some(self.path.clone()) } else { x509::verify(&self.chain, roots).ok() }
     }

@@ -164,9 +164,10 @@ fn was_readable(pass: &Pass, secret: &Entry<Issued>) -> bool {
 
 /// Whether a CA's key went to its cluster unsealed, before the link agent ran there.
 fn was_in_a_work(pass: &Pass, secret: &Entry<Issued>) -> bool {
-    let discovery = pass.mesh.status.discovery.as_ref().filter(|_| pass.is_enabled(Controller::Manifestwork));
-    let exposed = discovery
-        .zip(member_of(pass, secret))
+    if !pass.is_enabled(Controller::Manifestwork) {
+        return false;
+    }
+    let exposed = (pass.mesh.status.discovery.as_ref().zip(member_of(pass, secret)))
         .and_then(|(record, member)| record.exposed_cas.get(&member.name));
     match (exposed, secret.view.as_deref()) {
         (Some(exposed), Some(Issued(Ok(authority)))) => {

@@ -65,13 +65,14 @@ pub fn plan(pass: &Pass, answers: Vec<Answer>, namespace: &str, changes: &mut Ch
 
     for (member, authority) in authorities {
         let key = key_of(member);
-        // The last good one stays, whatever becomes of the new one.
+        // The last good CA stays, whatever becomes of the new one.
         if let Ok(last_good) = changes.keep(&key) {
             measure(member, &last_good, &mut report);
         }
-        let validity =
-            authority.as_ref().ok().filter(|_| roots.is_ok()).map(|authority| authority.path.validity);
-        let life = validity.map(|validity| (validity.from, validity.until));
+        let life = match (&authority, &roots) {
+            (Ok(authority), Ok(_)) => Some((authority.path.validity.from, authority.path.validity.until)),
+            _ => None,
+        };
         let renewal = Renewal::of_ca(pass, member, ConditionType::CertificateIssued, life);
         let staged = match &roots {
             Ok(roots) => staging::stage(pass, roots, member, key, authority, changes),

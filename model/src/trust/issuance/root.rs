@@ -25,9 +25,9 @@ use mesh_api::{
     staged::{CA_ROOT, Content},
 };
 
-/// Longer than a cluster's CA lasts by default, so that the warning comes before any CA is cut short.
+/// This is longer than a cluster's CA lasts by default, so that the warning comes before any CA is cut short.
 const WARN_BEFORE: SignedDuration = SignedDuration::from_hours(90 * 24);
-/// In the kept Secret during a rotation: the whole record, in JSON.
+/// During a rotation, this key of the kept Secret has the whole record in JSON.
 const ROTATION: &str = "rotation.json";
 
 /// The status and the kept Secret each restore the other.
@@ -87,7 +87,7 @@ fn offered(authority: &Authority, text: &str) -> Option<Certificates> {
     single.or_else(|| authority.root.is_named_in(text).then(|| authority.path.root.clone()))
 }
 
-/// `None` unless the user asks for something new that can be done now.
+/// Returns `None` unless the user asks for something new that can be done now.
 fn turn(pass: &Pass, current: &Roots, issued: &[&Authority], report: &mut Report) -> Option<Roots> {
     let text = named_root(pass)?;
     let named = match current.target.is_named_in(text) {

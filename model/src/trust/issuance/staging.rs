@@ -79,7 +79,7 @@ fn admitted(pass: &Pass, roots: &Roots, authority: &Authority) -> Option<Ca> {
     })
 }
 
-/// `None` unless it verifies under the roots that clusters are given now.
+/// Returns `None` unless the staged CA verifies under the roots that clusters are given now.
 fn read(secret: &Entry<SecretData>, roots: &Roots) -> Option<Ca> {
     let chain = staged::certificates(secret, CA_CHAIN)?;
     let validity = x509::verify(&chain, roots.bundle()).ok()?.validity;
@@ -96,6 +96,6 @@ fn secret(key: ObjectKey, member: &Member, roots: &Roots, ca: Ca) -> Desired<Sec
     let secret = (Desired::new(key, Some(&member.name), body).label(labels::CONTENT, Content::Cacerts))
         .annotation(NOT_BEFORE, ca.validity.from)
         .annotation(NOT_AFTER, ca.validity.until);
-    // It may be the hub's only copy of a CA under the old root.
+    // The Secret may be the hub's only copy of a CA under the old root.
     if roots.phase() == Some(RootPhase::Adding) { secret.backed_up() } else { secret }
 }

@@ -1,20 +1,20 @@
 //! Moves a mesh to another root with no failed call.
 //!
-//! At every moment, every CA that a workload may hold a certificate from chains to a root that every workload
+//! At every moment, every CA that a workload may have a certificate from chains to a root that every workload
 //! trusts. Workloads learn roots, and leave their old CA, only when they renew their certificate. So each phase
 //! soaks for longer than that takes, counted from when every cluster has it.
 //!
 //! | [`RootPhase`] | secret-controller stages | It ends one soak after |
 //! |---|---|---|
 //! | `Adding` | Every root, and CAs under those that were trusted before. A cluster without such a CA waits | Every `cacerts` has those roots, and every istiod publishes them |
-//! | `Signing` | Every root, and CAs under the new one | The same, and every `cacerts` has such a CA |
+//! | `Signing` | Every root, and CAs under the new one | Every `cacerts` has those roots and such a CA, and every istiod publishes the roots |
 //! | `Dropping` | The new root alone | No `cacerts` has another root, and no istiod publishes one |
 //!
 //! secret-controller records each phase in the status and in a Secret before it stages anything for it.
 //! manifestwork-controller hears from the clusters, and records when the [`soak`] started. If that controller is
 //! off, the soak starts when everything is staged. If secret-controller is off, the roots are the user's.
 //!
-//! Another root can be named at any time. One that every workload still trusts needs no `Adding`.
+//! Another root can be named at any time. A root that every workload still trusts needs no `Adding`.
 
 #[cfg(test)]
 mod admin;
@@ -42,8 +42,8 @@ const MAX_ROOTS: usize = 6;
 #[derive(Clone)]
 pub struct Roots {
     pub record: RootRecord,
-    /// In the order in which they were added. Up to Istio 1.29, istiod reloads only a bundle whose bytes contain
-    /// its last one, or are contained in it.
+    /// The roots stay in the order of their adding, since up to Istio 1.29 istiod reloads only a bundle whose bytes
+    /// contain its last one, or are contained in it.
     pub all: Certificates,
     /// The root that the mesh has, or is moving to. A mesh that started with a bundle has all of that.
     pub target: Certificates,
@@ -77,7 +77,7 @@ impl Roots {
         Self::read(pass.mesh.status.root.as_ref()?)
     }
 
-    /// Outside a rotation.
+    /// The roots of a mesh that is in no rotation.
     pub fn settled(root: &Certificates, now: Timestamp) -> Self {
         let record = RootRecord {
             certificate: root.to_pem(),
@@ -105,7 +105,7 @@ impl Roots {
         if self.phase() == Some(RootPhase::Adding) { self.trusted() } else { self.target.clone() }
     }
 
-    /// Whether they are one root, renewed with its key. Each then verifies what the others do.
+    /// Whether all the roots are one root, renewed with its key. Each then verifies what the others do.
     pub fn have_one_key(&self) -> bool {
         let roots = self.all.parsed();
         roots.windows(2).all(|pair| {

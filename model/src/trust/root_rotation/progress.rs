@@ -15,7 +15,7 @@ use mesh_api::{
 pub struct ClusterTrust {
     /// `cacerts` is not ours to change.
     pub is_foreign: bool,
-    /// Both are empty without `cacerts`.
+    /// `roots` and `chain` are empty without `cacerts`.
     pub roots: Certificates,
     pub chain: Certificates,
     pub published: Option<Certificates>,
@@ -25,9 +25,9 @@ pub struct ClusterTrust {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ClusterProgress {
     Done,
-    /// Nothing current is known of it. The phase cannot end, but its soak goes on.
+    /// Nothing current is known of the cluster. The phase cannot end, but its soak goes on.
     Unknown(Blocker),
-    /// It is seen to lack the phase, so the soak starts again once it has it.
+    /// The cluster is seen to lack the phase, so the soak starts again once the cluster has caught up.
     Behind(Blocker),
 }
 
@@ -72,7 +72,7 @@ impl ClusterProgress {
 }
 
 impl Blocker {
-    /// Whether waiting alone is unlikely to end it.
+    /// Whether waiting alone is unlikely to remove the blocker.
     pub fn needs_a_person(self) -> bool {
         matches!(self, Self::Offline | Self::OwnCacerts)
     }

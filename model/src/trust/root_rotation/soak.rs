@@ -28,7 +28,7 @@ use std::collections::BTreeMap;
 const TIMEOUT: SignedDuration = SignedDuration::from_mins(10);
 const CLUSTERS_NAMED: usize = 3;
 
-/// For secret-controller. `None` while not everything is staged and applied.
+/// Tells secret-controller when the soak ends. Returns `None` until everything is staged and applied.
 pub fn ends(pass: &Pass, roots: &Roots) -> Option<Timestamp> {
     let mut started = roots.record.staged?;
     if pass.is_enabled(Controller::Manifestwork) {
@@ -41,7 +41,7 @@ pub fn ends(pass: &Pass, roots: &Roots) -> Option<Timestamp> {
     started.checked_add(length(pass, roots)).ok()
 }
 
-/// For manifestwork-controller. `clusters` has every member.
+/// Makes manifestwork-controller's report on the soak. `clusters` has every member.
 pub fn report(
     pass: &Pass,
     roots: &Roots,
@@ -162,7 +162,7 @@ fn check_expiry(
         if roots.phase() == Some(RootPhase::Adding) { expiry.checked_sub(soak).ok()? } else { expiry };
     let last_start = last_end.checked_sub(soak).ok()?;
     report.requeue_at(last_start);
-    // A cluster can hold the phase up after its soak is over.
+    // A cluster can delay the phase after its soak is over.
     report.requeue_at(last_end);
     (last_start <= started.unwrap_or(pass.now) || last_end <= pass.now).then(|| {
         Reason::CaExpiresFirst.because(format!(
