@@ -13,7 +13,12 @@ use std::{
     path::PathBuf,
 };
 
-pub struct Audit(PathBuf);
+#[derive(Clone)]
+pub struct Audit {
+    log: PathBuf,
+    /// What comes before this place is of an earlier test.
+    start: usize,
+}
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -72,18 +77,23 @@ impl Audit {
             format!("--audit-log-path={}", log.display()),
             "--audit-log-maxsize=10000".into(),
         ];
-        Ok((Self(log), flags))
+        Ok((Self { log, start: 0 }, flags))
+    }
+
+    /// The same log, without all that it has so far.
+    pub fn starting_now(&self) -> Result<Self> {
+        Ok(Self { log: self.log.clone(), start: self.mark()? })
     }
 
     /// A place in the log.
     pub fn mark(&self) -> Result<usize> {
-        Ok(fs::metadata(&self.0)?.len().try_into()?)
+        Ok(fs::metadata(&self.log)?.len().try_into()?)
     }
 
     pub fn since(&self, mark: usize) -> Result<Vec<Request>> {
         // The first and the last line may be only partly there.
-        let (mut file, mut log) = (File::open(&self.0)?, Vec::new());
-        file.seek(SeekFrom::Start(mark.try_into()?))?;
+        let (mut file, mut log) = (File::open(&self.log)?, Vec::new());
+        file.seek(SeekFrom::Start(mark.max(self.start).try_into()?))?;
         file.read_to_end(&mut log)?;
         Ok(log.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect())
     }

@@ -1,28 +1,32 @@
-//! The one etcd of a sandbox. Each API server has its own prefix in it.
+//! The etcd of one API server.
 
 use crate::{
-    objects::encode,
+    objects::{decode, encode, items, text},
     pages::{http, http_get},
     process::{Process, WorkDir, free_port},
     tools::go_server,
 };
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
+
+/// Keys and their values, both in base64.
+pub type Contents = BTreeMap<String, String>;
 
 pub struct Etcd {
     pub port: u16,
-    /// It and the API servers on it then run with stock settings.
+    /// It and its API server then run with stock settings.
     pub for_benchmark: bool,
     pub process: Process,
 }
 
 impl Etcd {
-    pub async fn start(dir: &WorkDir, for_benchmark: bool) -> Result<Self> {
+    pub async fn start(dir: &WorkDir, server: &str, for_benchmark: bool) -> Result<Self> {
         let port = free_port()?;
         let [client, peer] = [port, free_port()?].map(|port| format!("http://127.0.0.1:{port}"));
         let mut command = go_server("etcd", for_benchmark)?;
         command.args([
-            "--data-dir=etcd".to_owned(),
+            format!("--data-dir={server}/etcd"),
             format!("--listen-client-urls={client}"),
             format!("--advertise-client-urls={client}"),
             format!("--listen-peer-urls={peer}"),
@@ -33,9 +37,39 @@ impl Etcd {
             "--snapshot-count=10000".into(),
             format!("--unsafe-no-fsync={}", !for_benchmark),
         ]);
-        let mut process = dir.spawn("etcd", &mut command)?;
+        let mut process = dir.spawn(&format!("{server}-etcd"), &mut command)?;
         process.started(async || http_get(port, "/health").await).await?;
         Ok(Self { port, for_benchmark, process })
+    }
+
+    /// All that is stored, apart from what the API server keeps up to date by itself.
+    pub async fn contents(&self) -> Result<Contents> {
+        let everything = json!({"key": encode("/"), "range_end": encode("0")});
+        let answer: Value =
+            http(self.port, "POST", "/v3/kv/range", &everything.to_string()).await?.parse()?;
+        let mut contents = Contents::new();
+        for pair in items(&answer["kvs"]) {
+            let key = decode(&pair["key"])?;
+            let own = ["/leases/kube-system/", "/masterleases/", "/apiregistration.k8s.io/"];
+            if !own.iter().any(|folder| key.contains(folder)) {
+                contents.insert(text(&pair["key"]).into(), text(&pair["value"]).into());
+            }
+        }
+        Ok(contents)
+    }
+
+    /// Puts back what was stored. Returns whether nothing had to change. The API server follows through its watches.
+    pub async fn restore(&self, earlier: &Contents) -> Result<bool> {
+        let now = self.contents().await?;
+        let added = now.keys().filter(|key| !earlier.contains_key(*key));
+        let changed = earlier.iter().filter(|(key, value)| now.get(*key) != Some(value));
+        let writes: Vec<_> = (added.map(|key| json!({"requestDeleteRange": {"key": key}})))
+            .chain(changed.map(|(key, value)| json!({"requestPut": {"key": key, "value": value}})))
+            .collect();
+        for batch in writes.chunks(100) {
+            http(self.port, "POST", "/v3/kv/txn", &json!({"success": batch}).to_string()).await?;
+        }
+        Ok(writes.is_empty())
     }
 
     /// Removes every key under a folder, behind the API server's back.

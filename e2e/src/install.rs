@@ -27,6 +27,15 @@ impl Sandbox {
     /// `helm upgrade --install`. It starts and stops no process. Unless `values` name an agent
     /// image, which may be empty, it is [`AGENT_IMAGE`]. Unless they name a withdrawal delay, there is none.
     pub async fn install(&self, values: &Value) -> Result<String> {
+        self.helm_install(values, &[]).await
+    }
+
+    /// Every sandbox starts with this, and the server takes long to build the schema that helm validates by.
+    pub(crate) async fn install_first(&self, values: &Value) -> Result<String> {
+        self.helm_install(values, &["--disable-openapi-validation"]).await
+    }
+
+    async fn helm_install(&self, values: &Value, flags: &[&str]) -> Result<String> {
         let mut values = values.clone();
         if values["agent"]["image"].is_null() {
             values["agent"]["image"] = AGENT_IMAGE.into();
@@ -37,7 +46,7 @@ impl Sandbox {
         let values = self.dir.write("values.json", values.to_string())?;
         let mut helm = self.helm()?;
         helm.args(["upgrade", "--install", "--create-namespace", "--reset-values", RELEASE]).arg(chart());
-        output(helm.arg("--values").arg(values)).await
+        output(helm.args(flags).arg("--values").arg(values)).await
     }
 
     pub async fn uninstall(&self) -> Result<()> {

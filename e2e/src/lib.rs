@@ -1,6 +1,6 @@
 //! A fleet of real processes on loopback, for the tests, the demo and the benchmark.
 //!
-//! A [`Sandbox`] has one etcd, a kube-apiserver for the hub and for each spoke, the chart installed
+//! A [`Sandbox`] has an etcd and a kube-apiserver for the hub and for each spoke, the chart installed
 //! by helm, and our binaries running as their Deployments say. Other people's agents are
 //! replaced by the [`standin`]s.
 
@@ -18,6 +18,7 @@ pub mod mesh;
 pub mod objects;
 pub mod pages;
 pub mod pki;
+mod pool;
 pub mod process;
 pub mod proxy;
 pub mod sandbox;

@@ -3,16 +3,14 @@
 use crate::{
     audit::Audit,
     controller::{Launch, Replica},
-    crds,
-    etcd::Etcd,
-    install::NAMESPACE,
     kinds::MESH,
+    pool,
     process::{Process, WorkDir, free_port},
     server::{ApiServer, kubeconfig},
-    standin::{Agents, kubelet::Kubelet, work_agent},
+    standin::{Agents, kubelet::Kubelet},
 };
 use anyhow::{Context, Result, ensure};
-use futures::future::{try_join, try_join_all};
+use futures::future::try_join_all;
 use mesh_api::spec::Mode;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -33,6 +31,8 @@ pub struct Options {
     pub agent_args: Vec<String>,
     /// Like a production hub, etcd waits for the disk. No garbage collector runs.
     pub for_benchmark: bool,
+    /// Its servers are new, keep their logs in its folder, and end with it. Otherwise they come from the pool.
+    pub has_own_servers: bool,
     /// The test takes rights away itself.
     pub expects_forbidden: bool,
 }
@@ -48,6 +48,7 @@ impl Default for Options {
             launch: Launch::with(&["--leader-elect=false", "--revocation-interval=0s"]),
             agent_args: vec!["--probe-interval=2s".into(), "--log-level=trace".into()],
             for_benchmark: false,
+            has_own_servers: false,
             expects_forbidden: false,
         }
     }
@@ -87,7 +88,13 @@ impl Options {
 
     /// Runs `test` in a new sandbox whose clusters are all in the set `fleet`.
     pub async fn run(self, test: impl AsyncFnOnce(&Sandbox) -> Result<()>) -> Result<()> {
-        let sandbox = Sandbox::new(&self).await?;
+        let dir = Arc::new(WorkDir::new()?);
+        let (servers, borrowed) = if self.has_own_servers || self.for_benchmark {
+            (try_join_all(self.servers().map(|name| pool::start(&dir, name, self.for_benchmark))).await?, Vec::new())
+        } else {
+            try_join_all(self.servers().map(|name| pool::borrow(&dir, name))).await?.into_iter().unzip()
+        };
+        let sandbox = Sandbox::new(dir, servers, &self).await?;
         let result = async {
             test(&sandbox).await?;
             sandbox.check(&self).await
@@ -95,8 +102,15 @@ impl Options {
         let result = result.await;
         if result.is_err() {
             sandbox.explain().await;
+            return result;
         }
-        result
+        drop(sandbox);
+        try_join_all(borrowed.into_iter().map(pool::Borrowed::give_back)).await.map(drop)
+    }
+
+    /// The hub comes first.
+    fn servers(&self) -> impl Iterator<Item = &str> {
+        [pool::HUB].into_iter().chain(self.spokes.iter().map(String::as_str))
     }
 }
 
@@ -111,31 +125,18 @@ pub struct Sandbox {
     pub audit: Audit,
     pub spokes: Vec<Arc<ApiServer>>,
     pub hub: Arc<ApiServer>,
-    pub etcd: Etcd,
     pub dir: Arc<WorkDir>,
 }
 
 impl Sandbox {
-    pub async fn new(options: &Options) -> Result<Self> {
-        let dir = Arc::new(WorkDir::new()?);
-        let etcd = Etcd::start(&dir, options.for_benchmark).await?;
-        let (audit, audit_flags) = Audit::new(&dir, "hub", &format!("system:serviceaccounts:{NAMESPACE}"))?;
-        let hub = async {
-            let hub = ApiServer::start(&dir, &etcd, "hub", &audit_flags).await?;
-            crds::install(&hub, &crds::OCM_HUB).await?;
-            anyhow::Ok(Arc::new(hub))
+    async fn new(dir: Arc<WorkDir>, servers: Vec<ApiServer>, options: &Options) -> Result<Self> {
+        let mut servers = servers.into_iter().map(Arc::new);
+        let hub = servers.next().context("no hub")?;
+        let (agents, audit) = (Agents::start(&hub), hub.audit.starting_now()?);
+        let start_kubelet = |spoke: Arc<ApiServer>| {
+            anyhow::Ok(agents.start_kubelet(&dir, &spoke, spoke.audit.starting_now()?, &options.agent_args))
         };
-        let spokes = options.spokes.iter().map(async |name| {
-            let (audit, audit_flags) = Audit::new(&dir, name, "system:serviceaccounts")?;
-            let spoke = ApiServer::start(&dir, &etcd, name, &audit_flags).await?;
-            work_agent::prepare(&spoke).await?;
-            anyhow::Ok((Arc::new(spoke), audit))
-        });
-        let (hub, spokes) = try_join(hub, try_join_all(spokes)).await?;
-        let agents = Agents::start(&hub);
-        let kubelets: Vec<_> = (spokes.into_iter())
-            .map(|(spoke, audit)| agents.start_kubelet(&dir, &spoke, audit, &options.agent_args))
-            .collect();
+        let kubelets = servers.map(start_kubelet).collect::<Result<Vec<_>>>()?;
         let mut sandbox = Self {
             spokes: kubelets.iter().map(|kubelet| kubelet.spoke.clone()).collect(),
             kubelets,
@@ -146,13 +147,9 @@ impl Sandbox {
             agents,
             audit,
             hub,
-            etcd,
             dir,
         };
-        sandbox.install(&options.values).await?;
-        if !options.for_benchmark {
-            sandbox.hub.start_controller_manager()?;
-        }
+        sandbox.install_first(&options.values).await?;
         for index in 0..sandbox.spokes.len() {
             sandbox.attach_real_work_agent(index).await?;
         }

@@ -1,6 +1,7 @@
 //! A real kube-apiserver on loopback.
 
 use crate::{
+    audit::Audit,
     etcd::Etcd,
     kinds::{self, Kind},
     objects::{self, Objects, encode, text},
@@ -14,6 +15,7 @@ use parking_lot::Mutex;
 use rcgen::{CertificateParams, KeyPair};
 use serde_json::{Value, json};
 use std::{
+    ops::Deref,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -42,25 +44,49 @@ const SERVED_APIS: [&str; 16] = [
     "scheduling.k8s.io/v1",
 ];
 
+/// One test's connection to a [`Host`].
 pub struct ApiServer {
-    pub name: String,
-    pub port: u16,
-    /// The CA of its serving certificate, in PEM.
-    pub ca: String,
     /// An admin's.
     pub kubeconfig: PathBuf,
     pub client: Client,
-    /// Has no rights until it is given some.
+    pub host: Arc<Host>,
+}
+
+/// The processes of one cluster. They belong to no test's runtime, so they can serve one test after another.
+pub struct Host {
+    pub name: String,
+    pub port: u16,
+    /// The CA of the serving certificate, in PEM.
+    pub ca: String,
+    /// This user has no rights until it is given some.
     pub work_agent_token: String,
-    dir: Arc<WorkDir>,
+    pub audit: Audit,
+    admin_config: String,
     args: Vec<String>,
-    for_benchmark: bool,
     process: Mutex<Option<Process>>,
     controller_manager: Mutex<Option<Process>>,
+    pub etcd: Etcd,
+    dir: Arc<WorkDir>,
+}
+
+impl Deref for ApiServer {
+    type Target = Host;
+
+    fn deref(&self) -> &Host {
+        &self.host
+    }
 }
 
 impl ApiServer {
-    pub async fn start(dir: &Arc<WorkDir>, etcd: &Etcd, name: &str, extra: &[String]) -> Result<Self> {
+    /// The audit log records the requests of the users in `audited_group`.
+    pub async fn start(
+        dir: &Arc<WorkDir>,
+        name: &str,
+        audited_group: &str,
+        for_benchmark: bool,
+    ) -> Result<Self> {
+        let (audit, extra) = Audit::new(dir, name, audited_group)?;
+        let etcd = Etcd::start(dir, name, for_benchmark).await?;
         let port = free_port()?;
         let ca = Pair::root(&format!("{name} API server CA"))?;
         let serving = ca.issue(&CertificateParams::new(["127.0.0.1".into(), format!("api.{name}.test")])?)?;
@@ -96,7 +122,7 @@ impl ApiServer {
             "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
             "--profiling=false",
         ];
-        args.extend(fixed.map(String::from).into_iter().chain(extra.iter().cloned()));
+        args.extend(fixed.map(String::from).into_iter().chain(extra));
         if !etcd.for_benchmark {
             let served = SERVED_APIS.map(|api| format!("{api}=true")).join(",");
             args.push(format!("--runtime-config=api/all=false,{served}"));
@@ -107,22 +133,28 @@ impl ApiServer {
             );
         }
 
-        let config = kubeconfig(port, &ca.certificate, &admin);
-        let server = Self {
+        let host = Host {
             name: name.into(),
             port,
+            admin_config: kubeconfig(port, &ca.certificate, &admin),
             ca: ca.certificate,
-            kubeconfig: dir.write(&format!("{name}.kubeconfig"), &config)?,
-            client: connect(&config).await?,
             work_agent_token,
-            dir: dir.clone(),
+            audit,
             args,
-            for_benchmark: etcd.for_benchmark,
             process: Mutex::default(),
             controller_manager: Mutex::default(),
+            etcd,
+            dir: dir.clone(),
         };
+        let server = Self::connect(host.into(), dir).await?;
         server.restart().await?;
         Ok(server)
+    }
+
+    /// The kubeconfig goes into `dir`.
+    pub async fn connect(host: Arc<Host>, dir: &WorkDir) -> Result<Self> {
+        let kubeconfig = dir.write(&format!("{}.kubeconfig", host.name), &host.admin_config)?;
+        Ok(Self { kubeconfig, client: connect(&host.admin_config).await?, host })
     }
 
     pub fn pid(&self) -> Option<u32> {
@@ -136,7 +168,7 @@ impl ApiServer {
     /// Kills it if it runs, and starts it on the same port and data.
     pub async fn restart(&self) -> Result<()> {
         self.kill();
-        let mut command = go_server("kube-apiserver", self.for_benchmark)?;
+        let mut command = go_server("kube-apiserver", self.etcd.for_benchmark)?;
         let mut process = self.dir.spawn(&self.name, command.args(&self.args))?;
         let readyz = || http::Request::get("/readyz").body(Vec::new());
         process.started(async || Ok(self.client.request_text(readyz()?).await?)).await?;
@@ -147,7 +179,7 @@ impl ApiServer {
     /// Garbage collection, namespace deletion and role aggregation. Start it after the CRDs are
     /// there, since it looks for new kinds only twice a minute.
     pub fn start_controller_manager(&self) -> Result<()> {
-        let mut command = go_server("kube-controller-manager", self.for_benchmark)?;
+        let mut command = go_server("kube-controller-manager", self.etcd.for_benchmark)?;
         command.arg("--kubeconfig").arg(&self.kubeconfig).args([
             "--controllers=garbagecollector,namespace,clusterrole-aggregation",
             "--leader-elect=false",

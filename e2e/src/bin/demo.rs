@@ -40,12 +40,12 @@ async fn main() -> Result<()> {
     let began = Instant::now();
     let step = |text: &str| println!("\n[{:>3}s] {text}", began.elapsed().as_secs());
     step(
-        "Starting etcd, a hub and three spokes, and installing the chart. \
+        "Starting a hub and three spokes, and installing the chart. \
          OCM's agents, the kubelets, istiod and cert-manager are stand-ins.",
     );
     let values = json!({"withdrawalDelay": "1m"});
     let options =
-        Options { values, launch: Launch::default(), agent_args: Vec::new(), ..Options::spokes(&SPOKES) };
+        Options { values, launch: Launch::default(), agent_args: Vec::new(), has_own_servers: true, ..Options::spokes(&SPOKES) };
     options
         .run(async |sandbox| {
             for spoke in &cli.no_work_agent {

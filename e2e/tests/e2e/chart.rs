@@ -178,7 +178,7 @@ async fn the_agent_gets_its_values_and_never_an_image_from_a_default_registry() 
     let pod = json!({
         "imagePullSecrets": [{"name": "pull"}],
         "imagePullPolicy": "IfNotPresent",
-        "resources": {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "256Mi"}},
+        "resources": {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"cpu": "1", "memory": "256Mi"}},
         "nodeSelector": {"zone": "a"},
         "env": [{"name": "NO_PROXY", "value": ".svc"}],
     });

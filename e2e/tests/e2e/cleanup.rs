@@ -26,8 +26,9 @@ async fn nothing_is_left_when_it_is_killed() -> Result<()> {
             break fs::canonicalize(folder)?.to_string_lossy().into_owned();
         }
     };
-    let everything = "etcd, four API servers with their controller managers, four controllers and six agents";
-    until(everything, async || check!(running_in(&folder)? == 19)).await?;
+    let everything =
+        "four API servers, each with etcd and a controller manager, four controllers and six agents";
+    until(everything, async || check!(running_in(&folder)? == 22)).await?;
     sandbox.kill().await?;
     until("all of it gone", async || check!(running_in(&folder)? == 0 && !Path::new(&folder).exists())).await
 }

@@ -2,7 +2,7 @@
 
 use crate::{
     prelude::*,
-    reader::{CONTROL_PLANE, ClosedPort, Reader, SHORT_LEASE, hub_measures, probing_often, remote_secrets},
+    reader::{CONTROL_PLANE, ClosedPort, Reader, hub_measures, probing_often, remote_secrets},
 };
 use mesh_e2e::{
     pki::Pair,
@@ -19,27 +19,15 @@ const LINK_UP: &str = r#"link_up{source="b"}"#;
 const A_BY_NAME: &str = "https://api.a.test:6443";
 const B_BY_NAME: &str = "https://api.b.test:6443";
 
-#[tokio::test]
-async fn no_mistake_on_the_hub_cuts_a_link_and_each_is_named() -> Result<()> {
-    let mut options = probing_often(&["a", "b"]);
-    options.agent_args.push(SHORT_LEASE.into());
-    options
-        .run(async |sandbox| {
-            let _proxy = give_agents_a_proxy(sandbox).await?;
-            let closed = ClosedPort::new()?;
-            let mesh = hand_made_secret_stays_until_the_link_is_proved(sandbox, &closed).await?;
-            let link = Link { sandbox, mesh: &mesh, reader: Reader::start(sandbox, "a", "b").await? };
-            link.closed_port(&closed).await?;
-            link.wrong_ca().await?;
-            link.another_members_url().await?;
-            link.dead_token().await?;
-            link.missing_grant().await?;
-            link.wrong_url_during_a_revocation(&closed).await?;
-            link.stale_url_before_a_good_one().await?;
-            link.another_secret_with_the_id().await?;
-            link.egress_policy_on_istiod().await
-        })
-        .await
+/// Runs one scenario on the working link by which `a` reads `b`.
+async fn with_link(scenario: impl AsyncFnOnce(&Link) -> Result<()>) -> Result<()> {
+    let test = async |sandbox: &Sandbox| {
+        let _proxy = give_agents_a_proxy(sandbox).await?;
+        let mesh = sandbox.mesh(json!({})).await?;
+        mesh.converged(&["a", "b"]).await?;
+        scenario(&Link { sandbox, mesh: &mesh, reader: Reader::start(sandbox, "a", "b").await? }).await
+    };
+    probing_often(&["a", "b"]).run(test).await
 }
 
 /// A CONNECT proxy, by which `api.<spoke>.test` leads to that spoke. It refuses every other name.
@@ -87,27 +75,29 @@ async fn make_secret_by_hand(sandbox: &Sandbox, name: &str) -> Result<()> {
     sandbox.spoke("a")?.within(SECRET, CONTROL_PLANE).create(&secret).await.map(drop)
 }
 
-async fn hand_made_secret_stays_until_the_link_is_proved<'a>(
-    sandbox: &'a Sandbox,
-    closed: &ClosedPort,
-) -> Result<Mesh<'a>> {
-    sandbox.spoke("a")?.add_namespace(CONTROL_PLANE).await?;
-    make_secret_by_hand(sandbox, "istio-remote-secret-b").await?;
-    let reader = Reader::start(sandbox, "a", "b").await?;
-    sandbox.hub.all(CLUSTER).annotate("b", labels::API_SERVER, closed.url.as_str()).await?;
-    let mesh = sandbox.mesh(json!({})).await?;
-    let link = Link { sandbox, mesh: &mesh, reader };
-    link.fails_across_a_restart("refused", "the connection is refused", "check the firewall").await?;
-    link.reader.check_flows().await?;
+#[tokio::test]
+async fn a_hand_made_secret_stays_until_the_link_is_proved() -> Result<()> {
+    let closed = ClosedPort::new()?;
+    let test = async |sandbox: &Sandbox| {
+        sandbox.spoke("a")?.add_namespace(CONTROL_PLANE).await?;
+        make_secret_by_hand(sandbox, "istio-remote-secret-b").await?;
+        let reader = Reader::start(sandbox, "a", "b").await?;
+        sandbox.hub.all(CLUSTER).annotate("b", labels::API_SERVER, closed.url.as_str()).await?;
+        let mesh = sandbox.mesh(json!({})).await?;
+        let link = Link { sandbox, mesh: &mesh, reader };
+        link.fails_across_a_restart("refused", "the connection is refused", "check the firewall").await?;
+        link.reader.check_flows().await?;
 
-    link.annotate(labels::API_SERVER, link.reader.source.url()).await?;
-    mesh.converged(&["a", "b"]).await?;
-    let names: Vec<_> = remote_secrets(link.reader.spoke).await?.into_keys().collect();
-    assert!(matches!(&names[..], [only] if only.starts_with("multicluster-mesh-remote-b-")), "{names:?}");
-    let istiod = link.reader.istiod;
-    until("one gap", async || check!(istiod.gaps() == [Gap::Lost("b".into())])).await?;
-    istiod.synced(&["b"]).await?;
-    Ok(mesh)
+        link.annotate(labels::API_SERVER, link.reader.source.url()).await?;
+        mesh.converged(&["a", "b"]).await?;
+        let names: Vec<_> = remote_secrets(link.reader.spoke).await?.into_keys().collect();
+        assert!(matches!(&names[..], [only] if only.starts_with("multicluster-mesh-remote-b-")), "{names:?}");
+        let istiod = link.reader.istiod;
+        until("one gap", async || check!(istiod.gaps() == [Gap::Lost("b".into())])).await?;
+        istiod.synced(&["b"]).await?;
+        Ok(())
+    };
+    probing_often(&["a", "b"]).run(test).await
 }
 
 /// The one by which a reads b.
@@ -137,7 +127,7 @@ impl Link<'_> {
     /// `label` is the cause as the agent's metrics have it.
     async fn fails_across_a_restart(&self, label: &str, cause: &str, fix: &str) -> Result<()> {
         self.fails(cause, fix).await?;
-        self.reader.kubelet.kill_all();
+        self.reader.kill_agents().await?;
         let series = format!(r#"link_failures_total{{source="b",cause="{label}"}}"#);
         self.reader.measures(&series, |count| count >= 1.0).await?;
         self.fails(cause, fix).await
@@ -148,105 +138,143 @@ impl Link<'_> {
         hub_measures(self.sandbox, "links_failing", "a", 0.0).await?;
         self.reader.measures(LINK_UP, |up| up == 1.0).await
     }
+}
 
-    async fn closed_port(&self, closed: &ClosedPort) -> Result<()> {
-        self.annotate(labels::API_SERVER, closed.url.as_str()).await?;
+#[tokio::test]
+async fn a_closed_port_is_named_and_cuts_no_link() -> Result<()> {
+    let closed = ClosedPort::new()?;
+    with_link(async |link| {
+        link.annotate(labels::API_SERVER, closed.url.as_str()).await?;
         let fix = format!("annotation {} of ManagedCluster b", labels::API_SERVER);
-        self.fails_across_a_restart("refused", "the connection is refused", &fix).await?;
-        self.reader.check_flows().await?;
-        self.annotate(labels::API_SERVER, self.reader.source.url()).await?;
-        self.recovers().await
-    }
+        link.fails_across_a_restart("refused", "the connection is refused", &fix).await?;
+        link.reader.check_flows().await?;
+        link.annotate(labels::API_SERVER, link.reader.source.url()).await?;
+        link.recovers().await
+    })
+    .await
+}
 
-    async fn wrong_ca(&self) -> Result<()> {
-        self.annotate(labels::API_SERVER_CA, Pair::root("wrong")?.certificate).await?;
-        self.fails_across_a_restart("x509", "(x509)", "api-server-ca").await?;
-        self.reader.check_flows().await?;
-        self.annotate(labels::API_SERVER_CA, Value::Null).await?;
-        self.recovers().await
-    }
+#[tokio::test]
+async fn a_wrong_ca_is_named_and_cuts_no_link() -> Result<()> {
+    with_link(async |link| {
+        link.annotate(labels::API_SERVER_CA, Pair::root("wrong")?.certificate).await?;
+        link.fails_across_a_restart("x509", "(x509)", "api-server-ca").await?;
+        link.reader.check_flows().await?;
+        link.annotate(labels::API_SERVER_CA, Value::Null).await?;
+        link.recovers().await
+    })
+    .await
+}
 
-    /// The hub cannot tell, since it is spelt otherwise. With that member's CA too, only the token fails.
-    async fn another_members_url(&self) -> Result<()> {
-        self.annotate(labels::API_SERVER, A_BY_NAME).await?;
-        self.annotate(labels::API_SERVER_CA, self.reader.spoke.ca.as_str()).await?;
-        self.fails_across_a_restart("unauthorized", "(401)", "check that the URL is that of b").await?;
-        self.reader.check_flows().await?;
-        self.annotate(labels::API_SERVER, self.reader.source.url()).await?;
-        self.annotate(labels::API_SERVER_CA, Value::Null).await?;
-        self.recovers().await
-    }
+/// The hub cannot tell, since it is spelt otherwise. With that member's CA too, only the token fails.
+#[tokio::test]
+async fn another_members_url_is_named_and_cuts_no_link() -> Result<()> {
+    with_link(async |link| {
+        link.annotate(labels::API_SERVER, A_BY_NAME).await?;
+        link.annotate(labels::API_SERVER_CA, link.reader.spoke.ca.as_str()).await?;
+        link.fails_across_a_restart("unauthorized", "(401)", "check that the URL is that of b").await?;
+        link.reader.check_flows().await?;
+        link.annotate(labels::API_SERVER, link.reader.source.url()).await?;
+        link.annotate(labels::API_SERVER_CA, Value::Null).await?;
+        link.recovers().await
+    })
+    .await
+}
 
-    async fn dead_token(&self) -> Result<()> {
-        let (secrets, secret) = (self.sandbox.hub.within(SECRET, "b"), self.sandbox.token_secret("b").await?);
+#[tokio::test]
+async fn a_dead_token_is_named_and_cuts_no_link() -> Result<()> {
+    with_link(async |link| {
+        let (secrets, secret) = (link.sandbox.hub.within(SECRET, "b"), link.sandbox.token_secret("b").await?);
         let token = decode(&secret["data"]["token"])?;
         let (claims, signature) = token.rsplit_once('.').context("no JWT")?;
         let dead = format!("{claims}.{}", "A".repeat(signature.len()));
         secrets.patch(name(&secret), json!({"data": {"token": encode(dead)}})).await?;
         let fix = "delete its token's Secret in hub namespace b";
-        self.fails_across_a_restart("unauthorized", "(401)", fix).await?;
-        self.reader.check_flows().await?;
+        link.fails_across_a_restart("unauthorized", "(401)", fix).await?;
+        link.reader.check_flows().await?;
         secrets.delete(name(&secret)).await?;
-        self.recovers().await
-    }
+        link.recovers().await
+    })
+    .await
+}
 
-    /// Nothing new can be read meanwhile, but istiod keeps what it knows.
-    async fn missing_grant(&self) -> Result<()> {
-        self.sandbox.agents.change("b", |agents| agents.work_agent = false).await;
-        let bindings = self.reader.source.all(CLUSTER_ROLE_BINDING);
-        for binding in bindings.names(&self.mesh.selector()).await? {
+/// Nothing new can be read meanwhile, but istiod keeps what it knows.
+#[tokio::test]
+async fn a_missing_grant_is_named_and_istiod_keeps_what_it_knows() -> Result<()> {
+    with_link(async |link| {
+        link.sandbox.agents.change("b", |agents| agents.work_agent = false).await;
+        let bindings = link.reader.source.all(CLUSTER_ROLE_BINDING);
+        for binding in bindings.names(&link.mesh.selector()).await? {
             bindings.delete(&binding).await?;
         }
-        self.fails_across_a_restart("forbidden", "(403)", "see AccessGranted of b").await?;
-        self.reader.check_untouched().await?;
-        self.sandbox.agents.change("b", |agents| (agents.work_agent, agents.resyncs) = (true, 1)).await;
-        self.recovers().await?;
-        self.reader.check_flows().await
-    }
+        link.fails_across_a_restart("forbidden", "(403)", "see AccessGranted of b").await?;
+        link.reader.check_untouched().await?;
+        link.sandbox.agents.change("b", |agents| (agents.work_agent, agents.resyncs) = (true, 1)).await;
+        link.recovers().await?;
+        link.reader.check_flows().await
+    })
+    .await
+}
 
-    async fn wrong_url_during_a_revocation(&self, closed: &ClosedPort) -> Result<()> {
-        self.annotate(labels::API_SERVER, closed.url.as_str()).await?;
-        self.fails("the connection is refused", "check the firewall").await?;
-        self.mesh.api().annotate("prod", labels::ROTATE_IDENTITIES, "suspected leak").await?;
-        let good = [self.reader.source.url()];
+#[tokio::test]
+async fn a_revocation_ends_over_the_old_url_while_the_new_one_is_wrong() -> Result<()> {
+    let closed = ClosedPort::new()?;
+    with_link(async |link| {
+        link.annotate(labels::API_SERVER, closed.url.as_str()).await?;
+        link.fails("the connection is refused", "check the firewall").await?;
+        link.mesh.api().annotate("prod", labels::ROTATE_IDENTITIES, "suspected leak").await?;
+        let good = [link.reader.source.url()];
         let has_moved = |used: &link::Credential| !used.serial.is_first() && used.urls == good;
-        self.reader.uses("the successor at the old URL", has_moved).await?;
-        self.mesh.says("Revoked", "Revoked").await?;
-        self.reader.kubelet.kill_all();
-        self.reader.check_flows().await
-    }
+        link.reader.uses("the successor at the old URL", has_moved).await?;
+        link.mesh.says("Revoked", "Revoked").await?;
+        link.reader.kill_agents().await?;
+        link.reader.check_flows().await
+    })
+    .await
+}
 
-    async fn stale_url_before_a_good_one(&self) -> Result<()> {
+#[tokio::test]
+async fn a_stale_url_is_passed_over_for_a_good_one() -> Result<()> {
+    with_link(async |link| {
         let configs = json!([{"url": "https://stale.b.test:6443"}, {"url": B_BY_NAME}]);
         let patch = json!({
             "metadata": {"annotations": {labels::API_SERVER: null}},
             "spec": {"managedClusterClientConfigs": configs},
         });
-        self.sandbox.hub.all(CLUSTER).patch("b", patch).await?;
-        self.reader.uses("the good URL", |used| used.urls == [B_BY_NAME]).await?;
-        self.recovers().await?;
-        self.reader.kubelet.kill_all();
-        self.reader.check_flows().await
-    }
+        link.sandbox.hub.all(CLUSTER).patch("b", patch).await?;
+        link.reader.uses("the good URL", |used| used.urls == [B_BY_NAME]).await?;
+        link.recovers().await?;
+        link.reader.kill_agents().await?;
+        link.reader.check_flows().await
+    })
+    .await
+}
 
-    async fn egress_policy_on_istiod(&self) -> Result<()> {
-        Installation::fitting("a").apply(self.reader.spoke).await?;
-        let policies = self.reader.spoke.within(NETWORK_POLICY, CONTROL_PLANE);
+#[tokio::test]
+async fn an_egress_policy_on_istiod_is_named() -> Result<()> {
+    with_link(async |link| {
+        Installation::fitting("a").apply(link.reader.spoke).await?;
+        let policies = link.reader.spoke.within(NETWORK_POLICY, CONTROL_PLANE);
         let spec =
             json!({"podSelector": {}, "policyTypes": ["Egress"], "egress": [{"ports": [{"port": 6443}]}]});
         policies.create(&json!({"metadata": {"name": "strict"}, "spec": spec})).await?;
-        self.fails("a NetworkPolicy keeps its istiod from the link agent", "egress to port 8443").await?;
+        link.fails("a NetworkPolicy keeps its istiod from the link agent", "egress to port 8443").await?;
         policies.patch("strict", json!({"spec": {"egress": [{"ports": [{"port": 8443}]}]}})).await?;
-        hub_measures(self.sandbox, "links_failing", "a", 0.0).await
-    }
+        hub_measures(link.sandbox, "links_failing", "a", 0.0).await
+    })
+    .await
+}
 
-    async fn another_secret_with_the_id(&self) -> Result<()> {
-        make_secret_by_hand(self.sandbox, "rival").await?;
-        self.fails("Secret rival there has its cluster ID", "take that ID out").await?;
-        let secrets = self.reader.spoke.within(SECRET, CONTROL_PLANE);
+#[tokio::test]
+async fn another_secret_with_the_id_is_named_and_left_alone() -> Result<()> {
+    with_link(async |link| {
+        make_secret_by_hand(link.sandbox, "rival").await?;
+        link.fails("Secret rival there has its cluster ID", "take that ID out").await?;
+        let secrets = link.reader.spoke.within(SECRET, CONTROL_PLANE);
         secrets.get("rival").await.context("it was not left alone")?;
         secrets.delete("rival").await?;
-        self.recovers().await?;
-        self.reader.istiod.synced(&["b"]).await
-    }
+        link.recovers().await?;
+        link.reader.istiod.synced(&["b"]).await
+    })
+    .await
 }

@@ -1,4 +1,4 @@
-//! End-to-end tests. Each starts a sandbox of its own, and ends with the checks in `Sandbox::check`.
+//! End-to-end tests. Each has a sandbox to itself, and ends with the checks in `Sandbox::check`.
 
 mod admission;
 mod applier;

@@ -91,7 +91,7 @@ async fn a_silent_proxy_a_restarted_hub_and_expired_watches_are_survived() -> Re
         .run(async |sandbox| {
             let proxy = Proxy::to(sandbox.hub.port).await?;
             let launch =
-                Launch::with(&["--leader-elect=false", "--watch-timeout=2s", "--request-timeout=3s"]);
+                Launch::with(&["--leader-elect=false", "--watch-timeout=2s", "--request-timeout=8s"]);
             *sandbox.launch_as.lock() = Launch { via: Some(proxy.port), ..launch };
             sandbox.roll_out().await?;
             let mesh = sandbox.mesh(json!({})).await?;

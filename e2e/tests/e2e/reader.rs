@@ -13,7 +13,6 @@ use std::{collections::BTreeMap, sync::Arc};
 use tokio::net::TcpSocket;
 
 pub const CONTROL_PLANE: &str = "istio-system";
-pub const SHORT_LEASE: &str = "--lease-duration=3s";
 
 pub fn probing_often(spokes: &[&str]) -> Options {
     let mut options = Options::spokes(spokes);
@@ -87,6 +86,17 @@ impl<'a> Reader<'a> {
             check!(link.and_then(|link| link.credential).is_some_and(|credential| check(&credential)))
         })
         .await
+    }
+
+    /// Kills both replicas, and ends their Lease so that the next ones need not wait it out.
+    pub async fn kill_agents(&self) -> Result<()> {
+        self.kubelet.hold_down().await;
+        self.spoke
+            .within(LEASE, CONTROL_PLANE)
+            .patch(link::AGENT, json!({"spec": {"holderIdentity": null}}))
+            .await?;
+        self.kubelet.release().await;
+        Ok(())
     }
 
     /// Waits until two replicas are ready and exactly one of them leads.

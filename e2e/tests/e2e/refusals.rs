@@ -190,7 +190,7 @@ async fn a_refusal_shows_as_much_of_its_cause_as_is_safe() -> Result<()> {
 
 #[tokio::test]
 async fn a_hub_that_keeps_answering_429_is_not_called_silent() -> Result<()> {
-    let launch = Launch::with(&["--leader-elect=false", "--request-timeout=3s"]);
+    let launch = Launch::with(&["--leader-elect=false", "--request-timeout=8s"]);
     Options { launch, ..Options::default() }
         .run(async |sandbox| {
             throttle_controllers(sandbox).await?;

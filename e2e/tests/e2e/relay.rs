@@ -2,7 +2,7 @@
 
 use crate::{
     prelude::*,
-    reader::{CONTROL_PLANE, Reader, SHORT_LEASE, probing_often},
+    reader::{CONTROL_PLANE, Reader, probing_often},
 };
 use http::Request;
 use kube::Client;
@@ -238,8 +238,6 @@ async fn url_and_ca_change(sandbox: &Sandbox, reader: &Reader<'_>) -> Result<()>
 }
 
 async fn replicas_are_replaced(sandbox: &Sandbox, reader: &Reader<'_>) -> Result<()> {
-    // The Lease of a killed leader has to run out.
-    reader.kubelet.extra_args.lock().push(SHORT_LEASE.into());
     let image = "mirror.test/multicluster-mesh:2";
     sandbox.hub.all(CLUSTER).annotate("a", labels::AGENT_IMAGE, image).await?;
     until("the new image", async || {
@@ -255,7 +253,7 @@ async fn replicas_are_replaced(sandbox: &Sandbox, reader: &Reader<'_>) -> Result
     reader.leader().await?;
     reader.check_flows().await?;
 
-    reader.kubelet.kill_all();
+    reader.kill_agents().await?;
     probes(sandbox, PROBES_PAST_A_PROOF).await?;
     reader.check_flows().await
 }
@@ -269,7 +267,7 @@ async fn identities_are_replaced(mesh: &Mesh<'_>, reader: &Reader<'_>) -> Result
 
 async fn hub_goes_away(sandbox: &Sandbox, reader: &Reader<'_>) -> Result<()> {
     sandbox.hub.kill();
-    reader.kubelet.kill_all();
+    reader.kill_agents().await?;
     reader.check_flows().await?;
     Reader::start(sandbox, "a", "b").await?.istiod.synced(&["b"]).await?;
     // An API server that is starting refuses rights that it has not loaded yet.

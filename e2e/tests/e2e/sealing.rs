@@ -2,7 +2,7 @@
 
 use crate::{
     prelude::*,
-    reader::{CONTROL_PLANE, Reader, SHORT_LEASE, probing_often},
+    reader::{CONTROL_PLANE, Reader, probing_often},
     trust::{at_step, no_cacerts, trusting, with_issuer},
 };
 use mesh_e2e::{
@@ -17,8 +17,7 @@ const AB: &[&str] = &["a", "b"];
 /// An istiod signs with the CA of a, and none with that of b.
 #[tokio::test]
 async fn no_work_holds_a_credential_and_cacerts_is_never_lost() -> Result<()> {
-    let mut options = probing_often(AB).direct();
-    options.agent_args.push(SHORT_LEASE.into());
+    let options = probing_often(AB).direct();
     options
         .run(async |sandbox| {
             // The garbage collector is what deletes a `cacerts` that the agent wrote, rightly or wrongly.
@@ -106,7 +105,7 @@ impl Fleet<'_> {
         settle(sandbox).await?;
         let (mark, secrets) = (sandbox.audit.mark()?, self.secrets("a")?.list("").await?);
         sandbox.roll_out().await?;
-        reader.kubelet.kill_all();
+        reader.kill_agents().await?;
         reader.measures(r#"link_up{source="b"}"#, |up| up == 1.0).await?;
         mesh.converged(AB).await?;
         settle(sandbox).await?;

@@ -50,21 +50,21 @@ async fn rotate_past_stuck_clusters(
     let start = sandbox.audit.mark()?;
     register(sandbox, &webhook, stuck).await?;
 
-    // It is tried again if the hub did not use the webhook yet, or a slow machine outlasted its timeout.
-    until("two rotations overtake the stuck writes", async || {
-        let mark = sandbox.audit.mark()?;
-        for rotation in ["first", "second"] {
-            let token = sandbox.rotate(source).await?;
-            for reader in healthy {
-                mesh.delivered(reader, source, |secret| secret.contains(&token)).await?;
-            }
-            let failed = failed_writes(sandbox, mark, stuck)?;
-            ensure!(failed == 0, "the {rotation} rotation arrived after {failed} stuck writes had ended");
-            ensure!(webhook.calls() > 0, "no write is stuck");
-        }
-        Ok(())
+    // The hub takes a moment to start using the webhook.
+    until("a write stuck", async || {
+        let token = sandbox.rotate(source).await?;
+        mesh.delivered(healthy[0], source, |secret| secret.contains(&token)).await?;
+        check!(webhook.calls() > 0)
     })
     .await?;
+    for rotation in ["first", "second"] {
+        let token = sandbox.rotate(source).await?;
+        for reader in healthy {
+            mesh.delivered(reader, source, |secret| secret.contains(&token)).await?;
+        }
+        let failed = failed_writes(sandbox, start, stuck)?;
+        ensure!(failed == 0, "the {rotation} rotation arrived after {failed} stuck writes had ended");
+    }
     until("one write in flight for each stuck cluster", async || {
         let in_flight = webhook.calls().saturating_sub(failed_writes(sandbox, start, stuck)?);
         check!(in_flight == stuck.len(), "there are {in_flight}")
@@ -83,8 +83,17 @@ async fn rotate_past_stuck_clusters(
 }
 
 #[tokio::test]
-async fn rotations_reach_the_healthy_while_writes_to_others_hang() -> Result<()> {
-    let names: Vec<_> = (0..14).map(|number| format!("c{number:02}")).collect();
+async fn rotations_reach_the_healthy_while_writes_to_two_others_hang() -> Result<()> {
+    with_stuck_clusters(2).await
+}
+
+#[tokio::test]
+async fn they_do_so_with_more_stuck_than_a_controller_has_writes_in_flight() -> Result<()> {
+    with_stuck_clusters(10).await
+}
+
+async fn with_stuck_clusters(stuck: usize) -> Result<()> {
+    let names: Vec<_> = (0..stuck + 3).map(|number| format!("c{number:02}")).collect();
     let all: Vec<_> = names.iter().map(String::as_str).collect();
     // The hub gives up on the webhook before we give up on the hub.
     let launch = Launch::with(&["--leader-elect=false", "--request-timeout=120s"]);
@@ -92,9 +101,7 @@ async fn rotations_reach_the_healthy_while_writes_to_others_hang() -> Result<()>
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(&all).await?;
-            rotate_past_stuck_clusters(&mesh, sandbox, &all, 2).await?;
-            // This is more than the eight writes that a controller has in flight.
-            rotate_past_stuck_clusters(&mesh, sandbox, &all, 10).await
+            rotate_past_stuck_clusters(&mesh, sandbox, &all, stuck).await
         })
         .await
 }

@@ -105,7 +105,7 @@ async fn seconds<'a>(
 async fn empty_the_hub(sandbox: &Sandbox) -> Result<()> {
     sandbox.hub.kill();
     for (_, folder, _) in KINDS {
-        sandbox.etcd.erase(&format!("/hub/{folder}")).await?;
+        sandbox.hub.etcd.erase(&format!("/hub/{folder}")).await?;
     }
     sandbox.hub.restart().await?;
     // The first request for a kind starts its cache.

@@ -125,7 +125,7 @@ struct Stored {
 }
 
 async fn stored(sandbox: &Sandbox) -> Result<Stored> {
-    let page = http_get(sandbox.etcd.port, "/metrics").await?;
+    let page = http_get(sandbox.hub.etcd.port, "/metrics").await?;
     let read = |name| metric(&page, name).context("etcd has no such metric");
     Ok(Stored {
         bytes: read("etcd_debugging_mvcc_total_put_size_in_bytes")?,
@@ -136,7 +136,7 @@ async fn stored(sandbox: &Sandbox) -> Result<Stored> {
 fn cpu_seconds(sandbox: &Sandbox) -> Result<Vec<(&'static str, f64)>> {
     let mut processes = vec![
         ("API server", sandbox.hub.pid().context("the hub is down")?),
-        ("etcd", sandbox.etcd.process.id()),
+        ("etcd", sandbox.hub.etcd.process.id()),
         ("stand-ins", std::process::id()),
     ];
     for controller in Controller::ALL {

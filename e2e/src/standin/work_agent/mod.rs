@@ -6,7 +6,7 @@ mod race;
 mod rights;
 mod watches;
 
-pub use rights::prepare;
+pub use rights::{prepare, wait_for_aggregation};
 pub use watches::Watches;
 
 use super::{Agents, Behaviour, Cluster, World, hub_only_work_agent, work_summary::WorkSummary};

@@ -36,11 +36,15 @@ pub async fn prepare(spoke: &ApiServer) -> Result<()> {
             "subjects": [{"apiGroup": "rbac.authorization.k8s.io", "kind": "User", "name": WORK_AGENT}],
         });
         spoke.all(CLUSTER_ROLE_BINDING).apply(&binding).await?;
-        until("roles aggregated", async || {
-            ensure!(!items(&roles.get(role).await?["rules"]).is_empty());
-            Ok(())
-        })
-        .await?;
+        wait_for_aggregation(spoke, role).await?;
     }
     Ok(())
+}
+
+pub async fn wait_for_aggregation(server: &ApiServer, role: &str) -> Result<()> {
+    until("roles aggregated", async || {
+        ensure!(!items(&server.all(CLUSTER_ROLE).get(role).await?["rules"]).is_empty());
+        Ok(())
+    })
+    .await
 }
