@@ -21,3 +21,11 @@ pub mod serial;
 pub mod spec;
 pub mod staged;
 pub mod status;
+
+pub use conditions::{ConditionType, Finding, Reason};
+pub use controllers::{Controller, Enabled};
+pub use digest::Digest;
+pub use labels::Labels;
+pub use names::{ClusterName, Kind, MeshKey, ObjectKey};
+pub use serial::Serial;
+pub use spec::{MeshSpec, Mode};

@@ -1,7 +1,7 @@
 //! Prometheus metrics. Labels are fixed words or the names of live meshes and their members.
 
 use crate::client::RequestError;
-use mesh_api::names::MeshKey;
+use mesh_api::MeshKey;
 use mesh_model::status::{Gauge, Sample};
 use parking_lot::Mutex;
 use prometheus_client::{

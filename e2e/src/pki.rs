@@ -2,7 +2,7 @@
 
 use crate::objects::{decode, encode};
 use anyhow::{Context, Result};
-use mesh_model::base::certificates::Certificates;
+use mesh_model::base::Certificates;
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair, KeyUsagePurpose};
 use rustls::{
     RootCertStore,

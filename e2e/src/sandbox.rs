@@ -90,7 +90,10 @@ impl Options {
     pub async fn run(self, test: impl AsyncFnOnce(&Sandbox) -> Result<()>) -> Result<()> {
         let dir = Arc::new(WorkDir::new()?);
         let (servers, borrowed) = if self.has_own_servers || self.for_benchmark {
-            (try_join_all(self.servers().map(|name| pool::start(&dir, name, self.for_benchmark))).await?, Vec::new())
+            (
+                try_join_all(self.servers().map(|name| pool::start(&dir, name, self.for_benchmark))).await?,
+                Vec::new(),
+            )
         } else {
             try_join_all(self.servers().map(|name| pool::borrow(&dir, name))).await?.into_iter().unzip()
         };

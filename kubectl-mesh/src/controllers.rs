@@ -4,8 +4,8 @@ use crate::hub::Hub;
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::{apps::v1::Deployment, coordination::v1::Lease};
-use mesh_api::controllers::Controller;
-use mesh_model::base::mesh::Mesh;
+use mesh_api::Controller;
+use mesh_model::base::Mesh;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

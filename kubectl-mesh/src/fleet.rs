@@ -5,8 +5,8 @@ use anyhow::Result;
 use jiff::Timestamp;
 use mesh_api::{labels, roster::ROSTER};
 use mesh_model::{
-    base::object::{Entries, Entry, View},
-    members::{fleet::Fleet, preview::assume},
+    base::{Entries, Entry, View},
+    members::{Fleet, preview::assume},
 };
 use serde_json::Value;
 use std::sync::Arc;

@@ -7,7 +7,7 @@ use kube::{
     Client, Config, Resource,
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
-use mesh_api::{names::MeshKey, spec::MultiClusterMesh};
+use mesh_api::{MeshKey, spec::MultiClusterMesh};
 use serde_json::Value;
 use std::time::Duration;
 

@@ -4,18 +4,12 @@ use crate::hub::Hub;
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use mesh_api::{
-    conditions::{Finding, Reason},
-    controllers::Controller,
-    labels,
+    ClusterName, Controller, Finding, MeshKey, Reason, labels,
     member::{MemberStatus, MeshMember},
-    names::{ClusterName, MeshKey},
     status::{ClusterStatus, ConditionStatus},
 };
 use mesh_model::{
-    base::{
-        mesh::{Mesh, StoredMesh},
-        object::Entry,
-    },
+    base::{Entry, Mesh, StoredMesh},
     status::verdict_on,
 };
 use serde::Deserialize;

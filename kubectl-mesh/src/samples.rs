@@ -5,7 +5,7 @@ use crate::{
     members::{MeshWithMembers, decode},
 };
 use jiff::Timestamp;
-use mesh_api::{controllers::Controller, labels};
+use mesh_api::{Controller, labels};
 use serde_json::{Value, json};
 
 pub const NOW: &str = "2030-01-01T00:00:00Z";

@@ -5,7 +5,7 @@ use mesh_common::{
     watch::{AnyCache, Cache, CacheState, Filter, Watch},
 };
 use mesh_model::{
-    base::object::View,
+    base::View,
     link_agent::{
         config_maps::LocalConfigMap,
         hop::Policy,

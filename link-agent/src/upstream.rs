@@ -10,7 +10,7 @@ use hyper_util::{
     rt::{TokioExecutor, TokioTimer},
 };
 use mesh_api::link::Failure;
-use mesh_model::{base::certificates::Certificates, link_agent::proof::Endpoint};
+use mesh_model::{base::Certificates, link_agent::proof::Endpoint};
 use rustls::{ClientConfig, RootCertStore, pki_types::ServerName};
 use std::{
     error::Error,

@@ -1,21 +1,13 @@
 //! What manifestwork-controller watches. Its decisions are in [`mesh_model::plans::manifestwork`].
 
-use mesh_api::{
-    controllers::Controller,
-    labels,
-    names::{MeshKey, ObjectKey},
-    staged,
-};
+use mesh_api::{Controller, MeshKey, ObjectKey, labels, staged};
 use mesh_common::{
     apply::{Applier, Batch},
     runtime::{Reconciler, Runtime},
     watch::{Cache, Filter, Watch},
 };
 use mesh_model::{
-    base::{
-        ocm::work::{OPERATOR_WORK, Work},
-        staged::SecretData,
-    },
+    base::{SecretData, Work, ocm::work::OPERATOR_WORK},
     discovery::agent::AgentSettings,
     members::{Member, Memberships, Pass, deletion::Removal},
     plans::manifestwork::{self, Snapshot},
@@ -23,7 +15,7 @@ use mesh_model::{
         Report,
         member_list::{self, ListedMember},
     },
-    work::content::WorkContent,
+    work::WorkContent,
 };
 use std::{sync::Arc, time::Duration};
 use tokio::time::Instant;

@@ -3,7 +3,7 @@
 mod reconcile;
 
 use clap::Parser;
-use mesh_api::{controllers::Controller, duration::parse_duration};
+use mesh_api::{Controller, duration::parse_duration};
 use mesh_common::runtime;
 use mesh_model::discovery::revocation::ledger::Timing;
 use std::time::Duration;

@@ -1,8 +1,7 @@
 //! What msa-controller watches. Its decisions are in [`mesh_model::plans::msa`].
 
 use mesh_api::{
-    labels,
-    names::MeshKey,
+    MeshKey, labels,
     ocm::msa::{ADDON_NAME, Addon},
 };
 use mesh_common::{
@@ -11,7 +10,7 @@ use mesh_common::{
     watch::{Cache, Filter},
 };
 use mesh_model::{
-    base::ocm::account::Account,
+    base::Account,
     discovery::revocation::ledger::Timing,
     members::{Memberships, Pass, deletion::Removal},
     plans::msa::{self, Snapshot},

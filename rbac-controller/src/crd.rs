@@ -11,10 +11,8 @@ use kube::{
     api::{Patch, PatchParams},
 };
 use mesh_api::{
-    controllers::Controller,
+    Controller, Digest, ObjectKey,
     crd::{SCHEMA_REVISION, SCHEMA_REVISION_ANNOTATION},
-    digest::Digest,
-    names::ObjectKey,
 };
 use mesh_common::{
     client::{Client, RequestError, requests},
@@ -22,7 +20,7 @@ use mesh_common::{
     runtime::Runtime,
     watch::{AnyCache, Cache, CacheState, Filter, Watch},
 };
-use mesh_model::base::object::{Entry, View};
+use mesh_model::base::{Entry, View};
 use std::sync::Arc;
 
 #[derive(PartialEq)]

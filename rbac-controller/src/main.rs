@@ -4,7 +4,7 @@ mod crd;
 mod reconcile;
 
 use clap::{ArgAction, Parser};
-use mesh_api::controllers::Controller;
+use mesh_api::Controller;
 use mesh_common::runtime;
 use mesh_model::discovery::grants::{ExtraRules, RoleSettings, parse_rules};
 

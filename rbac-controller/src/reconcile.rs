@@ -1,9 +1,7 @@
 //! What rbac-controller watches. Its decisions are in [`mesh_model::plans::rbac`].
 
 use mesh_api::{
-    controllers::Controller,
-    labels,
-    names::MeshKey,
+    Controller, MeshKey, labels,
     ocm::msa::{ADDON_NAME, Addon},
 };
 use mesh_common::{
@@ -12,7 +10,7 @@ use mesh_common::{
     watch::{Cache, Filter},
 };
 use mesh_model::{
-    base::ocm::{account::Account, work::Work},
+    base::{Account, Work},
     discovery::grants::RoleSettings,
     members::{Memberships, Pass, deletion::Removal},
     plans::rbac::{self, Snapshot},

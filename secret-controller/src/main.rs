@@ -3,7 +3,7 @@
 mod reconcile;
 
 use clap::Parser;
-use mesh_api::controllers::Controller;
+use mesh_api::Controller;
 use mesh_common::runtime;
 
 /// Stages the remote secrets and CAs of a MultiClusterMesh.

@@ -1,13 +1,13 @@
 //! What secret-controller watches. Its decisions are in [`mesh_model::plans::secret`].
 
-use mesh_api::{controllers::Controller, labels, names::MeshKey, staged};
+use mesh_api::{Controller, MeshKey, labels, staged};
 use mesh_common::{
     apply::{Applier, Batch},
     runtime::{Reconciler, Runtime},
     watch::{Cache, Filter, Watch},
 };
 use mesh_model::{
-    base::{ocm::account::Account, staged::SecretData},
+    base::{Account, SecretData},
     discovery::{pacing::Throttle, staging::TokenSecret},
     members::{Memberships, Pass, deletion::Removal},
     plans::secret::{self, Snapshot, StagingWrites},

@@ -15,12 +15,8 @@ use crate::{
 };
 use futures::{FutureExt, StreamExt, future::BoxFuture, stream};
 use kube::Resource;
-use mesh_api::{
-    digest::Digest,
-    labels,
-    names::{MeshKey, ObjectKey},
-};
-use mesh_model::base::object::{Desired, Entry, Live, Managed, Obstacle, Owner, Writes};
+use mesh_api::{Digest, MeshKey, ObjectKey, labels};
+use mesh_model::base::{Desired, Entry, Live, Managed, Obstacle, Owner, Writes};
 use parking_lot::Mutex;
 use std::{
     collections::{BTreeMap, HashMap},

@@ -1,11 +1,8 @@
 //! What one mesh's earlier writes have shown: which objects fail, and which clusters are slow.
 
 use crate::{client::OVERDUE_AFTER, queue::backoff};
-use mesh_api::{
-    digest::Digest,
-    names::{ClusterName, ObjectKey},
-};
-use mesh_model::base::object::{Mutation, Obstacle};
+use mesh_api::{ClusterName, Digest, ObjectKey};
+use mesh_model::base::{Obstacle, object::Mutation};
 use std::{
     collections::{HashMap, HashSet},
     time::Duration,

@@ -6,7 +6,8 @@ use crate::{
 };
 use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
 use mesh_model::base::{
-    object::{Body, Desired, Entry, Managed, Mutation, Obstacle, Owner},
+    Body, Desired, Entry, Managed, Obstacle, Owner,
+    object::Mutation,
     refusal::{Disclosure, Refusal},
 };
 use serde_json::Value;

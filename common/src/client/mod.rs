@@ -10,7 +10,7 @@ pub use error::RequestError;
 use crate::json;
 use futures::AsyncBufRead;
 use kube::core::{Request, Status};
-use mesh_api::names::{Kind, ObjectKey};
+use mesh_api::{Kind, ObjectKey};
 use mesh_model::base::refusal::Disclosure;
 use serde_json::Value;
 use std::{

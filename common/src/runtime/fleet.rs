@@ -8,17 +8,16 @@ use crate::{
 };
 use jiff::Timestamp;
 use mesh_api::{
-    controllers::Enabled,
-    labels,
-    names::MeshKey,
+    Enabled, MeshKey, labels,
     ocm::cluster::{Binding, SetSelector},
     roster::ROSTER,
 };
 use mesh_model::{
-    base::{mesh::StoredMesh, object::Entry, ocm::cluster::Cluster},
+    base::{Cluster, Entry, StoredMesh},
     members::{
+        Fleet,
         affected::{ClusterNews, meshes_concerned},
-        fleet::{Deletions, Fleet},
+        fleet::Deletions,
         stored_roster::StoredRoster,
     },
 };

@@ -20,7 +20,7 @@ use crate::{
 use anyhow::{bail, ensure};
 use fleet::FleetCaches;
 use futures::future::{join, join_all};
-use mesh_api::controllers::{Controller, Enabled};
+use mesh_api::{Controller, Enabled};
 use mesh_model::members::withdrawal::Delays;
 use passes::Passes;
 use std::time::Duration;

@@ -1,9 +1,9 @@
 //! The caches of the kinds that a controller writes, as evidence of where its meshes are.
 
 use crate::watch::Cache;
-use mesh_api::names::MeshKey;
+use mesh_api::MeshKey;
 use mesh_model::{
-    base::object::Managed,
+    base::Managed,
     members::own_objects::{OwnObject, OwnObjects},
 };
 use std::{collections::BTreeSet, sync::Arc};

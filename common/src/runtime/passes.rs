@@ -10,17 +10,12 @@ use crate::{
 };
 use futures::{StreamExt, future::join_all, stream};
 use jiff::Timestamp;
-use mesh_api::{
-    conditions::Finding,
-    controllers::{Controller, Enabled},
-    names::MeshKey,
-};
+use mesh_api::{Controller, Enabled, Finding, MeshKey};
 use mesh_model::{
-    base::mesh::StoredMesh,
+    base::StoredMesh,
     members::{
-        Memberships, Pass,
+        Fleet, Memberships, Pass,
         deletion::{self, Cleanup, Removal},
-        fleet::Fleet,
         own_objects::OwnObjects,
         pass::Subject,
         withdrawal::Delays,

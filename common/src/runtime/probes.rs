@@ -10,7 +10,7 @@ use crate::{
     watch::{AnyCache, CacheState},
 };
 use http::StatusCode;
-use mesh_api::names::MeshKey;
+use mesh_api::MeshKey;
 use parking_lot::Mutex;
 use std::{collections::HashMap, sync::Arc, time::Duration};
 use tokio::{sync::watch, task::JoinSet, time::Instant};

@@ -2,11 +2,7 @@
 
 use super::passes::{Passes, Reconciler};
 use crate::queue::{GATHER, Next};
-use mesh_api::{
-    conditions::Reason,
-    names::{MeshKey, ObjectKey},
-    roster,
-};
+use mesh_api::{MeshKey, ObjectKey, Reason, roster};
 use mesh_model::{
     members::{Memberships, roster_plan, withdrawal::PendingWithdrawal},
     status::{Gauge, Sample},

@@ -10,9 +10,9 @@ use crate::{
     watch::{Cache, Filter, Watch},
 };
 use futures::{FutureExt, future::BoxFuture};
-use mesh_api::{controllers::Controller, names::MeshKey};
+use mesh_api::{Controller, MeshKey};
 use mesh_model::{
-    base::object::{Entry, Managed, View},
+    base::{Entry, Managed, View},
     members::affected::ClusterNews,
 };
 use std::sync::Arc;

@@ -8,11 +8,7 @@ use k8s_openapi::{
 };
 use kube::{Resource, api::PostParams};
 use mesh_api::{
-    conditions::{ConditionType, Finding, Reason},
-    controllers::{Controller, Enabled},
-    names::MeshKey,
-    spec::MultiClusterMesh,
-    status::Condition,
+    ConditionType, Controller, Enabled, Finding, MeshKey, Reason, spec::MultiClusterMesh, status::Condition,
 };
 use mesh_model::status::verdicts;
 use parking_lot::Mutex;

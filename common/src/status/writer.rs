@@ -8,17 +8,12 @@ use crate::{
 use jiff::Timestamp;
 use kube::api::{Patch, PatchParams};
 use mesh_api::{
-    conditions::{ConditionType, Finding},
-    controllers::{Controller, Enabled},
-    names::MeshKey,
+    ConditionType, Controller, Enabled, Finding, MeshKey,
     spec::MultiClusterMesh,
     status::{ClusterStatus, Condition, MeshStatus, find_condition},
 };
 use mesh_model::{
-    base::{
-        mesh::{Mesh, StoredMesh},
-        object::Entry,
-    },
+    base::{Entry, Mesh, StoredMesh},
     members::withdrawal::PendingWithdrawal,
     status::mesh_condition,
 };

@@ -3,8 +3,8 @@
 
 use jiff::Timestamp;
 use kube::Resource;
-use mesh_api::names::{MeshKey, ObjectKey};
-use mesh_model::base::object::{Applied, Entries, Entry, View};
+use mesh_api::{MeshKey, ObjectKey};
+use mesh_model::base::{Entries, Entry, View, object::Applied};
 use parking_lot::Mutex;
 use serde_json::Value;
 use std::{

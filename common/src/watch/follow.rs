@@ -11,11 +11,8 @@ use kube::{
     Resource,
     api::{ListParams, WatchParams},
 };
-use mesh_api::controllers::Controller;
-use mesh_model::base::{
-    object::{Applied, Entry, Managed, View},
-    refusal::Disclosure,
-};
+use mesh_api::Controller;
+use mesh_model::base::{Entry, Managed, View, object::Applied, refusal::Disclosure};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 use std::{pin::pin, sync::Arc, time::Duration};

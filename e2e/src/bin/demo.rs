@@ -44,8 +44,13 @@ async fn main() -> Result<()> {
          OCM's agents, the kubelets, istiod and cert-manager are stand-ins.",
     );
     let values = json!({"withdrawalDelay": "1m"});
-    let options =
-        Options { values, launch: Launch::default(), agent_args: Vec::new(), has_own_servers: true, ..Options::spokes(&SPOKES) };
+    let options = Options {
+        values,
+        launch: Launch::default(),
+        agent_args: Vec::new(),
+        has_own_servers: true,
+        ..Options::spokes(&SPOKES)
+    };
     options
         .run(async |sandbox| {
             for spoke in &cli.no_work_agent {

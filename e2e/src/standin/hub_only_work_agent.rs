@@ -5,7 +5,7 @@ use crate::objects::Objects;
 use anyhow::Result;
 use mesh_api::ocm::work::{WorkSpec, WorkStatus};
 use mesh_model::{
-    base::object::Entry,
+    base::Entry,
     standin::{
         apply::{Header, config_for},
         report::{Found, Outcome},

@@ -19,7 +19,7 @@ use mesh_common::{
     queue::Queue,
     watch::{Cache, Filter, Watch},
 };
-use mesh_model::base::object::{Entry, View};
+use mesh_model::base::{Entry, View};
 use parking_lot::Mutex;
 use rcgen::{CertificateParams, DnType, KeyPair, SanType};
 use serde_json::{Value, json};

@@ -21,7 +21,7 @@ use mesh_common::{
     queue::{Next, Queue},
     watch::{Cache, Filter, Watch},
 };
-use mesh_model::base::object::{Entry, View};
+use mesh_model::base::{Entry, View};
 use parking_lot::Mutex;
 use std::{
     collections::{BTreeMap, HashMap},

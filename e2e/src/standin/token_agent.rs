@@ -13,10 +13,7 @@ use mesh_api::{
     duration::parse_duration, labels::MSA_TOKEN, names::ObjectKey, ocm::msa::ManagedServiceAccount,
 };
 use mesh_common::watch::{Cache, Filter};
-use mesh_model::base::{
-    object::{Entry, View},
-    staged::SecretData,
-};
+use mesh_model::base::{Entry, SecretData, View};
 use parking_lot::Mutex;
 use serde_json::json;
 use std::{collections::HashMap, sync::Arc, time::Duration};

@@ -15,7 +15,7 @@ use mesh_common::{
     watch::{Filter, Watch},
 };
 use mesh_model::{
-    base::object::{Entry, View},
+    base::{Entry, View},
     standin::apply::Header,
 };
 use serde::Deserialize;

@@ -12,8 +12,7 @@ use mesh_common::{
     watch::{AnyCache, CacheState, Filter, Watch},
 };
 use mesh_model::base::{
-    object::{Body, Changes, Desired, Live, Managed, Obstacle, Owner, View},
-    staged::{SecretBody, SecretData},
+    Body, Changes, Desired, Live, Managed, Obstacle, Owner, SecretData, View, staged::SecretBody,
 };
 use serde::{Deserialize, Serialize};
 use std::time::Duration;

@@ -10,16 +10,12 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::{SignedDuration, Timestamp};
 use kube::Resource;
 use mesh_api::{
-    conditions::{ConditionType, Finding, Reason},
-    labels,
-    ocm::cluster::ManagedCluster,
-    roster::Amount,
-    spec::RootStrategy,
+    ConditionType, Finding, Reason, labels, ocm::cluster::ManagedCluster, roster::Amount, spec::RootStrategy,
 };
 use mesh_model::{
-    base::mesh::Mesh,
+    base::Mesh,
     members::{
-        fleet::Fleet,
+        Fleet,
         preview::{Effect, assume::meshes, membership, overlay},
         withdrawal::count,
     },

@@ -3,17 +3,12 @@
 use super::facts::Facts;
 use crate::{controllers::Liveness, output::counted};
 use jiff::Timestamp;
-use mesh_api::{
-    conditions::{Finding, Reason},
-    controllers::Controller,
-    ocm::msa::ADDON_NAME,
-    spec::MeshSpec,
-};
+use mesh_api::{Controller, Finding, MeshSpec, Reason, ocm::msa::ADDON_NAME};
 use mesh_model::{
-    base::{object::Entry, ocm::cluster::Cluster},
+    base::{Cluster, Entry},
     discovery::prerequisites::{endpoint_problem, set_problem},
     members::{
-        fleet::Fleet,
+        Fleet,
         preview::{assume::meshes, membership},
     },
 };

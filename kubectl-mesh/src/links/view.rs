@@ -2,7 +2,7 @@
 
 use crate::members::MeshWithMembers;
 use anyhow::{Result, ensure};
-use mesh_api::{link::Failure, member::MemberStatus, names::ClusterName};
+use mesh_api::{ClusterName, link::Failure, member::MemberStatus};
 use serde::Serialize;
 
 #[derive(Serialize)]

@@ -5,7 +5,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::Resource;
 use mesh_api::{
-    names::MeshKey,
+    MeshKey,
     ocm::cluster::{ManagedClusterSet, ManagedClusterSetBinding},
     spec::MultiClusterMesh,
 };

@@ -18,7 +18,7 @@ use crate::{
 use anyhow::{Context, Result};
 use documents::Documents;
 use jiff::Timestamp;
-use mesh_model::members::fleet::Fleet;
+use mesh_model::members::Fleet;
 use std::{
     collections::BTreeMap,
     io::Read,

@@ -5,8 +5,8 @@ use super::{
 };
 use crate::{fleet::entries, samples::*};
 use insta::assert_snapshot;
-use mesh_api::names::MeshKey;
-use mesh_model::members::fleet::Fleet;
+use mesh_api::MeshKey;
+use mesh_model::members::Fleet;
 use serde_json::json;
 
 const FILE: &str = "---

@@ -2,13 +2,9 @@
 
 use crate::{fleet::VisibleFleet, members::Members};
 use jiff::Timestamp;
-use mesh_api::{
-    conditions::Finding,
-    names::{ClusterName, MeshKey},
-    roster::Amount,
-};
+use mesh_api::{ClusterName, Finding, MeshKey, roster::Amount};
 use mesh_model::members::{
-    fleet::Fleet,
+    Fleet,
     preview::{Effect, FieldChange, assume, changed_fields, overlay},
 };
 use serde::Serialize;

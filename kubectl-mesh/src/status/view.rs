@@ -6,14 +6,13 @@ use crate::{
 };
 use jiff::Timestamp;
 use mesh_api::{
-    conditions::{ConditionType, Reason, Severity},
-    controllers::Controller,
+    ClusterName, ConditionType, Controller, Reason,
+    conditions::Severity,
     link::Failure,
     member::MemberStatus,
-    names::ClusterName,
     status::{Condition, ConditionStatus, Withdrawal},
 };
-use mesh_model::{base::mesh::Mesh, discovery::revocation::progress::is_pending};
+use mesh_model::{base::Mesh, discovery::revocation::progress::is_pending};
 use serde::Serialize;
 use std::{cmp::Reverse, collections::BTreeMap};
 

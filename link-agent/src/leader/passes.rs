@@ -11,8 +11,8 @@ use crate::{caches::Caches, flags::Flags, identity, metrics::Metrics, proxy::Dia
 use futures::future::join_all;
 use jiff::Timestamp;
 use mesh_api::{
+    ObjectKey,
     link::{self, AgentConfig, Failure, GatewayNodes, SealingKey},
-    names::ObjectKey,
 };
 use mesh_common::{client::Client, queue::backoff};
 use mesh_model::link_agent::{

@@ -3,8 +3,8 @@
 use super::source_reader::{Readers, SourceReader};
 use crate::metrics::Metrics;
 use mesh_api::{
+    ClusterName,
     link::{Credential, Failure},
-    names::ClusterName,
 };
 use mesh_model::link_agent::{
     gateway::{self, Checked, Gateway, GatewayCheck},

@@ -5,13 +5,12 @@ use anyhow::{Context, ensure};
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::api::{Patch, PatchParams, PostParams};
 use mesh_api::{
-    labels,
+    ObjectKey, labels,
     link::{self, AgentReport, GatewayNodes, LocalIstio},
-    names::ObjectKey,
 };
 use mesh_common::client::{Client, requests};
 use mesh_model::{
-    base::{object::Entry, refusal::Disclosure},
+    base::{Entry, refusal::Disclosure},
     link_agent::{
         config_maps::LocalConfigMap,
         gateway, istio,

@@ -2,9 +2,9 @@
 
 use super::limits::{MAX_REQUESTS_PER_SOURCE, max_requests};
 use crate::{identity, metrics::Metrics, proxy::Dialer, upstream::Upstream};
-use mesh_api::{link::Failure, names::ClusterName};
+use mesh_api::{ClusterName, link::Failure};
 use mesh_model::{
-    base::object::Entries,
+    base::Entries,
     link_agent::{
         proof::Access,
         request::AllowedPaths,

@@ -3,8 +3,8 @@
 use super::{certificates::Certificates, object::Meta};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use mesh_api::{
+    Serial,
     link::Credential,
-    serial::Serial,
     staged::{MAX_KUBECONFIG, OTHER_CAS, OTHER_URLS},
 };
 use serde::Deserialize;

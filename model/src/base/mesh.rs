@@ -5,10 +5,8 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{Resource, ResourceExt};
 use mesh_api::{
-    conditions::{ConditionType, Finding, Reason},
-    controllers::{Controller, Enabled},
-    names::{ClusterName, MeshKey},
-    spec::{ControlPlane, MeshSpec, Mode, MultiClusterMesh},
+    ClusterName, ConditionType, Controller, Enabled, Finding, MeshKey, MeshSpec, Mode, Reason,
+    spec::{ControlPlane, MultiClusterMesh},
     status::{ClusterStatus, Condition, MeshStatus, find_condition},
 };
 use serde::Deserialize;

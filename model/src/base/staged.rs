@@ -8,11 +8,10 @@ use super::{
 use jiff::Timestamp;
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use mesh_api::{
-    digest::Digest,
-    labels,
+    ClusterName, Digest, MeshKey, Serial, labels,
     link::Credential,
-    names::{ClusterName, MeshKey, is_dns_label},
-    serial::{SERIAL, Serial},
+    names::is_dns_label,
+    serial::SERIAL,
     staged::{Content, MAX_KUBECONFIG, NOT_AFTER, NOT_BEFORE, SLOT},
 };
 use serde::{Deserialize, Serialize};

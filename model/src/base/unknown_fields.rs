@@ -3,7 +3,7 @@
 //! A server-side apply removes each field that its manager applied before and now leaves out. So the unknown
 //! fields are noted when a mesh is read, and put back into each status that is written.
 
-use mesh_api::{controllers::Controller, crd};
+use mesh_api::{Controller, crd};
 use serde_json::Value;
 use std::sync::LazyLock;
 

@@ -6,21 +6,18 @@ use super::revocation::{
 };
 use crate::{
     base::{
-        object::{Changes, Desired, Entries, Written},
-        ocm::account::{Account, AccountBody, addon_namespace, token_expired},
+        Account, Changes, Desired, Entries, Written,
+        ocm::account::{AccountBody, addon_namespace, token_expired},
     },
     members::{Member, Pass, deletion::Removal},
     status::{Gauge, Report},
 };
 use jiff::Timestamp;
 use mesh_api::{
-    conditions::{ConditionType, Finding, Reason},
-    labels,
-    names::{ClusterName, MeshKey},
+    ClusterName, ConditionType, Finding, MeshKey, MeshSpec, Reason, Serial, labels,
     ocm::msa::{Addon, MsaSpec, Rotation},
     records::IdentityRecord,
-    serial::{SERIAL, Serial},
-    spec::MeshSpec,
+    serial::SERIAL,
 };
 
 pub fn plan(pass: &Pass, addons: &Entries<Addon>, timing: &Timing, changes: &mut Changes<Account>) -> Report {

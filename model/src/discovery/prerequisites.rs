@@ -2,11 +2,11 @@
 
 use super::staging::endpoint::Endpoint;
 use crate::{
-    base::{mesh::Mesh, object::Entry, ocm::cluster::Cluster},
-    members::{Member, fleet::Fleet, set},
+    base::{Cluster, Entry, Mesh},
+    members::{Fleet, Member, set},
 };
 use mesh_api::{
-    conditions::Finding,
+    Finding,
     roster::{Enrolled, Share},
 };
 use std::sync::Arc;

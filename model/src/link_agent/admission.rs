@@ -3,7 +3,7 @@
 use super::write::Write;
 use crate::base::refusal::RefusalKind;
 use k8s_openapi::api::core::v1::Secret;
-use mesh_api::{labels, names::ClusterName};
+use mesh_api::{ClusterName, labels};
 use std::collections::BTreeSet;
 
 #[derive(Default)]

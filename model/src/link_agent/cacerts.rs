@@ -14,10 +14,8 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
 };
 use mesh_api::{
-    digest::Digest,
-    labels,
+    Digest, Mode, labels,
     link::{CACERTS, SEALED_CA},
-    spec::Mode,
 };
 
 pub fn plan(inventory: &Inventory, usage: &CaUsage) -> Option<Write> {

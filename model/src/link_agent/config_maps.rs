@@ -2,7 +2,7 @@
 //!
 //! Parse errors are dropped, since they quote their input.
 
-use crate::base::{certificates::Certificates, object::View};
+use crate::base::{Certificates, View};
 use k8s_openapi::api::core::v1::ConfigMap;
 use mesh_api::{
     istio::{INJECTOR, PUBLISHED_ROOTS},

@@ -1,7 +1,7 @@
 //! What keeps istiod from the relay. No probe can take that hop, so this goes by istiod's pod and the namespace's
 //! NetworkPolicies. Whatever those leave open to doubt counts as allowed.
 
-use crate::base::object::{Entries, View};
+use crate::base::{Entries, View};
 use k8s_openapi::{
     api::{
         core::v1::PodTemplateSpec,
@@ -11,7 +11,7 @@ use k8s_openapi::{
 };
 use kube::core::{Selector, SelectorExt};
 use mesh_api::{
-    labels::Labels,
+    Labels,
     link::{self, AGENT, Failure, PORT},
 };
 use url::Url;

@@ -6,13 +6,10 @@ use super::{
     proof::Access,
     secrets::{Data, LocalSecret, RelayIdentity, is_made_by},
 };
-use crate::base::object::{Entries, Entry};
+use crate::base::{Entries, Entry};
 use mesh_api::{
-    controllers::Controller,
-    labels,
+    ClusterName, Controller, Mode, labels,
     link::{AgentConfig, Link, SealingKey, direct_secret_name},
-    names::ClusterName,
-    spec::Mode,
 };
 use std::{
     collections::{BTreeMap, BTreeSet},

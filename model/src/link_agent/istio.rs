@@ -4,8 +4,7 @@ use super::{
     config_maps::{LocalConfigMap, MESH_CONFIG, MeshConfig},
     hop::PodNetwork,
 };
-use crate::base::ca_usage::CaUsage;
-use crate::base::object::{Entries, View};
+use crate::base::{Entries, View, ca_usage::CaUsage};
 use k8s_openapi::api::apps::v1::Deployment;
 use mesh_api::{
     istio::{INJECTOR, PUBLISHED_ROOTS},

@@ -1,9 +1,9 @@
 //! What the link agent keeps of the cluster's `cacerts`, which may be someone else's.
 
-use crate::base::{certificates::Certificates, staged::Data};
+use crate::base::{Certificates, staged::Data};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use mesh_api::{
-    digest::Digest,
+    Digest,
     staged::{CA_KEYS, CA_ROOT},
 };
 

@@ -4,14 +4,14 @@ use super::{
     proof::Access,
     secrets::{self, Data, RelayIdentity},
 };
-use crate::base::object::Meta;
+use crate::base::Meta;
 use jiff::Timestamp;
 use k8s_openapi::{
     api::core::v1::{ConfigMap, Secret},
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
 };
 use mesh_api::{
-    labels::{self, Labels},
+    Labels, labels,
     link::{self, Link, SealingKey},
 };
 

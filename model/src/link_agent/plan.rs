@@ -13,7 +13,7 @@ use super::{
 };
 use crate::base::ca_usage::CaUsage;
 use jiff::{SignedDuration, Timestamp};
-use mesh_api::{names::ClusterName, spec::Mode};
+use mesh_api::{ClusterName, Mode};
 use std::collections::{BTreeMap, BTreeSet};
 
 pub struct Snapshot<'a> {

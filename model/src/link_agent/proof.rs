@@ -2,8 +2,8 @@
 
 use super::gateway::Gateway;
 use mesh_api::{
+    Serial,
     link::{Credential, Failure},
-    serial::Serial,
 };
 use serde::{Deserialize, de::IgnoredAny};
 use std::time::Duration;

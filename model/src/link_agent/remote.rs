@@ -18,7 +18,7 @@ use super::{
     write::{Sequence, Write, delete_then},
 };
 use k8s_openapi::ByteString;
-use mesh_api::names::ClusterName;
+use mesh_api::ClusterName;
 
 pub struct Wanted<'a> {
     pub source: &'a ClusterName,

@@ -8,9 +8,8 @@ use super::{
     proof::Findings,
 };
 use mesh_api::{
+    ClusterName, Mode,
     link::{AgentReport, Failure, GatewayNodes, LocalIstio, MAX_REPORT, Slot},
-    names::ClusterName,
-    spec::Mode,
 };
 use std::collections::BTreeMap;
 

@@ -5,12 +5,11 @@ use super::{
     proof::Access,
     sealed::Sealed,
 };
-use crate::base::{kubeconfig, object::View};
+use crate::base::{View, kubeconfig};
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use mesh_api::{
-    labels::{self, Labels},
+    ClusterName, Labels, labels,
     link::{self, LinkGroup, SealingKey},
-    names::ClusterName,
 };
 
 // The values of the label `content`.

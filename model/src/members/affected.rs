@@ -1,11 +1,8 @@
 //! Which meshes can be affected by news about some clusters, so that no other mesh needs a pass.
 
 use super::{fleet::Fleet, set, stored_roster::StoredRoster};
-use crate::base::mesh::StoredMesh;
-use mesh_api::{
-    labels::Labels,
-    names::{ClusterName, MeshKey},
-};
+use crate::base::StoredMesh;
+use mesh_api::{ClusterName, Labels, MeshKey};
 use std::collections::BTreeSet;
 
 /// Something has changed about this cluster, or about what a mesh has on it.

@@ -1,19 +1,13 @@
 //! Which clusters a mesh asks for or still has, and who wins when two meshes want the same place.
 
 use super::{fleet::Fleet, own_objects::OwnObjects, set, withdrawal::in_force::Freeze};
-use crate::base::{
-    mesh::{Mesh, StoredMesh},
-    object::Entry,
-    ocm::cluster::Cluster,
-};
+use crate::base::{Cluster, Entry, Mesh, StoredMesh};
 use jiff::Timestamp;
 use mesh_api::{
-    conditions::{Finding, Reason},
-    controllers::Enabled,
-    names::{ClusterName, MeshKey},
+    ClusterName, Enabled, Finding, MeshKey, MeshSpec, Reason,
     ocm::cluster::SetSelector,
     roster::{Cause, Roster},
-    spec::{DeletionPolicy, MeshSpec},
+    spec::DeletionPolicy,
 };
 use std::{cell::OnceCell, cmp::Reverse, collections::BTreeSet};
 

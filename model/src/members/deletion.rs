@@ -3,7 +3,7 @@
 use super::{Memberships, withdrawal::change};
 use jiff::Timestamp;
 use mesh_api::{
-    names::MeshKey,
+    MeshKey,
     roster::{Cause, Ending, Roster},
     spec::DeletionPolicy,
 };

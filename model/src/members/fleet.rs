@@ -1,16 +1,10 @@
 //! The kinds that decide membership, which every controller watches.
 
 use super::stored_roster::StoredRoster;
-use crate::base::{
-    mesh::StoredMesh,
-    object::{Entries, Entry},
-    ocm::cluster::Cluster,
-};
+use crate::base::{Cluster, Entries, Entry, StoredMesh};
 use jiff::{SignedDuration, Timestamp};
 use mesh_api::{
-    conditions::{Finding, Reason},
-    labels,
-    names::{MeshKey, ObjectKey},
+    Finding, MeshKey, ObjectKey, Reason, labels,
     ocm::cluster::{Binding, SetSelector},
     roster::{self, Roster},
     spec::DeletionPolicy,

@@ -2,11 +2,8 @@
 //!
 //! Such settings are reported, not guessed at: acting on `trust: Disabled` would take a cluster's CA away.
 
-use crate::base::object::Meta;
-use mesh_api::{
-    conditions::{Finding, Reason},
-    labels,
-};
+use crate::base::Meta;
+use mesh_api::{Finding, Reason, labels};
 
 /// The keys with our prefix that one kind takes. Each label takes one value.
 struct KnownKeys {

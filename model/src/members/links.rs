@@ -1,12 +1,7 @@
 //! Who reads whom, as two bit sets per member rather than N² pairs.
 
 use super::member::Member;
-use mesh_api::{
-    conditions::{Finding, Reason},
-    labels::Labels,
-    records::Links,
-    spec::Topology,
-};
+use mesh_api::{Finding, Labels, Reason, records::Links, spec::Topology};
 
 /// The links that a cluster with these labels is part of.
 pub fn of(topology: Option<&Topology>, labels: &Labels) -> Links {

@@ -1,16 +1,10 @@
 //! One cluster of a mesh.
 
 use super::share;
-use crate::base::{
-    object::{Entry, Meta},
-    ocm::cluster::Cluster,
-};
+use crate::base::{Cluster, Entry, Meta};
 use mesh_api::{
-    conditions::{Finding, Reason},
-    labels,
-    names::{ClusterName, ObjectKey},
+    ClusterName, Finding, MeshSpec, ObjectKey, Reason, labels,
     roster::{Enrolled, Share},
-    spec::MeshSpec,
 };
 use std::sync::Arc;
 

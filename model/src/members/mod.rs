@@ -21,6 +21,7 @@ pub mod share;
 pub mod stored_roster;
 pub mod withdrawal;
 
+pub use fleet::Fleet;
 pub use member::Member;
 pub use membership::{Membership, Memberships};
 pub use pass::Pass;

@@ -1,11 +1,8 @@
 //! What a controller's own objects tell about a mesh, when neither a roster nor a status does.
 
-use crate::base::object::{Entry, Managed};
+use crate::base::{Entry, Managed};
 use jiff::Timestamp;
-use mesh_api::{
-    labels,
-    names::{ClusterName, MeshKey},
-};
+use mesh_api::{ClusterName, MeshKey, labels};
 use std::collections::BTreeSet;
 
 pub struct OwnObject {

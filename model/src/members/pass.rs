@@ -1,20 +1,12 @@
 //! What every plan starts from: one mesh and its members, at one moment.
 
 use super::{Member, Membership, Memberships};
-use crate::base::{
-    mesh::Mesh,
-    object::{Changes, Entries, Entry, Live, Managed, Meta, Owner},
-    ocm::account::Account,
-};
+use crate::base::{Account, Changes, Entries, Entry, Live, Managed, Mesh, Meta, Owner};
 use jiff::Timestamp;
 use mesh_api::{
-    conditions::{Finding, Reason},
-    controllers::Controller,
-    names::{MeshKey, ObjectKey},
+    Controller, Finding, MeshKey, Mode, ObjectKey, Reason, Serial,
     records::{DeliveryRecord, GrantRecord, IdentityRecord, PlatformRecord, StagedRecord},
     roster::Roster,
-    serial::Serial,
-    spec::Mode,
     status::ClusterStatus,
 };
 

@@ -6,9 +6,9 @@ use super::{
     stored_roster::{self, StoredRoster},
     withdrawal::{decision::Decision, report::PendingWithdrawal},
 };
-use crate::base::object::{Changes, Live, Owner, Writes};
+use crate::base::{Changes, Live, Owner, Writes};
 use jiff::Timestamp;
-use mesh_api::{conditions::Finding, controllers::Controller, labels, names::MeshKey, roster::Roster};
+use mesh_api::{Controller, Finding, MeshKey, labels, roster::Roster};
 
 pub struct RosterPlan {
     pub writes: Writes<StoredRoster>,

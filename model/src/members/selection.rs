@@ -5,11 +5,8 @@ use super::{
     fleet::Fleet,
     withdrawal::in_force::Freeze,
 };
-use crate::base::{mesh::Mesh, object::Entry, ocm::cluster::Cluster};
-use mesh_api::{
-    conditions::{Finding, Reason},
-    names::{ClusterName, is_dns_label},
-};
+use crate::base::{Cluster, Entry, Mesh};
+use mesh_api::{ClusterName, Finding, Reason, names::is_dns_label};
 use std::cmp::Reverse;
 
 /// Past this many, the mesh's status would not fit in etcd.

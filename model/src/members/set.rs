@@ -1,13 +1,11 @@
 //! The ManagedClusterSet that a mesh names.
 
 use super::fleet::Fleet;
-use crate::base::mesh::Mesh;
+use crate::base::Mesh;
 use mesh_api::{
-    conditions::{Finding, Reason},
-    labels::{self, Labels},
+    Finding, Labels, MeshSpec, Reason, labels,
     names::is_dns_subdomain,
     ocm::cluster::{SelectorType, SetSelector},
-    spec::MeshSpec,
 };
 
 /// The mesh's set, if its namespace may use it and clusters cannot let themselves in.

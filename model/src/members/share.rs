@@ -1,7 +1,7 @@
 //! The part of the mesh that a cluster's labels give it.
 
 use super::links;
-use crate::base::object::Meta;
+use crate::base::Meta;
 use mesh_api::{labels, records::Links, roster::Share, spec::Topology};
 
 pub fn of(topology: Option<&Topology>, cluster: &Meta) -> Share {

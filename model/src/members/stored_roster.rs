@@ -1,10 +1,9 @@
 //! The roster as a ConfigMap.
 
-use crate::base::object::{Body, Desired, Managed, Meta, View};
+use crate::base::{Body, Desired, Managed, Meta, View};
 use k8s_openapi::api::core::v1::ConfigMap;
 use mesh_api::{
-    labels,
-    names::{MeshKey, ObjectKey},
+    MeshKey, ObjectKey, labels,
     roster::{self, DATA_KEY, ROSTER, Roster},
 };
 use serde::{Deserialize, Serialize};

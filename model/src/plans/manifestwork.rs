@@ -2,23 +2,15 @@
 
 use super::ready;
 use crate::{
-    base::{
-        object::{Changes, Entries, Live, Owner, Writes},
-        ocm::work::Work,
-        staged::SecretData,
-    },
+    base::{Changes, Entries, Live, Owner, SecretData, Work, Writes},
     discovery::{agent::AgentSettings, delivery},
     members::{Member, Memberships, Pass, deletion::Removal},
     platform::{istio, operator},
     status::Report,
     trust::{cacerts, root_rotation},
-    work::{content::WorkContent, rollout, works::Works},
+    work::{WorkContent, Works, rollout},
 };
-use mesh_api::{
-    conditions::{ConditionType, Finding, Reason},
-    controllers::Controller,
-    names::MeshKey,
-};
+use mesh_api::{ConditionType, Controller, Finding, MeshKey, Reason};
 
 pub struct Snapshot {
     /// The mesh's works, and the operator's work on each member, whichever mesh has that.

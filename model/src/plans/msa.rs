@@ -1,15 +1,12 @@
 //! msa-controller's plan: each source's identities.
 
 use crate::{
-    base::{
-        object::{Changes, Entries, Live, Owner, Writes},
-        ocm::account::Account,
-    },
+    base::{Account, Changes, Entries, Live, Owner, Writes},
     discovery::{accounts, revocation::ledger::Timing},
     members::{Pass, deletion::Removal},
     status::Report,
 };
-use mesh_api::{controllers::Controller, names::MeshKey, ocm::msa::Addon};
+use mesh_api::{Controller, MeshKey, ocm::msa::Addon};
 
 pub struct Snapshot {
     pub accounts: Live<Account>,

@@ -3,17 +3,14 @@
 pub use crate::discovery::grants::Snapshot;
 
 use crate::{
-    base::{
-        object::{Changes, Owner, Writes},
-        ocm::work::Work,
-    },
+    base::{Changes, Owner, Work, Writes},
     discovery::grants::{self, RoleSettings},
     members::{Pass, deletion::Removal},
     status::Report,
-    work::works::Works,
+    work::Works,
 };
 use jiff::Timestamp;
-use mesh_api::{controllers::Controller, names::MeshKey};
+use mesh_api::{Controller, MeshKey};
 
 pub fn plan(pass: &Pass, snapshot: &Snapshot, role: &RoleSettings) -> (Writes<Work>, Report) {
     let mut works = Works::new(pass.changes(Controller::Rbac, &snapshot.works), pass.now);

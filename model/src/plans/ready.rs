@@ -4,10 +4,7 @@ use crate::{
     members::{Member, Pass},
     status::{Gauge, Report, kstatus, member_list, summarize, verdict_on},
 };
-use mesh_api::{
-    conditions::{ConditionType, Finding, Reason},
-    controllers::Controller,
-};
+use mesh_api::{ConditionType, Controller, Finding, Reason};
 
 /// Completes a report that already has this controller's own findings.
 pub fn derive(pass: &Pass, report: &mut Report) {

@@ -1,11 +1,7 @@
 //! secret-controller's plan: each source's remote secret and each member's CA, staged for delivery.
 
 use crate::{
-    base::{
-        object::{Changes, Entries, Live, Owner, Writes},
-        ocm::account::Account,
-        staged::SecretData,
-    },
+    base::{Account, Changes, Entries, Live, Owner, SecretData, Writes},
     discovery::{
         pacing::Throttle,
         staging::{self, TokenSecret},
@@ -14,7 +10,7 @@ use crate::{
     status::Report,
     trust::issuance::{self, Issued, Requested},
 };
-use mesh_api::{controllers::Controller, names::MeshKey};
+use mesh_api::{Controller, MeshKey};
 
 pub struct Snapshot {
     /// The controllers' own namespace, which has the staged Secrets.

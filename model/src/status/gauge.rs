@@ -1,6 +1,6 @@
 //! What a pass measures about its mesh.
 
-use mesh_api::names::ClusterName;
+use mesh_api::ClusterName;
 
 /// Each doc comment is the metric's help text.
 #[derive(Clone, Copy, Debug, PartialEq, strum::AsRefStr, strum::EnumIter, strum::EnumMessage)]

@@ -1,7 +1,7 @@
 //! `Reconciling` and `Stalled`, by which Flux and other users of kstatus tell whether to wait, or to give up.
 
 use crate::members::withdrawal::in_force::InForce;
-use mesh_api::conditions::{ConditionType, Finding, Reason};
+use mesh_api::{ConditionType, Finding, Reason};
 
 /// These conditions are true whenever they are present, and at most one of them is present.
 pub const TYPES: [ConditionType; 2] = [ConditionType::Reconciling, ConditionType::Stalled];

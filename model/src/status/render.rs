@@ -9,8 +9,7 @@ use super::{
 use crate::members::Pass;
 use jiff::Timestamp;
 use mesh_api::{
-    conditions::{ConditionType, Finding},
-    controllers::{Controller, Enabled},
+    ConditionType, Controller, Enabled, Finding,
     status::{ClusterStatus, Condition, ConditionStatus, MeshStatus, find_condition},
 };
 

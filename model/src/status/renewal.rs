@@ -3,10 +3,7 @@
 use super::Report;
 use crate::members::{Member, Pass};
 use jiff::{SignedDuration, Timestamp};
-use mesh_api::{
-    conditions::{ConditionType, Finding, Reason},
-    status::ConditionStatus,
-};
+use mesh_api::{ConditionType, Finding, Reason, status::ConditionStatus};
 
 /// Far longer than a delivery takes.
 const LONGEST_GRACE: SignedDuration = SignedDuration::from_mins(5);

@@ -3,9 +3,8 @@
 use super::gauge::{Gauge, Sample};
 use jiff::Timestamp;
 use mesh_api::{
-    conditions::{ConditionType, Finding},
+    ClusterName, ConditionType, Finding,
     member::MemberStatus,
-    names::ClusterName,
     records::PlatformRecord,
     status::{ClusterStatus, MeshStatus},
 };

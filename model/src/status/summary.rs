@@ -1,10 +1,7 @@
 //! Many clusters' findings in one.
 
 use crate::members::{Member, Membership};
-use mesh_api::{
-    conditions::{Finding, Reason},
-    names::ClusterName,
-};
+use mesh_api::{ClusterName, Finding, Reason};
 
 const CLUSTERS_NAMED: usize = 3;
 

@@ -4,8 +4,7 @@ use crate::{
     members::{Membership, pass::Subject},
 };
 use mesh_api::{
-    conditions::{ConditionType, Finding, Reason},
-    controllers::Controller,
+    ConditionType, Controller, Finding, Reason,
     status::{ConditionStatus, MeshStatus},
 };
 

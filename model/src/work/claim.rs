@@ -18,15 +18,14 @@
 //! Without a report the phase stays. From `Look` and `Rest`, a change that we want first goes out in `Rest`, which
 //! brings a fresh report.
 
-use crate::base::ocm::work::{Observed, Presence};
+use crate::base::{Observed, Presence};
 use k8s_openapi::{
     api::rbac::v1::{ClusterRole, PolicyRule},
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use mesh_api::{
-    digest::Digest,
+    Digest, MeshKey,
     labels::{self, OWNER},
-    names::MeshKey,
     ocm::work::{JsonPath, ManifestConfig, Ownership, Strategy},
 };
 use serde::{Deserialize, Serialize};

@@ -1,11 +1,8 @@
 //! The kinds of work that a cluster gets. They are kept apart because the work agent stops pruning a whole work over
 //! one kind that it cannot read.
 
-use crate::base::{
-    object::{Desired, Entry},
-    ocm::work::{Work, WorkBody},
-};
-use mesh_api::{labels, names::ClusterName, ocm::work::WorkSpec};
+use crate::base::{Desired, Entry, Work, ocm::work::WorkBody};
+use mesh_api::{ClusterName, labels, ocm::work::WorkSpec};
 
 /// The values of a work's `content` label.
 #[derive(Clone, Copy, PartialEq, strum::Display, strum::EnumString)]

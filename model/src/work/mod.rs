@@ -8,3 +8,6 @@ pub mod pods;
 pub mod replicas;
 pub mod rollout;
 pub mod works;
+
+pub use content::WorkContent;
+pub use works::Works;

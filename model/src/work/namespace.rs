@@ -2,13 +2,12 @@
 
 use super::content::WorkContent;
 use crate::{
-    base::{mesh::Mesh, object::Desired, ocm::work::Work},
+    base::{Desired, Mesh, Work},
     members::Member,
 };
 use k8s_openapi::{api::core::v1::Namespace, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use mesh_api::{
-    labels,
-    names::ObjectKey,
+    ObjectKey, labels,
     ocm::work::{Ownership, Strategy, WorkSpec},
 };
 

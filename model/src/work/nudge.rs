@@ -4,13 +4,9 @@
 //! label makes it apply at once. The garbage collector causes such a loss by itself: it can delete an orphaned object
 //! in the moment in which the agent, creating it, gives it an owner that does not exist.
 
-use crate::base::{
-    object::Entry,
-    ocm::work::{Presence, Progress, Work},
-    refusal::RefusalKind,
-};
+use crate::base::{Entry, Presence, Progress, Work, refusal::RefusalKind};
 use jiff::{SignedDuration, Timestamp};
-use mesh_api::digest::Digest;
+use mesh_api::Digest;
 
 /// When the label changes again, counted from the loss. The object can be lost again before the work agent has seen it
 /// back. After the last of these, the agent's own cycle is as quick.

@@ -1,11 +1,11 @@
 //! How far a Deployment on a cluster has rolled out, from the feedback on its work.
 
 use crate::base::{
-    ocm::work::Observed,
+    Observed,
     refusal::{Disclosure, Refusal, RefusalKind},
 };
 use mesh_api::{
-    conditions::{Finding, Reason},
+    Finding, Reason,
     ocm::work::{JsonPath, ManifestConfig},
 };
 

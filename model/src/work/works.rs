@@ -3,13 +3,13 @@
 use super::nudge;
 use crate::{
     base::{
-        object::{Changes, Desired, Entries, Entry, Writes, Written},
-        ocm::work::{Progress, Scrape, Work, WorkBody, ask_to_watch, has_watchable_objects},
+        Changes, Desired, Entries, Entry, Progress, Work, Writes, Written,
+        ocm::work::{Scrape, WorkBody, ask_to_watch, has_watchable_objects},
     },
     members::deletion::Removal,
 };
 use jiff::Timestamp;
-use mesh_api::{labels, names::ObjectKey};
+use mesh_api::{ObjectKey, labels};
 use std::sync::Arc;
 
 pub struct Works<'a> {

@@ -21,7 +21,7 @@ use memory::{Memory, Occasion};
 use mesh_api::{names::ObjectKey, ocm::work::ManifestWork};
 use mesh_common::{queue::Queue, watch::Cache};
 use mesh_model::{
-    base::object::Entry,
+    base::Entry,
     standin::{apply::Header, report::Reporter},
 };
 use parking_lot::Mutex;

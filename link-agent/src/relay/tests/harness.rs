@@ -20,9 +20,9 @@ use hyper_util::{
     rt::{TokioExecutor, TokioIo},
     server::conn::auto::Builder,
 };
-use mesh_api::{names::ClusterName, serial::Serial};
+use mesh_api::{ClusterName, Serial};
 use mesh_model::{
-    base::certificates::Certificates,
+    base::Certificates,
     link_agent::{
         RELAY_SERVER_NAME,
         proof::{Access, Endpoint},

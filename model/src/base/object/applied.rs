@@ -3,10 +3,7 @@
 //! Whoever edits a field takes it from us, and whoever adds one never gave it to us. So the fields
 //! that we still own equal what we want exactly when there is nothing to write.
 
-use mesh_api::{
-    digest::Digest,
-    labels::{self, Labels},
-};
+use mesh_api::{Digest, Labels, labels};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 

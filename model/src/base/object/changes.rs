@@ -7,12 +7,7 @@ use super::{
 };
 use crate::base::refusal::Refusal;
 use kube::Resource;
-use mesh_api::{
-    conditions::{Finding, Reason},
-    digest::Digest,
-    labels,
-    names::{ClusterName, ObjectKey},
-};
+use mesh_api::{ClusterName, Digest, Finding, ObjectKey, Reason, labels};
 use std::{
     collections::{HashMap, HashSet},
     fmt,

@@ -6,12 +6,7 @@ use super::{
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::{Resource, core::TypeMeta};
-use mesh_api::{
-    controllers::Controller,
-    digest::Digest,
-    labels::{self, Labels},
-    names::{ClusterName, MeshKey, ObjectKey},
-};
+use mesh_api::{ClusterName, Controller, Digest, Labels, MeshKey, ObjectKey, labels};
 use serde::Serialize;
 
 /// A kind that we write.

@@ -1,7 +1,7 @@
 //! Objects of one kind, sorted by key.
 
 use super::entry::Entry;
-use mesh_api::names::ObjectKey;
+use mesh_api::ObjectKey;
 use std::{ops::Deref, sync::Arc};
 
 pub struct Entries<V>(Vec<Arc<Entry<V>>>);

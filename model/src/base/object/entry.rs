@@ -2,11 +2,7 @@
 
 use super::applied::Applied;
 use jiff::Timestamp;
-use mesh_api::{
-    digest::Digest,
-    labels::{self, Labels},
-    names::{Kind, MeshKey, ObjectKey},
-};
+use mesh_api::{Digest, Kind, Labels, MeshKey, ObjectKey, labels};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use std::sync::Arc;

@@ -3,11 +3,7 @@ use crate::{
     base::staged::{SecretBody, SecretData},
     fixture::entry,
 };
-use mesh_api::{
-    controllers::Controller,
-    labels,
-    names::{MeshKey, ObjectKey},
-};
+use mesh_api::{Controller, MeshKey, ObjectKey, labels};
 use serde_json::json;
 
 fn owner(mesh: &str) -> Owner {

@@ -3,13 +3,12 @@
 use crate::base::object::{Body, Entries, Managed, Meta, View};
 use jiff::Timestamp;
 use mesh_api::{
-    conditions::{Finding, Reason},
-    names::{ClusterName, MeshKey, ObjectKey},
+    ClusterName, Finding, MeshKey, ObjectKey, Reason, Serial,
     ocm::{
         ForeignCondition,
         msa::{ADDON_NAME, Addon, ManagedClusterAddOn, ManagedServiceAccount, MsaSpec},
     },
-    serial::{SERIAL, Serial},
+    serial::SERIAL,
 };
 use serde::{Deserialize, Serialize};
 

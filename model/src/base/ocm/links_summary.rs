@@ -3,10 +3,8 @@
 use crate::base::staged::Data;
 use jiff::Timestamp;
 use mesh_api::{
-    digest::Digest,
-    labels,
+    ClusterName, Digest, labels,
     link::{LINKS, LinkGroup, Slot},
-    names::ClusterName,
     ocm::work::{DataPart, Manifest},
 };
 use serde::Deserialize;

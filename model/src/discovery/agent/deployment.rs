@@ -16,7 +16,7 @@ use k8s_openapi::{
     },
 };
 use mesh_api::{
-    labels::{self, Labels},
+    Labels, labels,
     link::{AGENT, COMPONENT, PORT, pod_labels},
 };
 use serde::Deserialize;

@@ -2,10 +2,7 @@
 
 use super::{AgentSettings, AgentState, check_admitted, observed_deployment, work_key};
 use crate::{
-    base::{
-        object::{Entries, Entry},
-        ocm::work::{Work, check_applied, is_polled, waiting_for_agent},
-    },
+    base::{Entries, Entry, Work, check_applied, ocm::work::is_polled, waiting_for_agent},
     members::{Member, Pass},
     status::Report,
     work::{
@@ -13,12 +10,7 @@ use crate::{
         rollout::{Candidate, Component, Rollout, revision},
     },
 };
-use mesh_api::{
-    conditions::{Finding, Reason},
-    labels,
-    link::AGENT,
-    names::ClusterName,
-};
+use mesh_api::{ClusterName, Finding, Reason, labels, link::AGENT};
 use std::{collections::HashMap, sync::Arc};
 
 /// A cluster that is not listed keeps the Deployment that it has.

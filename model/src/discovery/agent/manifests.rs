@@ -5,7 +5,7 @@ use super::{
     state::REPORT,
 };
 use crate::{
-    base::mesh::Mesh,
+    base::Mesh,
     discovery::grants::role_ref,
     work::{pods, replicas},
 };
@@ -25,8 +25,7 @@ use k8s_openapi::{
     },
 };
 use mesh_api::{
-    digest::Digest,
-    labels,
+    Digest, labels,
     link::{self, AGENT, AgentConfig, PORT, pod_labels},
     ocm::work::{Ownership, Strategy, WorkSpec},
 };

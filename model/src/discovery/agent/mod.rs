@@ -9,22 +9,17 @@ pub use deployment::PodSettings;
 pub use state::{AgentState, CheckedReport};
 
 use crate::{
-    base::{
-        mesh::Mesh,
-        object::Entry,
-        ocm::work::{Observed, Work, check_applied},
-    },
+    base::{Entry, Mesh, Observed, Work, check_applied},
     members::{Member, Pass},
-    work::{content::WorkContent, replicas, rollout, works::Works},
+    work::{WorkContent, Works, replicas, rollout},
 };
 use jiff::SignedDuration;
 use k8s_openapi::api::apps::v1::Deployment;
 use manifests::Pods;
 use mesh_api::{
-    conditions::{Finding, Reason},
-    labels,
+    Finding, ObjectKey, Reason, labels,
     link::{AGENT, AgentConfig},
-    names::{ObjectKey, is_dns_subdomain},
+    names::is_dns_subdomain,
     ocm::work::ResourceId,
 };
 use std::time::Duration;

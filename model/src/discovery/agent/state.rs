@@ -1,18 +1,15 @@
 //! What the hub knows of a cluster's link agent, from the feedback on its work.
 
 use crate::{
-    base::{
-        object::Entry,
-        ocm::work::{Observed, Presence, Work},
-    },
+    base::{Entry, Observed, Presence, Work},
     members::{Member, Pass},
     work::replicas,
 };
 use jiff::Timestamp;
 use mesh_api::{
+    Serial,
     link::{self, AgentReport, Failure, LocalIstio, MAX_REPORT, Recipient, Slot},
     names::is_dns_subdomain,
-    serial::Serial,
 };
 use std::collections::HashMap;
 

@@ -8,21 +8,17 @@ use super::{
     source::{Deliverable, Source},
 };
 use crate::{
-    base::{
-        object::{Desired, Entry},
-        ocm::work::{RemoteSecretRef, Work},
-    },
+    base::{Desired, Entry, Work, ocm::work::RemoteSecretRef},
     discovery::{
         pacing::{Bursts, Delay},
         revocation::gate::Gate,
     },
     members::Member,
-    work::content::WorkContent,
+    work::WorkContent,
 };
 use jiff::Timestamp;
 use mesh_api::{
-    digest::Digest,
-    names::{MeshKey, ObjectKey},
+    Digest, MeshKey, ObjectKey,
     ocm::work::{Manifest, WorkSpec},
 };
 use std::{

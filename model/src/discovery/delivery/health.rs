@@ -4,7 +4,7 @@
 
 use super::{local_istio::Istios, reader::Reader, source::Source};
 use crate::{
-    base::ocm::work::waiting_for_agent,
+    base::waiting_for_agent,
     discovery::{
         agent::{AgentState, CheckedReport},
         mode_change::ReaderPhase,
@@ -13,11 +13,8 @@ use crate::{
     status::{Gauge, Report},
 };
 use mesh_api::{
-    conditions::{Finding, Reason},
-    labels,
+    ClusterName, Finding, MeshSpec, Reason, labels,
     link::{AGENT, Failure, PORT},
-    names::ClusterName,
-    spec::MeshSpec,
 };
 use std::collections::HashMap;
 

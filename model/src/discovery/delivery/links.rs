@@ -9,11 +9,8 @@ use super::{
 };
 use crate::{
     base::{
-        object::{Desired, Entry, Obstacle},
-        ocm::{
-            links_summary::{LinksSummary, Listed},
-            work::{Progress, Work},
-        },
+        Desired, Entry, Obstacle, Progress, Work,
+        ocm::links_summary::{LinksSummary, Listed},
     },
     discovery::{
         agent::AgentState,
@@ -21,12 +18,12 @@ use crate::{
         revocation::gate::Gate,
     },
     members::{Member, Pass},
-    work::{content::WorkContent, namespace},
+    work::{WorkContent, namespace},
 };
 use jiff::Timestamp;
 use mesh_api::{
+    ClusterName, MeshKey, ObjectKey,
     link::{Link, LinkGroup, Recipient},
-    names::{ClusterName, MeshKey, ObjectKey},
     ocm::work::{DataPart, Manifest, WorkSpec},
     staged::SLOTS_PER_WORK,
 };

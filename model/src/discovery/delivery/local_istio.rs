@@ -5,14 +5,11 @@
 
 use super::source::Source;
 use crate::{
-    base::certificates::Certificates,
+    base::Certificates,
     discovery::agent::CheckedReport,
     members::{Member, Pass},
 };
-use mesh_api::{
-    conditions::{Finding, Reason},
-    link::LocalIstio,
-};
+use mesh_api::{Finding, Reason, link::LocalIstio};
 use std::{cmp::Ordering, collections::HashMap};
 
 pub struct Istios<'a> {

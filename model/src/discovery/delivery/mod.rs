@@ -18,21 +18,13 @@ use super::{
     revocation::{gate, phase::is_waited_for},
 };
 use crate::{
-    base::{
-        object::{Entries, Live},
-        ocm::work::{Work, check_applied},
-        staged::SecretData,
-    },
+    base::{Entries, Live, SecretData, Work, check_applied},
     members::Pass,
     status::Report,
-    work::{namespace, works::Works},
+    work::{Works, namespace},
 };
 use health::Health;
-use mesh_api::{
-    conditions::{ConditionType, Finding, Reason},
-    records::DiscoveryRecord,
-    spec::Mode,
-};
+use mesh_api::{ConditionType, Finding, Mode, Reason, records::DiscoveryRecord};
 use reader::Reader;
 use shared::Shared;
 use source::Source;

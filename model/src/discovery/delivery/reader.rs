@@ -7,10 +7,7 @@ use super::{
     source::{Deliverable, Source},
 };
 use crate::{
-    base::{
-        object::{Entry, Live, Obstacle, Written},
-        ocm::work::{Progress, Work, check_applied},
-    },
+    base::{Entry, Live, Obstacle, Progress, Work, Written, check_applied},
     discovery::{
         agent::{self, AgentSettings, AgentState, CheckedReport},
         mode_change::{AgentWork, ReaderPhase, ReaderWorks},
@@ -22,14 +19,9 @@ use crate::{
         Report,
         renewal::{self, Renewal},
     },
-    work::{content::WorkContent, namespace, works::Works},
+    work::{WorkContent, Works, namespace},
 };
-use mesh_api::{
-    conditions::{ConditionType, Finding, Reason},
-    link::AGENT,
-    names::ObjectKey,
-    records::Access,
-};
+use mesh_api::{ConditionType, Finding, ObjectKey, Reason, link::AGENT, records::Access};
 use std::sync::Arc;
 
 pub struct Reader<'a> {

@@ -2,13 +2,13 @@
 
 use super::source::{self, Source};
 use crate::{
-    base::{object::Live, ocm::work::Work},
+    base::{Live, Work},
     discovery::pacing::Bursts,
     members::Pass,
 };
 use jiff::SignedDuration;
 use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta};
-use mesh_api::{controllers::Controller, digest::Digest, labels, link::LINKS, ocm::work::Manifest};
+use mesh_api::{Controller, Digest, labels, link::LINKS, ocm::work::Manifest};
 use std::{
     cell::RefCell,
     collections::{HashMap, HashSet},

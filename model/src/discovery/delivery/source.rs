@@ -1,26 +1,21 @@
 //! The remote secrets that a mesh has to deliver, each built once and shared by all its readers.
 
-use crate::discovery::pacing::{Arrival, Bursts, SUCCESSORS_APART};
 use crate::{
     base::{
-        mesh::Mesh,
-        object::{Entries, Entry},
-        staged::{self, RemoteSecret, SecretData},
+        Entries, Entry, Mesh, SecretData,
+        staged::{self, RemoteSecret},
     },
+    discovery::pacing::{Arrival, Bursts, SUCCESSORS_APART},
     members::{Member, Pass},
     status::renewal::{self, Renewal},
 };
 use jiff::Timestamp;
 use k8s_openapi::{ByteString, api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use mesh_api::{
-    conditions::{ConditionType, Finding, Reason},
-    controllers::Controller,
-    digest::Digest,
-    labels,
+    ConditionType, Controller, Digest, Finding, Reason, Serial, labels,
     link::{Link, Slot, direct_secret_name},
     ocm::work::{DataPart, Manifest},
     records::IdentityRecord,
-    serial::Serial,
     staged::{Content, SLOTS_PER_WORK},
 };
 use std::{cell::OnceCell, collections::HashSet};

@@ -5,15 +5,10 @@ use crate::{
     link_agent::inventory::Inventory,
 };
 use mesh_api::{
-    conditions::{
-        ConditionType::{LinksHealthy, PeersDelivered, Ready},
-        Reason,
-    },
-    controllers::Controller,
+    Controller, Mode, ObjectKey, Reason,
+    conditions::ConditionType::{LinksHealthy, PeersDelivered, Ready},
     labels,
     link::{Failure, LinkGroup, LocalIstio, MAX_REPORT},
-    names::ObjectKey,
-    spec::Mode,
 };
 use serde_json::{Value, json};
 use std::sync::Arc;

@@ -8,24 +8,16 @@ pub use work::role_ref;
 
 use super::mode_change;
 use crate::{
-    base::{
-        object::{Entries, Live},
-        ocm::{
-            account::{Account, addon_namespace},
-            work::Work,
-        },
-    },
+    base::{Account, Entries, Live, Work, ocm::account::addon_namespace},
     members::{Member, Pass},
     status::Report,
-    work::works::Works,
+    work::Works,
 };
 use mesh_api::{
-    conditions::{ConditionType, Finding, Reason},
-    names::{ObjectKey, is_dns_label},
+    ConditionType, Finding, Mode, ObjectKey, Reason, Serial,
+    names::is_dns_label,
     ocm::msa::Addon,
     records::{Access, GrantRecord},
-    serial::Serial,
-    spec::Mode,
 };
 use work::Grant;
 

@@ -1,7 +1,6 @@
 use super::*;
 use crate::fixture::{ADDON_NAMESPACE, Fixture, assert_finding};
-use mesh_api::controllers::Controller;
-use mesh_api::{labels, ocm::msa::ADDON_NAME};
+use mesh_api::{Controller, labels, ocm::msa::ADDON_NAME};
 use serde_json::json;
 
 fn addon() -> ObjectKey {

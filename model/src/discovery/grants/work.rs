@@ -2,22 +2,16 @@
 
 use super::reader_role::{self, RoleSettings};
 use crate::base::{
-    mesh::Mesh,
-    object::{Desired, Entry, Written},
-    ocm::work::{Presence, Work, WorkBody, check_applied, waiting_for_agent},
+    Desired, Entry, Mesh, Presence, Work, Written, check_applied, ocm::work::WorkBody, waiting_for_agent,
 };
 use k8s_openapi::{
     api::rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, RoleRef, Subject},
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use mesh_api::{
-    conditions::{Finding, Reason},
-    controllers::Controller,
-    labels,
-    names::ClusterName,
+    ClusterName, Controller, Finding, Mode, Reason, labels,
     ocm::work::{Manifest, WorkSpec},
     records::Access,
-    spec::Mode,
 };
 
 /// This annotation is on the work, where it outlives a lost status. It is absent for `Direct`.

@@ -26,9 +26,8 @@ mod tests;
 
 use crate::members::{Member, Pass};
 use mesh_api::{
-    names::ClusterName,
+    ClusterName, Mode,
     records::{Access, DiscoveryRecord},
-    spec::Mode,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]

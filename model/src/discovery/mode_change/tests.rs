@@ -1,12 +1,5 @@
 use crate::fixture::{Fixture, Token};
-use mesh_api::{
-    conditions::{ConditionType, Reason},
-    controllers::Controller,
-    labels,
-    link::Failure,
-    records::Access,
-    spec::Mode,
-};
+use mesh_api::{ConditionType, Controller, Mode, Reason, labels, link::Failure, records::Access};
 
 const ABCD: &[&str] = &["a", "b", "c", "d"];
 

@@ -10,7 +10,7 @@ pub use bursts::{Arrival, Bursts};
 pub use throttle::Throttle;
 
 use jiff::SignedDuration;
-use mesh_api::conditions::{Finding, Reason};
+use mesh_api::{Finding, Reason};
 
 /// A source that has just joined has its token in a moment. Listing it before would cost each reader a write.
 pub const LIST_AFTER: SignedDuration = SignedDuration::from_secs(30);

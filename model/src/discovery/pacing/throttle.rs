@@ -4,7 +4,7 @@
 //! before the next. The newest state always goes out in the end.
 
 use jiff::{SignedDuration, Timestamp};
-use mesh_api::{digest::Digest, names::ClusterName};
+use mesh_api::{ClusterName, Digest};
 use std::collections::HashMap;
 
 const FIRST_PAUSE: SignedDuration = SignedDuration::from_secs(1);

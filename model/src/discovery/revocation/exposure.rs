@@ -1,7 +1,7 @@
 //! Which identities are exposed by what has changed since msa-controller last wrote its records.
 
 use crate::{
-    base::{object::Entries, ocm::account::Account},
+    base::{Account, Entries},
     members::{Member, Pass},
 };
 use mesh_api::records::{IdentityRecord, Links};

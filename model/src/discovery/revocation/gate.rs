@@ -6,9 +6,8 @@ use crate::{
     members::{Member, Pass},
 };
 use mesh_api::{
-    controllers::Controller,
+    Controller, Serial,
     records::{DeliveryRecord, IdentityRecord},
-    serial::Serial,
 };
 
 /// Decides which tokens one reader may be sent. A token that the reader already has always stays.

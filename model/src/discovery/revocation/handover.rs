@@ -2,7 +2,7 @@
 
 use super::phase::{Phase, Records, is_waited_for};
 use crate::{
-    base::object::Meta,
+    base::Meta,
     discovery::{
         mode_change,
         pacing::{BATCH_TIMEOUT, SUCCESSORS_APART},
@@ -11,10 +11,8 @@ use crate::{
 };
 use jiff::{SignedDuration, Timestamp};
 use mesh_api::{
-    conditions::{Finding, Reason},
-    labels,
+    Finding, Mode, Reason, labels,
     records::{HandoverRecord, StagedRecord},
-    spec::Mode,
     staged::SLOTS_PER_WORK,
 };
 use std::collections::BTreeMap;

@@ -7,17 +7,15 @@ use super::{
     phase::{Phase, Records, is_waited_for},
 };
 use crate::{
-    base::{object::Entries, ocm::account::Account},
+    base::{Account, Entries},
     discovery::mode_change::{Moved, has_moved},
     members::{Member, Pass},
 };
 use jiff::{SignedDuration, Timestamp};
 use mesh_api::{
-    controllers::Controller,
-    labels,
+    Controller, Mode, Serial, labels,
     records::{Access, Deadline, GrantRecord, IdentityRecord, RevocationRecord},
-    serial::{SERIAL, Serial},
-    spec::Mode,
+    serial::SERIAL,
 };
 use std::time::Duration;
 

@@ -6,9 +6,8 @@ use crate::{
 };
 use jiff::Timestamp;
 use mesh_api::{
-    controllers::Controller,
+    Controller, Serial,
     records::{DeliveryRecord, HandoverRecord, IdentityRecord, StagedRecord},
-    serial::Serial,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,13 +5,10 @@ use super::{
     ledger::{Ledger, serials},
 };
 use crate::{
-    base::{object::Entries, ocm::account::Account},
+    base::{Account, Entries},
     members::{Member, Pass},
 };
-use mesh_api::{
-    conditions::{Finding, Reason},
-    records::IdentityRecord,
-};
+use mesh_api::{Finding, Reason, records::IdentityRecord};
 
 const CLUSTERS_NAMED: usize = 5;
 

@@ -7,11 +7,7 @@ use crate::fixture::{self, Driver, Fixture, Sabotage, Token};
 use fastrand::Rng;
 use invariants::Violation;
 use jiff::Timestamp;
-use mesh_api::{
-    conditions::{ConditionType, Reason},
-    controllers::Controller,
-    spec::Mode,
-};
+use mesh_api::{ConditionType, Controller, Mode, Reason};
 use serde_json::json;
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -4,13 +4,10 @@ use super::phase::{Phase, Records};
 use crate::fixture::Fixture;
 use jiff::Timestamp;
 use mesh_api::{
-    conditions::{ConditionType, Reason},
-    controllers::Controller::{self, Manifestwork, Msa, Rbac, Secret},
+    ConditionType, Controller, Mode, ObjectKey, Reason, Serial,
+    controllers::Controller::{Manifestwork, Msa, Rbac, Secret},
     labels,
-    names::ObjectKey,
     records::IdentityRecord,
-    serial::Serial,
-    spec::Mode,
 };
 use serde_json::{Value, from_value, json};
 

@@ -2,17 +2,12 @@
 
 use super::token::MAX_CA_INPUT;
 use crate::{
-    base::{certificates::Certificates, object::Meta},
+    base::{Certificates, Meta},
     members::Member,
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
 use mesh_api::{
-    conditions::{Finding, Reason},
-    labels,
-    names::is_dns_label,
-    ocm::cluster::ClientConfig,
-    spec::Mode,
-    staged::MAX_KUBECONFIG,
+    Finding, Mode, Reason, labels, names::is_dns_label, ocm::cluster::ClientConfig, staged::MAX_KUBECONFIG,
 };
 use url::{Host, Url};
 

@@ -7,9 +7,9 @@ use super::{
     endpoint::{Endpoint, ServerTrust, read_ca, too_large},
     token::Token,
 };
-use crate::base::certificates::Certificates;
+use crate::base::Certificates;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use mesh_api::{conditions::Finding, staged::MAX_KUBECONFIG};
+use mesh_api::{Finding, staged::MAX_KUBECONFIG};
 
 pub fn build(endpoint: &Endpoint, token: &Token) -> Result<String, Finding> {
     let ca = match &endpoint.trust {

@@ -16,17 +16,11 @@ use super::{
     revocation::handover::{self, Handover},
 };
 use crate::{
-    base::{
-        object::Changes,
-        staged::{self, SecretData},
-    },
+    base::{Changes, SecretData, staged},
     members::{Member, Pass},
     status::{Gauge, Report, renewal::Renewal},
 };
-use mesh_api::{
-    conditions::{ConditionType, Finding, Reason},
-    records::StagedRecord,
-};
+use mesh_api::{ConditionType, Finding, Reason, records::StagedRecord};
 use source::{RemoteSecret, Source};
 
 pub fn plan(

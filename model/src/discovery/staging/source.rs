@@ -7,10 +7,8 @@ use super::{
 };
 use crate::{
     base::{
-        certificates::Certificates,
-        object::{Body, Desired, Entries, Entry},
-        ocm::account::Account,
-        staged::{self, SecretBody, SecretData},
+        Account, Body, Certificates, Desired, Entries, Entry, SecretData,
+        staged::{self, SecretBody},
     },
     discovery::revocation::handover::Successor,
     members::{Member, Pass},
@@ -18,13 +16,9 @@ use crate::{
 use jiff::Timestamp;
 use k8s_openapi::ByteString;
 use mesh_api::{
-    conditions::{Finding, Reason},
-    digest::Digest,
-    labels,
-    names::ObjectKey,
+    Digest, Finding, Mode, ObjectKey, Reason, Serial, labels,
     records::StagedRecord,
-    serial::{SERIAL, Serial},
-    spec::Mode,
+    serial::SERIAL,
     staged::{Content, MAX_KUBECONFIG, NOT_AFTER, NOT_BEFORE, OTHER_CAS, OTHER_URLS, SLOT},
 };
 

@@ -4,7 +4,7 @@ use base64::{
     Engine,
     prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD},
 };
-use mesh_api::{labels, names::ObjectKey};
+use mesh_api::{ObjectKey, labels};
 use serde_json::{Value, json};
 
 fn kubeconfig(fixture: &Fixture, cluster: &str) -> Option<String> {

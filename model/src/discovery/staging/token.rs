@@ -1,16 +1,10 @@
 //! The token that a cluster's managed-serviceaccount agent reports.
 
-use crate::base::{
-    object::{Entry, View},
-    ocm::account::{Account, token_expired},
-};
+use crate::base::{Account, Entry, View, ocm::account::token_expired};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
-use mesh_api::{
-    conditions::{Finding, Reason},
-    staged::MAX_KUBECONFIG,
-};
+use mesh_api::{Finding, Reason, staged::MAX_KUBECONFIG};
 use serde::Deserialize;
 
 /// Larger CA input is refused unread. It could not fit in a kubeconfig anyway.

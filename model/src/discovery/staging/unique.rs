@@ -8,11 +8,7 @@ use crate::{
     base::staged::{self, RemoteSecret},
     members::Pass,
 };
-use mesh_api::{
-    conditions::{Finding, Reason},
-    labels,
-    names::ClusterName,
-};
+use mesh_api::{ClusterName, Finding, Reason, labels};
 use std::collections::{HashMap, HashSet};
 
 #[derive(Default)]

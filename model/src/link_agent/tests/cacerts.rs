@@ -6,12 +6,9 @@ use crate::{
 };
 use k8s_openapi::ByteString;
 use mesh_api::{
-    controllers::Controller,
-    labels,
+    Controller, MeshKey, Mode, labels,
     link::{CACERTS, SEALED_CA, SealingKey},
-    names::MeshKey,
     ocm::work::{DataPart, Manifest},
-    spec::Mode,
     staged::{CA_CHAIN, CA_KEY, CA_ROOT},
 };
 use serde_json::{Value, json};

@@ -1,8 +1,7 @@
 //! A namespace in memory, on which plans are carried out.
 
-use crate::base::ca_usage::CaUsage;
 use crate::{
-    base::{object::Entries, refusal::RefusalKind},
+    base::{Entries, ca_usage::CaUsage, refusal::RefusalKind},
     fixture::entry,
     link_agent::{
         admission::{Admission, Answer},
@@ -18,11 +17,8 @@ use crate::{
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use mesh_api::{
-    labels,
+    ClusterName, Mode, Serial, labels,
     link::{AgentConfig, AgentReport, Credential, Failure, Link, LinkGroup, LocalIstio},
-    names::ClusterName,
-    serial::Serial,
-    spec::Mode,
 };
 use serde_json::{Value, json};
 use std::{collections::BTreeMap, sync::Arc};

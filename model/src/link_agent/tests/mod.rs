@@ -3,16 +3,15 @@ mod cluster;
 
 use super::{gateway::Gateway, istio, report};
 use crate::{
-    base::{object::Entries, refusal::RefusalKind},
+    base::{Entries, refusal::RefusalKind},
     fixture::entry,
 };
 use cluster::Cluster;
 use jiff::SignedDuration;
 use k8s_openapi::ByteString;
 use mesh_api::{
-    labels,
+    Mode, labels,
     link::{AgentReport, Failure, LocalIstio, MAX_REPORT},
-    spec::Mode,
 };
 use serde_json::{Value, json};
 use std::sync::Arc;

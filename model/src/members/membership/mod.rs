@@ -13,19 +13,9 @@ use super::{
         in_force::{Asked, Freeze, InForce},
     },
 };
-use crate::base::{
-    mesh::{Mesh, StoredMesh},
-    object::{Entry, Meta},
-    ocm::cluster::Cluster,
-};
+use crate::base::{Cluster, Entry, Mesh, Meta, StoredMesh};
 use jiff::Timestamp;
-use mesh_api::{
-    conditions::{Finding, Reason},
-    controllers::Enabled,
-    labels,
-    names::{ClusterName, MeshKey},
-    spec::Mode,
-};
+use mesh_api::{ClusterName, Enabled, Finding, MeshKey, Mode, Reason, labels};
 use std::cell::OnceCell;
 
 #[derive(Clone)]

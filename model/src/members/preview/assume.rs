@@ -2,21 +2,14 @@
 
 use super::enabled_for;
 use crate::{
-    base::{
-        mesh::{Mesh, StoredMesh},
-        object::{Entries, Entry, Meta, View},
-        ocm::cluster::Cluster,
-    },
+    base::{Cluster, Entries, Entry, Mesh, Meta, StoredMesh, View},
     members::{fleet::Fleet, share, stored_roster::StoredRoster, withdrawal::Roster},
 };
 use mesh_api::{
-    controllers::Controller,
-    labels::{self, Labels},
+    ClusterName, Controller, Labels, MeshKey, MeshSpec, ObjectKey, labels,
     member::MemberStatus,
-    names::{ClusterName, MeshKey, ObjectKey},
     ocm::cluster::{Binding, SetSelector},
     roster::{self, Enrolled},
-    spec::MeshSpec,
 };
 use serde_json::json;
 use std::{collections::BTreeMap, sync::Arc};

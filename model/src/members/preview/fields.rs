@@ -1,6 +1,6 @@
 //! The fields in which two versions of a mesh differ.
 
-use crate::base::{mesh::StoredMesh, object::Entry};
+use crate::base::{Entry, StoredMesh};
 use serde::Serialize;
 use serde_json::{Value, json};
 use std::collections::BTreeSet;

@@ -13,18 +13,9 @@ use super::{
     own_objects::{OwnObject, OwnObjects},
     withdrawal::{Delays, Roster, change::applied, decision::Decision, loss::Loss, report::explain},
 };
-use crate::base::{
-    mesh::Mesh,
-    object::{Entries, Entry},
-};
+use crate::base::{Entries, Entry, Mesh};
 use jiff::Timestamp;
-use mesh_api::{
-    conditions::Finding,
-    controllers::{Controller, Enabled},
-    labels,
-    names::{ClusterName, MeshKey},
-    roster::Amount,
-};
+use mesh_api::{ClusterName, Controller, Enabled, Finding, MeshKey, labels, roster::Amount};
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 /// A preview says whether something waits and not for how long, so the hub's own flags make no difference.

@@ -1,6 +1,6 @@
 use super::*;
 use crate::{fixture::Fixture, members::withdrawal::count};
-use mesh_api::{conditions::Reason, member::MemberStatus, spec::Mode};
+use mesh_api::{Mode, Reason, member::MemberStatus};
 use serde_json::{Value, json};
 
 /// The members a, b, c and d. The selector leaves out e.

@@ -2,8 +2,7 @@
 
 use jiff::Timestamp;
 use mesh_api::{
-    digest::Digest,
-    names::ClusterName,
+    ClusterName, Digest,
     records::Links,
     roster::{Cause, Roster, Share, Wait},
     spec::Topology,

@@ -10,8 +10,7 @@ use super::{
 };
 use jiff::{SignedDuration, Timestamp};
 use mesh_api::{
-    conditions::Finding,
-    digest::Digest,
+    Digest, Finding,
     roster::{Cause, Roster, Taken, Wait},
 };
 

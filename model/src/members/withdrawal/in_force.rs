@@ -6,20 +6,15 @@ use super::{
     loss::Loss,
 };
 use crate::{
-    base::{
-        mesh::Mesh,
-        object::{Entry, Meta},
-        ocm::cluster::Cluster,
-    },
+    base::{Cluster, Entry, Mesh, Meta},
     members::{fleet::Fleet, links, share},
 };
 use jiff::Timestamp;
 use mesh_api::{
-    labels,
-    names::ClusterName,
+    ClusterName, MeshSpec, labels,
     records::Links,
     roster::{Cause, Enrolled, Roster, Share},
-    spec::{DeletionPolicy, MeshSpec},
+    spec::DeletionPolicy,
 };
 use std::collections::{BTreeMap, BTreeSet};
 

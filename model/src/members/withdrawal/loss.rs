@@ -1,9 +1,8 @@
 //! How much one roster gives that another does not.
 
 use mesh_api::{
-    names::ClusterName,
+    ClusterName, MeshSpec,
     roster::{Amount, Enrolled, Roster, Share},
-    spec::MeshSpec,
 };
 use std::collections::BTreeSet;
 

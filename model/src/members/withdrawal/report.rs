@@ -8,9 +8,7 @@ use super::{
 };
 use crate::members::share;
 use mesh_api::{
-    conditions::{Finding, Reason},
-    labels,
-    names::MeshKey,
+    Finding, MeshKey, Reason, labels,
     roster::{Amount, Cause, Roster},
     status::Withdrawal,
 };

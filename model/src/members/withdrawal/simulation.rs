@@ -5,7 +5,7 @@ use super::tests::DELAY;
 use crate::fixture::{self, Driver, Fixture, MAX_LAG};
 use fastrand::Rng;
 use jiff::Timestamp;
-use mesh_api::{conditions::Reason, controllers::Controller, names::ObjectKey};
+use mesh_api::{Controller, ObjectKey, Reason};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 

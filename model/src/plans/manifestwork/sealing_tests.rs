@@ -3,12 +3,9 @@
 use crate::fixture::{Ca, Fixture, Token, assert_finding, data_of};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use mesh_api::{
-    conditions::{
-        ConditionType::{PeersDelivered, Ready, TrustDelivered},
-        Reason,
-    },
+    Mode, Reason,
+    conditions::ConditionType::{PeersDelivered, Ready, TrustDelivered},
     link::{Link, Recipient},
-    spec::Mode,
     staged::CA_KEY,
 };
 use serde_json::{Value, json};

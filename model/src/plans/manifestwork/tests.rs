@@ -1,13 +1,10 @@
 use crate::{
-    base::{object::Body, ocm::work::WorkBody},
+    base::{Body, ocm::work::WorkBody},
     fixture::{Fixture, assert_finding},
 };
 use mesh_api::{
-    conditions::{ConditionType, Reason},
-    controllers::Controller,
-    labels,
+    ConditionType, Controller, Mode, Reason, labels,
     ocm::work::{Manifest, WorkSpec},
-    spec::Mode,
 };
 use serde_json::json;
 

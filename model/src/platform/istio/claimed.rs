@@ -2,7 +2,7 @@
 //! someone has edited that since.
 
 use crate::{
-    base::ocm::work::Observed,
+    base::Observed,
     work::claim::{self, Claim, Content, Found},
 };
 use mesh_api::ocm::work::{JsonPath, ManifestConfig};

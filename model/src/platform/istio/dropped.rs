@@ -3,9 +3,9 @@
 //! Sail's CRDs prune an unknown key in silence, and what they know depends on their version. So the work asks
 //! whether each of the user's values is still there once it is stored.
 
-use crate::base::ocm::work::Observed;
+use crate::base::Observed;
 use mesh_api::{
-    conditions::{Finding, Reason},
+    Finding, Reason,
     ocm::work::{JsonPath, ManifestConfig},
     spec::Values,
 };

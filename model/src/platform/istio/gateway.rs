@@ -10,22 +10,17 @@ use super::{
 };
 use crate::{
     base::{
-        object::{Entries, Entry, Written},
-        ocm::work::{Observed, Progress, Work, check_applied, waiting_for_agent},
-        refusal::RefusalKind,
+        Entries, Entry, Observed, Progress, Work, Written, check_applied, refusal::RefusalKind,
+        waiting_for_agent,
     },
     discovery::agent::{self, AgentState},
     members::{Member, Pass},
-    work::{content::WorkContent, replicas, rollout, works::Works},
+    work::{WorkContent, Works, replicas, rollout},
 };
 use k8s_openapi::api::{apps::v1::Deployment, core::v1::Service};
 use mesh_api::{
-    conditions::{Finding, Reason},
-    istio::Gateway,
-    labels,
-    names::{ClusterName, Kind, MeshKey, ObjectKey},
-    ocm::work::ResourceId,
-    spec::{Mode, ServiceType},
+    ClusterName, Finding, Kind, MeshKey, Mode, ObjectKey, Reason, istio::Gateway, labels,
+    ocm::work::ResourceId, spec::ServiceType,
 };
 use std::collections::BTreeMap;
 

@@ -17,8 +17,9 @@ use k8s_openapi::{
     },
 };
 use mesh_api::{
+    Labels,
     istio::{GATEWAY_ADDRESS, Gateway, GatewaySpec, NODE_SELECTOR, Port, Server, Tls},
-    labels::{self, Labels},
+    labels,
     ocm::work::{JsonPath, Ownership, Strategy, WorkSpec},
     spec::{self, Resources, ServiceType},
 };

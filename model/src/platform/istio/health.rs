@@ -6,13 +6,13 @@
 use super::claimed::{DIGEST_KEY, GENERATION};
 use crate::{
     base::{
-        ocm::work::Observed,
+        Observed,
         refusal::{Disclosure, Refusal, RefusalKind},
     },
     work::replicas,
 };
 use mesh_api::{
-    conditions::{Finding, Reason},
+    Finding, Reason,
     ocm::work::{JsonPath, ManifestConfig},
 };
 

@@ -12,13 +12,13 @@ use super::{
 };
 use crate::{
     base::{
-        object::{Desired, Entries, Entry},
-        ocm::work::{Observed, Presence, Progress, Work, check_applied, is_polled, waiting_for_agent},
+        Desired, Entries, Entry, Observed, Presence, Progress, Work, check_applied, ocm::work::is_polled,
+        waiting_for_agent,
     },
     members::{Member, Pass},
     work::{
+        WorkContent,
         claim::{self, Claim, Found},
-        content::WorkContent,
         rollout,
     },
 };
@@ -30,11 +30,10 @@ use k8s_openapi::{
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
 use mesh_api::{
-    conditions::{Finding, Reason},
+    Finding, Kind, ObjectKey, Reason,
     istio::{INJECTOR, ISTIO_CRD, ISTIOD, Istio, IstioCNI, IstioRevision, PUBLISHED_ROOTS},
     labels,
     link::CACERTS,
-    names::{Kind, ObjectKey},
     ocm::work::ResourceId,
     spec::Cni,
 };

@@ -8,7 +8,7 @@ use super::{
     proxy, values,
 };
 use crate::{
-    base::mesh::Mesh,
+    base::Mesh,
     members::Member,
     work::{
         claim::{self, Claim},
@@ -25,14 +25,13 @@ use k8s_openapi::{
 };
 use kube::ResourceExt;
 use mesh_api::{
-    digest::Digest,
+    Digest, Kind,
     istio::{
         INJECTOR, ISTIO_CRD, ISTIOD, Istio, IstioCNI, IstioCniSpec, IstioRevision, IstioSpec,
         PUBLISHED_ROOTS, UpdateStrategy,
     },
     labels,
     link::CACERTS,
-    names::Kind,
     ocm::work::{JsonPath, ManifestConfig, Ownership, Strategy, WorkSpec},
     spec::Values,
 };

@@ -16,20 +16,19 @@ mod values;
 pub use gateway::withdraw as withdraw_gateway;
 
 use crate::{
-    base::ocm::work::check_applied,
+    base::check_applied,
     members::{Member, Pass},
     status::Report,
     work::{
+        Works,
         rollout::{Candidate, Component, Rollout, revision},
-        works::Works,
     },
 };
 use gateway::{EastWest, Revisions};
 use installation::Installation;
 use mesh_api::{
-    conditions::{ConditionType, Finding, Reason},
-    labels,
-    names::{ClusterName, is_dns_label},
+    ClusterName, ConditionType, Finding, Reason, labels,
+    names::is_dns_label,
     spec::{Istio, Values},
 };
 use serde::{Deserialize, Serialize};

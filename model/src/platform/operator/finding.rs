@@ -6,11 +6,8 @@ use super::{
     state::OperatorStep,
     survey::Survey,
 };
-use crate::base::ocm::work::Progress;
-use mesh_api::{
-    conditions::{Finding, Reason},
-    spec::Approval,
-};
+use crate::base::Progress;
+use mesh_api::{Finding, Reason, spec::Approval};
 
 impl Installation<'_> {
     /// Returns `None` while there is nothing to say but how the work is doing.

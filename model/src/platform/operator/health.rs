@@ -10,8 +10,8 @@ use super::{
     },
     reported::{object_name, word},
 };
-use crate::base::ocm::work::{Observed, Presence};
-use mesh_api::conditions::{Finding, Reason};
+use crate::base::{Observed, Presence};
+use mesh_api::{Finding, Reason};
 
 pub enum Health<'a> {
     Running {

@@ -13,23 +13,17 @@ mod survey;
 
 use crate::{
     base::{
-        mesh::Mesh,
-        object::{Desired, Entry, Written},
-        ocm::work::{OPERATOR_WORK, Work, check_applied, is_polled},
+        Desired, Entry, Mesh, Work, Written, check_applied,
+        ocm::work::{OPERATOR_WORK, is_polled},
     },
     members::{Member, Memberships, Pass},
     status::Report,
     work::{
-        content::WorkContent,
+        WorkContent, Works,
         rollout::{Candidate, Component, Rollout, revision},
-        works::Works,
     },
 };
-use mesh_api::{
-    conditions::{ConditionType, Finding, Reason},
-    names::{MeshKey, ObjectKey},
-    spec::Operator,
-};
+use mesh_api::{ConditionType, Finding, MeshKey, ObjectKey, Reason, spec::Operator};
 use reported::Installation;
 use state::{OperatorStep, STATE, State};
 use std::sync::Arc;

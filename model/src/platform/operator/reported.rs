@@ -5,12 +5,13 @@ use super::{
     state::{CsvKey, State},
 };
 use crate::{
-    base::ocm::work::{Observed, Presence, Work},
+    base::{Observed, Presence, Work},
     work::claim::{self, Found},
 };
 use k8s_openapi::api::core::v1::Namespace;
 use mesh_api::{
-    names::{Kind, is_dns_subdomain},
+    Kind,
+    names::is_dns_subdomain,
     ocm::work::ResourceId,
     olm::{ClusterServiceVersion, Subscription},
 };

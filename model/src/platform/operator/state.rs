@@ -1,7 +1,7 @@
 //! How far a cluster's installation has come. It is kept on the work, which may outlive its meshes.
 
 use crate::{
-    base::{object::Entry, ocm::work::Work},
+    base::{Entry, Work},
     work::claim::Claim,
 };
 use mesh_api::{names::is_dns_label, spec::Operator};

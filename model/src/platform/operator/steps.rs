@@ -15,7 +15,7 @@ use super::{
     survey::Survey,
 };
 use crate::{
-    base::ocm::work::Progress,
+    base::Progress,
     work::claim::{Claim, Content, Found},
 };
 use mesh_api::spec::{Approval, Operator};

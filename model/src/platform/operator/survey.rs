@@ -7,18 +7,13 @@ use super::{
     state::Place,
 };
 use crate::{
-    base::ocm::work::{Observed, Presence},
+    base::{Observed, Presence},
     work::claim::Found,
 };
 use k8s_openapi::{
     api::core::v1::ConfigMap, apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
-use mesh_api::{
-    conditions::{Finding, Reason},
-    istio::ISTIO_CRD,
-    labels,
-    olm::Subscription,
-};
+use mesh_api::{Finding, Reason, istio::ISTIO_CRD, labels, olm::Subscription};
 
 pub enum Survey {
     /// The work agent has not reported on everything yet.

@@ -1,12 +1,11 @@
 //! A mesh's MeshMembers. They follow from manifestwork-controller's report, and nothing follows from them.
 
 use super::printable;
-use crate::base::object::{Body, Changes, Desired, Live, Managed, Meta, Owner, View, Writes};
+use crate::base::{Body, Changes, Desired, Live, Managed, Meta, Owner, View, Writes};
 use mesh_api::{
-    conditions::Finding,
-    controllers::Controller,
+    ClusterName, Controller, Finding, MeshKey, ObjectKey,
     member::{self, MemberSpec, MemberStatus, MeshMember},
-    names::{ClusterName, MeshKey, ObjectKey, is_dns_label},
+    names::is_dns_label,
     status::ConditionStatus,
 };
 use serde::{Deserialize, Serialize};

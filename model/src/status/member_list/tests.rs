@@ -1,11 +1,6 @@
 use crate::fixture::{Ca, Fixture};
 use mesh_api::{
-    conditions::{ConditionType, Reason},
-    controllers::Controller,
-    labels,
-    member::MemberStatus,
-    spec::Mode,
-    staged::CA_CHAIN,
+    ConditionType, Controller, Mode, Reason, labels, member::MemberStatus, staged::CA_CHAIN,
     status::ConditionStatus,
 };
 use serde_json::json;

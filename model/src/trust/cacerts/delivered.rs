@@ -2,20 +2,14 @@
 
 use super::{Cacerts, material::Material, steps::CacertsStep};
 use crate::{
-    base::{
-        object::Written,
-        ocm::work::{Work, check_applied},
-        x509,
-    },
+    base::{Work, Written, check_applied, x509},
     discovery::{agent::AgentState, pacing::Delay},
     members::{Member, Pass},
     work::claim::Found,
 };
 use mesh_api::{
-    conditions::{Finding, Reason},
-    labels,
+    Finding, Mode, Reason, labels,
     link::{CACERTS, Recipient},
-    spec::Mode,
 };
 
 impl Cacerts<'_> {

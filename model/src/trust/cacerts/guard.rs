@@ -2,16 +2,12 @@
 
 use super::{Cacerts, manifests::ROOT, material::Material};
 use crate::{
-    base::{certificates::Certificates, ocm::work::waiting_for_agent, x509},
+    base::{Certificates, waiting_for_agent, x509},
     members::Pass,
     trust::root_rotation::{Roots, is_immediate, named_root},
     work::claim::Found,
 };
-use mesh_api::{
-    conditions::{Finding, Reason},
-    controllers::Controller,
-    records::RootPhase,
-};
+use mesh_api::{Controller, Finding, Reason, records::RootPhase};
 
 pub fn check(
     pass: &Pass,

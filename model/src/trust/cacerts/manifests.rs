@@ -7,13 +7,12 @@ use super::{
     steps::CacertsStep,
 };
 use crate::{
-    base::{object::Desired, ocm::work::Work},
-    work::{claim, content::WorkContent},
+    base::{Desired, Work},
+    work::{WorkContent, claim},
 };
 use k8s_openapi::api::core::v1::Secret;
 use mesh_api::{
-    controllers::Controller,
-    labels,
+    Controller, labels,
     link::{CACERTS, Recipient, SEALED_CA},
     ocm::work::{DataPart, Manifest, Ownership, Strategy, WorkSpec},
     staged::{CA_KEY, NOT_AFTER},

@@ -1,14 +1,12 @@
 //! A member's staged CA, as far as it is delivered.
 
 use crate::base::{
-    certificates::Certificates,
-    object::Entry,
-    staged::{self, Data, SecretData},
+    Certificates, Entry, SecretData,
+    staged::{self, Data},
 };
 use jiff::Timestamp;
 use mesh_api::{
-    conditions::{Finding, Reason},
-    digest::Digest,
+    Digest, Finding, Reason,
     staged::{CA_CHAIN, CA_KEY, CA_KEYS, CA_ROOT, MAX_CA_PART},
 };
 

@@ -16,25 +16,17 @@ mod steps;
 
 use super::root_rotation::Roots;
 use crate::{
-    base::{
-        object::{Entries, Entry},
-        ocm::work::Work,
-        staged::{self, SecretData},
-    },
+    base::{Entries, Entry, SecretData, Work, staged},
     discovery::agent::{self, AgentState},
     members::{Member, Pass},
     status::{Report, member_list, renewal::Renewal},
-    work::{claim::Found, works::Works},
+    work::{Works, claim::Found},
 };
 use manifests::{CA_DIGEST, EXPOSED, NAMESPACE, STEP};
 use material::Material;
 use mesh_api::{
-    conditions::{ConditionType, Finding, Reason},
-    controllers::Controller,
-    labels,
+    ClusterName, ConditionType, Controller, Finding, MeshKey, Mode, ObjectKey, Reason, labels,
     link::CACERTS,
-    names::{ClusterName, MeshKey, ObjectKey},
-    spec::Mode,
     staged::{CA_ROOT, Content, NOT_AFTER},
 };
 use reported::Reported;

@@ -2,12 +2,7 @@
 
 use super::material::Material;
 use crate::{
-    base::{
-        ca_usage::CaUsage,
-        certificates::Certificates,
-        object::Entry,
-        ocm::work::{Observed, Presence, Work},
-    },
+    base::{Certificates, Entry, Observed, Presence, Work, ca_usage::CaUsage},
     trust::root_rotation::progress::ClusterTrust,
     work::claim::{self, Found},
 };
@@ -17,9 +12,9 @@ use k8s_openapi::api::{
     core::v1::{ConfigMap, Secret},
 };
 use mesh_api::{
+    MeshKey,
     istio::{ISTIOD, PUBLISHED_ROOTS},
     link::{CACERTS, SEALED_CA},
-    names::MeshKey,
     ocm::work::{ManifestConfig, ResourceId, WorkSpec},
     staged::{CA_CHAIN, CA_ROOT},
 };

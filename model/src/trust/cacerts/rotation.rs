@@ -7,7 +7,7 @@ use super::{
     reported::Reported,
 };
 use crate::{
-    base::{object::Entry, staged::SecretData},
+    base::{Entry, SecretData},
     members::{Member, Pass},
     status::Report,
     trust::root_rotation::{
@@ -15,9 +15,9 @@ use crate::{
         progress::{self, Blocker, ClusterProgress},
         soak,
     },
-    work::{content::WorkContent, works::Works},
+    work::{WorkContent, Works},
 };
-use mesh_api::{names::ClusterName, spec::Mode};
+use mesh_api::{ClusterName, Mode};
 use std::collections::BTreeMap;
 
 pub fn observe(

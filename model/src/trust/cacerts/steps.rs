@@ -11,7 +11,7 @@
 
 use super::{Cacerts, material::Material};
 use crate::{
-    base::ocm::work::Progress,
+    base::Progress,
     work::claim::{Claim, Content, Found},
 };
 use CacertsStep::*;

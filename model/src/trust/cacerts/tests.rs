@@ -1,6 +1,6 @@
 use super::*;
 use crate::{
-    base::object::{Desired, Owner},
+    base::{Desired, Owner},
     fixture::{Ca, Fixture, assert_finding, entry, report},
 };
 use CacertsStep::*;

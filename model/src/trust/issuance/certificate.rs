@@ -1,15 +1,11 @@
 //! The cert-manager Certificate that we ask for, once per mesh and member.
 
-use crate::base::{
-    mesh::Mesh,
-    object::{Body, Desired, Managed, Meta, View},
-};
+use crate::base::{Body, Desired, Managed, Mesh, Meta, View};
 use jiff::{SignedDuration, Timestamp};
 use mesh_api::{
+    ClusterName, Controller, MeshKey, ObjectKey,
     cert_manager::{Certificate, CertificateSpec, PrivateKey, SecretTemplate, Subject},
-    controllers::Controller,
     labels,
-    names::{ClusterName, MeshKey, ObjectKey},
     ocm::ForeignCondition,
     spec::IssuerRef,
 };

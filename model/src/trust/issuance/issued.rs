@@ -2,14 +2,13 @@
 
 use super::certificate::Requested;
 use crate::base::{
-    certificates::Certificates,
-    object::{Managed, Meta, View},
+    Certificates, Managed, Meta, View,
     staged::{Data, SecretBody},
     x509::{self, Path},
 };
 use k8s_openapi::api::core::v1::Secret;
 use mesh_api::{
-    names::MeshKey,
+    MeshKey,
     staged::{CA_CHAIN, CA_KEY, CA_ROOT, MAX_CA_PART},
 };
 use pem::{EncodeConfig, LineEnding};

@@ -6,16 +6,12 @@ use super::{
     root::is_superseded,
 };
 use crate::{
-    base::object::{Changes, Entries, Entry, Managed, Writes},
+    base::{Changes, Entries, Entry, Managed, Writes},
     members::{Member, Pass},
     status::Report,
 };
 use jiff::{SignedDuration, Timestamp};
-use mesh_api::{
-    conditions::{ConditionType, Finding, Reason},
-    controllers::Controller,
-    labels,
-};
+use mesh_api::{ConditionType, Controller, Finding, Reason, labels};
 
 /// How often a mesh that wants trust looks for cert-manager's CRD.
 const LOOK_AGAIN: SignedDuration = SignedDuration::from_secs(5);

@@ -14,21 +14,13 @@ pub use issuer::Issuer;
 
 use super::root_rotation::named_root;
 use crate::{
-    base::{
-        certificates::Validity,
-        object::{Changes, Entry},
-        staged::{self, SecretData},
-        x509,
-    },
+    base::{Changes, Entry, SecretData, certificates::Validity, staged, x509},
     members::{Member, Pass},
     status::{Gauge, Report, renewal::Renewal},
 };
 use issued::Authority;
 use issuer::Answer;
-use mesh_api::{
-    conditions::{ConditionType, Finding, Reason},
-    names::ObjectKey,
-};
+use mesh_api::{ConditionType, Finding, ObjectKey, Reason};
 
 pub fn plan(pass: &Pass, answers: Vec<Answer>, namespace: &str, changes: &mut Changes<SecretData>) -> Report {
     let mut report = Report::default();

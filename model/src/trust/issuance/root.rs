@@ -6,9 +6,8 @@
 use super::issued::{Authority, Issued};
 use crate::{
     base::{
-        certificates::Certificates,
-        object::{Desired, Entry},
-        staged::{self, SecretBody, SecretData},
+        Certificates, Desired, Entry, SecretData,
+        staged::{self, SecretBody},
     },
     members::Pass,
     status::{Gauge, Report},
@@ -17,10 +16,7 @@ use crate::{
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::ByteString;
 use mesh_api::{
-    conditions::{Finding, Reason},
-    digest::Digest,
-    labels,
-    names::ObjectKey,
+    Digest, Finding, ObjectKey, Reason, labels,
     records::{RootPhase, RootRecord},
     staged::{CA_ROOT, Content},
 };

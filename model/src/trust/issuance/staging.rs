@@ -3,9 +3,9 @@
 use super::issued::Authority;
 use crate::{
     base::{
-        certificates::{Certificates, Validity},
-        object::{Changes, Desired, Entry},
-        staged::{self, SecretBody, SecretData},
+        Certificates, Changes, Desired, Entry, SecretData,
+        certificates::Validity,
+        staged::{self, SecretBody},
         x509,
     },
     members::{Member, Pass},
@@ -13,9 +13,7 @@ use crate::{
 };
 use k8s_openapi::ByteString;
 use mesh_api::{
-    conditions::{Finding, Reason},
-    labels,
-    names::ObjectKey,
+    Finding, ObjectKey, Reason, labels,
     records::RootPhase,
     staged::{CA_CHAIN, CA_KEY, CA_ROOT, Content, NOT_AFTER, NOT_BEFORE},
 };

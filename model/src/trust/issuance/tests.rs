@@ -1,9 +1,7 @@
 use super::*;
 use crate::fixture::{Ca, Fixture, assert_finding};
 use mesh_api::{
-    controllers::Controller,
-    labels,
-    spec::Mode,
+    Controller, Mode, labels,
     staged::{CA_CHAIN, CA_KEY, CA_ROOT},
 };
 use serde_json::json;

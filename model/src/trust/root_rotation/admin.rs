@@ -1,11 +1,7 @@
 //! What a mesh's admin does and sees in the tests of a rotation.
 
 use crate::fixture::{Ca, Fixture, WORKLOAD_LIFE};
-use mesh_api::{
-    conditions::{ConditionType, Finding},
-    records::RootPhase,
-    spec::Mode,
-};
+use mesh_api::{ConditionType, Finding, Mode, records::RootPhase};
 use serde_json::json;
 use std::collections::BTreeMap;
 

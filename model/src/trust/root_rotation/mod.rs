@@ -26,7 +26,7 @@ pub mod soak;
 mod tests;
 
 use crate::{
-    base::{certificates::Certificates, x509},
+    base::{Certificates, x509},
     members::Pass,
 };
 use jiff::Timestamp;

@@ -1,11 +1,7 @@
 //! Whether one cluster has the phase of a rotation, and if not, what to do about it.
 
 use super::Roots;
-use crate::base::{
-    certificates::Certificates,
-    object::Entry,
-    staged::{self, SecretData},
-};
+use crate::base::{Certificates, Entry, SecretData, staged};
 use mesh_api::{
     records::RootPhase,
     staged::{CA_CHAIN, CA_ROOT},

@@ -7,7 +7,7 @@ use super::admin::{Admin, SOAK};
 use crate::fixture::{self, Driver, Fixture, Sabotage};
 use fastrand::Rng;
 use jiff::SignedDuration;
-use mesh_api::{controllers::Controller, labels, spec::Mode};
+use mesh_api::{Controller, Mode, labels};
 use serde_json::json;
 use std::ops::Range;
 

@@ -5,20 +5,13 @@ use super::{
     progress::{Blocker, ClusterProgress},
 };
 use crate::{
-    base::{
-        object::Entry,
-        staged::{self, SecretData},
-        x509,
-    },
+    base::{Entry, SecretData, staged, x509},
     members::Pass,
     status::{Gauge, Report},
 };
 use jiff::{SignedDuration, Timestamp};
 use mesh_api::{
-    conditions::{ConditionType, Finding, Reason},
-    controllers::Controller,
-    digest::Digest,
-    names::ClusterName,
+    ClusterName, ConditionType, Controller, Digest, Finding, Reason,
     records::{RootPhase, SoakRecord},
     staged::CA_CHAIN,
 };

@@ -3,16 +3,12 @@
 use super::admin::{Admin, SOAK};
 use crate::fixture::{Fixture, assert_finding};
 use mesh_api::{
-    conditions::{
-        ConditionType::{CertificateIssued, Ready, SecretsReady, TrustDelivered},
-        Reason,
-    },
-    controllers::Controller,
+    Controller, Mode, ObjectKey, Reason,
+    conditions::ConditionType::{CertificateIssued, Ready, SecretsReady, TrustDelivered},
     labels,
     link::LocalIstio,
-    names::ObjectKey,
     records::RootPhase::{self, Adding, Dropping, Signing},
-    spec::Mode::{self, Direct, Relayed},
+    spec::Mode::{Direct, Relayed},
     staged::{CA_CHAIN, CA_ROOT},
 };
 use serde_json::json;

@@ -30,8 +30,7 @@ use crate::{
     status::Report,
 };
 use mesh_api::{
-    conditions::{Finding, Reason},
-    digest::Digest,
+    Digest, Finding, Reason,
     records::{RolloutRecord, RolloutRecords, Update},
 };
 use serde::{Serialize, de::DeserializeOwned};

@@ -2,7 +2,7 @@
 
 use super::{Component, Phase, turns::Turns};
 use crate::status::Report;
-use mesh_api::conditions::{ConditionType, Finding, Reason};
+use mesh_api::{ConditionType, Finding, Reason};
 
 const CLUSTERS_NAMED: usize = 3;
 

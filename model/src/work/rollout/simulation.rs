@@ -6,11 +6,7 @@
 
 use crate::fixture::{self, Driver, Fault, Fixture, VERSION};
 use fastrand::Rng;
-use mesh_api::{
-    conditions::{ConditionType, Finding, Reason},
-    controllers::Controller,
-    status::MeshStatus,
-};
+use mesh_api::{ConditionType, Controller, Finding, Reason, status::MeshStatus};
 use serde_json::json;
 use std::collections::BTreeSet;
 

@@ -3,7 +3,7 @@
 use super::has_secret;
 use crate::base::object::Body;
 use mesh_api::{
-    digest::Digest,
+    Digest,
     ocm::work::{DeleteOption, Manifest, Propagation, WorkSpec},
 };
 use serde::{Deserialize, Serialize};

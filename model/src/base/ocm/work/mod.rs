@@ -14,10 +14,8 @@ pub use scrape::{Scrape, ask_to_watch, has_watchable_objects};
 use super::links_summary::LinksSummary;
 use crate::base::object::{Entry, Managed, Meta, View};
 use mesh_api::{
-    digest::Digest,
-    labels,
+    Digest, MeshKey, labels,
     link::Recipient,
-    names::MeshKey,
     ocm::{
         ForeignCondition,
         work::{Manifest, ManifestWork, Propagation, ResourceId, WorkSpec},

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use mesh_api::{
-    labels::Labels,
+    Labels,
     ocm::{
         ForeignCondition,
         work::{FieldValue, ManifestConfig, ManifestStatus, ResourceId},

@@ -7,7 +7,7 @@ use crate::base::{
 };
 use jiff::Timestamp;
 use mesh_api::{
-    conditions::{Finding, Reason},
+    Finding, Reason,
     ocm::{
         ForeignCondition,
         work::{ManifestStatus, Strategy, WorkSpec},

@@ -1,7 +1,7 @@
 //! What can happen in one step: to a cluster, to the mesh, or in a controller.
 
 use super::{CLUSTERS, Simulation};
-use mesh_api::{controllers::Controller, labels, spec::Mode};
+use mesh_api::{Controller, Mode, labels};
 use serde_json::json;
 
 impl Simulation {

@@ -3,13 +3,7 @@ mod restore;
 
 use super::{Delays, PendingWithdrawal};
 use crate::fixture::{Ca, Fixture, assert_finding};
-use mesh_api::{
-    conditions::{ConditionType, Reason},
-    controllers::{Controller, Enabled},
-    labels,
-    names::{MeshKey, ObjectKey},
-    spec::Mode,
-};
+use mesh_api::{ConditionType, Controller, Enabled, MeshKey, Mode, ObjectKey, Reason, labels};
 use serde_json::{Value, json};
 use std::{collections::BTreeMap, time::Duration};
 

@@ -8,13 +8,7 @@ mod values;
 
 use super::gateway_manifests::NAME as GATEWAY;
 use crate::fixture::{Ca, Fault, Fixture, VERSION, assert_finding};
-use mesh_api::{
-    conditions::{ConditionType, Reason},
-    controllers::Controller,
-    istio::ISTIO_CRD,
-    labels,
-    spec::Mode,
-};
+use mesh_api::{ConditionType, Controller, Mode, Reason, istio::ISTIO_CRD, labels};
 use serde_json::{Value, json};
 
 const MODES: [Mode; 2] = [Mode::Direct, Mode::Relayed];

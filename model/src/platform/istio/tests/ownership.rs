@@ -2,10 +2,7 @@
 
 use super::*;
 use crate::fixture::MISSING;
-use mesh_api::{
-    names::{MeshKey, ObjectKey},
-    spec::Operator,
-};
+use mesh_api::{MeshKey, ObjectKey, spec::Operator};
 
 fn subscription<'a>(fixture: &'a Fixture, package: &str) -> Option<&'a Value> {
     fixture.installed("a", "Subscription", package)

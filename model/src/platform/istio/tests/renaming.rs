@@ -1,7 +1,7 @@
 //! A cluster's ID and network are in each of its pods, so a change of either waits for a person.
 
 use super::*;
-use mesh_api::names::ObjectKey;
+use mesh_api::ObjectKey;
 
 fn staged_id(fixture: &Fixture) -> &str {
     let key: ObjectKey = fixture.staged_key("a", "remote-secret");

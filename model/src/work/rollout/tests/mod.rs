@@ -3,11 +3,7 @@
 mod other_components;
 
 use crate::fixture::{Fault, Fixture, VERSION, assert_finding};
-use mesh_api::{
-    conditions::{ConditionType, Reason},
-    controllers::Controller,
-    spec::Mode,
-};
+use mesh_api::{ConditionType, Controller, Mode, Reason};
 use serde_json::json;
 
 const CLUSTERS: [&str; 3] = ["a", "b", "c"];

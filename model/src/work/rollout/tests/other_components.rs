@@ -6,7 +6,7 @@ use crate::{
     discovery::agent::PodSettings,
     fixture::{BAD_IMAGE, Ca, MISSING},
 };
-use mesh_api::{labels, names::ObjectKey, spec::Operator};
+use mesh_api::{ObjectKey, labels, spec::Operator};
 
 fn subscribed() -> Fixture {
     let mut fixture = Fixture::new(&CLUSTERS);
