@@ -67,7 +67,7 @@ pub struct Enrolled {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub uid: Option<String>,
     #[serde(flatten)]
-    pub share: Share,
+    pub terms: Terms,
     /// The ManagedCluster's network label, as it is in force. Without one, its network has the cluster's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub network: Option<String>,
@@ -85,7 +85,7 @@ pub struct Enrolled {
 /// The part of the mesh that a cluster's labels give it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Share {
+pub struct Terms {
     #[serde(flatten)]
     pub links: Links,
     #[serde(skip_serializing_if = "Not::not")]
@@ -205,12 +205,12 @@ impl Roster {
 
     /// The readers on other networks, for whom the source gets an east-west gateway.
     pub fn gateway_users<'a>(&'a self, source: &'a ClusterName) -> impl Iterator<Item = &'a ClusterName> {
-        let enrolled = self.clusters.get(source).filter(|enrolled| enrolled.share.gets_istio(&self.spec));
+        let enrolled = self.clusters.get(source).filter(|enrolled| enrolled.terms.gets_istio(&self.spec));
         enrolled.into_iter().flat_map(move |enrolled| {
             // The network of a cluster that is only known by its objects would be a guess.
             let readers = self.clusters.iter().filter(move |(name, reader)| {
                 reader.uid.is_some()
-                    && reader.share.links.reads(enrolled.share.links)
+                    && reader.terms.links.reads(enrolled.terms.links)
                     && reader.network_of(name) != enrolled.network_of(source)
             });
             readers.map(|(name, _)| name)
@@ -218,7 +218,7 @@ impl Roster {
     }
 }
 
-impl Share {
+impl Terms {
     pub fn gets_istio(self, spec: &MeshSpec) -> bool {
         spec.control_plane.istio.is_some() && !self.own_control_plane
     }
@@ -226,12 +226,12 @@ impl Share {
 
 impl Enrolled {
     pub fn has_operator(&self, spec: &MeshSpec) -> bool {
-        spec.operator.is_some() && !self.share.own_operator && !self.platform.lacks_operator
+        spec.operator.is_some() && !self.terms.own_operator && !self.platform.lacks_operator
     }
 
     /// True until the cluster is seen to have none.
     pub fn has_istio(&self, spec: &MeshSpec) -> bool {
-        self.share.gets_istio(spec) && !self.platform.lacks_istio
+        self.terms.gets_istio(spec) && !self.platform.lacks_istio
     }
 
     pub fn network_of<'a>(&'a self, name: &'a ClusterName) -> &'a str {

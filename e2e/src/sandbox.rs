@@ -88,16 +88,7 @@ impl Options {
 
     /// Runs `test` in a new sandbox whose clusters are all in the set `fleet`.
     pub async fn run(self, test: impl AsyncFnOnce(&Sandbox) -> Result<()>) -> Result<()> {
-        let dir = Arc::new(WorkDir::new()?);
-        let (servers, borrowed) = if self.has_own_servers || self.for_benchmark {
-            (
-                try_join_all(self.servers().map(|name| pool::start(&dir, name, self.for_benchmark))).await?,
-                Vec::new(),
-            )
-        } else {
-            try_join_all(self.servers().map(|name| pool::borrow(&dir, name))).await?.into_iter().unzip()
-        };
-        let sandbox = Sandbox::new(dir, servers, &self).await?;
+        let (sandbox, borrowed) = self.start().await?;
         let result = async {
             test(&sandbox).await?;
             sandbox.check(&self).await
@@ -109,6 +100,20 @@ impl Options {
         }
         drop(sandbox);
         try_join_all(borrowed.into_iter().map(pool::Borrowed::give_back)).await.map(drop)
+    }
+
+    /// Also returns the servers that are to go back to the pool.
+    pub async fn start(&self) -> Result<(Sandbox, Vec<pool::Borrowed>)> {
+        let dir = Arc::new(WorkDir::new()?);
+        let (servers, borrowed) = if self.has_own_servers || self.for_benchmark {
+            (
+                try_join_all(self.servers().map(|name| pool::start(&dir, name, self.for_benchmark))).await?,
+                Vec::new(),
+            )
+        } else {
+            try_join_all(self.servers().map(|name| pool::borrow(&dir, name))).await?.into_iter().unzip()
+        };
+        Ok((Sandbox::new(dir, servers, self).await?, borrowed))
     }
 
     /// The hub comes first.

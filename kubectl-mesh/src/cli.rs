@@ -1,7 +1,8 @@
 //! The command line.
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use mesh_api::{duration::parse_duration, names::is_dns_subdomain};
+use mesh_api::duration::parse_duration;
+use mesh_api::names::is_dns_subdomain;
 use std::{path::PathBuf, time::Duration};
 
 /// Shows what a MultiClusterMesh is doing, and what a change to it would do

@@ -3,11 +3,10 @@
 use crate::hub::Hub;
 use anyhow::Result;
 use jiff::Timestamp;
-use mesh_api::{labels, roster::ROSTER};
-use mesh_model::{
-    base::{Entries, Entry, View},
-    members::{Fleet, preview::assume},
-};
+use mesh_api::labels;
+use mesh_api::roster::ROSTER;
+use mesh_model::base::{Entries, Entry, View};
+use mesh_model::members::{Fleet, preview::assume};
 use serde_json::Value;
 use std::sync::Arc;
 

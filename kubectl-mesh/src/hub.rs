@@ -7,7 +7,8 @@ use kube::{
     Client, Config, Resource,
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
-use mesh_api::{MeshKey, spec::MultiClusterMesh};
+use mesh_api::MeshKey;
+use mesh_api::spec::MultiClusterMesh;
 use serde_json::Value;
 use std::time::Duration;
 

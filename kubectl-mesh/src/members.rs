@@ -3,15 +3,11 @@
 use crate::hub::Hub;
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
-use mesh_api::{
-    ClusterName, Controller, Finding, MeshKey, Reason, labels,
-    member::{MemberStatus, MeshMember},
-    status::{ClusterStatus, ConditionStatus},
-};
-use mesh_model::{
-    base::{Entry, Mesh, StoredMesh},
-    status::verdict_on,
-};
+use mesh_api::member::{MemberStatus, MeshMember};
+use mesh_api::status::{ClusterStatus, ConditionStatus};
+use mesh_api::{ClusterName, Controller, Finding, MeshKey, Reason, labels};
+use mesh_model::base::{Entry, Mesh, StoredMesh};
+use mesh_model::status::verdict_on;
 use serde::Deserialize;
 use serde_json::Value;
 use std::collections::BTreeMap;

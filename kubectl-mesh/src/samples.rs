@@ -1,9 +1,7 @@
 //! Objects for the tests, as a hub would return them.
 
-use crate::{
-    controllers::Installation,
-    members::{MeshWithMembers, decode},
-};
+use crate::controllers::Installation;
+use crate::members::{MeshWithMembers, decode};
 use jiff::Timestamp;
 use mesh_api::{Controller, labels};
 use serde_json::{Value, json};

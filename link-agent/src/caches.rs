@@ -4,14 +4,12 @@ use mesh_common::{
     client::Client,
     watch::{AnyCache, Cache, CacheState, Filter, Watch},
 };
-use mesh_model::{
-    base::View,
-    link_agent::{
-        config_maps::LocalConfigMap,
-        hop::Policy,
-        istio::{ISTIOD_SELECTOR, Istiod},
-        secrets::LocalSecret,
-    },
+use mesh_model::base::View;
+use mesh_model::link_agent::{
+    config_maps::LocalConfigMap,
+    hop::Policy,
+    istio::{ISTIOD_SELECTOR, Istiod},
+    secrets::LocalSecret,
 };
 use std::{sync::Arc, time::Duration};
 use tokio::{sync::watch, task::JoinSet};

@@ -1,6 +1,7 @@
 //! Prometheus metrics. Only a source that the link agent knows has series, and they go with the source.
 
-use mesh_api::{ClusterName, link::Failure};
+use mesh_api::ClusterName;
+use mesh_api::link::Failure;
 use parking_lot::Mutex;
 use prometheus_client::{
     collector::Collector,

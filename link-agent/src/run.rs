@@ -1,13 +1,11 @@
 //! The process, from its start to a stop that drops no request.
 
-use crate::{
-    caches::{self, Caches},
-    flags::Flags,
-    leader::Leader,
-    metrics::Metrics,
-    proxy::Dialer,
-    relay::{self, Relay},
-};
+use crate::caches::{self, Caches};
+use crate::flags::Flags;
+use crate::leader::Leader;
+use crate::metrics::Metrics;
+use crate::proxy::Dialer;
+use crate::relay::{self, Relay};
 use anyhow::{Context, bail};
 use http::StatusCode;
 use mesh_api::link;

@@ -1,6 +1,7 @@
 //! A client for one source's API server. It follows no redirect, and its errors are fixed words.
 
-use crate::{crypto, proxy::Dialer};
+use crate::crypto;
+use crate::proxy::Dialer;
 use http::{HeaderMap, HeaderValue, Request, Response, header::AUTHORIZATION};
 use http_body_util::Empty;
 use hyper::body::{Bytes, Incoming};
@@ -10,7 +11,8 @@ use hyper_util::{
     rt::{TokioExecutor, TokioTimer},
 };
 use mesh_api::link::Failure;
-use mesh_model::{base::Certificates, link_agent::proof::Endpoint};
+use mesh_model::base::Certificates;
+use mesh_model::link_agent::proof::Endpoint;
 use rustls::{ClientConfig, RootCertStore, pki_types::ServerName};
 use std::{
     error::Error,

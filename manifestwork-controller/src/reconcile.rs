@@ -6,17 +6,15 @@ use mesh_common::{
     runtime::{Reconciler, Runtime},
     watch::{Cache, Filter, Watch},
 };
-use mesh_model::{
-    base::{SecretData, Work, ocm::work::OPERATOR_WORK},
-    discovery::agent::AgentSettings,
-    members::{Member, Memberships, Pass, deletion::Removal},
-    plans::manifestwork::{self, Snapshot},
-    status::{
-        Report,
-        member_list::{self, ListedMember},
-    },
-    work::WorkContent,
+use mesh_model::base::{SecretData, Work, ocm::work::OPERATOR_WORK};
+use mesh_model::discovery::agent::AgentSettings;
+use mesh_model::members::{Member, Memberships, Pass, deletion::Removal};
+use mesh_model::plans::manifestwork::{self, Snapshot};
+use mesh_model::status::{
+    Report,
+    member_list::{self, ListedMember},
 };
+use mesh_model::work::WorkContent;
 use std::{sync::Arc, time::Duration};
 use tokio::time::Instant;
 

@@ -3,7 +3,8 @@
 mod reconcile;
 
 use clap::Parser;
-use mesh_api::{Controller, duration::parse_duration};
+use mesh_api::Controller;
+use mesh_api::duration::parse_duration;
 use mesh_common::runtime;
 use mesh_model::discovery::revocation::ledger::Timing;
 use std::time::Duration;

@@ -1,21 +1,17 @@
 //! What msa-controller watches. Its decisions are in [`mesh_model::plans::msa`].
 
-use mesh_api::{
-    MeshKey, labels,
-    ocm::msa::{ADDON_NAME, Addon},
-};
+use mesh_api::ocm::msa::{ADDON_NAME, Addon};
+use mesh_api::{MeshKey, labels};
 use mesh_common::{
     apply::{Applier, Batch},
     runtime::{Reconciler, Runtime},
     watch::{Cache, Filter},
 };
-use mesh_model::{
-    base::Account,
-    discovery::revocation::ledger::Timing,
-    members::{Memberships, Pass, deletion::Removal},
-    plans::msa::{self, Snapshot},
-    status::Report,
-};
+use mesh_model::base::Account;
+use mesh_model::discovery::revocation::ledger::Timing;
+use mesh_model::members::{Memberships, Pass, deletion::Removal};
+use mesh_model::plans::msa::{self, Snapshot};
+use mesh_model::status::Report;
 use std::sync::Arc;
 
 pub struct Accounts {

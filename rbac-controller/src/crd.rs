@@ -10,10 +10,8 @@ use kube::{
     ResourceExt,
     api::{Patch, PatchParams},
 };
-use mesh_api::{
-    Controller, Digest, ObjectKey,
-    crd::{SCHEMA_REVISION, SCHEMA_REVISION_ANNOTATION},
-};
+use mesh_api::crd::{SCHEMA_REVISION, SCHEMA_REVISION_ANNOTATION};
+use mesh_api::{Controller, Digest, ObjectKey};
 use mesh_common::{
     client::{Client, RequestError, requests},
     queue::{Next, Queue},

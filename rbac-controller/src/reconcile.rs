@@ -1,21 +1,17 @@
 //! What rbac-controller watches. Its decisions are in [`mesh_model::plans::rbac`].
 
-use mesh_api::{
-    Controller, MeshKey, labels,
-    ocm::msa::{ADDON_NAME, Addon},
-};
+use mesh_api::ocm::msa::{ADDON_NAME, Addon};
+use mesh_api::{Controller, MeshKey, labels};
 use mesh_common::{
     apply::{Applier, Batch},
     runtime::{Reconciler, Runtime},
     watch::{Cache, Filter},
 };
-use mesh_model::{
-    base::{Account, Work},
-    discovery::grants::RoleSettings,
-    members::{Memberships, Pass, deletion::Removal},
-    plans::rbac::{self, Snapshot},
-    status::Report,
-};
+use mesh_model::base::{Account, Work};
+use mesh_model::discovery::grants::RoleSettings;
+use mesh_model::members::{Memberships, Pass, deletion::Removal};
+use mesh_model::plans::rbac::{self, Snapshot};
+use mesh_model::status::Report;
 use std::sync::Arc;
 
 pub struct Grants {

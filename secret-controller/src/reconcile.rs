@@ -6,14 +6,12 @@ use mesh_common::{
     runtime::{Reconciler, Runtime},
     watch::{Cache, Filter, Watch},
 };
-use mesh_model::{
-    base::{Account, SecretData},
-    discovery::{pacing::Throttle, staging::TokenSecret},
-    members::{Memberships, Pass, deletion::Removal},
-    plans::secret::{self, Snapshot, StagingWrites},
-    status::Report,
-    trust::issuance::{ISSUED_CA, Issued, Requested},
-};
+use mesh_model::base::{Account, SecretData};
+use mesh_model::discovery::{pacing::Throttle, staging::TokenSecret};
+use mesh_model::members::{Memberships, Pass, deletion::Removal};
+use mesh_model::plans::secret::{self, Snapshot, StagingWrites};
+use mesh_model::status::Report;
+use mesh_model::trust::issuance::{ISSUED_CA, Issued, Requested};
 use parking_lot::Mutex;
 use std::{collections::HashMap, sync::Arc};
 

@@ -7,12 +7,10 @@ use super::{
     attempts::{Attempts, Cluster, Slow},
     writer::{Done, Outcome, WriteError, Writer},
 };
-use crate::{
-    client::{MAX_IN_FLIGHT, Slot},
-    metrics::Metrics,
-    queue::Queue,
-    watch::Cache,
-};
+use crate::client::{MAX_IN_FLIGHT, Slot};
+use crate::metrics::Metrics;
+use crate::queue::Queue;
+use crate::watch::Cache;
 use futures::{FutureExt, StreamExt, future::BoxFuture, stream};
 use kube::Resource;
 use mesh_api::{Digest, MeshKey, ObjectKey, labels};

@@ -1,6 +1,7 @@
 //! What one mesh's earlier writes have shown: which objects fail, and which clusters are slow.
 
-use crate::{client::OVERDUE_AFTER, queue::backoff};
+use crate::client::OVERDUE_AFTER;
+use crate::queue::backoff;
 use mesh_api::{ClusterName, Digest, ObjectKey};
 use mesh_model::base::{Obstacle, object::Mutation};
 use std::{

@@ -1,9 +1,7 @@
 //! Writes or deletes one object, and tells the cache.
 
-use crate::{
-    client::{Client, RequestError, requests},
-    watch::Cache,
-};
+use crate::client::{Client, RequestError, requests};
+use crate::watch::Cache;
 use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
 use mesh_model::base::{
     Body, Desired, Entry, Managed, Obstacle, Owner,

@@ -2,7 +2,8 @@
 
 use crate::process::{Address, LogFormat, parse_address, seconds};
 use clap::ArgAction;
-use mesh_api::{Controller, duration::parse_duration};
+use mesh_api::Controller;
+use mesh_api::duration::parse_duration;
 use std::time::Duration;
 
 #[derive(Debug, clap::Args)]

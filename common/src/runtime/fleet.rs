@@ -1,25 +1,19 @@
 //! The watches that decide membership, which every controller has.
 
 use super::{news::News, setup::Runtime};
-use crate::{
-    apply::Applier,
-    queue::Queue,
-    watch::{Cache, Filter, Watch},
-};
+use crate::apply::Applier;
+use crate::queue::Queue;
+use crate::watch::{Cache, Filter, Watch};
 use jiff::Timestamp;
-use mesh_api::{
-    Enabled, MeshKey, labels,
-    ocm::cluster::{Binding, SetSelector},
-    roster::ROSTER,
-};
-use mesh_model::{
-    base::{Cluster, Entry, StoredMesh},
-    members::{
-        Fleet,
-        affected::{ClusterNews, meshes_concerned},
-        fleet::Deletions,
-        stored_roster::StoredRoster,
-    },
+use mesh_api::ocm::cluster::{Binding, SetSelector};
+use mesh_api::roster::ROSTER;
+use mesh_api::{Enabled, MeshKey, labels};
+use mesh_model::base::{Cluster, Entry, StoredMesh};
+use mesh_model::members::{
+    Fleet,
+    affected::{ClusterNews, meshes_concerned},
+    fleet::Deletions,
+    stored_roster::StoredRoster,
 };
 use parking_lot::Mutex;
 use std::sync::Arc;

@@ -13,10 +13,8 @@ pub use flags::Flags;
 pub use passes::Reconciler;
 pub use setup::Runtime;
 
-use crate::{
-    process::{self, Election, StopSignals},
-    status::StatusWriter,
-};
+use crate::process::{self, Election, StopSignals};
+use crate::status::StatusWriter;
 use anyhow::{bail, ensure};
 use fleet::FleetCaches;
 use futures::future::{join, join_all};

@@ -2,10 +2,8 @@
 
 use crate::watch::Cache;
 use mesh_api::MeshKey;
-use mesh_model::{
-    base::Managed,
-    members::own_objects::{OwnObject, OwnObjects},
-};
+use mesh_model::base::Managed;
+use mesh_model::members::own_objects::{OwnObject, OwnObjects};
 use std::{collections::BTreeSet, sync::Arc};
 
 #[derive(Default)]

@@ -1,27 +1,23 @@
 //! The loop that gives each woken mesh one pass: membership, the controller's plan, its writes and its status.
 
 use super::{fleet::FleetCaches, own_caches::OwnCaches, probes::Probes};
-use crate::{
-    apply::Batch,
-    client::RequestError,
-    metrics::Metrics,
-    queue::{GATHER, Next, Queue},
-    status::StatusWriter,
-};
+use crate::apply::Batch;
+use crate::client::RequestError;
+use crate::metrics::Metrics;
+use crate::queue::{GATHER, Next, Queue};
+use crate::status::StatusWriter;
 use futures::{StreamExt, future::join_all, stream};
 use jiff::Timestamp;
 use mesh_api::{Controller, Enabled, Finding, MeshKey};
-use mesh_model::{
-    base::StoredMesh,
-    members::{
-        Fleet, Memberships, Pass,
-        deletion::{self, Cleanup, Removal},
-        own_objects::OwnObjects,
-        pass::Subject,
-        withdrawal::Delays,
-    },
-    status::{Report, conditions_while_unknown, render, samples_while_unknown},
+use mesh_model::base::StoredMesh;
+use mesh_model::members::{
+    Fleet, Memberships, Pass,
+    deletion::{self, Cleanup, Removal},
+    own_objects::OwnObjects,
+    pass::Subject,
+    withdrawal::Delays,
 };
+use mesh_model::status::{Report, conditions_while_unknown, render, samples_while_unknown};
 use parking_lot::Mutex;
 use std::{collections::HashMap, sync::Arc, time::Duration};
 use tokio::time::Instant;

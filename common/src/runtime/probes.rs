@@ -3,12 +3,10 @@
 //! The one thread that does all the work also serves these pages, so a blocked process answers nothing.
 
 use super::flags::Flags;
-use crate::{
-    metrics::Metrics,
-    process::Pages,
-    queue::Queue,
-    watch::{AnyCache, CacheState},
-};
+use crate::metrics::Metrics;
+use crate::process::Pages;
+use crate::queue::Queue;
+use crate::watch::{AnyCache, CacheState};
 use http::StatusCode;
 use mesh_api::MeshKey;
 use parking_lot::Mutex;

@@ -3,10 +3,8 @@
 use super::passes::{Passes, Reconciler};
 use crate::queue::{GATHER, Next};
 use mesh_api::{MeshKey, ObjectKey, Reason, roster};
-use mesh_model::{
-    members::{Memberships, roster_plan, withdrawal::PendingWithdrawal},
-    status::{Gauge, Sample},
-};
+use mesh_model::members::{Memberships, roster_plan, withdrawal::PendingWithdrawal};
+use mesh_model::status::{Gauge, Sample};
 use tokio::time::Instant;
 
 /// What is left to do once the roster is as it should be, or cannot be written.

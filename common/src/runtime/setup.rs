@@ -1,20 +1,16 @@
 //! What a controller's `main` sets its watches up with.
 
 use super::{flags::Flags, news::News, own_caches::OwnCaches, probes::Probes};
-use crate::{
-    apply::{Applier, Writer},
-    client::Client,
-    metrics::Metrics,
-    process,
-    queue::Queue,
-    watch::{Cache, Filter, Watch},
-};
+use crate::apply::{Applier, Writer};
+use crate::client::Client;
+use crate::metrics::Metrics;
+use crate::process;
+use crate::queue::Queue;
+use crate::watch::{Cache, Filter, Watch};
 use futures::{FutureExt, future::BoxFuture};
 use mesh_api::{Controller, MeshKey};
-use mesh_model::{
-    base::{Entry, Managed, View},
-    members::affected::ClusterNews,
-};
+use mesh_model::base::{Entry, Managed, View};
+use mesh_model::members::affected::ClusterNews;
 use std::sync::Arc;
 use tokio::task::JoinSet;
 

@@ -7,9 +7,9 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
 };
 use kube::{Resource, api::PostParams};
-use mesh_api::{
-    ConditionType, Controller, Enabled, Finding, MeshKey, Reason, spec::MultiClusterMesh, status::Condition,
-};
+use mesh_api::spec::MultiClusterMesh;
+use mesh_api::status::Condition;
+use mesh_api::{ConditionType, Controller, Enabled, Finding, MeshKey, Reason};
 use mesh_model::status::verdicts;
 use parking_lot::Mutex;
 use std::collections::HashMap;

@@ -1,22 +1,16 @@
 //! The status writes themselves: how often they are made, and what each may change.
 
 use super::events::Events;
-use crate::{
-    client::{Client, RequestError, requests},
-    watch::{AnyCache, Cache},
-};
+use crate::client::{Client, RequestError, requests};
+use crate::watch::{AnyCache, Cache};
 use jiff::Timestamp;
 use kube::api::{Patch, PatchParams};
-use mesh_api::{
-    ConditionType, Controller, Enabled, Finding, MeshKey,
-    spec::MultiClusterMesh,
-    status::{ClusterStatus, Condition, MeshStatus, find_condition},
-};
-use mesh_model::{
-    base::{Entry, Mesh, StoredMesh},
-    members::withdrawal::PendingWithdrawal,
-    status::mesh_condition,
-};
+use mesh_api::spec::MultiClusterMesh;
+use mesh_api::status::{ClusterStatus, Condition, MeshStatus, find_condition};
+use mesh_api::{ConditionType, Controller, Enabled, Finding, MeshKey};
+use mesh_model::base::{Entry, Mesh, StoredMesh};
+use mesh_model::members::withdrawal::PendingWithdrawal;
+use mesh_model::status::mesh_condition;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use std::{

@@ -1,11 +1,9 @@
 //! The list-and-watch loop that keeps a cache filled.
 
 use super::cache::{ByKey, Cache, CacheState};
-use crate::{
-    client::{Client, RequestError, requests},
-    json,
-    queue::backoff,
-};
+use crate::client::{Client, RequestError, requests};
+use crate::json;
+use crate::queue::backoff;
 use futures::{AsyncBufReadExt, StreamExt};
 use kube::{
     Resource,

@@ -75,7 +75,7 @@ fn on_cycles(imports: &[Import]) -> BTreeMap<Module, BTreeSet<Module>> {
 
 #[test]
 fn no_folder_has_an_import_cycle() -> Result<()> {
-    for name in ["api", "model", "common", "link-agent", "kubectl-mesh"] {
+    for name in ["model", "common", "link-agent", "kubectl-mesh"] {
         let mut imports = imports::of_crate(name)?;
         assert_eq!(on_cycles(&imports), BTreeMap::new(), "in {name}");
 

@@ -4,14 +4,12 @@ mod plan;
 #[cfg(test)]
 mod tests;
 
-use crate::{
-    Answer,
-    cli::{Action, Format, OnCluster},
-    fleet::VisibleFleet,
-    hub::{Hub, MERGE_PATCH, Seen},
-    members::decode,
-    output::{self, GOOD, HEADING, NOTICE, PLAIN, Page},
-};
+use crate::Answer;
+use crate::cli::{Action, Format, OnCluster};
+use crate::fleet::VisibleFleet;
+use crate::hub::{Hub, MERGE_PATCH, Seen};
+use crate::members::decode;
+use crate::output::{self, GOOD, HEADING, NOTICE, PLAIN, Page};
 use anyhow::{Result, bail, ensure};
 use http::Method;
 use jiff::Timestamp;

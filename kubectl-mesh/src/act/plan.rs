@@ -1,24 +1,21 @@
 //! What each action would write, and what follows from that.
 
-use crate::{
-    fleet::{VisibleFleet, entries},
-    hub::mesh_path,
-    output::{counted, some_of},
-    preview::render::lines,
-};
+use crate::fleet::{VisibleFleet, entries};
+use crate::hub::mesh_path;
+use crate::output::{counted, some_of};
+use crate::preview::render::lines;
 use anyhow::{Context, Result, bail, ensure};
 use jiff::{SignedDuration, Timestamp};
 use kube::Resource;
-use mesh_api::{
-    ConditionType, Finding, Reason, labels, ocm::cluster::ManagedCluster, roster::Amount, spec::RootStrategy,
-};
-use mesh_model::{
-    base::Mesh,
-    members::{
-        Fleet,
-        preview::{Effect, assume::meshes, membership, overlay},
-        withdrawal::count,
-    },
+use mesh_api::ocm::cluster::ManagedCluster;
+use mesh_api::roster::Amount;
+use mesh_api::spec::RootStrategy;
+use mesh_api::{ConditionType, Finding, Reason, labels};
+use mesh_model::base::Mesh;
+use mesh_model::members::{
+    Fleet,
+    preview::{Effect, assume::meshes, membership, overlay},
+    withdrawal::count,
 };
 use serde::Serialize;
 use serde_json::{Value, json};

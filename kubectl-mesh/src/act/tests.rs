@@ -1,5 +1,6 @@
 use super::{page, plan};
-use crate::{members::decode, samples::*};
+use crate::members::decode;
+use crate::samples::*;
 use insta::assert_snapshot;
 use mesh_api::labels;
 use serde_json::{Value, json};

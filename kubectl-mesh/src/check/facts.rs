@@ -1,21 +1,17 @@
 //! What the checks go by. Kinds and schemas come from discovery, which every user may read.
 
-use crate::{
-    controllers::Installation,
-    fleet::VisibleFleet,
-    hub::{Hub, Seen},
-};
+use crate::controllers::Installation;
+use crate::fleet::VisibleFleet;
+use crate::hub::{Hub, Seen};
 use anyhow::{Result, bail};
 use kube::Resource;
-use mesh_api::{
-    cert_manager::Certificate,
-    ocm::{
-        cluster::{ManagedCluster, ManagedClusterSet},
-        msa::{ADDON_NAME, ManagedClusterAddOn, ManagedServiceAccount},
-        work::ManifestWork,
-    },
-    spec::MultiClusterMesh,
+use mesh_api::cert_manager::Certificate;
+use mesh_api::ocm::{
+    cluster::{ManagedCluster, ManagedClusterSet},
+    msa::{ADDON_NAME, ManagedClusterAddOn, ManagedServiceAccount},
+    work::ManifestWork,
 };
+use mesh_api::spec::MultiClusterMesh;
 use serde_json::Value;
 use std::collections::BTreeSet;
 

@@ -6,7 +6,9 @@ mod render;
 mod tests;
 mod view;
 
-use crate::{Answer, cli::Format, hub::Hub, output};
+use crate::cli::Format;
+use crate::hub::Hub;
+use crate::{Answer, output};
 use anyhow::Result;
 use facts::Facts;
 use jiff::Timestamp;

@@ -1,8 +1,6 @@
 use super::{facts::Facts, render, view::Checks};
-use crate::{
-    fleet::{Hidden, entries},
-    samples::*,
-};
+use crate::fleet::{Hidden, entries};
+use crate::samples::*;
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 

@@ -1,16 +1,16 @@
 //! Each prerequisite, and whether it is met.
 
 use super::facts::Facts;
-use crate::{controllers::Liveness, output::counted};
+use crate::controllers::Liveness;
+use crate::output::counted;
 use jiff::Timestamp;
-use mesh_api::{Controller, Finding, MeshSpec, Reason, ocm::msa::ADDON_NAME};
-use mesh_model::{
-    base::{Cluster, Entry},
-    discovery::prerequisites::{endpoint_problem, set_problem},
-    members::{
-        Fleet,
-        preview::{assume::meshes, membership},
-    },
+use mesh_api::ocm::msa::ADDON_NAME;
+use mesh_api::{Controller, Finding, MeshSpec, Reason};
+use mesh_model::base::{Cluster, Entry};
+use mesh_model::discovery::prerequisites::{endpoint_problem, set_problem};
+use mesh_model::members::{
+    Fleet,
+    preview::{assume::meshes, membership},
 };
 use serde::Serialize;
 use serde_json::Value;

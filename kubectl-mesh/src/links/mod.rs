@@ -5,7 +5,10 @@ mod render;
 mod tests;
 mod view;
 
-use crate::{Answer, cli::Format, hub::Hub, members::MeshWithMembers, output};
+use crate::cli::Format;
+use crate::hub::Hub;
+use crate::members::MeshWithMembers;
+use crate::{Answer, output};
 use anyhow::Result;
 use view::Links;
 

@@ -1,5 +1,6 @@
 use super::{render, view::Links};
-use crate::{members::MeshWithMembers, samples::*};
+use crate::members::MeshWithMembers;
+use crate::samples::*;
 use insta::assert_snapshot;
 use serde_json::json;
 

@@ -2,7 +2,9 @@
 
 use crate::members::MeshWithMembers;
 use anyhow::{Result, ensure};
-use mesh_api::{ClusterName, link::Failure, member::MemberStatus};
+use mesh_api::ClusterName;
+use mesh_api::link::Failure;
+use mesh_api::member::MemberStatus;
 use serde::Serialize;
 
 #[derive(Serialize)]

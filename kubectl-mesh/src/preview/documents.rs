@@ -4,11 +4,9 @@ use crate::cli;
 use anyhow::{Context, Result, anyhow, ensure};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::Resource;
-use mesh_api::{
-    MeshKey,
-    ocm::cluster::{ManagedClusterSet, ManagedClusterSetBinding},
-    spec::MultiClusterMesh,
-};
+use mesh_api::MeshKey;
+use mesh_api::ocm::cluster::{ManagedClusterSet, ManagedClusterSetBinding};
+use mesh_api::spec::MultiClusterMesh;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -4,7 +4,8 @@ use crate::hub::{Hub, JSON, JSON_PATCH, code, mesh_path};
 use anyhow::{Result, anyhow};
 use http::Method;
 use kube::Resource;
-use mesh_api::{MeshKey, spec::MultiClusterMesh};
+use mesh_api::MeshKey;
+use mesh_api::spec::MultiClusterMesh;
 use serde_json::{Value, json};
 
 /// A misspelt field is refused, as kubectl has it.

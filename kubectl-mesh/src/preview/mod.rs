@@ -7,14 +7,11 @@ pub mod render;
 mod tests;
 pub mod view;
 
-use crate::{
-    Answer,
-    cli::Format,
-    fleet::{VisibleFleet, entries},
-    hub::Hub,
-    members::MeshWithMembers,
-    output,
-};
+use crate::cli::Format;
+use crate::fleet::{VisibleFleet, entries};
+use crate::hub::Hub;
+use crate::members::MeshWithMembers;
+use crate::{Answer, output};
 use anyhow::{Context, Result};
 use documents::Documents;
 use jiff::Timestamp;

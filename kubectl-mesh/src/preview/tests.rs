@@ -3,7 +3,8 @@ use super::{
     render,
     view::Preview,
 };
-use crate::{fleet::entries, samples::*};
+use crate::fleet::entries;
+use crate::samples::*;
 use insta::assert_snapshot;
 use mesh_api::MeshKey;
 use mesh_model::members::Fleet;

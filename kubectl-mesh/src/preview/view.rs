@@ -1,8 +1,10 @@
 //! What an edit does to each mesh, as far as the user's rights can tell.
 
-use crate::{fleet::VisibleFleet, members::Members};
+use crate::fleet::VisibleFleet;
+use crate::members::Members;
 use jiff::Timestamp;
-use mesh_api::{ClusterName, Finding, MeshKey, roster::Amount};
+use mesh_api::roster::Amount;
+use mesh_api::{ClusterName, Finding, MeshKey};
 use mesh_model::members::{
     Fleet,
     preview::{Effect, FieldChange, assume, changed_fields, overlay},

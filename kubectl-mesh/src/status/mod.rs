@@ -5,14 +5,12 @@ mod render;
 mod tests;
 mod view;
 
-use crate::{
-    Answer,
-    cli::{Format, StatusArgs},
-    controllers::Installation,
-    hub::Hub,
-    members::MeshWithMembers,
-    output::{self, PLAIN},
-};
+use crate::Answer;
+use crate::cli::{Format, StatusArgs};
+use crate::controllers::Installation;
+use crate::hub::Hub;
+use crate::members::MeshWithMembers;
+use crate::output::{self, PLAIN};
 use anyhow::Result;
 use jiff::Timestamp;
 use std::time::Duration;

@@ -1,10 +1,8 @@
 //! A status as text. No message is wrapped, since a broken line would spoil the command in it.
 
 use super::view::{ControllerState, Level, Problem, Status};
-use crate::{
-    controllers::Liveness,
-    output::{BAD, GOOD, NOTICE, PLAIN, Page, counted, some_of},
-};
+use crate::controllers::Liveness;
+use crate::output::{BAD, GOOD, NOTICE, PLAIN, Page, counted, some_of};
 
 pub fn page(status: &Status) -> Page {
     let mut page = Page::default();

@@ -1,5 +1,6 @@
 use super::{render, view::Status};
-use crate::{controllers::Installation, samples::*};
+use crate::controllers::Installation;
+use crate::samples::*;
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 

@@ -1,18 +1,15 @@
 //! A mesh's state, with its clusters grouped by cause.
 
-use crate::{
-    controllers::{Installation, Liveness},
-    members::{Members, MeshWithMembers},
-};
+use crate::controllers::{Installation, Liveness};
+use crate::members::{Members, MeshWithMembers};
 use jiff::Timestamp;
-use mesh_api::{
-    ClusterName, ConditionType, Controller, Reason,
-    conditions::Severity,
-    link::Failure,
-    member::MemberStatus,
-    status::{Condition, ConditionStatus, Withdrawal},
-};
-use mesh_model::{base::Mesh, discovery::revocation::progress::is_pending};
+use mesh_api::conditions::Severity;
+use mesh_api::link::Failure;
+use mesh_api::member::MemberStatus;
+use mesh_api::status::{Condition, ConditionStatus, Withdrawal};
+use mesh_api::{ClusterName, ConditionType, Controller, Reason};
+use mesh_model::base::Mesh;
+use mesh_model::discovery::revocation::progress::is_pending;
 use serde::Serialize;
 use std::{cmp::Reverse, collections::BTreeMap};
 

@@ -7,13 +7,15 @@ use super::{
     source_reader::Readers,
     writer::Writer,
 };
-use crate::{caches::Caches, flags::Flags, identity, metrics::Metrics, proxy::Dialer};
+use crate::caches::Caches;
+use crate::flags::Flags;
+use crate::identity;
+use crate::metrics::Metrics;
+use crate::proxy::Dialer;
 use futures::future::join_all;
 use jiff::Timestamp;
-use mesh_api::{
-    ObjectKey,
-    link::{self, AgentConfig, Failure, GatewayNodes, SealingKey},
-};
+use mesh_api::ObjectKey;
+use mesh_api::link::{self, AgentConfig, Failure, GatewayNodes, SealingKey};
 use mesh_common::{client::Client, queue::backoff};
 use mesh_model::link_agent::{
     admission::Admission,

@@ -2,10 +2,8 @@
 
 use super::source_reader::{Readers, SourceReader};
 use crate::metrics::Metrics;
-use mesh_api::{
-    ClusterName,
-    link::{Credential, Failure},
-};
+use mesh_api::ClusterName;
+use mesh_api::link::{Credential, Failure};
 use mesh_model::link_agent::{
     gateway::{self, Checked, Gateway, GatewayCheck},
     proof::{Access, Findings, candidates},

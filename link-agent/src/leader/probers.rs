@@ -1,7 +1,8 @@
 //! Keeps one probe running for each listed link that has a credential to try.
 
 use super::probe::{Context, Probe};
-use mesh_api::{ClusterName, link::Credential};
+use mesh_api::ClusterName;
+use mesh_api::link::Credential;
 use mesh_model::link_agent::{inventory::Inventory, proof::Findings};
 use std::{collections::BTreeMap, sync::Arc};
 use tokio::{sync::watch, task::JoinHandle};

@@ -4,19 +4,15 @@ use crate::caches::Caches;
 use anyhow::{Context, ensure};
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::api::{Patch, PatchParams, PostParams};
-use mesh_api::{
-    ObjectKey, labels,
-    link::{self, AgentReport, GatewayNodes, LocalIstio},
-};
+use mesh_api::link::{self, AgentReport, GatewayNodes, LocalIstio};
+use mesh_api::{ObjectKey, labels};
 use mesh_common::client::{Client, requests};
-use mesh_model::{
-    base::{Entry, refusal::Disclosure},
-    link_agent::{
-        config_maps::LocalConfigMap,
-        gateway, istio,
-        nodes::{NodeSearch, Searched},
-        objects, report,
-    },
+use mesh_model::base::{Entry, refusal::Disclosure};
+use mesh_model::link_agent::{
+    config_maps::LocalConfigMap,
+    gateway, istio,
+    nodes::{NodeSearch, Searched},
+    objects, report,
 };
 use serde::Deserialize;
 use serde_json::json;

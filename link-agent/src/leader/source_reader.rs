@@ -1,6 +1,7 @@
 //! The probes' requests to sources: bounded in number, time and size.
 
-use crate::{proxy::Dialer, upstream::Upstream};
+use crate::proxy::Dialer;
+use crate::upstream::Upstream;
 use http::{
     HeaderMap, HeaderValue,
     header::{ACCEPT, USER_AGENT},

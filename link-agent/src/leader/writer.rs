@@ -2,19 +2,18 @@
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
-use mesh_api::{labels::ISTIO_MULTICLUSTER, link};
+use mesh_api::labels::ISTIO_MULTICLUSTER;
+use mesh_api::link;
 use mesh_common::{
     client::{Call, Client, RequestError, requests},
     watch::{AnyCache, Cache},
 };
-use mesh_model::{
-    base::refusal::Disclosure,
-    link_agent::{
-        admission::Answer,
-        inventory::SecretEntry,
-        secrets::LocalSecret,
-        write::{Sequence, Write},
-    },
+use mesh_model::base::refusal::Disclosure;
+use mesh_model::link_agent::{
+    admission::Answer,
+    inventory::SecretEntry,
+    secrets::LocalSecret,
+    write::{Sequence, Write},
 };
 use serde_json::{Value, json};
 use std::sync::Arc;

@@ -1,15 +1,17 @@
 //! What the relay knows: its identity, and a route for each last-good Secret.
 
 use super::limits::{MAX_REQUESTS_PER_SOURCE, max_requests};
-use crate::{identity, metrics::Metrics, proxy::Dialer, upstream::Upstream};
-use mesh_api::{ClusterName, link::Failure};
-use mesh_model::{
-    base::Entries,
-    link_agent::{
-        proof::Access,
-        request::AllowedPaths,
-        secrets::{IDENTITY_NAME, LocalSecret, RelayIdentity},
-    },
+use crate::identity;
+use crate::metrics::Metrics;
+use crate::proxy::Dialer;
+use crate::upstream::Upstream;
+use mesh_api::ClusterName;
+use mesh_api::link::Failure;
+use mesh_model::base::Entries;
+use mesh_model::link_agent::{
+    proof::Access,
+    request::AllowedPaths,
+    secrets::{IDENTITY_NAME, LocalSecret, RelayIdentity},
 };
 use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;

@@ -2,11 +2,9 @@
 
 use super::{certificates::Certificates, object::Meta};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use mesh_api::{
-    Serial,
-    link::Credential,
-    staged::{MAX_KUBECONFIG, OTHER_CAS, OTHER_URLS},
-};
+use mesh_api::Serial;
+use mesh_api::link::Credential;
+use mesh_api::staged::{MAX_KUBECONFIG, OTHER_CAS, OTHER_URLS};
 use serde::Deserialize;
 
 #[derive(Deserialize)]

@@ -4,11 +4,9 @@ use super::{object::View, unknown_fields::UnknownFields};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{Resource, ResourceExt};
-use mesh_api::{
-    ClusterName, ConditionType, Controller, Enabled, Finding, MeshKey, MeshSpec, Mode, Reason,
-    spec::{ControlPlane, MultiClusterMesh},
-    status::{ClusterStatus, Condition, MeshStatus, find_condition},
-};
+use mesh_api::spec::{ControlPlane, MultiClusterMesh};
+use mesh_api::status::{ClusterStatus, Condition, MeshStatus, find_condition};
+use mesh_api::{ClusterName, ConditionType, Controller, Enabled, Finding, MeshKey, MeshSpec, Mode, Reason};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use std::collections::BTreeSet;

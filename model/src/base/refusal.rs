@@ -3,7 +3,8 @@
 //! An API server, a webhook or a work agent may quote the object in its message. Where the object holds a credential,
 //! the message is only searched for known phrases, field paths and the name of a policy.
 
-use mesh_api::{Reason, names::is_dns_subdomain};
+use mesh_api::Reason;
+use mesh_api::names::is_dns_subdomain;
 use std::fmt;
 
 const MAX_MESSAGE: usize = 1024;

@@ -7,13 +7,11 @@ use super::{
 };
 use jiff::Timestamp;
 use k8s_openapi::{ByteString, api::core::v1::Secret};
-use mesh_api::{
-    ClusterName, Digest, MeshKey, Serial, labels,
-    link::Credential,
-    names::is_dns_label,
-    serial::SERIAL,
-    staged::{Content, MAX_KUBECONFIG, NOT_AFTER, NOT_BEFORE, SLOT},
-};
+use mesh_api::link::Credential;
+use mesh_api::names::is_dns_label;
+use mesh_api::serial::SERIAL;
+use mesh_api::staged::{Content, MAX_KUBECONFIG, NOT_AFTER, NOT_BEFORE, SLOT};
+use mesh_api::{ClusterName, Digest, MeshKey, Serial, labels};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, sync::OnceLock};
 

@@ -4,21 +4,17 @@ use super::revocation::{
     ledger::{Ledger, MAX_ROUND_WAIT, Timing},
     progress::{self, Progress},
 };
-use crate::{
-    base::{
-        Account, Changes, Desired, Entries, Written,
-        ocm::account::{AccountBody, addon_namespace, token_expired},
-    },
-    members::{Member, Pass, deletion::Removal},
-    status::{Gauge, Report},
+use crate::base::{
+    Account, Changes, Desired, Entries, Written,
+    ocm::account::{AccountBody, addon_namespace, token_expired},
 };
+use crate::members::{Member, Pass, deletion::Removal};
+use crate::status::{Gauge, Report};
 use jiff::Timestamp;
-use mesh_api::{
-    ClusterName, ConditionType, Finding, MeshKey, MeshSpec, Reason, Serial, labels,
-    ocm::msa::{Addon, MsaSpec, Rotation},
-    records::IdentityRecord,
-    serial::SERIAL,
-};
+use mesh_api::ocm::msa::{Addon, MsaSpec, Rotation};
+use mesh_api::records::IdentityRecord;
+use mesh_api::serial::SERIAL;
+use mesh_api::{ClusterName, ConditionType, Finding, MeshKey, MeshSpec, Reason, Serial, labels};
 
 pub fn plan(pass: &Pass, addons: &Entries<Addon>, timing: &Timing, changes: &mut Changes<Account>) -> Report {
     let mut report = Report::default();

@@ -7,8 +7,7 @@
 //! | The token is checked, and staged with the source's URL and CA | secret | [`staging`] |
 //! | Each reader gets it as a link for its [`agent`], or as a direct secret | manifestwork | [`delivery`] |
 //!
-//! All four have a part in [`revocation`] and in [`mode_change`]. Every reason why a token waits on its way is in
-//! [`pacing`].
+//! All four have a part in [`revocation`] and in [`mode_change`]. [`pacing`] says why a token waits on its way.
 
 pub mod accounts;
 pub mod agent;

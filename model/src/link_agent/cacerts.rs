@@ -13,17 +13,15 @@ use k8s_openapi::{
     api::core::v1::Secret,
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
 };
-use mesh_api::{
-    Digest, Mode, labels,
-    link::{CACERTS, SEALED_CA},
-};
+use mesh_api::link::{CACERTS, SEALED_CA};
+use mesh_api::{Digest, Mode, labels};
 
 pub fn plan(inventory: &Inventory, usage: &CaUsage) -> Option<Write> {
     let Mode::Relayed = inventory.settings.mode else { return None };
     let (sent, ca) = inventory.sealed_ca?;
     let mesh = sent.meta.label(labels::OWNER)?;
     let runs_istio = sent.meta.label(labels::RUNS_ISTIO).is_some();
-    // On the move to `Direct` a work owns `cacerts` too, and must keep it when the hub's Secret goes.
+    // A CA that may be in use has no owner at all, so that nothing takes it along.
     let owners_for = |roots: &[String], present: &[OwnerReference]| {
         if runs_istio || usage.covers(roots) { Vec::new() } else { with_owner(present, sent) }
     };
@@ -44,6 +42,7 @@ pub fn plan(inventory: &Inventory, usage: &CaUsage) -> Option<Write> {
     (new_ca.is_some() || owners != local.owners).then(|| Write::Amend(live.clone(), new_ca.cloned(), owners))
 }
 
+/// On the move to `Direct` a work owns `cacerts` too, and must keep it when the hub's Secret goes.
 fn with_owner(present: &[OwnerReference], sent: &SecretEntry) -> Vec<OwnerReference> {
     let sent = owner(sent);
     if present.contains(&sent) {

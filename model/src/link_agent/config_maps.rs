@@ -4,10 +4,8 @@
 
 use crate::base::{Certificates, View};
 use k8s_openapi::api::core::v1::ConfigMap;
-use mesh_api::{
-    istio::{INJECTOR, PUBLISHED_ROOTS},
-    link::{self, AgentConfig, AgentReport},
-};
+use mesh_api::istio::{INJECTOR, PUBLISHED_ROOTS};
+use mesh_api::link::{self, AgentConfig, AgentReport};
 use serde::Deserialize;
 
 pub const MESH_CONFIG: &str = "istio";

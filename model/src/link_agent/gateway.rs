@@ -5,11 +5,9 @@ use super::{
     nodes::{NodeSearch, Searched},
 };
 use k8s_openapi::api::core::v1::{Namespace, Service};
-use mesh_api::{
-    istio::{GATEWAY_ADDRESS, NODE_SELECTOR, node_selector},
-    labels::ISTIO_NETWORK,
-    link::Failure,
-};
+use mesh_api::istio::{GATEWAY_ADDRESS, NODE_SELECTOR, node_selector};
+use mesh_api::labels::ISTIO_NETWORK;
+use mesh_api::link::Failure;
 use std::{net::IpAddr, time::Duration};
 use url::form_urlencoded::byte_serialize;
 

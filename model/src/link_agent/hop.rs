@@ -10,10 +10,8 @@ use k8s_openapi::{
     apimachinery::pkg::{apis::meta::v1::LabelSelector, util::intstr::IntOrString},
 };
 use kube::core::{Selector, SelectorExt};
-use mesh_api::{
-    Labels,
-    link::{self, AGENT, Failure, PORT},
-};
+use mesh_api::Labels;
+use mesh_api::link::{self, AGENT, Failure, PORT};
 use url::Url;
 
 /// The parts of istiod's pod that decide where its requests go.

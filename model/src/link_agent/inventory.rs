@@ -7,10 +7,8 @@ use super::{
     secrets::{Data, LocalSecret, RelayIdentity, is_made_by},
 };
 use crate::base::{Entries, Entry};
-use mesh_api::{
-    ClusterName, Controller, Mode, labels,
-    link::{AgentConfig, Link, SealingKey, direct_secret_name},
-};
+use mesh_api::link::{AgentConfig, Link, SealingKey, direct_secret_name};
+use mesh_api::{ClusterName, Controller, Mode, labels};
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,

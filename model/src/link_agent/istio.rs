@@ -6,10 +6,8 @@ use super::{
 };
 use crate::base::{Entries, View, ca_usage::CaUsage};
 use k8s_openapi::api::apps::v1::Deployment;
-use mesh_api::{
-    istio::{INJECTOR, PUBLISHED_ROOTS},
-    link::LocalIstio,
-};
+use mesh_api::istio::{INJECTOR, PUBLISHED_ROOTS};
+use mesh_api::link::LocalIstio;
 
 pub const ISTIOD_SELECTOR: &str = "app=istiod";
 const DEFAULT_REVISION: &str = "default";

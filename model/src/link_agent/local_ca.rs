@@ -2,10 +2,8 @@
 
 use crate::base::{Certificates, staged::Data};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use mesh_api::{
-    Digest,
-    staged::{CA_KEYS, CA_ROOT},
-};
+use mesh_api::Digest;
+use mesh_api::staged::{CA_KEYS, CA_ROOT};
 
 #[derive(PartialEq)]
 pub struct LocalCa {

@@ -10,10 +10,8 @@ use k8s_openapi::{
     api::core::v1::{ConfigMap, Secret},
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
 };
-use mesh_api::{
-    Labels, labels,
-    link::{self, Link, SealingKey},
-};
+use mesh_api::link::{self, Link, SealingKey};
+use mesh_api::{Labels, labels};
 
 const MESH: &str = "mesh.open-cluster-management.io/mesh";
 const UNLISTED_SINCE: &str = "mesh.open-cluster-management.io/unlisted-since";

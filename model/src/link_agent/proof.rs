@@ -1,10 +1,8 @@
 //! Which ways to reach a source are tried, in which order, and when a failure counts.
 
 use super::gateway::Gateway;
-use mesh_api::{
-    Serial,
-    link::{Credential, Failure},
-};
+use mesh_api::Serial;
+use mesh_api::link::{Credential, Failure};
 use serde::{Deserialize, de::IgnoredAny};
 use std::time::Duration;
 

@@ -7,10 +7,8 @@ use super::{
     inventory::{Inventory, is_read_by_istiod},
     proof::Findings,
 };
-use mesh_api::{
-    ClusterName, Mode,
-    link::{AgentReport, Failure, GatewayNodes, LocalIstio, MAX_REPORT, Slot},
-};
+use mesh_api::link::{AgentReport, Failure, GatewayNodes, LocalIstio, MAX_REPORT, Slot};
+use mesh_api::{ClusterName, Mode};
 use std::collections::BTreeMap;
 
 /// What the link agent has seen of its own cluster.

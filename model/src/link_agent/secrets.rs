@@ -7,10 +7,8 @@ use super::{
 };
 use crate::base::{View, kubeconfig};
 use k8s_openapi::{ByteString, api::core::v1::Secret};
-use mesh_api::{
-    ClusterName, Labels, labels,
-    link::{self, LinkGroup, SealingKey},
-};
+use mesh_api::link::{self, LinkGroup, SealingKey};
+use mesh_api::{ClusterName, Labels, labels};
 
 // The values of the label `content`.
 pub const REMOTE_SECRET: &str = "remote-secret";

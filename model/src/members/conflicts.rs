@@ -3,12 +3,10 @@
 use super::{fleet::Fleet, own_objects::OwnObjects, set, withdrawal::in_force::Freeze};
 use crate::base::{Cluster, Entry, Mesh, StoredMesh};
 use jiff::Timestamp;
-use mesh_api::{
-    ClusterName, Enabled, Finding, MeshKey, MeshSpec, Reason,
-    ocm::cluster::SetSelector,
-    roster::{Cause, Roster},
-    spec::DeletionPolicy,
-};
+use mesh_api::ocm::cluster::SetSelector;
+use mesh_api::roster::{Cause, Roster};
+use mesh_api::spec::DeletionPolicy;
+use mesh_api::{ClusterName, Enabled, Finding, MeshKey, MeshSpec, Reason};
 use std::{cell::OnceCell, cmp::Reverse, collections::BTreeSet};
 
 pub struct KnownMesh<'a> {

@@ -2,11 +2,9 @@
 
 use super::{Memberships, withdrawal::change};
 use jiff::Timestamp;
-use mesh_api::{
-    MeshKey,
-    roster::{Cause, Ending, Roster},
-    spec::DeletionPolicy,
-};
+use mesh_api::MeshKey;
+use mesh_api::roster::{Cause, Ending, Roster};
+use mesh_api::spec::DeletionPolicy;
 
 /// How a controller removes what it made.
 #[derive(Clone, Copy)]

@@ -3,12 +3,10 @@
 use super::stored_roster::StoredRoster;
 use crate::base::{Cluster, Entries, Entry, StoredMesh};
 use jiff::{SignedDuration, Timestamp};
-use mesh_api::{
-    Finding, MeshKey, ObjectKey, Reason, labels,
-    ocm::cluster::{Binding, SetSelector},
-    roster::{self, Roster},
-    spec::DeletionPolicy,
-};
+use mesh_api::ocm::cluster::{Binding, SetSelector};
+use mesh_api::roster::{self, Roster};
+use mesh_api::spec::DeletionPolicy;
+use mesh_api::{Finding, MeshKey, ObjectKey, Reason, labels};
 use std::{collections::HashMap, sync::Arc};
 
 /// By then the roster's writer has long since recorded a deletion.

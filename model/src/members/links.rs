@@ -1,7 +1,9 @@
 //! Who reads whom, as two bit sets per member rather than N² pairs.
 
 use super::member::Member;
-use mesh_api::{Finding, Labels, Reason, records::Links, spec::Topology};
+use mesh_api::records::Links;
+use mesh_api::spec::Topology;
+use mesh_api::{Finding, Labels, Reason};
 
 /// The links that a cluster with these labels is part of.
 pub fn of(topology: Option<&Topology>, labels: &Labels) -> Links {
@@ -23,10 +25,10 @@ pub fn connect(topology: &Topology, members: &mut [Member]) -> Option<Finding> {
     let mut first_empty = None;
     members.iter_mut().for_each(|member| member.is_source = false);
     for (index, bit) in bits().take(topology.links.len()).enumerate() {
-        let is_reader = |member: &Member| member.share.links.reader_of & bit != 0;
+        let is_reader = |member: &Member| member.terms.links.reader_of & bit != 0;
         let readers = members.iter().filter(|member| is_reader(member)).count();
         let mut is_used = false;
-        for source in members.iter_mut().filter(|member| member.share.links.source_of & bit != 0) {
+        for source in members.iter_mut().filter(|member| member.terms.links.source_of & bit != 0) {
             // A cluster does not read itself.
             let other_readers = readers - usize::from(is_reader(source));
             if other_readers > 0 {

@@ -1,11 +1,9 @@
 //! One cluster of a mesh.
 
-use super::share;
+use super::terms;
 use crate::base::{Cluster, Entry, Meta};
-use mesh_api::{
-    ClusterName, Finding, MeshSpec, ObjectKey, Reason, labels,
-    roster::{Enrolled, Share},
-};
+use mesh_api::roster::{Enrolled, Terms};
+use mesh_api::{ClusterName, Finding, MeshSpec, ObjectKey, Reason, labels};
 use std::sync::Arc;
 
 #[derive(Clone)]
@@ -13,8 +11,8 @@ pub struct Member {
     pub name: ClusterName,
     /// An absent member has a placeholder with nothing but its name.
     pub cluster: Arc<Entry<Cluster>>,
-    /// The share in force, which is more than the cluster's labels give while a withdrawal waits.
-    pub share: Share,
+    /// The terms in force, which are more than the cluster's labels give while a withdrawal waits.
+    pub terms: Terms,
     /// The value of the cluster's network label that is in force.
     pub network_label: Option<String>,
     id_in_force: Option<String>,
@@ -35,7 +33,7 @@ impl Member {
             cluster: cluster
                 .cloned()
                 .unwrap_or_else(|| Arc::new(Entry::placeholder(ObjectKey::global(name)))),
-            share: enrolled.share,
+            terms: enrolled.terms,
             network_label: enrolled.network.clone(),
             id_in_force: enrolled.id.clone(),
             is_source: true,
@@ -46,12 +44,12 @@ impl Member {
 
     /// Whether this member may have the source's token.
     pub fn reads(&self, source: &Self) -> bool {
-        self.share.links.reads(source.share.links) && self.name != source.name
+        self.terms.links.reads(source.terms.links) && self.name != source.name
     }
 
     /// Whether this member's istiod is to see the source now.
     pub fn discovers(&self, source: &Self) -> bool {
-        self.reads(source) && !source.share.drained
+        self.reads(source) && !source.terms.drained
     }
 
     pub fn network(&self) -> &str {
@@ -60,12 +58,12 @@ impl Member {
 
     /// The member's network, if the mesh installs a gateway on it for readers on other networks.
     pub fn gateway_network(&self, spec: &MeshSpec) -> Option<&str> {
-        self.share.gets_istio(spec).then(|| self.network())
+        self.terms.gets_istio(spec).then(|| self.network())
     }
 
     /// Istio's name for the cluster.
     pub fn cluster_id(&self) -> &str {
-        self.id_in_force.as_deref().unwrap_or_else(|| share::cluster_id(self.meta()))
+        self.id_in_force.as_deref().unwrap_or_else(|| terms::cluster_id(self.meta()))
     }
 
     pub fn meta(&self) -> &Meta {

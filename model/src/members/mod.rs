@@ -17,8 +17,8 @@ pub mod preview;
 pub mod roster_plan;
 mod selection;
 pub mod set;
-pub mod share;
 pub mod stored_roster;
+pub mod terms;
 pub mod withdrawal;
 
 pub use fleet::Fleet;

@@ -3,12 +3,10 @@
 use super::{Member, Membership, Memberships};
 use crate::base::{Account, Changes, Entries, Entry, Live, Managed, Mesh, Meta, Owner};
 use jiff::Timestamp;
-use mesh_api::{
-    Controller, Finding, MeshKey, Mode, ObjectKey, Reason, Serial,
-    records::{DeliveryRecord, GrantRecord, IdentityRecord, PlatformRecord, StagedRecord},
-    roster::Roster,
-    status::ClusterStatus,
-};
+use mesh_api::records::{DeliveryRecord, GrantRecord, IdentityRecord, PlatformRecord, StagedRecord};
+use mesh_api::roster::Roster;
+use mesh_api::status::ClusterStatus;
+use mesh_api::{Controller, Finding, MeshKey, Mode, ObjectKey, Reason, Serial};
 
 pub struct Pass<'a> {
     pub mesh: &'a Mesh,
@@ -58,7 +56,7 @@ impl<'a> Pass<'a> {
 
     /// Whether the rights on this member are the user's to give, and so not ours to know.
     pub fn user_grants(&self, member: &Member) -> bool {
-        !self.is_enabled(Controller::Rbac) || member.share.own_rbac
+        !self.is_enabled(Controller::Rbac) || member.terms.own_rbac
     }
 
     /// How to keep this mesh from giving the member the part that `field` asks for. The opt-out `label` counts for

@@ -8,7 +8,8 @@ use super::{
 };
 use crate::base::{Changes, Live, Owner, Writes};
 use jiff::Timestamp;
-use mesh_api::{Controller, Finding, MeshKey, labels, roster::Roster};
+use mesh_api::roster::Roster;
+use mesh_api::{Controller, Finding, MeshKey, labels};
 
 pub struct RosterPlan {
     pub writes: Writes<StoredRoster>,

@@ -6,7 +6,8 @@ use super::{
     withdrawal::in_force::Freeze,
 };
 use crate::base::{Cluster, Entry, Mesh};
-use mesh_api::{ClusterName, Finding, Reason, names::is_dns_label};
+use mesh_api::names::is_dns_label;
+use mesh_api::{ClusterName, Finding, Reason};
 use std::cmp::Reverse;
 
 /// Past this many, the mesh's status would not fit in etcd.

@@ -2,11 +2,9 @@
 
 use super::fleet::Fleet;
 use crate::base::Mesh;
-use mesh_api::{
-    Finding, Labels, MeshSpec, Reason, labels,
-    names::is_dns_subdomain,
-    ocm::cluster::{SelectorType, SetSelector},
-};
+use mesh_api::names::is_dns_subdomain;
+use mesh_api::ocm::cluster::{SelectorType, SetSelector};
+use mesh_api::{Finding, Labels, MeshSpec, Reason, labels};
 
 /// The mesh's set, if its namespace may use it and clusters cannot let themselves in.
 pub fn usable_by<'a>(fleet: &'a Fleet, mesh: &Mesh) -> Result<&'a SetSelector, Finding> {

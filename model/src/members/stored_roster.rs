@@ -2,10 +2,8 @@
 
 use crate::base::{Body, Desired, Managed, Meta, View};
 use k8s_openapi::api::core::v1::ConfigMap;
-use mesh_api::{
-    MeshKey, ObjectKey, labels,
-    roster::{self, DATA_KEY, ROSTER, Roster},
-};
+use mesh_api::roster::{self, DATA_KEY, ROSTER, Roster};
+use mesh_api::{MeshKey, ObjectKey, labels};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 

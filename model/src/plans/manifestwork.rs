@@ -1,15 +1,13 @@
 //! manifestwork-controller's plan: the works that carry what is staged to each member, and the mesh's `Ready`.
 
 use super::ready;
-use crate::{
-    base::{Changes, Entries, Live, Owner, SecretData, Work, Writes},
-    discovery::{agent::AgentSettings, delivery},
-    members::{Member, Memberships, Pass, deletion::Removal},
-    platform::{istio, operator},
-    status::Report,
-    trust::{cacerts, root_rotation},
-    work::{WorkContent, Works, rollout},
-};
+use crate::base::{Changes, Entries, Live, Owner, SecretData, Work, Writes};
+use crate::discovery::{agent::AgentSettings, delivery};
+use crate::members::{Member, Memberships, Pass, deletion::Removal};
+use crate::platform::{istio, operator};
+use crate::status::Report;
+use crate::trust::{cacerts, root_rotation};
+use crate::work::{WorkContent, Works, rollout};
 use mesh_api::{ConditionType, Controller, Finding, MeshKey, Reason};
 
 pub struct Snapshot {

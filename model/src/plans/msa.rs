@@ -1,12 +1,11 @@
 //! msa-controller's plan: each source's identities.
 
-use crate::{
-    base::{Account, Changes, Entries, Live, Owner, Writes},
-    discovery::{accounts, revocation::ledger::Timing},
-    members::{Pass, deletion::Removal},
-    status::Report,
-};
-use mesh_api::{Controller, MeshKey, ocm::msa::Addon};
+use crate::base::{Account, Changes, Entries, Live, Owner, Writes};
+use crate::discovery::{accounts, revocation::ledger::Timing};
+use crate::members::{Pass, deletion::Removal};
+use crate::status::Report;
+use mesh_api::ocm::msa::Addon;
+use mesh_api::{Controller, MeshKey};
 
 pub struct Snapshot {
     pub accounts: Live<Account>,

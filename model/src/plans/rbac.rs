@@ -2,13 +2,11 @@
 
 pub use crate::discovery::grants::Snapshot;
 
-use crate::{
-    base::{Changes, Owner, Work, Writes},
-    discovery::grants::{self, RoleSettings},
-    members::{Pass, deletion::Removal},
-    status::Report,
-    work::Works,
-};
+use crate::base::{Changes, Owner, Work, Writes};
+use crate::discovery::grants::{self, RoleSettings};
+use crate::members::{Pass, deletion::Removal};
+use crate::status::Report;
+use crate::work::Works;
 use jiff::Timestamp;
 use mesh_api::{Controller, MeshKey};
 

@@ -1,9 +1,7 @@
 //! `Ready`: every member has everything, from each controller that is switched on.
 
-use crate::{
-    members::{Member, Pass},
-    status::{Gauge, Report, kstatus, member_list, summarize, verdict_on},
-};
+use crate::members::{Member, Pass};
+use crate::status::{Gauge, Report, kstatus, member_list, summarize, verdict_on};
 use mesh_api::{ConditionType, Controller, Finding, Reason};
 
 /// Completes a report that already has this controller's own findings.
@@ -56,7 +54,7 @@ fn findings(pass: &Pass, controller: Controller, member: &Member) -> Vec<Finding
     let is_current = summary.is_some_and(|summary| summary.observed_generation == Some(pass.mesh.generation));
     // A link is withdrawn some time after its edit, and only then can msa-controller start the revocation.
     let has_other_links = controller == Controller::Msa
-        && pass.identity(member).is_some_and(|identity| identity.links != member.share.links);
+        && pass.identity(member).is_some_and(|identity| identity.links != member.terms.links);
     match pass.mesh.status.cluster(&member.name) {
         Some(status)
             if is_current && !has_other_links && status.condition(controller.lead_condition()).is_some() =>

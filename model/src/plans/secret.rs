@@ -1,15 +1,13 @@
 //! secret-controller's plan: each source's remote secret and each member's CA, staged for delivery.
 
-use crate::{
-    base::{Account, Changes, Entries, Live, Owner, SecretData, Writes},
-    discovery::{
-        pacing::Throttle,
-        staging::{self, TokenSecret},
-    },
-    members::Pass,
-    status::Report,
-    trust::issuance::{self, Issued, Requested},
+use crate::base::{Account, Changes, Entries, Live, Owner, SecretData, Writes};
+use crate::discovery::{
+    pacing::Throttle,
+    staging::{self, TokenSecret},
 };
+use crate::members::Pass;
+use crate::status::Report;
+use crate::trust::issuance::{self, Issued, Requested};
 use mesh_api::{Controller, MeshKey};
 
 pub struct Snapshot {

@@ -5,13 +5,11 @@ use super::{
     feedback::{self, Feedback},
 };
 use jiff::Timestamp;
-use mesh_api::{
-    ocm::{
-        ForeignCondition,
-        work::{ManifestConfig, ManifestStatus, ResourceId, ResourceMeta, WorkSpec, WorkStatus},
-    },
-    status::ConditionStatus::{self, False, True, Unknown},
+use mesh_api::ocm::{
+    ForeignCondition,
+    work::{ManifestConfig, ManifestStatus, ResourceId, ResourceMeta, WorkSpec, WorkStatus},
 };
+use mesh_api::status::ConditionStatus::{self, False, True, Unknown};
 use serde_json::Value;
 
 /// What became of one manifest.

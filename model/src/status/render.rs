@@ -8,10 +8,8 @@ use super::{
 };
 use crate::members::Pass;
 use jiff::Timestamp;
-use mesh_api::{
-    ConditionType, Controller, Enabled, Finding,
-    status::{ClusterStatus, Condition, ConditionStatus, MeshStatus, find_condition},
-};
+use mesh_api::status::{ClusterStatus, Condition, ConditionStatus, MeshStatus, find_condition};
+use mesh_api::{ConditionType, Controller, Enabled, Finding};
 
 /// An event's note may be no longer.
 const MESH_MESSAGE: usize = 1024;

@@ -3,7 +3,8 @@
 use super::Report;
 use crate::members::{Member, Pass};
 use jiff::{SignedDuration, Timestamp};
-use mesh_api::{ConditionType, Finding, Reason, status::ConditionStatus};
+use mesh_api::status::ConditionStatus;
+use mesh_api::{ConditionType, Finding, Reason};
 
 /// Far longer than a delivery takes.
 const LONGEST_GRACE: SignedDuration = SignedDuration::from_mins(5);

@@ -2,12 +2,10 @@
 
 use super::gauge::{Gauge, Sample};
 use jiff::Timestamp;
-use mesh_api::{
-    ClusterName, ConditionType, Finding,
-    member::MemberStatus,
-    records::PlatformRecord,
-    status::{ClusterStatus, MeshStatus},
-};
+use mesh_api::member::MemberStatus;
+use mesh_api::records::PlatformRecord;
+use mesh_api::status::{ClusterStatus, MeshStatus};
+use mesh_api::{ClusterName, ConditionType, Finding};
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Default)]

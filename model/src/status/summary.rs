@@ -45,7 +45,7 @@ pub fn verdict_on(member: Option<&Member>, findings: Vec<Finding>) -> Finding {
     match member {
         Some(member) if member.is_absent => return not_found(),
         // A drained member is in maintenance, and nobody depends on it.
-        Some(member) if member.share.drained => return Reason::Drained.into(),
+        Some(member) if member.terms.drained => return Reason::Drained.into(),
         _ => {}
     }
     let (fine, problems): (Vec<_>, Vec<_>) = findings.into_iter().partition(Finding::is_ok);

@@ -1,12 +1,8 @@
 use super::*;
-use crate::{
-    fixture::Fixture,
-    members::{Membership, pass::Subject},
-};
-use mesh_api::{
-    ConditionType, Controller, Finding, Reason,
-    status::{ConditionStatus, MeshStatus},
-};
+use crate::fixture::Fixture;
+use crate::members::{Membership, pass::Subject};
+use mesh_api::status::{ConditionStatus, MeshStatus};
+use mesh_api::{ConditionType, Controller, Finding, Reason};
 
 fn rendered(fixture: &Fixture, findings: &[(String, Finding)]) -> MeshStatus {
     fixture.with_memberships(|memberships| {

@@ -23,11 +23,9 @@ use k8s_openapi::{
     api::rbac::v1::{ClusterRole, PolicyRule},
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
-use mesh_api::{
-    Digest, MeshKey,
-    labels::{self, OWNER},
-    ocm::work::{JsonPath, ManifestConfig, Ownership, Strategy},
-};
+use mesh_api::labels::{self, OWNER};
+use mesh_api::ocm::work::{JsonPath, ManifestConfig, Ownership, Strategy};
+use mesh_api::{Digest, MeshKey};
 use serde::{Deserialize, Serialize};
 
 const OWNER_FEEDBACK: &str = "owner";

@@ -2,7 +2,8 @@
 //! one kind that it cannot read.
 
 use crate::base::{Desired, Entry, Work, ocm::work::WorkBody};
-use mesh_api::{ClusterName, labels, ocm::work::WorkSpec};
+use mesh_api::ocm::work::WorkSpec;
+use mesh_api::{ClusterName, labels};
 
 /// The values of a work's `content` label.
 #[derive(Clone, Copy, PartialEq, strum::Display, strum::EnumString)]

@@ -1,15 +1,11 @@
 //! The control-plane namespace. No work ever owns it, since the work agent would delete it with all it holds.
 
 use super::content::WorkContent;
-use crate::{
-    base::{Desired, Mesh, Work},
-    members::Member,
-};
+use crate::base::{Desired, Mesh, Work};
+use crate::members::Member;
 use k8s_openapi::{api::core::v1::Namespace, apimachinery::pkg::apis::meta::v1::ObjectMeta};
-use mesh_api::{
-    ObjectKey, labels,
-    ocm::work::{Ownership, Strategy, WorkSpec},
-};
+use mesh_api::ocm::work::{Ownership, Strategy, WorkSpec};
+use mesh_api::{ObjectKey, labels};
 
 pub fn work_key(mesh: &Mesh, member: &Member) -> ObjectKey {
     ObjectKey::namespaced(&member.name, mesh.key.name_for("namespace"))

@@ -4,10 +4,8 @@ use crate::base::{
     Observed,
     refusal::{Disclosure, Refusal, RefusalKind},
 };
-use mesh_api::{
-    Finding, Reason,
-    ocm::work::{JsonPath, ManifestConfig},
-};
+use mesh_api::ocm::work::{JsonPath, ManifestConfig};
+use mesh_api::{Finding, Reason};
 
 const GENERATION: &str = "generation";
 const REFUSAL: &str = "replicaFailure";

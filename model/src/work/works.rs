@@ -1,13 +1,11 @@
 //! The works that a controller wants for one mesh.
 
 use super::nudge;
-use crate::{
-    base::{
-        Changes, Desired, Entries, Entry, Progress, Work, Writes, Written,
-        ocm::work::{Scrape, WorkBody, ask_to_watch, has_watchable_objects},
-    },
-    members::deletion::Removal,
+use crate::base::{
+    Changes, Desired, Entries, Entry, Progress, Work, Writes, Written,
+    ocm::work::{Scrape, WorkBody, ask_to_watch, has_watchable_objects},
 };
+use crate::members::deletion::Removal;
 use jiff::Timestamp;
 use mesh_api::{ObjectKey, labels};
 use std::sync::Arc;

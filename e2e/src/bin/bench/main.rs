@@ -79,7 +79,7 @@ impl Scenario {
             agent_args: Vec::new(),
             ..Options::spokes(spokes)
         };
-        let sandbox = Sandbox::new(&options).await?;
+        let (sandbox, _) = options.start().await?;
         // The API server delays each create by two seconds while its CRD is under five seconds old.
         sleep(Duration::from_secs(6)).await;
         Ok(sandbox)

@@ -1,11 +1,9 @@
 //! A relay, its sources and its callers, all on loopback.
 
-use crate::{
-    identity,
-    metrics::Metrics,
-    proxy::{BoxError, Dialer},
-    relay::{Relay, serve},
-};
+use crate::identity;
+use crate::metrics::Metrics;
+use crate::proxy::{BoxError, Dialer};
+use crate::relay::{Relay, serve};
 use futures::FutureExt;
 use http::{Request, Response, request::Parts};
 use http_body_util::{Empty, StreamBody};
@@ -21,12 +19,10 @@ use hyper_util::{
     server::conn::auto::Builder,
 };
 use mesh_api::{ClusterName, Serial};
-use mesh_model::{
-    base::Certificates,
-    link_agent::{
-        RELAY_SERVER_NAME,
-        proof::{Access, Endpoint},
-    },
+use mesh_model::base::Certificates;
+use mesh_model::link_agent::{
+    RELAY_SERVER_NAME,
+    proof::{Access, Endpoint},
 };
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 use tokio::{

@@ -1,8 +1,6 @@
 use super::*;
-use crate::{
-    base::staged::{SecretBody, SecretData},
-    fixture::entry,
-};
+use crate::base::staged::{SecretBody, SecretData};
+use crate::fixture::entry;
 use mesh_api::{Controller, MeshKey, ObjectKey, labels};
 use serde_json::json;
 

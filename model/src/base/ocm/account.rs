@@ -2,14 +2,12 @@
 
 use crate::base::object::{Body, Entries, Managed, Meta, View};
 use jiff::Timestamp;
-use mesh_api::{
-    ClusterName, Finding, MeshKey, ObjectKey, Reason, Serial,
-    ocm::{
-        ForeignCondition,
-        msa::{ADDON_NAME, Addon, ManagedClusterAddOn, ManagedServiceAccount, MsaSpec},
-    },
-    serial::SERIAL,
+use mesh_api::ocm::{
+    ForeignCondition,
+    msa::{ADDON_NAME, Addon, ManagedClusterAddOn, ManagedServiceAccount, MsaSpec},
 };
+use mesh_api::serial::SERIAL;
+use mesh_api::{ClusterName, Finding, MeshKey, ObjectKey, Reason, Serial};
 use serde::{Deserialize, Serialize};
 
 #[derive(PartialEq)]

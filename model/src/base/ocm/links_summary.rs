@@ -2,11 +2,9 @@
 
 use crate::base::staged::Data;
 use jiff::Timestamp;
-use mesh_api::{
-    ClusterName, Digest, labels,
-    link::{LINKS, LinkGroup, Slot},
-    ocm::work::{DataPart, Manifest},
-};
+use mesh_api::link::{LINKS, LinkGroup, Slot};
+use mesh_api::ocm::work::{DataPart, Manifest};
+use mesh_api::{ClusterName, Digest, labels};
 use serde::Deserialize;
 use std::collections::BTreeMap;
 

@@ -15,10 +15,8 @@ use k8s_openapi::{
         util::intstr::IntOrString,
     },
 };
-use mesh_api::{
-    Labels, labels,
-    link::{AGENT, COMPONENT, PORT, pod_labels},
-};
+use mesh_api::link::{AGENT, COMPONENT, PORT, pod_labels};
+use mesh_api::{Labels, labels};
 use serde::Deserialize;
 
 pub const METRICS_PORT: u16 = 8080;

@@ -1,16 +1,15 @@
 //! Which image each cluster's link agent has now, while a new one is rolled out.
 
 use super::{AgentSettings, AgentState, check_admitted, observed_deployment, work_key};
-use crate::{
-    base::{Entries, Entry, Work, check_applied, ocm::work::is_polled, waiting_for_agent},
-    members::{Member, Pass},
-    status::Report,
-    work::{
-        replicas,
-        rollout::{Candidate, Component, Rollout, revision},
-    },
+use crate::base::{Entries, Entry, Work, check_applied, ocm::work::is_polled, waiting_for_agent};
+use crate::members::{Member, Pass};
+use crate::status::Report;
+use crate::work::{
+    replicas,
+    rollout::{Candidate, Component, Rollout, revision},
 };
-use mesh_api::{ClusterName, Finding, Reason, labels, link::AGENT};
+use mesh_api::link::AGENT;
+use mesh_api::{ClusterName, Finding, Reason, labels};
 use std::{collections::HashMap, sync::Arc};
 
 /// A cluster that is not listed keeps the Deployment that it has.

@@ -4,11 +4,9 @@ use super::{
     deployment::{self, HEALTH_PORT, METRICS_PORT, PodSettings, pod_selector},
     state::REPORT,
 };
-use crate::{
-    base::Mesh,
-    discovery::grants::role_ref,
-    work::{pods, replicas},
-};
+use crate::base::Mesh;
+use crate::discovery::grants::role_ref;
+use crate::work::{pods, replicas};
 use k8s_openapi::{
     api::{
         apps::v1::Deployment,
@@ -24,11 +22,9 @@ use k8s_openapi::{
         util::intstr::IntOrString,
     },
 };
-use mesh_api::{
-    Digest, labels,
-    link::{self, AGENT, AgentConfig, PORT, pod_labels},
-    ocm::work::{Ownership, Strategy, WorkSpec},
-};
+use mesh_api::link::{self, AGENT, AgentConfig, PORT, pod_labels};
+use mesh_api::ocm::work::{Ownership, Strategy, WorkSpec};
+use mesh_api::{Digest, labels};
 
 pub enum Pods<'a> {
     Running {

@@ -8,20 +8,16 @@ mod state;
 pub use deployment::PodSettings;
 pub use state::{AgentState, CheckedReport};
 
-use crate::{
-    base::{Entry, Mesh, Observed, Work, check_applied},
-    members::{Member, Pass},
-    work::{WorkContent, Works, replicas, rollout},
-};
+use crate::base::{Entry, Mesh, Observed, Work, check_applied};
+use crate::members::{Member, Pass};
+use crate::work::{WorkContent, Works, replicas, rollout};
 use jiff::SignedDuration;
 use k8s_openapi::api::apps::v1::Deployment;
 use manifests::Pods;
-use mesh_api::{
-    Finding, ObjectKey, Reason, labels,
-    link::{AGENT, AgentConfig},
-    names::is_dns_subdomain,
-    ocm::work::ResourceId,
-};
+use mesh_api::link::{AGENT, AgentConfig};
+use mesh_api::names::is_dns_subdomain;
+use mesh_api::ocm::work::ResourceId;
+use mesh_api::{Finding, ObjectKey, Reason, labels};
 use std::time::Duration;
 
 /// This annotation of the link agent's work keeps the priority class that was last reported for istiod.
@@ -78,7 +74,7 @@ pub fn work_key(mesh: &Mesh, member: &Member) -> ObjectKey {
 /// The nodes whose addresses the member's link agent is to look at, as a label selector.
 pub fn gateway_nodes(pass: &Pass, member: &Member) -> Option<String> {
     let istio = pass.mesh.spec.control_plane.istio.as_ref()?;
-    if member.share.own_control_plane { None } else { istio.gateway.advertised_nodes() }
+    if member.terms.own_control_plane { None } else { istio.gateway.advertised_nodes() }
 }
 
 fn observed_deployment<'a>(pass: &Pass, work: &'a Entry<Work>) -> Option<&'a Observed> {

@@ -1,16 +1,12 @@
 //! What the hub knows of a cluster's link agent, from the feedback on its work.
 
-use crate::{
-    base::{Entry, Observed, Presence, Work},
-    members::{Member, Pass},
-    work::replicas,
-};
+use crate::base::{Entry, Observed, Presence, Work};
+use crate::members::{Member, Pass};
+use crate::work::replicas;
 use jiff::Timestamp;
-use mesh_api::{
-    Serial,
-    link::{self, AgentReport, Failure, LocalIstio, MAX_REPORT, Recipient, Slot},
-    names::is_dns_subdomain,
-};
+use mesh_api::Serial;
+use mesh_api::link::{self, AgentReport, Failure, LocalIstio, MAX_REPORT, Recipient, Slot};
+use mesh_api::names::is_dns_subdomain;
 use std::collections::HashMap;
 
 pub const REPORT: &str = "report";

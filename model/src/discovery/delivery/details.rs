@@ -2,10 +2,8 @@
 
 use super::{reader::Reader, source::Source};
 use crate::status::{member_list, printable};
-use mesh_api::{
-    link::LocalIstio,
-    member::{FailingLink, MemberStatus},
-};
+use mesh_api::link::LocalIstio;
+use mesh_api::member::{FailingLink, MemberStatus};
 
 /// `own` is the cluster itself, if it is a source.
 pub fn of(reader: &Reader, own: Option<&Source>, sources: &[Source]) -> MemberStatus {
@@ -31,8 +29,8 @@ pub fn of(reader: &Reader, own: Option<&Source>, sources: &[Source]) -> MemberSt
     MemberStatus {
         links: Some(format!("{working}/{total}")),
         failing_links,
-        topology: Some(member.share.links),
-        drained: member.share.drained,
+        topology: Some(member.terms.links),
+        drained: member.terms.drained,
         istio_version: istio.map(|istio| text(&istio.version)),
         cluster_id: Some(text(secret.map_or(member.cluster_id(), |secret| secret.id))),
         network: Some(text(network.unwrap_or(member.network()))),

@@ -7,20 +7,16 @@ use super::{
     shared::Shared,
     source::{Deliverable, Source},
 };
-use crate::{
-    base::{Desired, Entry, Work, ocm::work::RemoteSecretRef},
-    discovery::{
-        pacing::{Bursts, Delay},
-        revocation::gate::Gate,
-    },
-    members::Member,
-    work::WorkContent,
+use crate::base::{Desired, Entry, Work, ocm::work::RemoteSecretRef};
+use crate::discovery::{
+    pacing::{Bursts, Delay},
+    revocation::gate::Gate,
 };
+use crate::members::Member;
+use crate::work::WorkContent;
 use jiff::Timestamp;
-use mesh_api::{
-    Digest, MeshKey, ObjectKey,
-    ocm::work::{Manifest, WorkSpec},
-};
+use mesh_api::ocm::work::{Manifest, WorkSpec};
+use mesh_api::{Digest, MeshKey, ObjectKey};
 use std::{
     collections::{BTreeMap, HashMap},
     sync::Arc,

@@ -3,19 +3,15 @@
 //! A report is one cluster's word, so by itself it counts against that cluster alone.
 
 use super::{local_istio::Istios, reader::Reader, source::Source};
-use crate::{
-    base::waiting_for_agent,
-    discovery::{
-        agent::{AgentState, CheckedReport},
-        mode_change::ReaderPhase,
-    },
-    members::Pass,
-    status::{Gauge, Report},
+use crate::base::waiting_for_agent;
+use crate::discovery::{
+    agent::{AgentState, CheckedReport},
+    mode_change::ReaderPhase,
 };
-use mesh_api::{
-    ClusterName, Finding, MeshSpec, Reason, labels,
-    link::{AGENT, Failure, PORT},
-};
+use crate::members::Pass;
+use crate::status::{Gauge, Report};
+use mesh_api::link::{AGENT, Failure, PORT};
+use mesh_api::{ClusterName, Finding, MeshSpec, Reason, labels};
 use std::collections::HashMap;
 
 /// One reader's word would let it mark a healthy source as broken.

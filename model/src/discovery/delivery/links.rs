@@ -7,26 +7,22 @@ use super::{
     shared::Shared,
     source::{Deliverable, Source},
 };
-use crate::{
-    base::{
-        Desired, Entry, Obstacle, Progress, Work,
-        ocm::links_summary::{LinksSummary, Listed},
-    },
-    discovery::{
-        agent::AgentState,
-        pacing::{Delay, LIST_AFTER},
-        revocation::gate::Gate,
-    },
-    members::{Member, Pass},
-    work::{WorkContent, namespace},
+use crate::base::{
+    Desired, Entry, Obstacle, Progress, Work,
+    ocm::links_summary::{LinksSummary, Listed},
 };
+use crate::discovery::{
+    agent::AgentState,
+    pacing::{Delay, LIST_AFTER},
+    revocation::gate::Gate,
+};
+use crate::members::{Member, Pass};
+use crate::work::{WorkContent, namespace};
 use jiff::Timestamp;
-use mesh_api::{
-    ClusterName, MeshKey, ObjectKey,
-    link::{Link, LinkGroup, Recipient},
-    ocm::work::{DataPart, Manifest, WorkSpec},
-    staged::SLOTS_PER_WORK,
-};
+use mesh_api::link::{Link, LinkGroup, Recipient};
+use mesh_api::ocm::work::{DataPart, Manifest, WorkSpec};
+use mesh_api::staged::SLOTS_PER_WORK;
+use mesh_api::{ClusterName, MeshKey, ObjectKey};
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -89,7 +85,7 @@ impl<'a> Links<'a> {
             }
             works.delays.extend(&group.delays);
             // A departure waits for nothing, since the link agent must drop that source now.
-            if has_new_departure || group.reason_to_wait().is_none() {
+            if has_new_departure || !group.must_wait() {
                 let spec = group.into_spec(self.shared.links_secret(number), left);
                 works.write.push(WorkContent::Links.work(&self.reader.name, key.name, spec));
             } else if group.live.is_some() {
@@ -118,10 +114,9 @@ impl<'a> Links<'a> {
             if let Err(delay) = self.add_token(group, source, listed) {
                 group.delays.insert(delay);
                 group.parts.push(DataPart::new(Link::new(slot, None).to_data(&source.member.name)));
-                match self.listing_due(source) {
-                    _ if listed.is_some() => {}
-                    Some(due) if due <= self.shared.pass.now => group.has_news = true,
-                    due => timers.extend(due),
+                if let (None, Some(due)) = (listed, self.listing_due(source)) {
+                    group.has_news |= due <= self.shared.pass.now;
+                    timers.push(due);
                 }
             }
         }
@@ -183,11 +178,9 @@ impl<'a> Links<'a> {
 }
 
 impl Group<'_> {
-    fn reason_to_wait(&self) -> Option<Delay> {
-        if self.recipient.is_none() {
-            return Some(Delay::NoSealingKey);
-        }
-        self.delays.iter().copied().find(|delay| delay.outlasts_news() || !self.has_news)
+    fn must_wait(&self) -> bool {
+        self.recipient.is_none()
+            || self.delays.iter().any(|delay| delay.blocks_whole_work() || !self.has_news)
     }
 
     /// The newest departures: sources that the live work lists, as present or gone, and that the reader does not read.

@@ -4,12 +4,11 @@
 //! the mesh does not say who is right, the minority is at fault, so that no one report can blame another cluster.
 
 use super::source::Source;
-use crate::{
-    base::Certificates,
-    discovery::agent::CheckedReport,
-    members::{Member, Pass},
-};
-use mesh_api::{Finding, Reason, link::LocalIstio};
+use crate::base::Certificates;
+use crate::discovery::agent::CheckedReport;
+use crate::members::{Member, Pass};
+use mesh_api::link::LocalIstio;
+use mesh_api::{Finding, Reason};
 use std::{cmp::Ordering, collections::HashMap};
 
 pub struct Istios<'a> {
@@ -33,7 +32,7 @@ impl<'a> Istios<'a> {
         let all: Vec<_> =
             reports.iter().filter_map(|(member, report)| Some((*member, report.istio()?))).collect();
         let delivers_root =
-            pass.mesh.spec.issuer().is_some() && pass.members().iter().any(|member| !member.share.own_trust);
+            pass.mesh.spec.issuer().is_some() && pass.members().iter().any(|member| !member.terms.own_trust);
         let mesh_roots = match &pass.mesh.status.root {
             Some(root) if delivers_root => {
                 Certificates::from_pem(root.certificate.as_bytes()).unwrap_or_default().fingerprints()

@@ -17,14 +17,13 @@ use super::{
     mode_change::ReaderPhase,
     revocation::{gate, phase::is_waited_for},
 };
-use crate::{
-    base::{Entries, Live, SecretData, Work, check_applied},
-    members::Pass,
-    status::Report,
-    work::{Works, namespace},
-};
+use crate::base::{Entries, Live, SecretData, Work, check_applied};
+use crate::members::Pass;
+use crate::status::Report;
+use crate::work::{Works, namespace};
 use health::Health;
-use mesh_api::{ConditionType, Finding, Mode, Reason, records::DiscoveryRecord};
+use mesh_api::records::DiscoveryRecord;
+use mesh_api::{ConditionType, Finding, Mode, Reason};
 use reader::Reader;
 use shared::Shared;
 use source::Source;

@@ -6,22 +6,22 @@ use super::{
     shared::Shared,
     source::{Deliverable, Source},
 };
-use crate::{
-    base::{Entry, Live, Obstacle, Progress, Work, Written, check_applied},
-    discovery::{
-        agent::{self, AgentSettings, AgentState, CheckedReport},
-        mode_change::{AgentWork, ReaderPhase, ReaderWorks},
-        pacing::Delay,
-        revocation::gate::{Gate, TokenProgress},
-    },
-    members::{Member, Pass},
-    status::{
-        Report,
-        renewal::{self, Renewal},
-    },
-    work::{WorkContent, Works, namespace},
+use crate::base::{Entry, Live, Obstacle, Progress, Work, Written, check_applied};
+use crate::discovery::{
+    agent::{self, AgentSettings, AgentState, CheckedReport},
+    mode_change::{AgentWork, ReaderPhase, ReaderWorks},
+    pacing::Delay,
+    revocation::gate::{Gate, TokenProgress},
 };
-use mesh_api::{ConditionType, Finding, ObjectKey, Reason, link::AGENT, records::Access};
+use crate::members::{Member, Pass};
+use crate::status::{
+    Report,
+    renewal::{self, Renewal},
+};
+use crate::work::{WorkContent, Works, namespace};
+use mesh_api::link::AGENT;
+use mesh_api::records::Access;
+use mesh_api::{ConditionType, Finding, ObjectKey, Reason};
 use std::sync::Arc;
 
 pub struct Reader<'a> {
@@ -240,8 +240,8 @@ impl<'a> Reader<'a> {
     /// `is_in_use` answers `None` for a work that does not have the token.
     fn progress_from(&self, key: &ObjectKey, is_in_use: impl Fn(&Work) -> Option<bool>) -> TokenProgress {
         let entry = self.live.objects.get(key);
-        let is_refused = matches!(self.live.obstacles.get(key), Some(Obstacle::Foreign));
-        if is_refused || entry.is_some_and(|entry| entry.meta.deleting) {
+        let is_foreign = matches!(self.live.obstacles.get(key), Some(Obstacle::Foreign));
+        if is_foreign || entry.is_some_and(|entry| entry.meta.deleting) {
             return TokenProgress::Blocked;
         }
         match entry.and_then(|entry| entry.view.as_deref()).and_then(is_in_use) {

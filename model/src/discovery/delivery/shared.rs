@@ -1,14 +1,14 @@
 //! What all readers' works have in common in one pass.
 
 use super::source::{self, Source};
-use crate::{
-    base::{Live, Work},
-    discovery::pacing::Bursts,
-    members::Pass,
-};
+use crate::base::{Live, Work};
+use crate::discovery::pacing::Bursts;
+use crate::members::Pass;
 use jiff::SignedDuration;
 use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta};
-use mesh_api::{Controller, Digest, labels, link::LINKS, ocm::work::Manifest};
+use mesh_api::link::LINKS;
+use mesh_api::ocm::work::Manifest;
+use mesh_api::{Controller, Digest, labels};
 use std::{
     cell::RefCell,
     collections::{HashMap, HashSet},

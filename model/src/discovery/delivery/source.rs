@@ -1,23 +1,19 @@
 //! The remote secrets that a mesh has to deliver, each built once and shared by all its readers.
 
-use crate::{
-    base::{
-        Entries, Entry, Mesh, SecretData,
-        staged::{self, RemoteSecret},
-    },
-    discovery::pacing::{Arrival, Bursts, SUCCESSORS_APART},
-    members::{Member, Pass},
-    status::renewal::{self, Renewal},
+use crate::base::{
+    Entries, Entry, Mesh, SecretData,
+    staged::{self, RemoteSecret},
 };
+use crate::discovery::pacing::{Arrival, Bursts, SUCCESSORS_APART};
+use crate::members::{Member, Pass};
+use crate::status::renewal::{self, Renewal};
 use jiff::Timestamp;
 use k8s_openapi::{ByteString, api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta};
-use mesh_api::{
-    ConditionType, Controller, Digest, Finding, Reason, Serial, labels,
-    link::{Link, Slot, direct_secret_name},
-    ocm::work::{DataPart, Manifest},
-    records::IdentityRecord,
-    staged::{Content, SLOTS_PER_WORK},
-};
+use mesh_api::link::{Link, Slot, direct_secret_name};
+use mesh_api::ocm::work::{DataPart, Manifest};
+use mesh_api::records::IdentityRecord;
+use mesh_api::staged::{Content, SLOTS_PER_WORK};
+use mesh_api::{ConditionType, Controller, Digest, Finding, Reason, Serial, labels};
 use std::{cell::OnceCell, collections::HashSet};
 use url::Url;
 

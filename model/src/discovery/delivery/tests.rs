@@ -1,15 +1,10 @@
 //! The link agent's works and its report. Direct secrets are tested in the parent module.
 
-use crate::{
-    fixture::{Fixture, assert_finding, entry},
-    link_agent::inventory::Inventory,
-};
-use mesh_api::{
-    Controller, Mode, ObjectKey, Reason,
-    conditions::ConditionType::{LinksHealthy, PeersDelivered, Ready},
-    labels,
-    link::{Failure, LinkGroup, LocalIstio, MAX_REPORT},
-};
+use crate::fixture::{Fixture, assert_finding, entry};
+use crate::link_agent::inventory::Inventory;
+use mesh_api::conditions::ConditionType::{LinksHealthy, PeersDelivered, Ready};
+use mesh_api::link::{Failure, LinkGroup, LocalIstio, MAX_REPORT};
+use mesh_api::{Controller, Mode, ObjectKey, Reason, labels};
 use serde_json::{Value, json};
 use std::sync::Arc;
 

@@ -7,18 +7,14 @@ pub use reader_role::{ExtraRules, RoleSettings, parse_rules};
 pub use work::role_ref;
 
 use super::mode_change;
-use crate::{
-    base::{Account, Entries, Live, Work, ocm::account::addon_namespace},
-    members::{Member, Pass},
-    status::Report,
-    work::Works,
-};
-use mesh_api::{
-    ConditionType, Finding, Mode, ObjectKey, Reason, Serial,
-    names::is_dns_label,
-    ocm::msa::Addon,
-    records::{Access, GrantRecord},
-};
+use crate::base::{Account, Entries, Live, Work, ocm::account::addon_namespace};
+use crate::members::{Member, Pass};
+use crate::status::Report;
+use crate::work::Works;
+use mesh_api::names::is_dns_label;
+use mesh_api::ocm::msa::Addon;
+use mesh_api::records::{Access, GrantRecord};
+use mesh_api::{ConditionType, Finding, Mode, ObjectKey, Reason, Serial};
 use work::Grant;
 
 pub struct Snapshot {
@@ -30,7 +26,7 @@ pub struct Snapshot {
 pub fn plan(pass: &Pass, snapshot: &Snapshot, role: &RoleSettings, works: &mut Works) -> Report {
     let mut report = Report::default();
     for member in pass.members() {
-        let (finding, record) = if member.share.own_rbac {
+        let (finding, record) = if member.terms.own_rbac {
             (Reason::Disabled.into(), GrantRecord::default())
         } else if member.is_source {
             grant_source(pass, snapshot, role, member, works)

@@ -1,6 +1,7 @@
 use super::*;
 use crate::fixture::{ADDON_NAMESPACE, Fixture, assert_finding};
-use mesh_api::{Controller, labels, ocm::msa::ADDON_NAME};
+use mesh_api::ocm::msa::ADDON_NAME;
+use mesh_api::{Controller, labels};
 use serde_json::json;
 
 fn addon() -> ObjectKey {

@@ -8,11 +8,9 @@ use k8s_openapi::{
     api::rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, RoleRef, Subject},
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
-use mesh_api::{
-    ClusterName, Controller, Finding, Mode, Reason, labels,
-    ocm::work::{Manifest, WorkSpec},
-    records::Access,
-};
+use mesh_api::ocm::work::{Manifest, WorkSpec};
+use mesh_api::records::Access;
+use mesh_api::{ClusterName, Controller, Finding, Mode, Reason, labels};
 
 /// This annotation is on the work, where it outlives a lost status. It is absent for `Direct`.
 const ACCESS: &str = "mesh.open-cluster-management.io/access";

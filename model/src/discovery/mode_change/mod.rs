@@ -25,10 +25,8 @@
 mod tests;
 
 use crate::members::{Member, Pass};
-use mesh_api::{
-    ClusterName, Mode,
-    records::{Access, DiscoveryRecord},
-};
+use mesh_api::records::{Access, DiscoveryRecord};
+use mesh_api::{ClusterName, Mode};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ReaderPhase {

@@ -1,5 +1,7 @@
 use crate::fixture::{Fixture, Token};
-use mesh_api::{ConditionType, Controller, Mode, Reason, labels, link::Failure, records::Access};
+use mesh_api::link::Failure;
+use mesh_api::records::Access;
+use mesh_api::{ConditionType, Controller, Mode, Reason, labels};
 
 const ABCD: &[&str] = &["a", "b", "c", "d"];
 

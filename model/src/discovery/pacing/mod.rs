@@ -1,7 +1,10 @@
 //! Why a token that a reader is to have has not been written yet.
 //!
 //! Each change of a source is sent to all its readers, so changes that come close together wait for each other. Other
-//! delays keep a token from a cluster that must not have it. [`Delay`] lists them all.
+//! delays keep a token from a cluster that must not have it. [`Delay`] lists both kinds.
+//!
+//! Before any of that, the token has to be staged, which in a revocation waits for its [handover](super::revocation),
+//! and the reader has to have a link agent's work or an image for one.
 
 mod bursts;
 mod throttle;
@@ -22,9 +25,9 @@ pub const BATCH_TIMEOUT: SignedDuration = SignedDuration::from_secs(60);
 /// A reader's status names the first delay that applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Delay {
-    /// The [`Throttle`] keeps a source's secret from being staged, for up to 30 seconds.
+    /// The [`Throttle`] keeps a source's secret from being staged, for up to 30 seconds. The source's status says so.
     ChangingOften,
-    /// The hub is being restored, and new works of direct secrets would delete what they lack.
+    /// Only for direct secrets: the hub is being restored, and new works would delete what they lack.
     Restoring,
     /// msa-controller has yet to record the link, so its token could not be revoked.
     LinkNotRecorded,
@@ -36,17 +39,17 @@ pub enum Delay {
     MoreFirstTokens,
     /// Other sources of the work are about to move to their successors. The delay lasts up to ten seconds.
     MoreSuccessors,
-    /// The reader's link agent has yet to report the key that its tokens are sealed to.
+    /// The reader's link agent has yet to report or to renew the key that its tokens are sealed to.
     NoSealingKey,
     /// A burst of routine rotations is under way, and the reader's present token has far longer to live.
     MoreRenewals,
-    /// Another source of the work has no token to send. A write would only take its present one out.
+    /// A source has no token to send. A write would take its last one out of the work, though the link agent keeps it.
     SourceWithoutToken,
 }
 
 impl Delay {
     /// Whether the work waits even if it has news of another source.
-    pub fn outlasts_news(self) -> bool {
+    pub fn blocks_whole_work(self) -> bool {
         matches!(self, Self::MoreFirstTokens | Self::MoreSuccessors | Self::NoSealingKey)
     }
 

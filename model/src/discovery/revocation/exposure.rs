@@ -1,9 +1,7 @@
 //! Which identities are exposed by what has changed since msa-controller last wrote its records.
 
-use crate::{
-    base::{Account, Entries},
-    members::{Member, Pass},
-};
+use crate::base::{Account, Entries};
+use crate::members::{Member, Pass};
 use mesh_api::records::{IdentityRecord, Links};
 use std::collections::BTreeSet;
 

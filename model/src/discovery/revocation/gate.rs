@@ -1,14 +1,10 @@
 //! manifestwork-controller's part: which tokens a reader may be sent, and how far a successor has come.
 
 use super::{exposure::has_old_grant, phase::Records};
-use crate::{
-    discovery::pacing::Delay,
-    members::{Member, Pass},
-};
-use mesh_api::{
-    Controller, Serial,
-    records::{DeliveryRecord, IdentityRecord},
-};
+use crate::discovery::pacing::Delay;
+use crate::members::{Member, Pass};
+use mesh_api::records::{DeliveryRecord, IdentityRecord};
+use mesh_api::{Controller, Serial};
 
 /// Decides which tokens one reader may be sent. A token that the reader already has always stays.
 pub struct Gate<'a> {

@@ -1,20 +1,16 @@
 //! secret-controller's part: the *handover*, in which a source's staged Secret moves to its successor.
 
 use super::phase::{Phase, Records, is_waited_for};
-use crate::{
-    base::Meta,
-    discovery::{
-        mode_change,
-        pacing::{BATCH_TIMEOUT, SUCCESSORS_APART},
-    },
-    members::{Member, Pass},
+use crate::base::Meta;
+use crate::discovery::{
+    mode_change,
+    pacing::{BATCH_TIMEOUT, SUCCESSORS_APART},
 };
+use crate::members::{Member, Pass};
 use jiff::{SignedDuration, Timestamp};
-use mesh_api::{
-    Finding, Mode, Reason, labels,
-    records::{HandoverRecord, StagedRecord},
-    staged::SLOTS_PER_WORK,
-};
+use mesh_api::records::{HandoverRecord, StagedRecord};
+use mesh_api::staged::SLOTS_PER_WORK;
+use mesh_api::{Finding, Mode, Reason, labels};
 use std::collections::BTreeMap;
 
 /// An API server accepts a token for up to ten seconds after its ServiceAccount has gone.

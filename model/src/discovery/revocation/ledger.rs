@@ -6,17 +6,13 @@ use super::{
     exposure::{self, Exposure},
     phase::{Phase, Records, is_waited_for},
 };
-use crate::{
-    base::{Account, Entries},
-    discovery::mode_change::{Moved, has_moved},
-    members::{Member, Pass},
-};
+use crate::base::{Account, Entries};
+use crate::discovery::mode_change::{Moved, has_moved};
+use crate::members::{Member, Pass};
 use jiff::{SignedDuration, Timestamp};
-use mesh_api::{
-    Controller, Mode, Serial, labels,
-    records::{Access, Deadline, GrantRecord, IdentityRecord, RevocationRecord},
-    serial::SERIAL,
-};
+use mesh_api::records::{Access, Deadline, GrantRecord, IdentityRecord, RevocationRecord};
+use mesh_api::serial::SERIAL;
+use mesh_api::{Controller, Mode, Serial, labels};
 use std::time::Duration;
 
 /// A round that waits for one cluster delays the next for no longer than this.
@@ -84,7 +80,7 @@ impl<'a> Ledger<'a> {
                 None => first_record(pass, serials(pass, member, accounts)),
             };
             let uid = if member.is_absent { record.uid.clone() } else { exposure::short_uid(member).into() };
-            (member, IdentityRecord { uid, links: member.share.links, ..record })
+            (member, IdentityRecord { uid, links: member.terms.links, ..record })
         });
         let first =
             || RevocationRecord { relayed: pass.mode() == Mode::Relayed, ..RevocationRecord::default() };

@@ -1,14 +1,10 @@
 //! Where one identity stands. The table in [the parent module](super) says what moves it on.
 
-use crate::{
-    discovery::mode_change::has_relayed_rights,
-    members::{Member, Pass},
-};
+use crate::discovery::mode_change::has_relayed_rights;
+use crate::members::{Member, Pass};
 use jiff::Timestamp;
-use mesh_api::{
-    Controller, Serial,
-    records::{DeliveryRecord, HandoverRecord, IdentityRecord, StagedRecord},
-};
+use mesh_api::records::{DeliveryRecord, HandoverRecord, IdentityRecord, StagedRecord};
+use mesh_api::{Controller, Serial};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {

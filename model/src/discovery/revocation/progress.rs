@@ -4,11 +4,10 @@ use super::{
     exposure::has_old_grant,
     ledger::{Ledger, serials},
 };
-use crate::{
-    base::{Account, Entries},
-    members::{Member, Pass},
-};
-use mesh_api::{Finding, Reason, records::IdentityRecord};
+use crate::base::{Account, Entries};
+use crate::members::{Member, Pass};
+use mesh_api::records::IdentityRecord;
+use mesh_api::{Finding, Reason};
 
 const CLUSTERS_NAMED: usize = 5;
 

@@ -3,12 +3,9 @@
 use super::phase::{Phase, Records};
 use crate::fixture::Fixture;
 use jiff::Timestamp;
-use mesh_api::{
-    ConditionType, Controller, Mode, ObjectKey, Reason, Serial,
-    controllers::Controller::{Manifestwork, Msa, Rbac, Secret},
-    labels,
-    records::IdentityRecord,
-};
+use mesh_api::controllers::Controller::{Manifestwork, Msa, Rbac, Secret};
+use mesh_api::records::IdentityRecord;
+use mesh_api::{ConditionType, Controller, Mode, ObjectKey, Reason, Serial, labels};
 use serde_json::{Value, from_value, json};
 
 const ABC: &[&str] = &["a", "b", "c"];

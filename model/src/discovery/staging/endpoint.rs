@@ -1,14 +1,13 @@
 //! Where peers find a cluster and what they call it. The cluster itself can write all of these inputs.
 
 use super::token::MAX_CA_INPUT;
-use crate::{
-    base::{Certificates, Meta},
-    members::Member,
-};
+use crate::base::{Certificates, Meta};
+use crate::members::Member;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use mesh_api::{
-    Finding, Mode, Reason, labels, names::is_dns_label, ocm::cluster::ClientConfig, staged::MAX_KUBECONFIG,
-};
+use mesh_api::names::is_dns_label;
+use mesh_api::ocm::cluster::ClientConfig;
+use mesh_api::staged::MAX_KUBECONFIG;
+use mesh_api::{Finding, Mode, Reason, labels};
 use url::{Host, Url};
 
 pub struct Endpoint {

@@ -9,7 +9,8 @@ use super::{
 };
 use crate::base::Certificates;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use mesh_api::{Finding, staged::MAX_KUBECONFIG};
+use mesh_api::Finding;
+use mesh_api::staged::MAX_KUBECONFIG;
 
 pub fn build(endpoint: &Endpoint, token: &Token) -> Result<String, Finding> {
     let ca = match &endpoint.trust {

@@ -15,12 +15,11 @@ use super::{
     pacing::{Delay, Throttle},
     revocation::handover::{self, Handover},
 };
-use crate::{
-    base::{Changes, SecretData, staged},
-    members::{Member, Pass},
-    status::{Gauge, Report, renewal::Renewal},
-};
-use mesh_api::{ConditionType, Finding, Reason, records::StagedRecord};
+use crate::base::{Changes, SecretData, staged};
+use crate::members::{Member, Pass};
+use crate::status::{Gauge, Report, renewal::Renewal};
+use mesh_api::records::StagedRecord;
+use mesh_api::{ConditionType, Finding, Reason};
 use source::{RemoteSecret, Source};
 
 pub fn plan(

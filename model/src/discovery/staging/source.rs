@@ -5,22 +5,18 @@ use super::{
     kubeconfig,
     token::{Token, TokenSecret},
 };
-use crate::{
-    base::{
-        Account, Body, Certificates, Desired, Entries, Entry, SecretData,
-        staged::{self, SecretBody},
-    },
-    discovery::revocation::handover::Successor,
-    members::{Member, Pass},
+use crate::base::{
+    Account, Body, Certificates, Desired, Entries, Entry, SecretData,
+    staged::{self, SecretBody},
 };
+use crate::discovery::revocation::handover::Successor;
+use crate::members::{Member, Pass};
 use jiff::Timestamp;
 use k8s_openapi::ByteString;
-use mesh_api::{
-    Digest, Finding, Mode, ObjectKey, Reason, Serial, labels,
-    records::StagedRecord,
-    serial::SERIAL,
-    staged::{Content, MAX_KUBECONFIG, NOT_AFTER, NOT_BEFORE, OTHER_CAS, OTHER_URLS, SLOT},
-};
+use mesh_api::records::StagedRecord;
+use mesh_api::serial::SERIAL;
+use mesh_api::staged::{Content, MAX_KUBECONFIG, NOT_AFTER, NOT_BEFORE, OTHER_CAS, OTHER_URLS, SLOT};
+use mesh_api::{Digest, Finding, Mode, ObjectKey, Reason, Serial, labels};
 
 /// This annotation names a staged Secret's endpoint, so that the incumbent of a URL is known.
 pub const ADDRESS: &str = "mesh.open-cluster-management.io/address";

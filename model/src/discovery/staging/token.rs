@@ -4,7 +4,8 @@ use crate::base::{Account, Entry, View, ocm::account::token_expired};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
-use mesh_api::{Finding, Reason, staged::MAX_KUBECONFIG};
+use mesh_api::staged::MAX_KUBECONFIG;
+use mesh_api::{Finding, Reason};
 use serde::Deserialize;
 
 /// Larger CA input is refused unread. It could not fit in a kubeconfig anyway.

@@ -4,10 +4,8 @@ use super::{
     endpoint::Endpoint,
     source::{ADDRESS, Source},
 };
-use crate::{
-    base::staged::{self, RemoteSecret},
-    members::Pass,
-};
+use crate::base::staged::{self, RemoteSecret};
+use crate::members::Pass;
 use mesh_api::{ClusterName, Finding, Reason, labels};
 use std::collections::{HashMap, HashSet};
 

@@ -1,16 +1,12 @@
 use super::cluster::Cluster;
-use crate::{
-    base::{ca_usage::CaUsage, staged::Data},
-    fixture::{Ca, data_of},
-    link_agent::{objects, secrets::SEALING_KEY_NAME},
-};
+use crate::base::{ca_usage::CaUsage, staged::Data};
+use crate::fixture::{Ca, data_of};
+use crate::link_agent::{objects, secrets::SEALING_KEY_NAME};
 use k8s_openapi::ByteString;
-use mesh_api::{
-    Controller, MeshKey, Mode, labels,
-    link::{CACERTS, SEALED_CA, SealingKey},
-    ocm::work::{DataPart, Manifest},
-    staged::{CA_CHAIN, CA_KEY, CA_ROOT},
-};
+use mesh_api::link::{CACERTS, SEALED_CA, SealingKey};
+use mesh_api::ocm::work::{DataPart, Manifest};
+use mesh_api::staged::{CA_CHAIN, CA_KEY, CA_ROOT};
+use mesh_api::{Controller, MeshKey, Mode, labels};
 use serde_json::{Value, json};
 
 fn ca_under(root: &Ca) -> Data {

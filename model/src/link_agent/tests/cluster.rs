@@ -1,25 +1,21 @@
 //! A namespace in memory, on which plans are carried out.
 
-use crate::{
-    base::{Entries, ca_usage::CaUsage, refusal::RefusalKind},
-    fixture::entry,
-    link_agent::{
-        admission::{Admission, Answer},
-        inventory::Inventory,
-        objects,
-        plan::{Snapshot, plan},
-        proof::{Access, Findings},
-        report,
-        secrets::{LocalSecret, RelayIdentity},
-        write::Write,
-    },
+use crate::base::{Entries, ca_usage::CaUsage, refusal::RefusalKind};
+use crate::fixture::entry;
+use crate::link_agent::{
+    admission::{Admission, Answer},
+    inventory::Inventory,
+    objects,
+    plan::{Snapshot, plan},
+    proof::{Access, Findings},
+    report,
+    secrets::{LocalSecret, RelayIdentity},
+    write::Write,
 };
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
-use mesh_api::{
-    ClusterName, Mode, Serial, labels,
-    link::{AgentConfig, AgentReport, Credential, Failure, Link, LinkGroup, LocalIstio},
-};
+use mesh_api::link::{AgentConfig, AgentReport, Credential, Failure, Link, LinkGroup, LocalIstio};
+use mesh_api::{ClusterName, Mode, Serial, labels};
 use serde_json::{Value, json};
 use std::{collections::BTreeMap, sync::Arc};
 

@@ -2,17 +2,13 @@ mod cacerts;
 mod cluster;
 
 use super::{gateway::Gateway, istio, report};
-use crate::{
-    base::{Entries, refusal::RefusalKind},
-    fixture::entry,
-};
+use crate::base::{Entries, refusal::RefusalKind};
+use crate::fixture::entry;
 use cluster::Cluster;
 use jiff::SignedDuration;
 use k8s_openapi::ByteString;
-use mesh_api::{
-    Mode, labels,
-    link::{AgentReport, Failure, LocalIstio, MAX_REPORT},
-};
+use mesh_api::link::{AgentReport, Failure, LocalIstio, MAX_REPORT};
+use mesh_api::{Mode, labels};
 use serde_json::{Value, json};
 use std::sync::Arc;
 

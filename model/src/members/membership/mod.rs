@@ -192,7 +192,7 @@ fn preview(in_force: &InForce, excluded: &[(ClusterName, Finding)]) -> Finding {
 
 fn refuse_hub(member: &mut Member) {
     member.is_source = false;
-    member.share.links.source_of = 0;
+    member.terms.links.source_of = 0;
     member.refusal = Some(Reason::HubIsSource.because(
         "it is the hub, so its peers could read every token and CA key there, and they are not sent its secret; use \
          mode Relayed, or take it out of the mesh or of the topology's sources",

@@ -1,9 +1,8 @@
 use super::*;
-use crate::{
-    fixture::{Fixture, Objects, OwnCaches, assert_finding, entry},
-    members::MAX_MEMBERS,
-};
-use mesh_api::{Controller, labels, records::Links};
+use crate::fixture::{Fixture, Objects, OwnCaches, assert_finding, entry};
+use crate::members::MAX_MEMBERS;
+use mesh_api::records::Links;
+use mesh_api::{Controller, labels};
 use serde_json::{Value, json};
 
 /// The mesh `n/NAME` on the set `s`, with the same status for each of `clusters`.

@@ -1,16 +1,12 @@
 //! Stand-ins for the objects that a mesh's author may not read.
 
 use super::enabled_for;
-use crate::{
-    base::{Cluster, Entries, Entry, Mesh, Meta, StoredMesh, View},
-    members::{fleet::Fleet, share, stored_roster::StoredRoster, withdrawal::Roster},
-};
-use mesh_api::{
-    ClusterName, Controller, Labels, MeshKey, MeshSpec, ObjectKey, labels,
-    member::MemberStatus,
-    ocm::cluster::{Binding, SetSelector},
-    roster::{self, Enrolled},
-};
+use crate::base::{Cluster, Entries, Entry, Mesh, Meta, StoredMesh, View};
+use crate::members::{fleet::Fleet, stored_roster::StoredRoster, terms, withdrawal::Roster};
+use mesh_api::member::MemberStatus;
+use mesh_api::ocm::cluster::{Binding, SetSelector};
+use mesh_api::roster::{self, Enrolled};
+use mesh_api::{ClusterName, Controller, Labels, MeshKey, MeshSpec, ObjectKey, labels};
 use serde_json::json;
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -35,9 +31,9 @@ fn roster_of(mesh: &Mesh, fleet: &Fleet) -> Option<Arc<Entry<StoredRoster>>> {
     let members = listed.filter(|name| mesh.votes_for(name, &enabled) > 0);
     let enrolled = members.filter_map(|name| {
         let cluster = &fleet.cluster(name)?.meta;
-        let share = share::of(mesh.spec.topology.as_ref(), cluster);
+        let terms = terms::of(mesh.spec.topology.as_ref(), cluster);
         let uid = Some(cluster.uid.clone());
-        Some((name.clone(), Enrolled { uid, share, network: share::network(cluster), ..Enrolled::default() }))
+        Some((name.clone(), Enrolled { uid, terms, network: terms::network(cluster), ..Enrolled::default() }))
     });
     let roster = Roster {
         annotations: fleet.mesh(&mesh.key)?.meta.annotations.clone(),

@@ -15,7 +15,8 @@ use super::{
 };
 use crate::base::{Entries, Entry, Mesh};
 use jiff::Timestamp;
-use mesh_api::{ClusterName, Controller, Enabled, Finding, MeshKey, labels, roster::Amount};
+use mesh_api::roster::Amount;
+use mesh_api::{ClusterName, Controller, Enabled, Finding, MeshKey, labels};
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 /// A preview says whether something waits and not for how long, so the hub's own flags make no difference.

@@ -1,6 +1,8 @@
 use super::*;
-use crate::{fixture::Fixture, members::withdrawal::count};
-use mesh_api::{Mode, Reason, member::MemberStatus};
+use crate::fixture::Fixture;
+use crate::members::withdrawal::count;
+use mesh_api::member::MemberStatus;
+use mesh_api::{Mode, Reason};
 use serde_json::{Value, json};
 
 /// The members a, b, c and d. The selector leaves out e.
@@ -94,7 +96,7 @@ fn members_stand_in_for_clusters_unless_labels_decide() {
         let before = fixture.hub.fleet();
         let listed = membership(&fixture.key, &before, fixture.now()).unwrap().members.into_iter();
         let members = listed.map(|member| {
-            (member.name, MemberStatus { topology: Some(member.share.links), ..MemberStatus::default() })
+            (member.name, MemberStatus { topology: Some(member.terms.links), ..MemberStatus::default() })
         });
         fixture.patch_mesh(json!({"spec": spec}));
         let after = fixture.hub.fleet();

@@ -4,10 +4,8 @@ use super::{
     change::{Change, applied},
     loss::Loss,
 };
-use mesh_api::{
-    roster::{Cause, Roster},
-    spec::DeletionPolicy,
-};
+use mesh_api::roster::{Cause, Roster};
+use mesh_api::spec::DeletionPolicy;
 
 pub struct Holds {
     on_the_admins: bool,

@@ -1,12 +1,10 @@
 //! One thing that the hub asks to have taken away.
 
 use jiff::Timestamp;
-use mesh_api::{
-    ClusterName, Digest,
-    records::Links,
-    roster::{Cause, Roster, Share, Wait},
-    spec::Topology,
-};
+use mesh_api::records::Links;
+use mesh_api::roster::{Cause, Roster, Terms, Wait};
+use mesh_api::spec::Topology;
+use mesh_api::{ClusterName, Digest};
 use std::collections::BTreeMap;
 
 /// The roster remembers this many clusters that have left.
@@ -15,7 +13,7 @@ const MAX_LEFT: usize = 1000;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
     Departure(ClusterName, Cause),
-    Share(ClusterName, Cause, Share),
+    Terms(ClusterName, Cause, Terms),
     /// The cluster, and the new value of its network label.
     Network(ClusterName, Option<String>),
     /// The cluster, and Istio's new name for it.
@@ -31,7 +29,7 @@ impl Change {
     pub fn cluster(&self) -> Option<&ClusterName> {
         match self {
             Self::Departure(cluster, _)
-            | Self::Share(cluster, ..)
+            | Self::Terms(cluster, ..)
             | Self::Network(cluster, _)
             | Self::Id(cluster, _) => Some(cluster),
             Self::Topology(..) | Self::IssuerRemoved | Self::OperatorRemoved | Self::IstioRemoved => None,
@@ -40,7 +38,7 @@ impl Change {
 
     pub fn cause(&self) -> Cause {
         match self {
-            Self::Departure(_, cause) | Self::Share(_, cause, _) => *cause,
+            Self::Departure(_, cause) | Self::Terms(_, cause, _) => *cause,
             Self::Network(..) => Cause::NetworkChanged,
             Self::Id(..) => Cause::IdChanged,
             Self::IstioRemoved => Cause::IstioRemoved,
@@ -67,7 +65,7 @@ impl Change {
 
     pub fn new_wait(&self, now: Timestamp) -> Wait {
         let digest = match self {
-            Self::Share(.., share) => Digest::of(share).short(),
+            Self::Terms(.., terms) => Digest::of(terms).short(),
             Self::Network(_, network) => Digest::of(network).short(),
             Self::Id(_, id) => Digest::of(id).short(),
             Self::Topology(topology, _) => Digest::of(topology).short(),
@@ -78,12 +76,12 @@ impl Change {
         Wait { cluster: self.cluster().cloned(), cause: self.cause(), digest, since: now, held: false }
     }
 
-    /// A share is in terms of the old topology, so a new topology must come after it.
+    /// A cluster's terms name links of the old topology, so a new topology must come after them.
     pub fn apply(&self, roster: &mut Roster, now: Timestamp) {
         match self {
             Self::Departure(cluster, _) => remove(roster, cluster, now),
-            Self::Share(cluster, _, share) => {
-                roster.clusters.entry(cluster.clone()).and_modify(|enrolled| enrolled.share = *share);
+            Self::Terms(cluster, _, terms) => {
+                roster.clusters.entry(cluster.clone()).and_modify(|enrolled| enrolled.terms = *terms);
             }
             Self::Network(cluster, network) => {
                 roster
@@ -97,7 +95,7 @@ impl Change {
             Self::Topology(topology, links) => {
                 roster.spec.topology.clone_from(topology);
                 for (cluster, enrolled) in &mut roster.clusters {
-                    enrolled.share.links = links.get(cluster).copied().unwrap_or_default();
+                    enrolled.terms.links = links.get(cluster).copied().unwrap_or_default();
                 }
             }
             Self::IssuerRemoved => roster.spec.security.trust.cert_manager = None,

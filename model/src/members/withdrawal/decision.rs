@@ -9,10 +9,8 @@ use super::{
     report,
 };
 use jiff::{SignedDuration, Timestamp};
-use mesh_api::{
-    Digest, Finding,
-    roster::{Cause, Roster, Taken, Wait},
-};
+use mesh_api::roster::{Cause, Roster, Taken, Wait};
+use mesh_api::{Digest, Finding};
 
 /// For this long, a withdrawal counts towards a bulk one.
 const RECENT: SignedDuration = SignedDuration::from_hours(1);
@@ -104,7 +102,7 @@ impl<'a> Decision<'a> {
         recent.retain(|taken| {
             let enrolled = taken.cluster.as_ref().and_then(|cluster| clusters.get(cluster));
             let is_undone = enrolled.is_some_and(|enrolled| match taken.cause {
-                Cause::Drained => !enrolled.share.drained,
+                Cause::Drained => !enrolled.terms.drained,
                 _ => taken.loss.clusters > 0,
             });
             let is_holding = held.contains(&is_the_admins(taken.cause));

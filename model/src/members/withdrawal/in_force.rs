@@ -5,17 +5,13 @@ use super::{
     change::{self, Change, applied},
     loss::Loss,
 };
-use crate::{
-    base::{Cluster, Entry, Mesh, Meta},
-    members::{fleet::Fleet, links, share},
-};
+use crate::base::{Cluster, Entry, Mesh, Meta};
+use crate::members::{fleet::Fleet, links, terms};
 use jiff::Timestamp;
-use mesh_api::{
-    ClusterName, MeshSpec, labels,
-    records::Links,
-    roster::{Cause, Enrolled, Roster, Share},
-    spec::DeletionPolicy,
-};
+use mesh_api::records::Links;
+use mesh_api::roster::{Cause, Enrolled, Roster, Terms};
+use mesh_api::spec::DeletionPolicy;
+use mesh_api::{ClusterName, MeshSpec, labels};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The links of a cluster whose labels are unknown. Whatever it may have read is revoked when it goes.
@@ -77,7 +73,7 @@ impl InForce {
         }
         // What the roster now has beyond that is a change. Its causes are in the order in which they are named.
         next.find_departures(asked, fleet, has_another_set);
-        next.find_smaller_shares(asked, now);
+        next.find_narrower_terms(asked, now);
         next.find_new_networks_and_ids(asked, now);
         if asked.freeze.is_none() {
             next.find_edits(asked, fleet, now);
@@ -138,25 +134,25 @@ impl InForce {
         for cluster in &asked.selected {
             let name = ClusterName::from(cluster.meta.key.name.as_str());
             let uid = Some(cluster.meta.uid.clone());
-            let mut share = share::of(self.roster.spec.topology.as_ref(), &cluster.meta);
+            let mut terms = terms::of(self.roster.spec.topology.as_ref(), &cluster.meta);
             let status = asked.mesh.status.cluster(&name);
             let mut slot = status.and_then(|status| Some(status.staged.as_ref()?.slot));
             let platform = status.and_then(|status| status.platform).unwrap_or_default();
             // Only our own Istio has to keep its ID, so a mesh without one stores none.
             let mut id =
-                share.gets_istio(&self.roster.spec).then(|| share::cluster_id(&cluster.meta).to_owned());
-            let mut network = share::network(&cluster.meta);
+                terms.gets_istio(&self.roster.spec).then(|| terms::cluster_id(&cluster.meta).to_owned());
+            let mut network = terms::network(&cluster.meta);
             if let Some(before) = self.roster.clusters.get(&name) {
                 has_new_uids |= before.uid != uid;
                 slot = slot.or(before.slot);
                 if before.uid.is_some() {
-                    share = share::larger(share, before.share);
+                    terms = terms::larger(terms, before.terms);
                     network.clone_from(&before.network);
                     id = before.id.clone().or(id);
                 }
             }
             self.roster.left.remove(&name);
-            self.roster.clusters.insert(name, Enrolled { uid, share, network, id, platform, slot });
+            self.roster.clusters.insert(name, Enrolled { uid, terms, network, id, platform, slot });
         }
         has_new_uids
     }
@@ -167,8 +163,8 @@ impl InForce {
         let known = clusters.len();
         let named = asked.own_objects.iter();
         for name in named.filter(|name| !left.contains_key(*name) && !asked.excluded.contains(name)) {
-            let share = Share { links: ALL_LINKS, ..Share::default() };
-            clusters.entry(name.clone()).or_insert(Enrolled { share, ..Enrolled::default() });
+            let terms = Terms { links: ALL_LINKS, ..Terms::default() };
+            clusters.entry(name.clone()).or_insert(Enrolled { terms, ..Enrolled::default() });
         }
         clusters.len() > known
     }
@@ -202,15 +198,15 @@ impl InForce {
         self.roster.waiting.iter().any(|wait| wait.cluster.as_ref() == Some(name) && wait.cause == cause)
     }
 
-    fn find_smaller_shares(&mut self, asked: &Asked, now: Timestamp) {
+    fn find_narrower_terms(&mut self, asked: &Asked, now: Timestamp) {
         for cluster in &asked.selected {
             let name = ClusterName::from(cluster.meta.key.name.as_str());
-            let wanted = share::of(self.roster.spec.topology.as_ref(), &cluster.meta);
-            let Some(has) = self.roster.clusters.get(&name).map(|enrolled| enrolled.share) else { continue };
+            let wanted = terms::of(self.roster.spec.topology.as_ref(), &cluster.meta);
+            let Some(has) = self.roster.clusters.get(&name).map(|enrolled| enrolled.terms) else { continue };
             if has != wanted {
-                let is_a_drain = wanted == Share { drained: true, ..has };
+                let is_a_drain = wanted == Terms { drained: true, ..has };
                 let cause = if is_a_drain { Cause::Drained } else { Cause::Relabelled };
-                self.propose(Change::Share(name, cause, wanted), now);
+                self.propose(Change::Terms(name, cause, wanted), now);
             }
         }
     }
@@ -219,7 +215,7 @@ impl InForce {
         for cluster in &asked.selected {
             let name = ClusterName::from(cluster.meta.key.name.as_str());
             let Some(enrolled) = self.roster.clusters.get(&name) else { continue };
-            let (network, id) = (share::network(&cluster.meta), share::cluster_id(&cluster.meta));
+            let (network, id) = (terms::network(&cluster.meta), terms::cluster_id(&cluster.meta));
             let has_new_id = enrolled.id.as_ref().is_some_and(|in_force| in_force != id);
             if enrolled.network != network {
                 self.propose(Change::Network(name.clone(), network), now);
@@ -249,8 +245,8 @@ impl InForce {
             };
             let links: BTreeMap<_, _> = self.roster.clusters.iter().map(links_of).collect();
             let change = Change::Topology(wanted.topology.clone(), links);
-            // A share that waits is in terms of the old topology, so the new one waits with it.
-            match self.changes.iter().any(|change| matches!(change, Change::Share(..))) {
+            // Terms that wait name links of the old topology, so the new one waits with them.
+            match self.changes.iter().any(|change| matches!(change, Change::Terms(..))) {
                 true => self.changes.push(change),
                 false => self.propose(change, now),
             }

@@ -1,9 +1,7 @@
 //! How much one roster gives that another does not.
 
-use mesh_api::{
-    ClusterName, MeshSpec,
-    roster::{Amount, Enrolled, Roster, Share},
-};
+use mesh_api::roster::{Amount, Enrolled, Roster, Terms};
+use mesh_api::{ClusterName, MeshSpec};
 use std::collections::BTreeSet;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -16,19 +14,19 @@ pub struct Loss {
 /// One cluster, in both rosters.
 struct Compared<'a> {
     name: &'a ClusterName,
-    before: Share,
-    after: Option<Share>,
+    before: Terms,
+    after: Option<Terms>,
 }
 
 impl Loss {
     pub fn between(before: &Roster, after: &Roster) -> Self {
-        let compare = |(name, share)| Compared {
+        let compare = |(name, terms)| Compared {
             name,
-            before: share,
-            after: after.clusters.get(name).map(|enrolled| enrolled.share),
+            before: terms,
+            after: after.clusters.get(name).map(|enrolled| enrolled.terms),
         };
         let clusters: Vec<_> =
-            before.clusters.iter().map(|(name, enrolled)| (name, enrolled.share)).map(compare).collect();
+            before.clusters.iter().map(|(name, enrolled)| (name, enrolled.terms)).map(compare).collect();
         let mut loss = Self::default();
         for cluster in &clusters {
             let keeps = |has: fn(&Enrolled, &MeshSpec) -> bool| {
@@ -113,10 +111,10 @@ impl Loss {
     }
 }
 
-fn has_link(reader: Share, source: Share) -> bool {
+fn has_link(reader: Terms, source: Terms) -> bool {
     reader.links.reads(source.links) && !source.drained
 }
 
 fn has_ca(cluster: &Enrolled, spec: &MeshSpec) -> bool {
-    spec.issuer().is_some() && !cluster.share.own_trust
+    spec.issuer().is_some() && !cluster.terms.own_trust
 }

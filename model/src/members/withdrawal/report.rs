@@ -6,12 +6,10 @@ use super::{
     decision::Decision,
     loss::Loss,
 };
-use crate::members::share;
-use mesh_api::{
-    Finding, MeshKey, Reason, labels,
-    roster::{Amount, Cause, Roster},
-    status::Withdrawal,
-};
+use crate::members::terms;
+use mesh_api::roster::{Amount, Cause, Roster};
+use mesh_api::status::Withdrawal;
+use mesh_api::{Finding, MeshKey, Reason, labels};
 
 const CLUSTERS_LISTED: usize = 50;
 const CAUSES_NAMED: usize = 3;
@@ -112,9 +110,9 @@ pub(crate) fn explain(change: &Change, before: &Roster) -> String {
 }
 
 fn changed_labels(change: &Change, before: &Roster) -> String {
-    let Change::Share(cluster, _, after) = change else { return String::new() };
-    share::changed_labels(
-        before.clusters.get(cluster).map(|enrolled| enrolled.share).unwrap_or_default(),
+    let Change::Terms(cluster, _, after) = change else { return String::new() };
+    terms::changed_labels(
+        before.clusters.get(cluster).map(|enrolled| enrolled.terms).unwrap_or_default(),
         *after,
     )
 }

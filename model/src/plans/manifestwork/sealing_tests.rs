@@ -2,12 +2,10 @@
 
 use crate::fixture::{Ca, Fixture, Token, assert_finding, data_of};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use mesh_api::{
-    Mode, Reason,
-    conditions::ConditionType::{PeersDelivered, Ready, TrustDelivered},
-    link::{Link, Recipient},
-    staged::CA_KEY,
-};
+use mesh_api::conditions::ConditionType::{PeersDelivered, Ready, TrustDelivered};
+use mesh_api::link::{Link, Recipient};
+use mesh_api::staged::CA_KEY;
+use mesh_api::{Mode, Reason};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,11 +1,7 @@
-use crate::{
-    base::{Body, ocm::work::WorkBody},
-    fixture::{Fixture, assert_finding},
-};
-use mesh_api::{
-    ConditionType, Controller, Mode, Reason, labels,
-    ocm::work::{Manifest, WorkSpec},
-};
+use crate::base::{Body, ocm::work::WorkBody};
+use crate::fixture::{Fixture, assert_finding};
+use mesh_api::ocm::work::{Manifest, WorkSpec};
+use mesh_api::{ConditionType, Controller, Mode, Reason, labels};
 use serde_json::json;
 
 #[test]

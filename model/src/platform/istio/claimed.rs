@@ -1,10 +1,8 @@
 //! The claim on an `Istio` or an `IstioCNI`. An annotation shows which spec it was given, and its generation whether
 //! someone has edited that since.
 
-use crate::{
-    base::Observed,
-    work::claim::{self, Claim, Content, Found},
-};
+use crate::base::Observed;
+use crate::work::claim::{self, Claim, Content, Found};
 use mesh_api::ocm::work::{JsonPath, ManifestConfig};
 use serde::{Deserialize, Serialize};
 

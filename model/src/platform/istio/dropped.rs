@@ -4,11 +4,9 @@
 //! whether each of the user's values is still there once it is stored.
 
 use crate::base::Observed;
-use mesh_api::{
-    Finding, Reason,
-    ocm::work::{JsonPath, ManifestConfig},
-    spec::Values,
-};
+use mesh_api::ocm::work::{JsonPath, ManifestConfig};
+use mesh_api::spec::Values;
+use mesh_api::{Finding, Reason};
 use serde_json::Value;
 
 const ROOT: &str = ".spec.values";

@@ -8,20 +8,17 @@ use super::{
     gateway_manifests::{self, ADDRESS_FEEDBACK, Inputs, NAME, REVISION_FEEDBACK, TYPE_FEEDBACK},
     installation::Istiod,
 };
-use crate::{
-    base::{
-        Entries, Entry, Observed, Progress, Work, Written, check_applied, refusal::RefusalKind,
-        waiting_for_agent,
-    },
-    discovery::agent::{self, AgentState},
-    members::{Member, Pass},
-    work::{WorkContent, Works, replicas, rollout},
+use crate::base::{
+    Entries, Entry, Observed, Progress, Work, Written, check_applied, refusal::RefusalKind, waiting_for_agent,
 };
+use crate::discovery::agent::{self, AgentState};
+use crate::members::{Member, Pass};
+use crate::work::{WorkContent, Works, replicas, rollout};
 use k8s_openapi::api::{apps::v1::Deployment, core::v1::Service};
-use mesh_api::{
-    ClusterName, Finding, Kind, MeshKey, Mode, ObjectKey, Reason, istio::Gateway, labels,
-    ocm::work::ResourceId, spec::ServiceType,
-};
+use mesh_api::istio::Gateway;
+use mesh_api::ocm::work::ResourceId;
+use mesh_api::spec::ServiceType;
+use mesh_api::{ClusterName, Finding, Kind, MeshKey, Mode, ObjectKey, Reason, labels};
 use std::collections::BTreeMap;
 
 /// Marks the Service's work once the Service tells the readers' link agents that `meshNetworks` has its address.

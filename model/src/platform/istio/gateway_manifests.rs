@@ -16,13 +16,10 @@ use k8s_openapi::{
         util::intstr::IntOrString,
     },
 };
-use mesh_api::{
-    Labels,
-    istio::{GATEWAY_ADDRESS, Gateway, GatewaySpec, NODE_SELECTOR, Port, Server, Tls},
-    labels,
-    ocm::work::{JsonPath, Ownership, Strategy, WorkSpec},
-    spec::{self, Resources, ServiceType},
-};
+use mesh_api::istio::{GATEWAY_ADDRESS, Gateway, GatewaySpec, NODE_SELECTOR, Port, Server, Tls};
+use mesh_api::ocm::work::{JsonPath, Ownership, Strategy, WorkSpec};
+use mesh_api::spec::{self, Resources, ServiceType};
+use mesh_api::{Labels, labels};
 
 pub const NAME: &str = "multicluster-mesh-eastwest";
 const PORT: u16 = 15443;

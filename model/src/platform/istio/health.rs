@@ -4,17 +4,13 @@
 //! whenever one replica of several restarts.
 
 use super::claimed::{DIGEST_KEY, GENERATION};
-use crate::{
-    base::{
-        Observed,
-        refusal::{Disclosure, Refusal, RefusalKind},
-    },
-    work::replicas,
+use crate::base::{
+    Observed,
+    refusal::{Disclosure, Refusal, RefusalKind},
 };
-use mesh_api::{
-    Finding, Reason,
-    ocm::work::{JsonPath, ManifestConfig},
-};
+use crate::work::replicas;
+use mesh_api::ocm::work::{JsonPath, ManifestConfig};
+use mesh_api::{Finding, Reason};
 
 // The names of the feedback values.
 const OBSERVED_GENERATION: &str = "observedGeneration";

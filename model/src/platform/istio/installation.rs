@@ -10,17 +10,15 @@ use super::{
     },
     proxy::Proxy,
 };
-use crate::{
-    base::{
-        Desired, Entries, Entry, Observed, Presence, Progress, Work, check_applied, ocm::work::is_polled,
-        waiting_for_agent,
-    },
-    members::{Member, Pass},
-    work::{
-        WorkContent,
-        claim::{self, Claim, Found},
-        rollout,
-    },
+use crate::base::{
+    Desired, Entries, Entry, Observed, Presence, Progress, Work, check_applied, ocm::work::is_polled,
+    waiting_for_agent,
+};
+use crate::members::{Member, Pass};
+use crate::work::{
+    WorkContent,
+    claim::{self, Claim, Found},
+    rollout,
 };
 use k8s_openapi::{
     api::{
@@ -29,14 +27,11 @@ use k8s_openapi::{
     },
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
-use mesh_api::{
-    Finding, Kind, ObjectKey, Reason,
-    istio::{INJECTOR, ISTIO_CRD, ISTIOD, Istio, IstioCNI, IstioRevision, PUBLISHED_ROOTS},
-    labels,
-    link::CACERTS,
-    ocm::work::ResourceId,
-    spec::Cni,
-};
+use mesh_api::istio::{INJECTOR, ISTIO_CRD, ISTIOD, Istio, IstioCNI, IstioRevision, PUBLISHED_ROOTS};
+use mesh_api::link::CACERTS;
+use mesh_api::ocm::work::ResourceId;
+use mesh_api::spec::Cni;
+use mesh_api::{Finding, Kind, ObjectKey, Reason, labels};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -303,7 +298,7 @@ impl<'a> Installation<'a> {
     }
 
     fn gets_mesh_ca(&self) -> bool {
-        self.pass.mesh.spec.issuer().is_some() && !self.member.share.own_trust
+        self.pass.mesh.spec.issuer().is_some() && !self.member.terms.own_trust
     }
 
     fn namespace(&self) -> &'a str {

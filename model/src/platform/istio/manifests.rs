@@ -7,13 +7,11 @@ use super::{
     installation::State,
     proxy, values,
 };
-use crate::{
-    base::Mesh,
-    members::Member,
-    work::{
-        claim::{self, Claim},
-        namespace, rollout,
-    },
+use crate::base::Mesh;
+use crate::members::Member;
+use crate::work::{
+    claim::{self, Claim},
+    namespace, rollout,
 };
 use k8s_openapi::{
     api::{
@@ -24,17 +22,14 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use kube::ResourceExt;
-use mesh_api::{
-    Digest, Kind,
-    istio::{
-        INJECTOR, ISTIO_CRD, ISTIOD, Istio, IstioCNI, IstioCniSpec, IstioRevision, IstioSpec,
-        PUBLISHED_ROOTS, UpdateStrategy,
-    },
-    labels,
-    link::CACERTS,
-    ocm::work::{JsonPath, ManifestConfig, Ownership, Strategy, WorkSpec},
-    spec::Values,
+use mesh_api::istio::{
+    INJECTOR, ISTIO_CRD, ISTIOD, Istio, IstioCNI, IstioCniSpec, IstioRevision, IstioSpec, PUBLISHED_ROOTS,
+    UpdateStrategy,
 };
+use mesh_api::link::CACERTS;
+use mesh_api::ocm::work::{JsonPath, ManifestConfig, Ownership, Strategy, WorkSpec};
+use mesh_api::spec::Values;
+use mesh_api::{Digest, Kind, labels};
 use serde::Serialize;
 use serde_json::json;
 

@@ -15,22 +15,18 @@ mod values;
 
 pub use gateway::withdraw as withdraw_gateway;
 
-use crate::{
-    base::check_applied,
-    members::{Member, Pass},
-    status::Report,
-    work::{
-        Works,
-        rollout::{Candidate, Component, Rollout, revision},
-    },
+use crate::base::check_applied;
+use crate::members::{Member, Pass};
+use crate::status::Report;
+use crate::work::{
+    Works,
+    rollout::{Candidate, Component, Rollout, revision},
 };
 use gateway::{EastWest, Revisions};
 use installation::Installation;
-use mesh_api::{
-    ClusterName, ConditionType, Finding, Reason, labels,
-    names::is_dns_label,
-    spec::{Istio, Values},
-};
+use mesh_api::names::is_dns_label;
+use mesh_api::spec::{Istio, Values};
+use mesh_api::{ClusterName, ConditionType, Finding, Reason, labels};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -77,7 +73,7 @@ pub fn plan(pass: &Pass, prerequisites: impl Fn(&Member) -> Prerequisites, works
     let Some(istio) = &control_plane.istio else { return Installed::default() };
     let (mut report, mut versions) = (Report::default(), BTreeMap::new());
     let (opted_out, members): (Vec<_>, Vec<_>) =
-        pass.members().iter().partition(|member| member.share.own_control_plane);
+        pass.members().iter().partition(|member| member.terms.own_control_plane);
     for member in opted_out {
         report.set(&member.name, ConditionType::ControlPlaneReady, Reason::Disabled.into());
     }

@@ -3,8 +3,10 @@
 //! The gateway's Deployment names that image itself. With `auto` its pods would get whatever some istiod had when
 //! they were made, be pulled at every start, and fail any policy that allows only some registries.
 
-use crate::{base::Observed, discovery::agent::is_image};
-use mesh_api::{ocm::work::ManifestConfig, spec::Values};
+use crate::base::Observed;
+use crate::discovery::agent::is_image;
+use mesh_api::ocm::work::ManifestConfig;
+use mesh_api::spec::Values;
 use serde_json::Value;
 
 const VALUES: &str = "values";

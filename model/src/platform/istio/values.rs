@@ -1,7 +1,8 @@
 //! The values of a cluster's `Istio` and `IstioCNI`: our defaults, the user's over those, and the mesh's over both.
 
 use super::IstioSettings;
-use crate::{base::Mesh, members::Member};
+use crate::base::Mesh;
+use crate::members::Member;
 use mesh_api::spec::{Cni, Istio, Values};
 use serde_json::{Map, Value, json};
 

@@ -7,7 +7,8 @@ use super::{
     survey::Survey,
 };
 use crate::base::Progress;
-use mesh_api::{Finding, Reason, spec::Approval};
+use mesh_api::spec::Approval;
+use mesh_api::{Finding, Reason};
 
 impl Installation<'_> {
     /// Returns `None` while there is nothing to say but how the work is doing.

@@ -1,17 +1,16 @@
 //! What the operator's work contains at each step.
 
 use super::state::{HINT_PREFIX, OperatorStep, State};
-use crate::{base::ocm::work::OPERATOR_WORK, work::claim};
+use crate::base::ocm::work::OPERATOR_WORK;
+use crate::work::claim;
 use k8s_openapi::{
     api::core::v1::{ConfigMap, Namespace},
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
-use mesh_api::{
-    istio::ISTIO_CRD,
-    labels,
-    ocm::work::{ConditionRule, JsonPath, ManifestConfig, Ownership, Strategy, WorkSpec},
-    olm::{ClusterServiceVersion, OperatorGroup, OperatorGroupSpec, Subscription},
-};
+use mesh_api::istio::ISTIO_CRD;
+use mesh_api::labels;
+use mesh_api::ocm::work::{ConditionRule, JsonPath, ManifestConfig, Ownership, Strategy, WorkSpec};
+use mesh_api::olm::{ClusterServiceVersion, OperatorGroup, OperatorGroupSpec, Subscription};
 use std::collections::BTreeSet;
 
 /// All meshes use this owner, since they share the installation.

@@ -11,19 +11,18 @@ mod state;
 mod steps;
 mod survey;
 
-use crate::{
-    base::{
-        Desired, Entry, Mesh, Work, Written, check_applied,
-        ocm::work::{OPERATOR_WORK, is_polled},
-    },
-    members::{Member, Memberships, Pass},
-    status::Report,
-    work::{
-        WorkContent, Works,
-        rollout::{Candidate, Component, Rollout, revision},
-    },
+use crate::base::{
+    Desired, Entry, Mesh, Work, Written, check_applied,
+    ocm::work::{OPERATOR_WORK, is_polled},
 };
-use mesh_api::{ConditionType, Finding, MeshKey, ObjectKey, Reason, spec::Operator};
+use crate::members::{Member, Memberships, Pass};
+use crate::status::Report;
+use crate::work::{
+    WorkContent, Works,
+    rollout::{Candidate, Component, Rollout, revision},
+};
+use mesh_api::spec::Operator;
+use mesh_api::{ConditionType, Finding, MeshKey, ObjectKey, Reason};
 use reported::Installation;
 use state::{OperatorStep, STATE, State};
 use std::sync::Arc;
@@ -32,7 +31,7 @@ use survey::Survey;
 pub fn plan(pass: &Pass, works: &mut Works) -> Report {
     let Some(settings) = &pass.mesh.spec.operator else { return Report::default() };
     let (left_out, members): (Vec<_>, Vec<_>) =
-        pass.members().iter().partition(|member| member.is_absent || member.share.own_operator);
+        pass.members().iter().partition(|member| member.is_absent || member.terms.own_operator);
     let installations: Vec<_> = members
         .into_iter()
         .map(|member| (member, Shared::on(&member.name, pass.memberships, works)))
@@ -107,7 +106,7 @@ impl<'a> Shared<'a> {
         let meshes = memberships.fleet.cluster(cluster).map(|cluster| memberships.meshes_on(cluster));
         let meshes = meshes.unwrap_or_default();
         let wants_it =
-            |(mesh, member): &(&Mesh, &Member)| mesh.spec.operator.is_some() && !member.share.own_operator;
+            |(mesh, member): &(&Mesh, &Member)| mesh.spec.operator.is_some() && !member.terms.own_operator;
         let wanting: Vec<_> = meshes.iter().filter_map(|(_, known)| *known).filter(wants_it).collect();
         let present = wanting.iter().filter(|(_, member)| !member.is_absent).map(|(mesh, _)| *mesh);
         let manager = present.min_by_key(|mesh| {
@@ -121,7 +120,7 @@ impl<'a> Shared<'a> {
             None => unknown.next().is_some() || !wanting.is_empty(),
         };
         let runs_istio = (meshes.iter().filter_map(|(_, known)| *known))
-            .any(|(mesh, member)| member.share.gets_istio(&mesh.spec));
+            .any(|(mesh, member)| member.terms.gets_istio(&mesh.spec));
         Self { key, live, runs_istio, manager, is_frozen }
     }
 

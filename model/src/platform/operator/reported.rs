@@ -4,17 +4,13 @@ use super::{
     manifests::{INSTALLED_CSV, OWNER},
     state::{CsvKey, State},
 };
-use crate::{
-    base::{Observed, Presence, Work},
-    work::claim::{self, Found},
-};
+use crate::base::{Observed, Presence, Work};
+use crate::work::claim::{self, Found};
 use k8s_openapi::api::core::v1::Namespace;
-use mesh_api::{
-    Kind,
-    names::is_dns_subdomain,
-    ocm::work::ResourceId,
-    olm::{ClusterServiceVersion, Subscription},
-};
+use mesh_api::Kind;
+use mesh_api::names::is_dns_subdomain;
+use mesh_api::ocm::work::ResourceId;
+use mesh_api::olm::{ClusterServiceVersion, Subscription};
 use std::collections::BTreeSet;
 
 /// One cluster's stored state, together with the work agent's report on it.

@@ -1,10 +1,9 @@
 //! How far a cluster's installation has come. It is kept on the work, which may outlive its meshes.
 
-use crate::{
-    base::{Entry, Work},
-    work::claim::Claim,
-};
-use mesh_api::{names::is_dns_label, spec::Operator};
+use crate::base::{Entry, Work};
+use crate::work::claim::Claim;
+use mesh_api::names::is_dns_label;
+use mesh_api::spec::Operator;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeSet, ops::Not};
 

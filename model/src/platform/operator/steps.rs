@@ -14,10 +14,8 @@ use super::{
     state::{OperatorStep, State},
     survey::Survey,
 };
-use crate::{
-    base::Progress,
-    work::claim::{Claim, Content, Found},
-};
+use crate::base::Progress;
+use crate::work::claim::{Claim, Content, Found};
 use mesh_api::spec::{Approval, Operator};
 use std::collections::BTreeSet;
 

@@ -6,14 +6,14 @@ use super::{
     reported::Installation,
     state::Place,
 };
-use crate::{
-    base::{Observed, Presence},
-    work::claim::Found,
-};
+use crate::base::{Observed, Presence};
+use crate::work::claim::Found;
 use k8s_openapi::{
     api::core::v1::ConfigMap, apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
-use mesh_api::{Finding, Reason, istio::ISTIO_CRD, labels, olm::Subscription};
+use mesh_api::istio::ISTIO_CRD;
+use mesh_api::olm::Subscription;
+use mesh_api::{Finding, Reason, labels};
 
 pub enum Survey {
     /// The work agent has not reported on everything yet.

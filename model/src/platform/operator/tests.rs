@@ -1,7 +1,9 @@
 use super::{state::OperatorStep, *};
 use crate::fixture::{Fixture, entry, observed};
 use k8s_openapi::api::core::v1::Namespace;
-use mesh_api::{Controller, ocm::work::ResourceId, olm::Subscription};
+use mesh_api::Controller;
+use mesh_api::ocm::work::ResourceId;
+use mesh_api::olm::Subscription;
 use serde_json::json;
 
 type Found = Option<&'static [(&'static str, &'static str)]>;

@@ -2,12 +2,10 @@
 
 use super::printable;
 use crate::base::{Body, Changes, Desired, Live, Managed, Meta, Owner, View, Writes};
-use mesh_api::{
-    ClusterName, Controller, Finding, MeshKey, ObjectKey,
-    member::{self, MemberSpec, MemberStatus, MeshMember},
-    names::is_dns_label,
-    status::ConditionStatus,
-};
+use mesh_api::member::{self, MemberSpec, MemberStatus, MeshMember};
+use mesh_api::names::is_dns_label;
+use mesh_api::status::ConditionStatus;
+use mesh_api::{ClusterName, Controller, Finding, MeshKey, ObjectKey};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 

@@ -1,8 +1,8 @@
 use crate::fixture::{Ca, Fixture};
-use mesh_api::{
-    ConditionType, Controller, Mode, Reason, labels, member::MemberStatus, staged::CA_CHAIN,
-    status::ConditionStatus,
-};
+use mesh_api::member::MemberStatus;
+use mesh_api::staged::CA_CHAIN;
+use mesh_api::status::ConditionStatus;
+use mesh_api::{ConditionType, Controller, Mode, Reason, labels};
 use serde_json::json;
 use std::collections::BTreeMap;
 

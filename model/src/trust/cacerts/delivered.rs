@@ -1,16 +1,12 @@
 //! Whether a cluster has a CA that it can use, and what to tell the user if it has not.
 
 use super::{Cacerts, material::Material, steps::CacertsStep};
-use crate::{
-    base::{Work, Written, check_applied, x509},
-    discovery::{agent::AgentState, pacing::Delay},
-    members::{Member, Pass},
-    work::claim::Found,
-};
-use mesh_api::{
-    Finding, Mode, Reason, labels,
-    link::{CACERTS, Recipient},
-};
+use crate::base::{Work, Written, check_applied, x509};
+use crate::discovery::{agent::AgentState, pacing::Delay};
+use crate::members::{Member, Pass};
+use crate::work::claim::Found;
+use mesh_api::link::{CACERTS, Recipient};
+use mesh_api::{Finding, Mode, Reason, labels};
 
 impl Cacerts<'_> {
     pub(super) fn check(

@@ -1,13 +1,12 @@
 //! A cluster's roots change only in the steps of a rotation, even if the hub has lost its record of them.
 
 use super::{Cacerts, manifests::ROOT, material::Material};
-use crate::{
-    base::{Certificates, waiting_for_agent, x509},
-    members::Pass,
-    trust::root_rotation::{Roots, is_immediate, named_root},
-    work::claim::Found,
-};
-use mesh_api::{Controller, Finding, Reason, records::RootPhase};
+use crate::base::{Certificates, waiting_for_agent, x509};
+use crate::members::Pass;
+use crate::trust::root_rotation::{Roots, is_immediate, named_root};
+use crate::work::claim::Found;
+use mesh_api::records::RootPhase;
+use mesh_api::{Controller, Finding, Reason};
 
 pub fn check(
     pass: &Pass,

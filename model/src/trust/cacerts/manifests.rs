@@ -6,17 +6,13 @@ use super::{
     reported::{ask_about_cacerts, look_at_istiod},
     steps::CacertsStep,
 };
-use crate::{
-    base::{Desired, Work},
-    work::{WorkContent, claim},
-};
+use crate::base::{Desired, Work};
+use crate::work::{WorkContent, claim};
 use k8s_openapi::api::core::v1::Secret;
-use mesh_api::{
-    Controller, labels,
-    link::{CACERTS, Recipient, SEALED_CA},
-    ocm::work::{DataPart, Manifest, Ownership, Strategy, WorkSpec},
-    staged::{CA_KEY, NOT_AFTER},
-};
+use mesh_api::link::{CACERTS, Recipient, SEALED_CA};
+use mesh_api::ocm::work::{DataPart, Manifest, Ownership, Strategy, WorkSpec};
+use mesh_api::staged::{CA_KEY, NOT_AFTER};
+use mesh_api::{Controller, labels};
 
 // These annotations are on the work, since the work may outlive its mesh.
 pub const NAMESPACE: &str = "mesh.open-cluster-management.io/namespace";

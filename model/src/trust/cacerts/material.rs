@@ -5,10 +5,8 @@ use crate::base::{
     staged::{self, Data},
 };
 use jiff::Timestamp;
-use mesh_api::{
-    Digest, Finding, Reason,
-    staged::{CA_CHAIN, CA_KEY, CA_KEYS, CA_ROOT, MAX_CA_PART},
-};
+use mesh_api::staged::{CA_CHAIN, CA_KEY, CA_KEYS, CA_ROOT, MAX_CA_PART};
+use mesh_api::{Digest, Finding, Reason};
 
 pub struct Material {
     /// The three keys that istiod reads, and no other.

@@ -15,20 +15,16 @@ mod rotation;
 mod steps;
 
 use super::root_rotation::Roots;
-use crate::{
-    base::{Entries, Entry, SecretData, Work, staged},
-    discovery::agent::{self, AgentState},
-    members::{Member, Pass},
-    status::{Report, member_list, renewal::Renewal},
-    work::{Works, claim::Found},
-};
+use crate::base::{Entries, Entry, SecretData, Work, staged};
+use crate::discovery::agent::{self, AgentState};
+use crate::members::{Member, Pass};
+use crate::status::{Report, member_list, renewal::Renewal};
+use crate::work::{Works, claim::Found};
 use manifests::{CA_DIGEST, EXPOSED, NAMESPACE, STEP};
 use material::Material;
-use mesh_api::{
-    ClusterName, ConditionType, Controller, Finding, MeshKey, Mode, ObjectKey, Reason, labels,
-    link::CACERTS,
-    staged::{CA_ROOT, Content, NOT_AFTER},
-};
+use mesh_api::link::CACERTS;
+use mesh_api::staged::{CA_ROOT, Content, NOT_AFTER};
+use mesh_api::{ClusterName, ConditionType, Controller, Finding, MeshKey, Mode, ObjectKey, Reason, labels};
 use reported::Reported;
 use std::collections::BTreeMap;
 use steps::{CacertsStep, Next};
@@ -64,7 +60,7 @@ pub fn plan(pass: &Pass, staged: &Entries<SecretData>, works: &mut Works) -> Del
     for member in pass.members() {
         let staged = staged.get(&member.name).copied();
         report.requeue_at(staged.and_then(staged::not_after));
-        let finding = match member.share.own_trust {
+        let finding = match member.terms.own_trust {
             true => Reason::Disabled.into(),
             false => {
                 let finding = deliver(pass, roots.as_ref(), member, staged, works);
@@ -148,12 +144,13 @@ pub fn withdraw(mesh: &MeshKey, live: &Entry<Work>, works: &mut Works) -> Option
     let cacerts = Cacerts::new(mesh, live.meta.key.namespace(), live.meta.annotation(NAMESPACE)?, Some(live));
     let expiry = live.meta.annotation(NOT_AFTER);
     match cacerts.next_on_the_way_out() {
+        // A work that is neither kept nor applied is deleted when the plan prunes.
         Next::Keep => drop(works.keep(&live.meta.key)),
         Next::Go(next) => {
             let work = cacerts.work(next, None, None);
             let _ = works.apply(expiry.iter().fold(work, |work, expiry| work.annotation(NOT_AFTER, expiry)));
         }
-        Next::Delete if cacerts.reported.found == Found::Ours && cacerts.is_in_use() == Some(true) => {
+        Next::Delete if cacerts.reported.found == Found::Ours && cacerts.may_be_in_use() == Some(true) => {
             let expires = expiry.map_or("with its certificate".into(), |time| format!("at {time:.30}"));
             return Some(Reason::CaLeft.because(format!(
                 "cluster {} keeps Secret {}/{CACERTS}, since its istiod uses it; it is no longer renewed and expires \
@@ -172,7 +169,7 @@ impl<'a> Cacerts<'a> {
         let live = works.live().get(&ObjectKey::namespaced(&member.name, mesh.name_for(CACERTS)));
         let control_plane = &pass.mesh.spec.control_plane;
         let mut cacerts = Self::new(mesh, &member.name, &control_plane.namespace, live.map(AsRef::as_ref));
-        cacerts.runs_istio |= member.share.gets_istio(&pass.mesh.spec);
+        cacerts.runs_istio |= member.terms.gets_istio(&pass.mesh.spec);
         cacerts
     }
 

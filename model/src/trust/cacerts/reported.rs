@@ -1,23 +1,19 @@
 //! What the work agent sees of a cluster's `cacerts`, and of the istiod that may sign with it.
 
 use super::material::Material;
-use crate::{
-    base::{Certificates, Entry, Observed, Presence, Work, ca_usage::CaUsage},
-    trust::root_rotation::progress::ClusterTrust,
-    work::claim::{self, Found},
-};
+use crate::base::{Certificates, Entry, Observed, Presence, Work, ca_usage::CaUsage};
+use crate::trust::root_rotation::progress::ClusterTrust;
+use crate::work::claim::{self, Found};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use k8s_openapi::api::{
     apps::v1::Deployment,
     core::v1::{ConfigMap, Secret},
 };
-use mesh_api::{
-    MeshKey,
-    istio::{ISTIOD, PUBLISHED_ROOTS},
-    link::{CACERTS, SEALED_CA},
-    ocm::work::{ManifestConfig, ResourceId, WorkSpec},
-    staged::{CA_CHAIN, CA_ROOT},
-};
+use mesh_api::MeshKey;
+use mesh_api::istio::{ISTIOD, PUBLISHED_ROOTS};
+use mesh_api::link::{CACERTS, SEALED_CA};
+use mesh_api::ocm::work::{ManifestConfig, ResourceId, WorkSpec};
+use mesh_api::staged::{CA_CHAIN, CA_ROOT};
 
 // The names of the feedback values. The names with `istio` belong to the layout that istioctl's guides use.
 const ROOT: &str = "root";
@@ -89,13 +85,9 @@ impl<'a> Reported<'a> {
 
     /// Returns `None` while the work agent has not said.
     pub fn is_in_use(&self) -> Option<bool> {
-        let (_, loaded_roots, istiod) = (self.cacerts?, self.loaded_roots?, self.istiod?);
-        let Some(roots) = self.roots() else { return Some(false) };
-        let usage = CaUsage {
-            has_istiod: istiod.is_present() || loaded_roots.is_present(),
-            published: self.published().map(|published| published.fingerprints()),
-        };
-        Some(usage.covers(&roots.fingerprints()))
+        let ClusterTrust { roots, published, has_istiod, .. } = self.trust()?;
+        let usage = CaUsage { has_istiod, published: published.map(|published| published.fingerprints()) };
+        Some(!roots.is_empty() && usage.covers(&roots.fingerprints()))
     }
 
     /// Returns `None` while the work agent has not said.

@@ -6,17 +6,15 @@ use super::{
     material::Material,
     reported::Reported,
 };
-use crate::{
-    base::{Entry, SecretData},
-    members::{Member, Pass},
-    status::Report,
-    trust::root_rotation::{
-        Roots,
-        progress::{self, Blocker, ClusterProgress},
-        soak,
-    },
-    work::{WorkContent, Works},
+use crate::base::{Entry, SecretData};
+use crate::members::{Member, Pass};
+use crate::status::Report;
+use crate::trust::root_rotation::{
+    Roots,
+    progress::{self, Blocker, ClusterProgress},
+    soak,
 };
+use crate::work::{WorkContent, Works};
 use mesh_api::{ClusterName, Mode};
 use std::collections::BTreeMap;
 
@@ -40,9 +38,9 @@ fn cluster_progress(
     works: &mut Works,
 ) -> ClusterProgress {
     let cacerts = Cacerts::of(pass, member, works);
-    let staged = if member.share.own_trust { None } else { staged.get(&member.name).copied() };
+    let staged = if member.terms.own_trust { None } else { staged.get(&member.name).copied() };
     let trust = match cacerts.live {
-        Some(_) if !member.share.own_trust => cacerts.reported.trust(),
+        Some(_) if !member.terms.own_trust => cacerts.reported.trust(),
         // The cluster's workloads may depend on the mesh's root all the same.
         _ => {
             let look = manifests::look(cacerts.namespace);
@@ -55,7 +53,7 @@ fn cluster_progress(
         return ClusterProgress::Unknown(Blocker::Offline);
     }
     let Some(mut trust) = trust else { return ClusterProgress::Unknown(Blocker::Unreported) };
-    trust.is_foreign |= member.share.own_trust;
+    trust.is_foreign |= member.terms.own_trust;
     // Only the link agent finds an istiod whose Deployment is named after its revision.
     let agent = link_agent_of(pass, member, works);
     trust.has_istiod |= match agent.report() {

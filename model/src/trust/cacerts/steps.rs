@@ -4,16 +4,14 @@
 //! |---|---|
 //! | `Direct` | `Create`, then a `Write` step until `cacerts` is current, then a `Rest` step |
 //! | `Relayed` | `KeepSealed`, then `SealedOwned`. The link agent writes `cacerts` |
-//! | The cluster leaves, and its istiod uses the CA | `cacerts` stays. The work lets go of it first if need be, in `Orphan` or `SealedOrphaned` |
+//! | The cluster leaves, and its istiod uses the CA or the mesh installed Istio there | `cacerts` stays. The work lets go of it first if need be, in `Orphan` or `SealedOrphaned` |
 //! | The cluster leaves, and nothing uses the CA | `cacerts` goes with the work, which in `Direct` takes it first, in `Adopt` |
 //!
 //! A `cacerts` that is the user's always stays, and in `Relayed` its cluster is sent no key.
 
 use super::{Cacerts, material::Material};
-use crate::{
-    base::Progress,
-    work::claim::{Claim, Content, Found},
-};
+use crate::base::Progress;
+use crate::work::claim::{Claim, Content, Found};
 use CacertsStep::*;
 use mesh_api::ocm::work::Ownership;
 
@@ -123,7 +121,7 @@ impl Cacerts<'_> {
         let claim = if step.is_in_the_clear() { step.claim().0 } else { Claim::Create };
         let was_orphaned = matches!(step, WriteOrphaned | RestOrphaned);
         let must_stay = match self.reported.found {
-            Found::Ours => self.is_in_use().unwrap_or(was_orphaned),
+            Found::Ours => self.may_be_in_use().unwrap_or(was_orphaned),
             _ => was_orphaned,
         };
         match (claim.next(self.reported.found, content), must_stay) {
@@ -177,7 +175,7 @@ impl Cacerts<'_> {
         }
     }
 
-    /// The link agent has made the sealed Secret the owner of a `cacerts` that nothing uses, and of no other.
+    /// The link agent has made the sealed Secret the owner of a `cacerts` that nothing uses, and unless it is behind or gone, of no other.
     fn leave_sealed(&self, step: CacertsStep) -> Next {
         match step {
             SealedOrphaned if self.is_applied() => Next::Delete,
@@ -193,7 +191,7 @@ impl Cacerts<'_> {
             // The user's Secret may have been adopted just now, and only orphaning undoes that.
             Found::Foreign if step.owns_cacerts() => Next::Go(Orphan),
             Found::Foreign => Next::Delete,
-            Found::Ours => match self.is_in_use() {
+            Found::Ours => match self.may_be_in_use() {
                 Some(true) if step == Orphan && self.is_applied() => Next::Delete,
                 Some(true) => Next::Go(Orphan),
                 Some(false) if step.owns_cacerts() && self.is_applied() => Next::Delete,
@@ -207,13 +205,13 @@ impl Cacerts<'_> {
     }
 
     /// An Istio of ours may start its istiod at any time, so it counts as using the CA from the first.
-    pub(super) fn is_in_use(&self) -> Option<bool> {
+    pub(super) fn may_be_in_use(&self) -> Option<bool> {
         let is_in_use = self.reported.is_in_use()?;
         Some(is_in_use || (self.runs_istio && self.reported.roots().is_some()))
     }
 
     fn sealed_secret_must_stay(&self) -> bool {
-        let must_stay = self.reported.found == Found::Foreign || self.is_in_use() == Some(true);
+        let must_stay = self.reported.found == Found::Foreign || self.may_be_in_use() == Some(true);
         must_stay && self.reported.goes_with_sealed_secret()
     }
 

@@ -1,16 +1,12 @@
 use super::*;
-use crate::{
-    base::{Desired, Owner},
-    fixture::{Ca, Fixture, assert_finding, entry, report},
-};
+use crate::base::{Desired, Owner};
+use crate::fixture::{Ca, Fixture, assert_finding, entry, report};
 use CacertsStep::*;
 use Next::*;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use k8s_openapi::ByteString;
-use mesh_api::{
-    link::{SEALED_CA, SealingKey},
-    staged::{CA_CHAIN, CA_KEY, CA_ROOT},
-};
+use mesh_api::link::{SEALED_CA, SealingKey};
+use mesh_api::staged::{CA_CHAIN, CA_KEY, CA_ROOT};
 use serde_json::{Value, json};
 use std::sync::LazyLock;
 

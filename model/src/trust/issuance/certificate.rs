@@ -2,13 +2,10 @@
 
 use crate::base::{Body, Desired, Managed, Mesh, Meta, View};
 use jiff::{SignedDuration, Timestamp};
-use mesh_api::{
-    ClusterName, Controller, MeshKey, ObjectKey,
-    cert_manager::{Certificate, CertificateSpec, PrivateKey, SecretTemplate, Subject},
-    labels,
-    ocm::ForeignCondition,
-    spec::IssuerRef,
-};
+use mesh_api::cert_manager::{Certificate, CertificateSpec, PrivateKey, SecretTemplate, Subject};
+use mesh_api::ocm::ForeignCondition;
+use mesh_api::spec::IssuerRef;
+use mesh_api::{ClusterName, Controller, MeshKey, ObjectKey, labels};
 use serde::{Deserialize, Serialize};
 
 /// The `content` label that cert-manager copies to the Secret.

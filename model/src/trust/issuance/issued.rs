@@ -7,10 +7,8 @@ use crate::base::{
     x509::{self, Path},
 };
 use k8s_openapi::api::core::v1::Secret;
-use mesh_api::{
-    MeshKey,
-    staged::{CA_CHAIN, CA_KEY, CA_ROOT, MAX_CA_PART},
-};
+use mesh_api::MeshKey;
+use mesh_api::staged::{CA_CHAIN, CA_KEY, CA_ROOT, MAX_CA_PART};
 use pem::{EncodeConfig, LineEnding};
 use rustls::{
     crypto::ring::sign::any_supported_type,

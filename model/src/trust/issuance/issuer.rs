@@ -5,11 +5,9 @@ use super::{
     issued::Issued,
     root::is_superseded,
 };
-use crate::{
-    base::{Changes, Entries, Entry, Managed, Writes},
-    members::{Member, Pass},
-    status::Report,
-};
+use crate::base::{Changes, Entries, Entry, Managed, Writes};
+use crate::members::{Member, Pass};
+use crate::status::Report;
 use jiff::{SignedDuration, Timestamp};
 use mesh_api::{ConditionType, Controller, Finding, Reason, labels};
 
@@ -50,7 +48,7 @@ impl<'a> Issuer<'a> {
         }
         let mut answers = Vec::new();
         for member in pass.members() {
-            if member.share.own_trust {
+            if member.terms.own_trust {
                 report.set(&member.name, ConditionType::CertificateIssued, Reason::Disabled.into());
                 continue;
             }
@@ -148,7 +146,7 @@ fn awaits_cluster<V>(pass: &Pass, object: &Entry<V>) -> Option<Timestamp> {
 /// A restored Secret can come before its cluster, and before cert-manager.
 fn awaits_certificate(pass: &Pass, secret: &Entry<Issued>) -> bool {
     let is_safe_here = pass.memberships.fleet.cluster(&pass.mesh.key.namespace).is_none();
-    let wants_a_ca = |member: &Member| pass.mesh.spec.issuer().is_some() && !member.share.own_trust;
+    let wants_a_ca = |member: &Member| pass.mesh.spec.issuer().is_some() && !member.terms.own_trust;
     is_safe_here && member_of(pass, secret).is_some_and(|member| member.is_absent || wants_a_ca(member))
 }
 

@@ -4,22 +4,18 @@
 //! a [rotation](crate::trust::root_rotation).
 
 use super::issued::{Authority, Issued};
-use crate::{
-    base::{
-        Certificates, Desired, Entry, SecretData,
-        staged::{self, SecretBody},
-    },
-    members::Pass,
-    status::{Gauge, Report},
-    trust::root_rotation::{Roots, is_immediate, named_root, progress, soak},
+use crate::base::{
+    Certificates, Desired, Entry, SecretData,
+    staged::{self, SecretBody},
 };
+use crate::members::Pass;
+use crate::status::{Gauge, Report};
+use crate::trust::root_rotation::{Roots, is_immediate, named_root, progress, soak};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::ByteString;
-use mesh_api::{
-    Digest, Finding, ObjectKey, Reason, labels,
-    records::{RootPhase, RootRecord},
-    staged::{CA_ROOT, Content},
-};
+use mesh_api::records::{RootPhase, RootRecord};
+use mesh_api::staged::{CA_ROOT, Content};
+use mesh_api::{Digest, Finding, ObjectKey, Reason, labels};
 
 /// This is longer than a cluster's CA lasts by default, so that the warning comes before any CA is cut short.
 const WARN_BEFORE: SignedDuration = SignedDuration::from_hours(90 * 24);

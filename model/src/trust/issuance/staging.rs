@@ -1,22 +1,18 @@
 //! One member's staged Secret: its newest CA that the mesh's roots allow, with those roots.
 
 use super::issued::Authority;
-use crate::{
-    base::{
-        Certificates, Changes, Desired, Entry, SecretData,
-        certificates::Validity,
-        staged::{self, SecretBody},
-        x509,
-    },
-    members::{Member, Pass},
-    trust::root_rotation::{Roots, named_root},
+use crate::base::{
+    Certificates, Changes, Desired, Entry, SecretData,
+    certificates::Validity,
+    staged::{self, SecretBody},
+    x509,
 };
+use crate::members::{Member, Pass};
+use crate::trust::root_rotation::{Roots, named_root};
 use k8s_openapi::ByteString;
-use mesh_api::{
-    Finding, ObjectKey, Reason, labels,
-    records::RootPhase,
-    staged::{CA_CHAIN, CA_KEY, CA_ROOT, Content, NOT_AFTER, NOT_BEFORE},
-};
+use mesh_api::records::RootPhase;
+use mesh_api::staged::{CA_CHAIN, CA_KEY, CA_ROOT, Content, NOT_AFTER, NOT_BEFORE};
+use mesh_api::{Finding, ObjectKey, Reason, labels};
 
 struct Ca {
     chain: Certificates,

@@ -1,9 +1,7 @@
 use super::*;
 use crate::fixture::{Ca, Fixture, assert_finding};
-use mesh_api::{
-    Controller, Mode, labels,
-    staged::{CA_CHAIN, CA_KEY, CA_ROOT},
-};
+use mesh_api::staged::{CA_CHAIN, CA_KEY, CA_ROOT};
+use mesh_api::{Controller, Mode, labels};
 use serde_json::json;
 
 fn asking() -> Fixture {

@@ -1,7 +1,8 @@
 //! What a mesh's admin does and sees in the tests of a rotation.
 
 use crate::fixture::{Ca, Fixture, WORKLOAD_LIFE};
-use mesh_api::{ConditionType, Finding, Mode, records::RootPhase};
+use mesh_api::records::RootPhase;
+use mesh_api::{ConditionType, Finding, Mode};
 use serde_json::json;
 use std::collections::BTreeMap;
 

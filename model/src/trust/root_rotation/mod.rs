@@ -25,16 +25,12 @@ pub mod soak;
 #[cfg(test)]
 mod tests;
 
-use crate::{
-    base::{Certificates, x509},
-    members::Pass,
-};
+use crate::base::{Certificates, x509};
+use crate::members::Pass;
 use jiff::Timestamp;
-use mesh_api::{
-    labels,
-    records::{RootPhase, RootRecord},
-    spec::RootStrategy,
-};
+use mesh_api::labels;
+use mesh_api::records::{RootPhase, RootRecord};
+use mesh_api::spec::RootStrategy;
 
 /// Each rotation that is given up for another leaves a root behind, until one of them ends.
 const MAX_ROOTS: usize = 6;

@@ -2,10 +2,8 @@
 
 use super::Roots;
 use crate::base::{Certificates, Entry, SecretData, staged};
-use mesh_api::{
-    records::RootPhase,
-    staged::{CA_CHAIN, CA_ROOT},
-};
+use mesh_api::records::RootPhase;
+use mesh_api::staged::{CA_CHAIN, CA_ROOT};
 
 /// What a cluster's work agent sees of its CA and its istiod.
 pub struct ClusterTrust {

@@ -4,17 +4,13 @@ use super::{
     Roots,
     progress::{Blocker, ClusterProgress},
 };
-use crate::{
-    base::{Entry, SecretData, staged, x509},
-    members::Pass,
-    status::{Gauge, Report},
-};
+use crate::base::{Entry, SecretData, staged, x509};
+use crate::members::Pass;
+use crate::status::{Gauge, Report};
 use jiff::{SignedDuration, Timestamp};
-use mesh_api::{
-    ClusterName, ConditionType, Controller, Digest, Finding, Reason,
-    records::{RootPhase, SoakRecord},
-    staged::CA_CHAIN,
-};
+use mesh_api::records::{RootPhase, SoakRecord};
+use mesh_api::staged::CA_CHAIN;
+use mesh_api::{ClusterName, ConditionType, Controller, Digest, Finding, Reason};
 use std::collections::BTreeMap;
 
 /// By then a cluster that is well has applied a phase, and said so.

@@ -2,15 +2,12 @@
 
 use super::admin::{Admin, SOAK};
 use crate::fixture::{Fixture, assert_finding};
-use mesh_api::{
-    Controller, Mode, ObjectKey, Reason,
-    conditions::ConditionType::{CertificateIssued, Ready, SecretsReady, TrustDelivered},
-    labels,
-    link::LocalIstio,
-    records::RootPhase::{self, Adding, Dropping, Signing},
-    spec::Mode::{Direct, Relayed},
-    staged::{CA_CHAIN, CA_ROOT},
-};
+use mesh_api::conditions::ConditionType::{CertificateIssued, Ready, SecretsReady, TrustDelivered};
+use mesh_api::link::LocalIstio;
+use mesh_api::records::RootPhase::{self, Adding, Dropping, Signing};
+use mesh_api::spec::Mode::{Direct, Relayed};
+use mesh_api::staged::{CA_CHAIN, CA_ROOT};
+use mesh_api::{Controller, Mode, ObjectKey, Reason, labels};
 use serde_json::json;
 
 const AB: &[&str] = &["a", "b"];

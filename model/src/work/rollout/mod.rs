@@ -25,14 +25,10 @@ mod simulation;
 mod tests;
 mod turns;
 
-use crate::{
-    members::{Member, Pass},
-    status::Report,
-};
-use mesh_api::{
-    Digest, Finding, Reason,
-    records::{RolloutRecord, RolloutRecords, Update},
-};
+use crate::members::{Member, Pass};
+use crate::status::Report;
+use mesh_api::records::{RolloutRecord, RolloutRecords, Update};
+use mesh_api::{Digest, Finding, Reason};
 use serde::{Serialize, de::DeserializeOwned};
 use turns::Turns;
 

@@ -6,7 +6,8 @@
 
 use crate::fixture::{self, Driver, Fault, Fixture, VERSION};
 use fastrand::Rng;
-use mesh_api::{ConditionType, Controller, Finding, Reason, status::MeshStatus};
+use mesh_api::status::MeshStatus;
+use mesh_api::{ConditionType, Controller, Finding, Reason};
 use serde_json::json;
 use std::collections::BTreeSet;
 

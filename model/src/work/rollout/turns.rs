@@ -3,7 +3,8 @@
 use super::{Candidate, Phase};
 use crate::members::Pass;
 use jiff::{SignedDuration, Timestamp};
-use mesh_api::{Finding, Reason, records::Update};
+use mesh_api::records::Update;
+use mesh_api::{Finding, Reason};
 use std::collections::HashSet;
 
 /// A klusterlet polls at least every 114 seconds. Within this time a second report confirms or refutes the first.

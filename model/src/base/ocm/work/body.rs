@@ -2,10 +2,8 @@
 
 use super::has_secret;
 use crate::base::object::Body;
-use mesh_api::{
-    Digest,
-    ocm::work::{DeleteOption, Manifest, Propagation, WorkSpec},
-};
+use mesh_api::Digest;
+use mesh_api::ocm::work::{DeleteOption, Manifest, Propagation, WorkSpec};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]

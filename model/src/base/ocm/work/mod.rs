@@ -13,14 +13,12 @@ pub use scrape::{Scrape, ask_to_watch, has_watchable_objects};
 
 use super::links_summary::LinksSummary;
 use crate::base::object::{Entry, Managed, Meta, View};
-use mesh_api::{
-    Digest, MeshKey, labels,
-    link::Recipient,
-    ocm::{
-        ForeignCondition,
-        work::{Manifest, ManifestWork, Propagation, ResourceId, WorkSpec},
-    },
+use mesh_api::link::Recipient;
+use mesh_api::ocm::{
+    ForeignCondition,
+    work::{Manifest, ManifestWork, Propagation, ResourceId, WorkSpec},
 };
+use mesh_api::{Digest, MeshKey, labels};
 use std::sync::Arc;
 
 /// The one work that all meshes on a cluster share. Its ClusterRole and OperatorGroup have this name too.

@@ -1,15 +1,13 @@
 //! What the work agent reports of each object in a work.
 
 use jiff::Timestamp;
-use mesh_api::{
-    Labels,
-    ocm::{
-        ForeignCondition,
-        work::{FieldValue, ManifestConfig, ManifestStatus, ResourceId},
-    },
-    staged::MAX_CA_PART,
-    status::ConditionStatus,
+use mesh_api::Labels;
+use mesh_api::ocm::{
+    ForeignCondition,
+    work::{FieldValue, ManifestConfig, ManifestStatus, ResourceId},
 };
+use mesh_api::staged::MAX_CA_PART;
+use mesh_api::status::ConditionStatus;
 use std::collections::HashSet;
 
 /// The largest value that we ask for is a part of a CA, in base64.

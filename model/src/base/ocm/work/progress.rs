@@ -6,14 +6,12 @@ use crate::base::{
     refusal::{Disclosure, Refusal},
 };
 use jiff::Timestamp;
-use mesh_api::{
-    Finding, Reason,
-    ocm::{
-        ForeignCondition,
-        work::{ManifestStatus, Strategy, WorkSpec},
-    },
-    status::ConditionStatus,
+use mesh_api::ocm::{
+    ForeignCondition,
+    work::{ManifestStatus, Strategy, WorkSpec},
 };
+use mesh_api::status::ConditionStatus;
+use mesh_api::{Finding, Reason};
 
 /// What the work agent says of the current generation.
 #[derive(Clone, Debug, PartialEq)]

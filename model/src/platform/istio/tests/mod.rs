@@ -8,7 +8,8 @@ mod values;
 
 use super::gateway_manifests::NAME as GATEWAY;
 use crate::fixture::{Ca, Fault, Fixture, VERSION, assert_finding};
-use mesh_api::{ConditionType, Controller, Mode, Reason, istio::ISTIO_CRD, labels};
+use mesh_api::istio::ISTIO_CRD;
+use mesh_api::{ConditionType, Controller, Mode, Reason, labels};
 use serde_json::{Value, json};
 
 const MODES: [Mode; 2] = [Mode::Direct, Mode::Relayed];

@@ -2,7 +2,8 @@
 
 use super::*;
 use crate::fixture::MISSING;
-use mesh_api::{MeshKey, ObjectKey, spec::Operator};
+use mesh_api::spec::Operator;
+use mesh_api::{MeshKey, ObjectKey};
 
 fn subscription<'a>(fixture: &'a Fixture, package: &str) -> Option<&'a Value> {
     fixture.installed("a", "Subscription", package)

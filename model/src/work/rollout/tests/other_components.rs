@@ -1,12 +1,11 @@
 //! The operator and the link agent are paced like Istio. Credentials are not.
 
 use super::*;
-use crate::{
-    base::ocm::work::OPERATOR_WORK,
-    discovery::agent::PodSettings,
-    fixture::{BAD_IMAGE, Ca, MISSING},
-};
-use mesh_api::{ObjectKey, labels, spec::Operator};
+use crate::base::ocm::work::OPERATOR_WORK;
+use crate::discovery::agent::PodSettings;
+use crate::fixture::{BAD_IMAGE, Ca, MISSING};
+use mesh_api::spec::Operator;
+use mesh_api::{ObjectKey, labels};
 
 fn subscribed() -> Fixture {
     let mut fixture = Fixture::new(&CLUSTERS);

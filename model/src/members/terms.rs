@@ -2,11 +2,14 @@
 
 use super::links;
 use crate::base::Meta;
-use mesh_api::{labels, records::Links, roster::Share, spec::Topology};
+use mesh_api::labels;
+use mesh_api::records::Links;
+use mesh_api::roster::Terms;
+use mesh_api::spec::Topology;
 
-pub fn of(topology: Option<&Topology>, cluster: &Meta) -> Share {
+pub fn of(topology: Option<&Topology>, cluster: &Meta) -> Terms {
     let opts_out = |label| cluster.label(label) == Some(labels::DISABLED);
-    Share {
+    Terms {
         links: links::of(topology, &cluster.labels),
         drained: cluster.label(labels::DRAIN) == Some("true"),
         own_rbac: opts_out(labels::RBAC),
@@ -25,7 +28,7 @@ pub fn cluster_id(cluster: &Meta) -> &str {
 }
 
 /// The labels that make the difference, for a person.
-pub fn changed_labels(before: Share, after: Share) -> String {
+pub fn changed_labels(before: Terms, after: Terms) -> String {
     let opt_outs = [
         (labels::DRAIN, before.drained != after.drained),
         (labels::RBAC, before.own_rbac != after.own_rbac),
@@ -41,9 +44,9 @@ pub fn changed_labels(before: Share, after: Share) -> String {
     parts.join(" and ")
 }
 
-/// All that either share gives.
-pub fn larger(a: Share, b: Share) -> Share {
-    Share {
+/// All that either of two terms give.
+pub fn larger(a: Terms, b: Terms) -> Terms {
+    Terms {
         links: Links {
             reader_of: a.links.reader_of | b.links.reader_of,
             source_of: a.links.source_of | b.links.source_of,
