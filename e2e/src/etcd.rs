@@ -44,7 +44,11 @@ impl Etcd {
 
     /// All that is stored, apart from what the API server keeps up to date by itself.
     pub async fn contents(&self) -> Result<Contents> {
-        let everything = json!({"key": encode("/"), "range_end": encode("0")});
+        self.read(false).await
+    }
+
+    async fn read(&self, keys_only: bool) -> Result<Contents> {
+        let everything = json!({"key": encode("/"), "range_end": encode("0"), "keys_only": keys_only});
         let answer: Value =
             http(self.port, "POST", "/v3/kv/range", &everything.to_string()).await?.parse()?;
         let mut contents = Contents::new();
@@ -60,16 +64,23 @@ impl Etcd {
 
     /// Puts back what was stored. Returns whether nothing had to change. The API server follows through its watches.
     pub async fn restore(&self, earlier: &Contents) -> Result<bool> {
+        // Added keys go first and unread, since their values can be more than etcd sends in one answer.
+        let added = self.read(true).await?.into_keys().filter(|key| !earlier.contains_key(key));
+        let deletions: Vec<_> = added.map(|key| json!({"requestDeleteRange": {"key": key}})).collect();
+        self.write(&deletions).await?;
         let now = self.contents().await?;
-        let added = now.keys().filter(|key| !earlier.contains_key(*key));
         let changed = earlier.iter().filter(|(key, value)| now.get(*key) != Some(value));
-        let writes: Vec<_> = (added.map(|key| json!({"requestDeleteRange": {"key": key}})))
-            .chain(changed.map(|(key, value)| json!({"requestPut": {"key": key, "value": value}})))
-            .collect();
-        for batch in writes.chunks(100) {
+        let puts: Vec<_> =
+            changed.map(|(key, value)| json!({"requestPut": {"key": key, "value": value}})).collect();
+        self.write(&puts).await?;
+        Ok(deletions.is_empty() && puts.is_empty())
+    }
+
+    async fn write(&self, requests: &[Value]) -> Result<()> {
+        for batch in requests.chunks(100) {
             http(self.port, "POST", "/v3/kv/txn", &json!({"success": batch}).to_string()).await?;
         }
-        Ok(writes.is_empty())
+        Ok(())
     }
 
     /// Removes every key under a folder, behind the API server's back.

@@ -1857,6 +1857,10 @@ spec:
       expression: >-
         variables.istio.?gateway.?serviceType.orValue('') == 'ClusterIP' &&
         variables.oldIstio.?gateway.?serviceType.orValue('') != 'ClusterIP'
+    - name: leavesLoadBalancer
+      expression: >-
+        variables.istio.?gateway.?serviceType.orValue('LoadBalancer') != 'LoadBalancer' && size(variables.oldIstio) > 0 &&
+        variables.oldIstio.?gateway.?serviceType.orValue('LoadBalancer') == 'LoadBalancer'
   validations:
     - expression: variables.valuesAreStored || size(bytes('%s'.format([variables.values]))) <= 32768
       message: spec.controlPlane.istio.values may have at most 32 KiB; shorten it
@@ -1870,9 +1874,9 @@ spec:
       message: a gateway of serviceType ClusterIP has no address; give each network's in spec.controlPlane.istio.values.global.meshNetworks
     # A gateway changes in its cluster's turn, and its readers must know the new address by then.
     - expression: >-
-        !variables.turnsToClusterIP || size(variables.oldIstio) == 0 ||
+        !variables.leavesLoadBalancer || !variables.values.?global.?meshNetworks.hasValue() ||
         variables.oldIstio.?values.?global.?meshNetworks.hasValue()
-      message: add values.global.meshNetworks first, and change serviceType to ClusterIP once that is rolled out
+      message: add values.global.meshNetworks first, and change serviceType once that is rolled out
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

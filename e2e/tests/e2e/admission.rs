@@ -133,7 +133,7 @@ async fn rollout_is_checked(mesh: &Mesh<'_>) -> Result<()> {
         mesh.edit(json!({"rollout": {"maxConcurrency": limit, "minReady": "10m", "canary": canary}})).await?;
     }
     mesh.edit(json!({"rollout": null})).await?;
-    let defaults = json!({"maxConcurrency": "25%", "minReady": "1m"});
+    let defaults = json!({"maxConcurrency": "25%", "minReady": "1m", "progressDeadline": "10m"});
     assert_eq!(mesh.api().get("prod").await?["spec"]["rollout"], defaults);
     Ok(())
 }

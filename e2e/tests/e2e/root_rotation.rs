@@ -30,7 +30,7 @@ async fn a_root_changes_in_three_phases_and_waits_for_istiod() -> Result<()> {
             until("istiod named", async || {
                 let message = mesh.condition("RootRotating").await?.message;
                 check!(
-                    message.contains("a: its istiod has not loaded the roots; restart istiod"),
+                    message.contains("a: its istiod loads the roots once the kubelet has refreshed them"),
                     "{message}"
                 )
             })

@@ -4,7 +4,7 @@ use super::{
     Memberships, deletion,
     pass::Subject,
     stored_roster::{self, StoredRoster},
-    withdrawal::{decision::Decision, report::PendingWithdrawal},
+    withdrawal::{PendingWithdrawal, decision::Decision},
 };
 use crate::base::{Changes, Live, Owner, Writes};
 use jiff::Timestamp;

@@ -8,7 +8,7 @@ use crate::{
     until,
 };
 use anyhow::{Result, ensure};
-use serde_json::json;
+use serde_json::{Value, json};
 
 /// Makes a new API server fit for the stand-in, or for the real agent.
 pub async fn prepare(spoke: &ApiServer) -> Result<()> {
@@ -43,7 +43,11 @@ pub async fn prepare(spoke: &ApiServer) -> Result<()> {
 
 pub async fn wait_for_aggregation(server: &ApiServer, role: &str) -> Result<()> {
     until("roles aggregated", async || {
-        ensure!(!items(&server.all(CLUSTER_ROLE).get(role).await?["rules"]).is_empty());
+        let aggregated = server.all(CLUSTER_ROLE).get(role).await?;
+        let rules = items(&aggregated["rules"]);
+        // The right to read namespaces reaches `admin` last, from `view` by way of `edit`.
+        let is_from_view = |rule: &Value| rule["resources"] == json!(["namespaces"]);
+        ensure!(!rules.is_empty() && (role != "admin" || rules.iter().any(is_from_view)));
         Ok(())
     })
     .await

@@ -1,9 +1,11 @@
 //! Who is in a mesh. All four controllers decide it with this one function, from the same objects.
 
+mod sources;
+
 use super::{
     conflicts::{KnownMesh, winners},
     fleet::Fleet,
-    ignored_settings, links,
+    ignored_settings,
     member::Member,
     own_objects::OwnObjects,
     selection::Selection,
@@ -129,7 +131,7 @@ impl<'a> Memberships<'a> {
         let mut members: Vec<_> =
             enrolled.map(|(name, enrolled)| Member::new(name, enrolled, self.fleet.cluster(name))).collect();
         let empty_link =
-            mesh.spec.topology.as_ref().and_then(|topology| links::connect(topology, &mut members));
+            mesh.spec.topology.as_ref().and_then(|topology| sources::mark(topology, &mut members));
         if mesh.mode(self.enabled) == Mode::Direct && mesh.spec.security.discovery.read_secrets {
             members.iter_mut().filter(|member| member.is_source && member.is_hub()).for_each(refuse_hub);
         }

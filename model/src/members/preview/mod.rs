@@ -11,7 +11,7 @@ use super::{
     Membership, Memberships,
     fleet::Fleet,
     own_objects::{OwnObject, OwnObjects},
-    withdrawal::{Delays, Roster, change::applied, decision::Decision, loss::Loss, report::explain},
+    withdrawal::{Delays, Roster, change::applied, decision::Decision, loss::Loss, wording::explain},
 };
 use crate::base::{Entries, Entry, Mesh};
 use jiff::Timestamp;

@@ -6,7 +6,7 @@ use super::{
     change::Change,
     in_force::InForce,
     loss::Loss,
-    report,
+    wording,
 };
 use jiff::{SignedDuration, Timestamp};
 use mesh_api::roster::{Cause, Roster, Taken, Wait};
@@ -91,7 +91,7 @@ impl<'a> Decision<'a> {
         if cause != Cause::MeshReplaced {
             self.roster.recent.push(taken);
         }
-        self.taken.push(report::taken(change, &before, amount));
+        self.taken.push(wording::taken(change, &before, amount));
     }
 
     /// What has been given back no longer counts. A hold does not end merely because time passes.

@@ -27,14 +27,16 @@ pub mod change;
 pub(crate) mod decision;
 pub mod in_force;
 pub(crate) mod loss;
-pub(crate) mod report;
+mod report;
 #[cfg(test)]
 mod simulation;
 #[cfg(test)]
 mod tests;
+pub(crate) mod wording;
 
 pub use mesh_api::roster::Roster;
-pub use report::{PendingWithdrawal, count};
+pub use report::PendingWithdrawal;
+pub use wording::count;
 
 use jiff::Timestamp;
 use std::time::Duration;
@@ -58,5 +60,5 @@ impl Delays {
 
 /// All that a roster gives, in words.
 pub fn describe(roster: &Roster) -> String {
-    report::count(loss::Loss::of_everything(roster).amount)
+    count(loss::Loss::of_everything(roster).amount)
 }

@@ -1,13 +1,13 @@
-//! Tells the user what is about to go, and what has gone.
+//! Tells the user what is about to go.
 
 use super::{
     Delays,
-    change::{Change, applied},
+    change::applied,
     decision::Decision,
     loss::Loss,
+    wording::{count, explain},
 };
-use crate::members::terms;
-use mesh_api::roster::{Amount, Cause, Roster};
+use mesh_api::roster::Amount;
 use mesh_api::status::Withdrawal;
 use mesh_api::{Finding, MeshKey, Reason, labels};
 
@@ -78,58 +78,4 @@ impl PendingWithdrawal {
         };
         Some(Self { withdrawal, finding })
     }
-}
-
-pub fn taken(change: &Change, before: &Roster, loss: Amount) -> Finding {
-    Reason::Withdrawn.because(format!("{}; withdrawn: {}", explain(change, before), count(loss)))
-}
-
-pub(crate) fn explain(change: &Change, before: &Roster) -> String {
-    let cluster = change.cluster().map(|name| format!("cluster {name}")).unwrap_or_default();
-    let restart = match change.restarts_workloads(before) {
-        true => ", and once that applies, calls to and from its workloads fail until you restart them",
-        false => "",
-    };
-    match change.cause() {
-        Cause::ClusterDeleted => format!("{cluster} was deleted"),
-        Cause::ClusterNotFound => format!("{cluster} has objects of this mesh and was not found in it"),
-        Cause::NotAccepted => format!("{cluster} is no longer accepted by the hub"),
-        Cause::LeftSet => format!("{cluster} left the ManagedClusterSet"),
-        Cause::Deselected => format!("{cluster} no longer matches spec.clusterSelector"),
-        Cause::SetUnusable => format!("{cluster} is in a set that this mesh can no longer use"),
-        Cause::MeshReplaced => format!("{cluster} was in an earlier mesh of this name"),
-        Cause::Drained => format!("{cluster} is labelled for draining"),
-        Cause::Relabelled => format!("{cluster} has {}", changed_labels(change, before)),
-        Cause::NetworkChanged => format!("{cluster} is labelled with another network{restart}"),
-        Cause::IdChanged => format!("{cluster} is annotated with another cluster-id{restart}"),
-        Cause::IstioRemoved => "spec.controlPlane.istio was removed".into(),
-        Cause::TopologyChanged => "spec.topology was changed".into(),
-        Cause::IssuerRemoved => "spec.security.trust was removed".into(),
-        Cause::OperatorRemoved => "spec.operator was removed".into(),
-    }
-}
-
-fn changed_labels(change: &Change, before: &Roster) -> String {
-    let Change::Terms(cluster, _, after) = change else { return String::new() };
-    terms::changed_labels(
-        before.clusters.get(cluster).map(|enrolled| enrolled.terms).unwrap_or_default(),
-        *after,
-    )
-}
-
-/// The amount in words, as in "1 cluster, 4 links".
-pub fn count(amount: Amount) -> String {
-    let kinds = [
-        (amount.clusters, "cluster"),
-        (amount.links, "link"),
-        (amount.cas, "CA"),
-        (amount.operators, "operator"),
-        (amount.gateways, "gateway"),
-    ];
-    let parts = kinds.into_iter().filter_map(|(number, kind)| match number {
-        0 => None,
-        1 => Some(format!("1 {kind}")),
-        _ => Some(format!("{number} {kind}s")),
-    });
-    Some(parts.collect::<Vec<_>>().join(", ")).filter(|text| !text.is_empty()).unwrap_or("nothing".into())
 }

@@ -9,6 +9,7 @@ use super::{
         self, CA_FEEDBACK, CNI_DAEMON_SET, CNI_NAMESPACE, CRD_GENERATION, NAME, OPENSHIFT_CRD, REVISION,
     },
     proxy::Proxy,
+    state::State,
 };
 use crate::base::{
     Desired, Entries, Entry, Observed, Presence, Progress, Work, check_applied, ocm::work::is_polled,
@@ -32,28 +33,9 @@ use mesh_api::link::CACERTS;
 use mesh_api::ocm::work::ResourceId;
 use mesh_api::spec::Cni;
 use mesh_api::{Finding, Kind, ObjectKey, Reason, labels};
-use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
 const STATE: &str = "mesh.open-cluster-management.io/installation";
-
-/// The state is kept on the work, since the work agent's report is gone while it applies a change.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct State {
-    /// A work with a kind that the cluster lacks fails, and is then retried ever more slowly. So the work names none
-    /// of Sail's kinds until they are there.
-    pub has_sail: bool,
-    pub crd_generation: u64,
-    is_openshift: bool,
-    /// The revision of the settings that the work was made from.
-    revision: String,
-    /// The [`MANIFESTS_VERSION`] of the release that made the work.
-    manifests_version: u32,
-    pub istio: Claimed,
-    /// `None` where no CNI is wanted.
-    pub cni: Option<Claimed>,
-}
 
 /// An istiod that runs as its work has it.
 pub struct Istiod<'a> {

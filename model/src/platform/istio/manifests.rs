@@ -3,9 +3,9 @@
 use super::{
     IstioSettings,
     claimed::{self, Claimed, DIGEST_KEY},
-    dropped, health,
-    installation::State,
-    proxy, values,
+    dropped, health, proxy,
+    state::State,
+    values,
 };
 use crate::base::Mesh;
 use crate::members::Member;

@@ -11,6 +11,7 @@ mod health;
 mod installation;
 mod manifests;
 mod proxy;
+mod state;
 mod values;
 
 pub use gateway::withdraw as withdraw_gateway;
