@@ -14,7 +14,7 @@
 //! | [`members`] | Who is in a mesh: selection, the roster, withdrawal and the preview |
 //! | [`base`] | Cached objects, OCM's kinds, the stored mesh, and certificates |
 //!
-//! [`link_agent`] is what that binary decides, and uses `base` alone.
+//! [`link_agent`] is what that binary decides, and uses `base` alone. `fixture` and `standin` are for tests.
 
 pub mod base;
 pub mod discovery;

@@ -85,7 +85,7 @@ rules:
     resources: [leases]
     resourceNames: [multicluster-mesh-manifestwork-controller]
     verbs: [get, create, update]
-  # The rosters. Whichever controller is the keeper writes them, and --controllers decides that.
+  # The rosters. One controller writes them, and --controllers decides which.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, watch, create, patch, delete]

@@ -94,7 +94,7 @@ rules:
     resources: [leases]
     resourceNames: [multicluster-mesh-rbac-controller]
     verbs: [get, create, update]
-  # The rosters. Whichever controller is the keeper writes them, and --controllers decides that.
+  # The rosters. One controller writes them, and --controllers decides which.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, watch, create, patch, delete]

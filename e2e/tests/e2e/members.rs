@@ -44,7 +44,8 @@ async fn add_gateway_without_address(sandbox: &Sandbox, cluster: &str) -> Result
 
 async fn gateways_are_missed_until_they_have_an_address(sandbox: &Sandbox, mesh: &Mesh<'_>) -> Result<()> {
     let give_address = async |cluster| {
-        let status = json!({"loadBalancer": {"ingress": [{"hostname": "gateway.test"}]}});
+        // A name counts only if the reader can resolve it.
+        let status = json!({"loadBalancer": {"ingress": [{"hostname": "localhost"}]}});
         sandbox.spoke(cluster)?.within(SERVICE, CONTROL_PLANE).patch_status("east-west", status).await
     };
     give_address("a").await?;

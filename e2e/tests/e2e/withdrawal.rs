@@ -122,8 +122,8 @@ async fn a_bulk_withdrawal_outlasts_the_delay_and_restarts_until_it_is_confirmed
             mesh.links(ABC).await?;
             settle(sandbox).await?;
             assert!(mesh.works("a", "operator").await?.is_empty());
-            let keeper = sandbox.replica(Controller::Manifestwork)?;
-            assert_eq!(keeper.metric("withdrawal_needs_confirmation").await?, 1.0);
+            let writer = sandbox.replica(Controller::Manifestwork)?;
+            assert_eq!(writer.metric("withdrawal_needs_confirmation").await?, 1.0);
 
             let id = mesh.withdrawing("NeedsConfirmation").await?;
             assert_has(
@@ -133,7 +133,7 @@ async fn a_bulk_withdrawal_outlasts_the_delay_and_restarts_until_it_is_confirmed
             mesh.confirm(&id).await?;
             mesh.leaves_nothing_but_for(&[]).await?;
             until("the alert end", async || {
-                check!(keeper.metric("withdrawal_needs_confirmation").await? == 0.0)
+                check!(writer.metric("withdrawal_needs_confirmation").await? == 0.0)
             })
             .await
         })

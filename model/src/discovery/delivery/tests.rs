@@ -1,4 +1,4 @@
-//! The link agent's works and its report. Direct secrets are tested in the parent module.
+//! The link agent's works and its report. Direct secrets are tested in `plans/manifestwork/tests.rs`.
 
 use crate::fixture::{Fixture, assert_finding, entry};
 use crate::link_agent::inventory::Inventory;

@@ -3,7 +3,7 @@
 //! Each change of a source is sent to all its readers, so changes that come close together wait for each other. Other
 //! delays keep a token from a cluster that must not have it. [`Delay`] lists both kinds.
 //!
-//! Before any of that, the token has to be staged, which in a revocation waits for its [handover](super::revocation),
+//! Apart from those delays, the token has to be staged, which in a revocation waits for its [handover](super::revocation),
 //! and the reader has to have a link agent's work or an image for one.
 
 mod bursts;

@@ -11,7 +11,7 @@
 //!
 //! | The mesh is | In force | Who joins |
 //! |---|---|---|
-//! | Live, or terminating | Its spec, plus the roster's topology, issuer and operator if larger | Whom it selects |
+//! | Live, or terminating | Its spec, plus the roster's topology, issuer, operator and Istio if larger | Whom it selects |
 //! | Suspended | The roster's spec | Nobody |
 //! | Without a usable set, or replaced for another namespace | The roster, with every cluster as a change | Nobody |
 //! | Gone | Nothing is written until [`deletion`](super::deletion) says so | |
