@@ -22,7 +22,7 @@ fn send(cluster: &mut Cluster, ca: &Data) {
     all_labels.extend(labels::from_pairs([(labels::CONTENT, SEALED_CA), (labels::OWNER, "mesh")]));
     let secret = Manifest::of(&json!({"metadata": {"name": SEALED_CA, "uid": "sent", "labels": all_labels}}));
     let secret = secret.with_sealed_data(vec![DataPart::sealing(ca.clone(), CA_KEY)], key.recipient);
-    cluster.secrets.insert(SEALED_CA.into(), json!(secret));
+    cluster.secrets.insert(SEALED_CA.into(), json!(secret.sealed()));
     cluster.secrets.insert(SEALING_KEY_NAME.into(), json!(objects::sealing_key("uid", &key)));
 }
 
