@@ -52,6 +52,8 @@ pub struct Target {
 struct User {
     username: String,
     #[serde(default)]
+    uid: String,
+    #[serde(default)]
     extra: BTreeMap<String, Vec<String>>,
 }
 
@@ -118,6 +120,10 @@ impl Request {
     /// Its namespace and name.
     pub fn service_account(&self) -> Option<(&str, &str)> {
         self.user.username.strip_prefix("system:serviceaccount:")?.split_once(':')
+    }
+
+    pub fn user_uid(&self) -> &str {
+        &self.user.uid
     }
 
     /// Tells two replicas apart, since each has a token of its own.

@@ -2,6 +2,7 @@
 
 use super::Kubelet;
 use crate::kinds::{ROLE, ROLE_BINDING, SERVICE_ACCOUNT};
+use crate::objects::text;
 use anyhow::Result;
 use mesh_api::link;
 
@@ -26,7 +27,7 @@ impl Kubelet {
     pub(super) async fn note_faults(&self) -> Result<()> {
         for pod in self.pods() {
             let Some(crash) = pod.crash() else { continue };
-            if self.is_granted(&pod.namespace).await? {
+            if self.granted_account(&pod.namespace).await?.is_some() {
                 self.faults.lock().crashes.push(crash);
             }
             pod.kill();
@@ -34,7 +35,7 @@ impl Kubelet {
         let (from, to) = (self.faults.lock().audit_mark, self.audit.mark()?);
         for request in self.audit.since(from)?.iter().filter(|request| request.lacked_rights()) {
             if let Some((namespace, link::AGENT)) = request.service_account()
-                && self.is_granted(namespace).await?
+                && self.granted_account(namespace).await?.as_deref() == Some(request.user_uid())
             {
                 self.faults.lock().forbidden.push(format!("{} {}", request.verb, request.uri));
             }
@@ -43,13 +44,15 @@ impl Kubelet {
         Ok(())
     }
 
-    /// An agent that is being withdrawn loses its rights before it stops, which is no fault of its own.
-    async fn is_granted(&self, namespace: &str) -> Result<bool> {
-        for kind in [SERVICE_ACCOUNT, ROLE, ROLE_BINDING] {
+    /// The UID of the link agent's account, while it has its rights. An agent that is being withdrawn loses them
+    /// before it stops, which is no fault of its own. The next mesh may have made a new account by then.
+    async fn granted_account(&self, namespace: &str) -> Result<Option<String>> {
+        for kind in [ROLE, ROLE_BINDING] {
             if self.spoke.within(kind, namespace).find(link::AGENT).await?.is_none() {
-                return Ok(false);
+                return Ok(None);
             }
         }
-        Ok(true)
+        let account = self.spoke.within(SERVICE_ACCOUNT, namespace).find(link::AGENT).await?;
+        Ok(account.map(|account| text(&account["metadata"]["uid"]).into()))
     }
 }
