@@ -7,7 +7,7 @@ RELEASE = $(TARGET)/$(TRIPLE)/release
 FOR_IMAGE = $(TARGET)/$(TRIPLE)/image
 # For an image without a base. Naming the target keeps this flag off the build scripts.
 STATIC := RUSTFLAGS='-C target-feature=+crt-static'
-BINARIES := msa-controller rbac-controller secret-controller manifestwork-controller link-agent kubectl-mesh
+BINARIES := msa-controller rbac-controller secret-controller manifestwork-controller link-agent publisher kubectl-mesh
 
 # Polling makes many errors, and a backtrace for each is slow.
 export RUST_LIB_BACKTRACE = 0
@@ -63,7 +63,7 @@ image:
 # The demo, with each binary run from the image and configured as in a pod.
 check-image: BUILDER = buildah
 check-image: image release
-	test $$(du -sk $(TARGET)/context | cut -f1) -lt 60000
+	test $$(du -sk $(TARGET)/context | cut -f1) -lt 70000
 	container=$$(buildah from --pull-never $(IMAGE)) && trap 'buildah rm $$container' EXIT && \
 	MESH_CONTAINER=$$container $(RELEASE)/demo
 

@@ -64,6 +64,7 @@ pub enum Reason {
     Suspended,
     CaLeft,
     NoCanary,
+    PublisherAwaited,
 
     // On its way.
     Pending,
@@ -74,6 +75,7 @@ pub enum Reason {
     IstioNotReady,
     GatewayNotReady,
     GatewayAwaited,
+    PublisherUnavailable,
 
     // The mesh.
     InvalidClusterSet,
@@ -120,6 +122,7 @@ pub enum Reason {
     InvalidReport,
     LinkFailing,
     SourceUnreachable,
+    ShareNotEnforced,
     RootMismatch,
     TrustDomainMismatch,
     ClusterIDConflict,
@@ -182,9 +185,9 @@ impl Reason {
             | RollingOut | Drained => Severity::Ok,
             RootExpiring | RootNotOffered | RootIsIntermediate | RotationHeld | CaExpiresFirst
             | EmptyLink | SettingIgnored | IstioMismatch | GatewayMissing | NeedsConfirmation | Suspended
-            | CaLeft | NoCanary => Severity::Warning,
+            | CaLeft | NoCanary | PublisherAwaited => Severity::Warning,
             Pending | RemoteSecretMissing | CertificateMissing | RevocationPending | AgentUnavailable
-            | IstioNotReady | GatewayNotReady | GatewayAwaited => Severity::Waiting,
+            | IstioNotReady | GatewayNotReady | GatewayAwaited | PublisherUnavailable => Severity::Waiting,
             _ => Severity::Fault,
         }
     }

@@ -36,6 +36,7 @@ pub const API_SERVER: &str = "mesh.open-cluster-management.io/api-server";
 pub const API_SERVER_CA: &str = "mesh.open-cluster-management.io/api-server-ca";
 pub const TLS_SERVER_NAME: &str = "mesh.open-cluster-management.io/tls-server-name";
 pub const CLUSTER_ID: &str = "mesh.open-cluster-management.io/cluster-id";
+pub const PUBLISHER_URL: &str = "mesh.open-cluster-management.io/publisher-url";
 pub const AGENT_IMAGE: &str = "mesh.open-cluster-management.io/agent-image";
 pub const RBAC: &str = "mesh.open-cluster-management.io/rbac";
 pub const TRUST: &str = "mesh.open-cluster-management.io/trust";

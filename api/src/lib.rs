@@ -14,6 +14,7 @@ pub mod member;
 pub mod names;
 pub mod ocm;
 pub mod olm;
+pub mod publisher;
 pub mod records;
 pub mod roster;
 pub mod selector;

@@ -87,8 +87,8 @@ pub struct MemberStatus {
 pub struct FailingLink {
     /// The cluster that it cannot read.
     pub source: ClusterName,
-    /// One of dns, refused, timeout, x509, unauthorized, forbidden, duplicate, unwritable, proxy, egress, hostnetwork
-    /// and other.
+    /// One of dns, refused, timeout, x509, unauthorized, forbidden, duplicate, unwritable, proxy, egress, hostnetwork,
+    /// publisher and other.
     #[schemars(with = "String")]
     pub cause: Failure,
 }

@@ -115,6 +115,10 @@ pub struct GrantRecord {
     /// Which role the identity has. Absent for Direct.
     #[serde(default, skip_serializing_if = "Access::is_direct")]
     pub access: Access,
+    /// The role allows only the publisher. Otherwise a Relayed role also lists the API server, as it did in format 2.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub published: bool,
+
     /// When the cluster had applied the change from the Direct role to the Relayed one.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
@@ -197,6 +201,14 @@ pub struct DiscoveryRecord {
     /// In Relayed, the readers that still have direct secrets, in order. No reader is ever added.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub direct_readers: Vec<ClusterName>,
+    /// The sources whose role still lists their API server, though every reader has proved their publisher.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub proved_publishers: Vec<ClusterName>,
+
+    /// In Direct, some reader still has its link agent, and so needs its sources' publishers.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub has_agents: bool,
+
     /// By cluster, a digest of a CA that is now sealed, and whose key was in a work in the clear. It is issued again.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub exposed_cas: BTreeMap<ClusterName, String>,

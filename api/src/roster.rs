@@ -118,6 +118,7 @@ pub enum Cause {
     IdChanged,
     // The spec takes something away.
     TopologyChanged,
+    ShareNarrowed,
     IssuerRemoved,
     OperatorRemoved,
     IstioRemoved,
@@ -163,6 +164,9 @@ pub struct Amount {
     pub operators: i64,
     /// East-west gateways.
     pub gateways: i64,
+    /// Clusters that stay, and share fewer namespaces.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub shares: i64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -205,7 +209,10 @@ impl Roster {
 
     /// The readers on other networks, for whom the source gets an east-west gateway.
     pub fn gateway_users<'a>(&'a self, source: &'a ClusterName) -> impl Iterator<Item = &'a ClusterName> {
-        let enrolled = self.clusters.get(source).filter(|enrolled| enrolled.terms.gets_istio(&self.spec));
+        let enrolled = self
+            .clusters
+            .get(source)
+            .filter(|enrolled| enrolled.terms.gets_istio(&self.spec) && !self.spec.shares_nothing());
         enrolled.into_iter().flat_map(move |enrolled| {
             // The network of a cluster that is only known by its objects would be a guess.
             let readers = self.clusters.iter().filter(move |(name, reader)| {
@@ -219,6 +226,14 @@ impl Roster {
 }
 
 impl Terms {
+    /// A cluster that shares nothing is no source, whatever the topology says.
+    pub fn under(mut self, spec: &MeshSpec) -> Self {
+        if spec.shares_nothing() {
+            self.links.source_of = 0;
+        }
+        self
+    }
+
     pub fn gets_istio(self, spec: &MeshSpec) -> bool {
         spec.control_plane.istio.is_some() && !self.own_control_plane
     }
@@ -237,4 +252,8 @@ impl Enrolled {
     pub fn network_of<'a>(&'a self, name: &'a ClusterName) -> &'a str {
         self.network.as_deref().unwrap_or(name)
     }
+}
+
+fn is_zero(number: &i64) -> bool {
+    *number == 0
 }

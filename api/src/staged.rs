@@ -10,6 +10,9 @@ pub const NOT_AFTER: &str = "mesh.open-cluster-management.io/not-after";
 pub const OTHER_URLS: &str = "mesh.open-cluster-management.io/other-urls";
 pub const OTHER_CAS: &str = "mesh.open-cluster-management.io/other-cas";
 
+/// Ends the server's URL in the kubeconfig of a source that is reached only at its publisher's own address.
+pub const NO_API_SERVER: &str = ".no-api-server.invalid";
+
 /// Twelve kubeconfigs of this size, in base64, fit in the 512,000 bytes that OCM allows a work.
 pub const MAX_KUBECONFIG: usize = 30 * 1024;
 pub const SLOTS_PER_WORK: u16 = 12;

@@ -6,6 +6,7 @@
 
 pub mod apply;
 pub mod client;
+pub mod https;
 mod json;
 pub mod metrics;
 pub mod process;

@@ -50,7 +50,7 @@ networkPolicy:
         - {protocol: UDP, port: 5353}
         - {protocol: TCP, port: 5353}
 
-# The link agent, which runs on each member of a Relayed mesh.
+# The link agent and the publisher, which run on the members of a Relayed mesh.
 agent:
   # With its tag or digest. Every cluster must be able to pull it. Defaults to the image above, if its
   # repository names a registry.
@@ -60,7 +60,7 @@ agent:
   pullSecrets: []
   resources:
     requests: {cpu: 10m, memory: 32Mi}
-    # The agent has one thread, so this limit never slows it. A quota on limits.cpu refuses a pod without one.
+    # Each has one thread, so this limit never slows it. A quota on limits.cpu refuses a pod without one.
     limits: {cpu: "1", memory: 256Mi}
   nodeSelector: {}
   tolerations: []
@@ -70,6 +70,10 @@ agent:
   priorityClassName: ""
   # As in a container, such as HTTPS_PROXY and NO_PROXY.
   env: []
+
+publisher:
+  # Each cluster's API server must reach this port of its pods. Firewalls admit it already for istiod's webhooks.
+  port: 15017
 
 # How long anything waits before it is taken from a cluster. A slip that is undone by then changes nothing.
 withdrawalDelay: 1m

@@ -31,6 +31,14 @@ spec:
     #     resources: {requests: {cpu: 100m, memory: 128Mi}, limits: {cpu: 2, memory: 1Gi}}
     #     nodeSelector: {}
     #     tolerations: []
+  publisher:
+    serviceType: ClusterIP
+    # For a LoadBalancer:
+    # serviceAnnotations: {}
+    # sourceRanges: [198.51.100.0/24]
+  # Without this, every namespace is shared.
+  # share:
+  #   namespaces: [shop]
   rollout:
     canary:
       matchLabels: {stage: canary}

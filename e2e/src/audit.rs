@@ -110,7 +110,9 @@ impl Audit {
 
 impl Request {
     pub fn is_write(&self) -> bool {
+        // A review is a question, and stores nothing.
         !matches!(self.verb.as_str(), "get" | "list" | "watch")
+            && !self.object_ref.resource.ends_with("reviews")
     }
 
     pub fn is_by(&self, controller: Controller) -> bool {

@@ -29,6 +29,22 @@ pub fn real_folder() -> Option<PathBuf> {
     env::var_os("MESH_CRDS").filter(|folder| !folder.is_empty()).map(PathBuf::from)
 }
 
+/// A CRD for one of the collections that istiod reads, which keeps every field.
+pub fn without_schema(kind: &mesh_api::link::Collection) -> Value {
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let version = |(index, name)| json!({"name": name, "served": true, "storage": index == 0, "schema": schema, "subresources": {"status": {}}});
+    json!({
+        "metadata": {
+            "name": format!("{}.{}", kind.resource, kind.group),
+            "annotations": {"api-approved.kubernetes.io": "unapproved, for a test"},
+        },
+        "spec": {
+            "group": kind.group, "scope": "Namespaced", "names": {"plural": kind.resource, "kind": kind.kind},
+            "versions": Vec::from_iter(kind.versions.iter().enumerate().map(version)),
+        },
+    })
+}
+
 pub async fn install(server: &ApiServer, kinds: &[Kind]) -> Result<()> {
     let definitions = kinds.iter().map(|kind| definition(*kind)).collect::<Result<Vec<_>>>()?;
     try_join_all(definitions.iter().map(|crd| add(server, crd))).await.map(drop)

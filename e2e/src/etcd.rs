@@ -1,14 +1,16 @@
 //! The etcd of one API server.
 
 use crate::{
+    check,
     objects::{decode, encode, items, text},
     pages::{http, http_get},
     process::{Process, WorkDir, free_port},
     tools::go_server,
 };
-use anyhow::Result;
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fs, path::PathBuf, process::Command};
 
 /// Keys and their values, both in base64.
 pub type Contents = BTreeMap<String, String>;
@@ -17,15 +19,16 @@ pub struct Etcd {
     pub port: u16,
     /// It and its API server then run with stock settings.
     pub for_benchmark: bool,
-    pub process: Process,
+    args: Vec<String>,
+    data: PathBuf,
+    process: Mutex<Option<Process>>,
 }
 
 impl Etcd {
     pub async fn start(dir: &WorkDir, server: &str, for_benchmark: bool) -> Result<Self> {
         let port = free_port()?;
         let [client, peer] = [port, free_port()?].map(|port| format!("http://127.0.0.1:{port}"));
-        let mut command = go_server("etcd", for_benchmark)?;
-        command.args([
+        let args = vec![
             format!("--data-dir={server}/etcd"),
             format!("--listen-client-urls={client}"),
             format!("--advertise-client-urls={client}"),
@@ -36,10 +39,42 @@ impl Etcd {
             // It keeps this many writes in memory, and by default ten times as many as under kubeadm.
             "--snapshot-count=10000".into(),
             format!("--unsafe-no-fsync={}", !for_benchmark),
-        ]);
-        let mut process = dir.spawn(&format!("{server}-etcd"), &mut command)?;
-        process.started(async || http_get(port, "/health").await).await?;
-        Ok(Self { port, for_benchmark, process })
+        ];
+        let data = dir.folder.join(server).join("etcd");
+        let etcd = Self { port, for_benchmark, args, data, process: Mutex::default() };
+        etcd.run(dir, server).await?;
+        Ok(etcd)
+    }
+
+    async fn run(&self, dir: &WorkDir, server: &str) -> Result<()> {
+        let mut process =
+            dir.spawn(&format!("{server}-etcd"), go_server("etcd", self.for_benchmark)?.args(&self.args))?;
+        process.started(async || http_get(self.port, "/health").await).await?;
+        *self.process.lock() = Some(process);
+        Ok(())
+    }
+
+    pub fn pid(&self) -> Option<u32> {
+        self.process.lock().as_ref().map(Process::id)
+    }
+
+    /// Copies its files, as a snapshot of its disk does.
+    pub fn back_up(&self) -> Result<()> {
+        let process = self.process.lock();
+        let process = process.as_ref().context("etcd is down")?;
+        process.signal("STOP")?;
+        let copied =
+            Command::new("cp").arg("-a").args([&self.data, &self.data.with_extension("backup")]).status();
+        process.signal("CONT")?;
+        check!(copied?.success())
+    }
+
+    /// Starts again from the backup, so its revision goes back too.
+    pub(crate) async fn roll_back(&self, dir: &WorkDir, server: &str) -> Result<()> {
+        drop(self.process.lock().take());
+        fs::remove_dir_all(&self.data)?;
+        fs::rename(self.data.with_extension("backup"), &self.data)?;
+        self.run(dir, server).await
     }
 
     /// All that is stored, apart from what the API server keeps up to date by itself.

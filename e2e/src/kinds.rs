@@ -20,6 +20,7 @@ pub const DEPLOYMENT: Kind = kind("apps/v1", "Deployment");
 pub const LEASE: Kind = kind("coordination.k8s.io/v1", "Lease");
 pub const ENDPOINT_SLICE: Kind = kind("discovery.k8s.io/v1", "EndpointSlice");
 pub const NETWORK_POLICY: Kind = kind("networking.k8s.io/v1", "NetworkPolicy");
+pub const ENDPOINTS: Kind = kind("v1", "Endpoints");
 pub const CRD: Kind = kind("apiextensions.k8s.io/v1", "CustomResourceDefinition");
 pub const CLUSTER_ROLE: Kind = kind("rbac.authorization.k8s.io/v1", "ClusterRole");
 pub const CLUSTER_ROLE_BINDING: Kind = kind("rbac.authorization.k8s.io/v1", "ClusterRoleBinding");

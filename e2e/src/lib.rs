@@ -21,6 +21,7 @@ pub mod pki;
 mod pool;
 pub mod process;
 pub mod proxy;
+pub mod real_istiod;
 pub mod sandbox;
 pub mod server;
 mod settle;

@@ -18,8 +18,9 @@ pub fn group_in(secret: &Value, key: Option<&SealingKey>) -> LinkGroup {
     LinkGroup::from_data(&key.map(|key| key.open(&data)).unwrap_or(data))
 }
 
-/// What the holder of a credential can make of it, to reach the source past the relay.
-pub fn kubeconfig_of(credential: &Credential) -> Result<String> {
+/// What the holder of a credential can make of it, to reach the source past the relay. Its context names the
+/// `namespace` of the source's publisher.
+pub fn kubeconfig_of(credential: &Credential, namespace: &str) -> Result<String> {
     let mut cluster = json!({"server": credential.urls.first()});
     if !credential.ca.is_empty() {
         cluster["certificate-authority-data"] = encode(to_pem(&credential.ca)?).into();
@@ -32,7 +33,7 @@ pub fn kubeconfig_of(credential: &Credential) -> Result<String> {
         "apiVersion": "v1",
         "kind": "Config",
         "clusters": [{"name": id, "cluster": cluster}],
-        "contexts": [{"name": id, "context": {"cluster": id, "user": id}}],
+        "contexts": [{"name": id, "context": {"cluster": id, "user": id, "namespace": namespace}}],
         "current-context": id,
         "users": [{"name": id, "user": {"token": credential.token}}],
     });

@@ -137,6 +137,15 @@ impl Objects {
     }
 }
 
+/// Stores the object, and its status if it has one.
+pub async fn apply_with_status(api: &Objects, object: &Value) -> Result<()> {
+    api.apply(object).await?;
+    if object["status"].is_object() {
+        api.patch_status(name(object), object["status"].clone()).await?;
+    }
+    Ok(())
+}
+
 fn missing_is_none(result: Result<Value>) -> Result<Option<Value>> {
     match result {
         Err(error) if code(&error) == Some(404) => Ok(None),

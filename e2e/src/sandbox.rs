@@ -7,7 +7,10 @@ use crate::{
     pool,
     process::{Process, WorkDir, free_port},
     server::{ApiServer, kubeconfig},
-    standin::{Agents, kubelet::Kubelet},
+    standin::{
+        Agents,
+        kubelet::{Kubelet, Program},
+    },
 };
 use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
@@ -141,12 +144,13 @@ impl Sandbox {
         let mut servers = servers.into_iter().map(Arc::new);
         let hub = servers.next().context("no hub")?;
         let (agents, audit) = (Agents::start(&hub), hub.audit.starting_now()?);
-        let start_kubelet = |spoke: Arc<ApiServer>| {
-            anyhow::Ok(agents.start_kubelet(&dir, &spoke, spoke.audit.starting_now()?, &options.agent_args))
-        };
-        let kubelets = servers.map(start_kubelet).collect::<Result<Vec<_>>>()?;
+        let (spokes, mut kubelets): (Vec<_>, _) = (servers.collect(), Vec::new());
+        for spoke in &spokes {
+            kubelets.push(agents.start_kubelet(&dir, spoke, Program::LinkAgent, &options.agent_args)?);
+            kubelets.push(agents.start_kubelet(&dir, spoke, Program::Publisher, &[])?);
+        }
         let mut sandbox = Self {
-            spokes: kubelets.iter().map(|kubelet| kubelet.spoke.clone()).collect(),
+            spokes,
             kubelets,
             mode: options.mode,
             real_agents: Vec::new(),
@@ -173,8 +177,18 @@ impl Sandbox {
         self.spokes.iter().find(|spoke| spoke.name == name).with_context(|| format!("{name} is no spoke"))
     }
 
+    /// The one that runs the spoke's link agents.
     pub fn kubelet(&self, spoke: &str) -> Result<&Arc<Kubelet>> {
-        let found = self.kubelets.iter().find(|kubelet| kubelet.spoke.name == spoke);
+        self.kubelet_for(spoke, Program::LinkAgent)
+    }
+
+    pub fn publishers(&self, spoke: &str) -> Result<&Arc<Kubelet>> {
+        self.kubelet_for(spoke, Program::Publisher)
+    }
+
+    fn kubelet_for(&self, spoke: &str, program: Program) -> Result<&Arc<Kubelet>> {
+        let found =
+            self.kubelets.iter().find(|kubelet| kubelet.spoke.name == spoke && kubelet.program == program);
         found.with_context(|| format!("{spoke} is no spoke"))
     }
 

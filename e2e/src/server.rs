@@ -61,6 +61,8 @@ pub struct Host {
     /// This user has no rights until it is given some.
     pub work_agent_token: String,
     pub audit: Audit,
+    /// The API server reaches pods through whatever listens at this Unix socket.
+    pub pod_network: PathBuf,
     admin_config: String,
     args: Vec<String>,
     process: Mutex<Option<Process>>,
@@ -99,6 +101,7 @@ impl ApiServer {
         let file = |flag: &str, content: &str| {
             anyhow::Ok(format!("--{flag}={}", dir.write(&format!("{name}/{flag}"), content)?.display()))
         };
+        let pod_network = dir.folder.join(format!("{name}/pods.sock"));
         let mut args = vec![
             file("tls-cert-file", &serving.certificate)?,
             file("tls-private-key-file", &serving.key)?,
@@ -108,6 +111,7 @@ impl ApiServer {
                 "token-auth-file",
                 &format!("{admin},admin,1,system:masters\n{work_agent_token},{WORK_AGENT},2\n"),
             )?,
+            file("egress-selector-config-file", &egress_through(&pod_network).to_string())?,
             format!("--service-account-issuer=https://api.{name}.test"),
             format!("--etcd-servers=http://127.0.0.1:{}", etcd.port),
             format!("--etcd-prefix=/{name}"),
@@ -140,6 +144,7 @@ impl ApiServer {
             ca: ca.certificate,
             work_agent_token,
             audit,
+            pod_network,
             args,
             process: Mutex::default(),
             controller_manager: Mutex::default(),
@@ -176,6 +181,13 @@ impl ApiServer {
         Ok(())
     }
 
+    /// Goes back to [`Etcd::back_up`]. Only a server of the test's own may do so.
+    pub async fn roll_back(&self) -> Result<()> {
+        self.kill();
+        self.etcd.roll_back(&self.dir, &self.name).await?;
+        self.restart().await
+    }
+
     /// Garbage collection, namespace deletion and role aggregation. Start it after the CRDs are
     /// there, since it looks for new kinds only twice a minute.
     pub fn start_controller_manager(&self) -> Result<()> {
@@ -209,6 +221,16 @@ impl ApiServer {
         Objects::new(self.client.clone(), resource, objects::namespace(object)).apply(object).await
     }
 
+    /// Stores each object of a YAML list, with its status. A new CRD takes a moment to be served.
+    pub async fn apply_all(&self, objects: &Value) -> Result<()> {
+        for object in objects::items(objects) {
+            let resource = kinds::resource(text(&object["apiVersion"]), text(&object["kind"]));
+            let api = Objects::new(self.client.clone(), resource, objects::namespace(object));
+            crate::until("an object stored", async || objects::apply_with_status(&api, object).await).await?;
+        }
+        Ok(())
+    }
+
     pub async fn add_namespace(&self, name: &str) -> Result<()> {
         self.all(kinds::NAMESPACE).apply(&json!({"metadata": {"name": name}})).await.map(drop)
     }
@@ -222,6 +244,16 @@ impl ApiServer {
     pub async fn kubectl(&self, args: &[&str]) -> Result<String> {
         kubectl(&self.kubeconfig, args).await
     }
+}
+
+/// The service proxy refuses loopback addresses, so it gets a tunnel as on a hosted control plane.
+fn egress_through(socket: &Path) -> Value {
+    let connection = json!({"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": socket}}});
+    json!({
+        "apiVersion": "apiserver.k8s.io/v1beta1",
+        "kind": "EgressSelectorConfiguration",
+        "egressSelections": [{"name": "cluster", "connection": connection}],
+    })
 }
 
 pub async fn kubectl(kubeconfig: &Path, args: &[&str]) -> Result<String> {

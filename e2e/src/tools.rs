@@ -36,9 +36,9 @@ pub fn tool(name: &str) -> Result<PathBuf> {
 pub fn go_server(name: &str, for_benchmark: bool) -> Result<Command> {
     let mut command = Command::new(tool(name)?);
     if !for_benchmark {
-        // Collecting garbage takes a fifth of an API server's time, and this makes it half as frequent.
-        // A higher value saves little more, and several sandboxes have to fit in 8 GB.
-        command.env("GOGC", "200");
+        // Collecting garbage takes a fifth of an API server's time, and this makes it a quarter as frequent.
+        // The limit is there since several sandboxes have to fit in 8 GB.
+        command.env("GOGC", "400").env("GOMEMLIMIT", "600MiB");
     }
     Ok(command)
 }

@@ -97,7 +97,20 @@ tests:
         values: 1 0+0x30
       - series: multicluster_mesh_agent_available{mesh_namespace="team",mesh="prod",managed_cluster="fine"}
         values: 0+0x8 1+0x22
+      - series: multicluster_mesh_publisher_available{mesh_namespace="team",mesh="prod",managed_cluster="stuck"}
+        values: 1 0+0x30
+      - series: multicluster_mesh_publisher_available{mesh_namespace="team",mesh="prod",managed_cluster="fine"}
+        values: 0+0x8 1+0x22
     alert_rule_test:
+      - {eval_time: 8m, alertname: MulticlusterMeshPublisherMissing}
+      - eval_time: 15m
+        alertname: MulticlusterMeshPublisherMissing
+        exp_alerts:
+          - exp_labels: {severity: critical, mesh_namespace: team, mesh: prod, managed_cluster: stuck}
+            exp_annotations:
+              runbook: docs/runbooks.md#multiclustermeshpublishermissing
+              summary: No publisher runs on cluster stuck in mesh team/prod.
+              description: Its peers see no changes there. Check the Deployment multicluster-mesh-publisher on that cluster.
       - {eval_time: 8m, alertname: MulticlusterMeshLinkFailing}
       - {eval_time: 8m, alertname: MulticlusterMeshAgentMissing}
       - eval_time: 15m

@@ -1,14 +1,14 @@
-//! Stands between a cluster's istiod and its peers' API servers.
+//! Stands between a cluster's istiod and its peers' publishers.
 //!
 //! Every replica runs the [`relay`]. The replica that has the Lease is also the [`leader`], which probes the
 //! links and writes. The two meet only in the last-good Secrets.
 
 mod caches;
-mod crypto;
 mod flags;
 mod identity;
 mod leader;
 mod metrics;
+mod pinned;
 mod proxy;
 mod relay;
 mod run;

@@ -5,10 +5,11 @@ use crate::flags::Flags;
 use crate::leader::Leader;
 use crate::metrics::Metrics;
 use crate::proxy::Dialer;
-use crate::relay::{self, Relay};
+use crate::relay::Relay;
 use anyhow::{Context, bail};
 use http::StatusCode;
 use mesh_api::link;
+use mesh_common::https;
 use mesh_common::process::{self, Election, Pages, StopSignals};
 use std::{sync::Arc, time::Duration};
 use tokio::{
@@ -36,7 +37,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let caches = Caches::watch(&client, &flags.namespace, &mut tasks);
     let relay = Arc::new(Relay::new(&flags.namespace, dialer.clone(), metrics.clone()));
     let listener = process::listen("--listen", &flags.listen).await?.context("--listen needs an address")?;
-    tasks.spawn(relay::serve(listener, relay.clone()));
+    tasks.spawn(https::serve(listener, relay.clone()));
     tasks.spawn(keep_loaded(relay.clone(), caches.clone()));
     let pages = pages(relay, metrics.clone(), stopping.clone());
     pages.serve(&flags.health_probe_addr, &flags.metrics_addr, &mut tasks).await?;

@@ -1,6 +1,6 @@
-//! A client for one source's API server. It follows no redirect, and its errors are fixed words.
+//! A client for one source. It follows no redirect, and its errors are fixed words.
 
-use crate::crypto;
+use crate::pinned::Pinned;
 use crate::proxy::Dialer;
 use http::{HeaderMap, HeaderValue, Request, Response, header::AUTHORIZATION};
 use http_body_util::Empty;
@@ -10,7 +10,9 @@ use hyper_util::{
     client::legacy::Client,
     rt::{TokioExecutor, TokioTimer},
 };
-use mesh_api::link::Failure;
+use mesh_api::link::{Failure, Via};
+use mesh_api::publisher::{TOKEN_HEADER, proxy_path};
+use mesh_common::https::tls;
 use mesh_model::base::Certificates;
 use mesh_model::link_agent::proof::Endpoint;
 use rustls::{ClientConfig, RootCertStore, pki_types::ServerName};
@@ -37,11 +39,15 @@ static PUBLIC_ROOTS: LazyLock<Arc<RootCertStore>> =
 pub struct Upstream {
     client: Client<HttpsConnector<Dialer>, Empty<Bytes>>,
     url: String,
+    via: Via,
+    /// What comes between the URL and a collection's path.
+    prefix: String,
 }
 
 impl Upstream {
-    pub fn new(endpoint: &Endpoint, dialer: &Dialer) -> Result<Self, Failure> {
-        let tls = tls_config(&endpoint.ca).ok_or(Failure::X509)?;
+    /// `namespace` is the control plane's, where the source has its publisher.
+    pub fn new(endpoint: &Endpoint, namespace: &str, dialer: &Dialer) -> Result<Self, Failure> {
+        let tls = tls_config(endpoint).ok_or(Failure::X509)?;
         let mut connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_only();
         if let Some(name) = endpoint.server_name.clone() {
             let name = ServerName::try_from(name).map_err(|_| Failure::X509)?;
@@ -58,7 +64,8 @@ impl Upstream {
             .http2_keep_alive_timeout(PING_TIMEOUT)
             .http2_keep_alive_while_idle(true)
             .build(connector.enable_all_versions().wrap_connector(dialer.clone()));
-        Ok(Self { client, url: endpoint.url.trim_end_matches('/').into() })
+        let prefix = if endpoint.via == Via::ServiceProxy { proxy_path(namespace) } else { String::new() };
+        Ok(Self { client, url: endpoint.url.trim_end_matches('/').into(), via: endpoint.via, prefix })
     }
 
     /// Returns with the head of the answer. The caller sets the deadline.
@@ -68,33 +75,37 @@ impl Upstream {
         token: &str,
         mut headers: HeaderMap,
     ) -> Result<Response<Incoming>, Failure> {
-        let mut bearer =
-            HeaderValue::try_from(format!("Bearer {token}")).map_err(|_| Failure::Unauthorized)?;
-        bearer.set_sensitive(true);
-        headers.insert(AUTHORIZATION, bearer);
-        let request = Request::get(format!("{}{path_and_query}", self.url));
+        let sensitive = |text: &str| {
+            let mut value = HeaderValue::try_from(text).map_err(|_| Failure::Unauthorized)?;
+            value.set_sensitive(true);
+            Ok::<_, Failure>(value)
+        };
+        if self.via != Via::OwnAddress {
+            headers.insert(AUTHORIZATION, sensitive(&format!("Bearer {token}"))?);
+        }
+        if self.via != Via::ApiServer {
+            headers.insert(TOKEN_HEADER, sensitive(token)?);
+        }
+        let request = Request::get(format!("{}{}{path_and_query}", self.url, self.prefix));
         let mut request = request.body(Empty::new()).map_err(|_| Failure::Other)?;
         *request.headers_mut() = headers;
         self.client.request(request).await.map_err(|error| classify(&error))
     }
 }
 
-pub fn tls_config(ca: &[u8]) -> Option<ClientConfig> {
-    let roots = if ca.is_empty() {
-        PUBLIC_ROOTS.clone()
-    } else {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(Certificates::from_der(ca)?.each().map(Into::into));
-        Arc::new(roots)
+pub fn tls_config(endpoint: &Endpoint) -> Option<ClientConfig> {
+    let builder =
+        ClientConfig::builder_with_provider(tls::provider()).with_safe_default_protocol_versions().ok()?;
+    let builder = match endpoint.via {
+        Via::OwnAddress => builder.dangerous().with_custom_certificate_verifier(Pinned::to(&endpoint.ca)),
+        _ if endpoint.ca.is_empty() => builder.with_root_certificates(PUBLIC_ROOTS.clone()),
+        _ => {
+            let mut roots = RootCertStore::empty();
+            roots.add_parsable_certificates(Certificates::from_der(&endpoint.ca)?.each().map(Into::into));
+            builder.with_root_certificates(roots)
+        }
     };
-    let builder = ClientConfig::builder_with_provider(crypto::provider());
-    Some(
-        builder
-            .with_safe_default_protocol_versions()
-            .ok()?
-            .with_root_certificates(roots)
-            .with_no_client_auth(),
-    )
+    Some(builder.with_no_client_auth())
 }
 
 fn classify(error: &(dyn Error + 'static)) -> Failure {

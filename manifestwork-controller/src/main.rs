@@ -21,11 +21,19 @@ struct Cli {
     /// Pull secrets, resources, placement and environment of the link agent's pods, as JSON
     #[arg(long, default_value = "{}", value_parser = PodSettings::parse)]
     agent_pod: PodSettings,
+
+    /// The port of the publisher's pods, which each cluster's API server must be able to reach
+    #[arg(long, default_value = "15017", value_parser = AgentSettings::parse_port)]
+    publisher_port: u16,
 }
 
 fn main() -> anyhow::Result<()> {
     let cli = Cli::parse();
-    let agent =
-        AgentSettings { image: cli.agent_image, pod: cli.agent_pod, restore_grace: cli.flags.restore_grace };
+    let agent = AgentSettings {
+        image: cli.agent_image,
+        pod: cli.agent_pod,
+        publisher_port: cli.publisher_port,
+        restore_grace: cli.flags.restore_grace,
+    };
     runtime::run(Controller::Manifestwork, cli.flags, |runtime| reconcile::Delivery::watch(runtime, agent))
 }

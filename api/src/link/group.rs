@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `<source>.json` | Its slot and, with a token, its identity, ID, URLs and the network of its gateway |
 //! | `<source>.ca` | The CAs of those URLs, in DER, one after the other. Absent for the public ones |
+//! | `<source>.publisher` | The certificate of a publisher that has an address of its own, in DER |
 //! | `<source>.token` | The token. In a work it is [sealed](super::SealingKey) |
 //! | `_left` | The sources that have left, with the time at which the hub saw that, in JSON |
 //!
@@ -50,6 +51,28 @@ pub struct Credential {
     pub server_name: Option<String>,
     pub ca: Vec<u8>,
     pub token: String,
+    /// What `urls` are used for. The hub sends an API server's, and a last-good Secret says how its one was proved.
+    pub via: Via,
+    /// With this, readers do not go through the API server, and `urls` may be empty.
+    pub publisher: Option<PublisherAddress>,
+}
+
+/// How a reader gets to a source.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Via {
+    /// It lists the API server itself, as format 2 did.
+    #[default]
+    ApiServer,
+    ServiceProxy,
+    OwnAddress,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PublisherAddress {
+    pub url: String,
+    /// In DER.
+    pub certificate: Vec<u8>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -67,6 +90,10 @@ struct Header {
     server_name: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     gateway_network: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    via: Option<Via>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    publisher: Option<String>,
 }
 
 impl LinkGroup {
@@ -101,14 +128,19 @@ impl Link {
         let part = |suffix: &str| data.get(&format!("{source}.{suffix}")).map(|value| value.0.clone());
         let header: Header = serde_json::from_slice(&part("json")?).ok()?;
         let id = header.id.unwrap_or_else(|| source.into());
+        let publisher = (header.publisher.zip(part("publisher")))
+            .map(|(url, certificate)| PublisherAddress { url, certificate });
+        let has_address = !header.urls.is_empty() || publisher.is_some();
         let credential = match part("token").map(String::from_utf8) {
-            Some(Ok(token)) if is_dns_label(&id) && !header.urls.is_empty() => Some(Credential {
+            Some(Ok(token)) if is_dns_label(&id) && has_address => Some(Credential {
                 serial: header.serial,
                 id,
                 urls: header.urls,
                 server_name: header.server_name,
                 ca: part("ca").unwrap_or_default(),
                 token,
+                via: header.via.unwrap_or_default(),
+                publisher,
             }),
             _ => None,
         };
@@ -133,6 +165,11 @@ impl Link {
             header.serial = credential.serial;
             header.id = Some(credential.id).filter(|id| id != source);
             header.urls = credential.urls;
+            header.via = Some(credential.via).filter(|via| *via != Via::ApiServer);
+            if let Some(PublisherAddress { url, certificate }) = credential.publisher {
+                header.publisher = Some(url);
+                data.insert(format!("{source}.publisher"), ByteString(certificate));
+            }
             header.server_name = credential.server_name;
             data.insert(Self::token_key(source), ByteString(credential.token.into_bytes()));
             if !credential.ca.is_empty() {

@@ -16,7 +16,7 @@ mod report;
 mod seal;
 
 pub use collections::{COLLECTIONS, Collection, NO_SUCH_NAME, Scope};
-pub use group::{Credential, Link, LinkGroup};
+pub use group::{Credential, Link, LinkGroup, PublisherAddress, Via};
 pub use report::{AgentReport, Failure, GatewayNodes, LocalIstio, MAX_REPORT, Slot};
 pub use seal::{Recipient, SEALED, SEALED_TO, SealingKey};
 

@@ -23,6 +23,14 @@ pub struct AgentReport {
     /// The links that do not work as the hub describes them. One that is also in `using` keeps what last worked.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub failing: BTreeMap<Failure, BTreeSet<Slot>>,
+    /// The links in `using` that still list the source's API server. An agent of format 2 leaves this out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unpublished: Option<BTreeSet<Slot>>,
+
+    /// Why the publisher does not work, for the first few of those.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub publisher_failures: BTreeMap<Slot, Failure>,
+
     /// The names of the first few Secrets that fail a link as `Duplicate`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub duplicates: BTreeMap<Slot, String>,
@@ -71,6 +79,8 @@ pub enum Failure {
     X509,
     Unauthorized,
     Forbidden,
+    /// The source's API server cannot reach the publisher, or that is not ready.
+    Publisher,
     /// Another Secret on the reader has the source's cluster ID.
     Duplicate,
     /// The reader refuses a Secret that the agent needs for the link.
@@ -120,6 +130,6 @@ impl LocalIstio {
 }
 
 impl AgentReport {
-    /// The limit for `duplicates` and for `without_gateway`.
+    /// The limit for `duplicates`, `publisher_failures` and `without_gateway`.
     pub const MAX_NAMED: usize = 3;
 }

@@ -2,12 +2,14 @@
 
 mod control_plane;
 mod gateway;
+mod publisher;
 mod rollout;
 mod trust;
 mod values;
 
 pub use control_plane::{Cni, ControlPlane, Istio};
 pub use gateway::{Gateway, Resources, ServiceType};
+pub use publisher::{Publisher, PublisherServiceType, Share};
 pub use rollout::Rollout;
 pub use trust::{CertManager, IssuerRef, KeyAlgorithm, PrivateKey, RootRotation, RootStrategy, Trust};
 pub use values::{MAX_VALUES, Values};
@@ -67,7 +69,9 @@ fn duration_rules(field: &str, min: &str, max: &str) -> [Rule; 2] {
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
     Rule::new("!has(self.operator) || self.operator.__namespace__ != self.controlPlane.__namespace__")
-        .message("operator.namespace must differ from controlPlane.namespace")
+        .message("operator.namespace must differ from controlPlane.namespace"),
+    Rule::new("!has(self.share) || self.security.discovery.mode != 'Direct'")
+        .message("mode Direct cannot enforce share, since peers read the API server; use Relayed, or remove share")
 ]))]
 pub struct MeshSpec {
     /// The ManagedClusterSet whose clusters form the mesh. It must be bound to this namespace.
@@ -88,6 +92,12 @@ pub struct MeshSpec {
     /// Installs the mesh operator on each cluster, through OLM. Without this, nothing is installed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub operator: Option<Operator>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub publisher: Option<Publisher>,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub share: Option<Share>,
+
     /// Who reads whom. Without this, everyone reads everyone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub topology: Option<Topology>,
@@ -118,6 +128,17 @@ pub enum DeletionPolicy {
 }
 
 impl MeshSpec {
+    /// No cluster is then a source.
+    pub fn shares_nothing(&self) -> bool {
+        self.share.as_ref().is_some_and(|share| share.namespaces.is_empty())
+    }
+
+    pub fn publisher_is_load_balanced(&self) -> bool {
+        self.publisher
+            .as_ref()
+            .is_some_and(|publisher| publisher.service_type == PublisherServiceType::LoadBalancer)
+    }
+
     pub fn issuer(&self) -> Option<&IssuerRef> {
         self.security.trust.cert_manager.as_ref().map(|cert_manager| &cert_manager.issuer_ref)
     }

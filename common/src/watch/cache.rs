@@ -174,7 +174,7 @@ impl<V: View> Cache<V> {
         }
     }
 
-    pub(super) fn begin_list(&self) {
+    pub(super) fn note_list_began(&self) {
         self.store.lock().written_while_listing = Some(HashSet::new());
     }
 
@@ -189,7 +189,7 @@ impl<V: View> Cache<V> {
     }
 
     /// Swaps a whole list in, and reports each difference, also what vanished during a gap.
-    pub(super) fn finish_list(&self, mut listed: ByKey<V>, version: u64) {
+    pub(super) fn replace_all(&self, mut listed: ByKey<V>, version: u64) {
         let mut store = self.store.lock();
         for key in store.written_while_listing.take().unwrap_or_default() {
             if let Some(newer) = store.entries.get(&key).filter(|cached| cached.version > version) {
@@ -315,11 +315,11 @@ mod tests {
     #[test]
     fn a_relist_reports_what_vanished_and_keeps_newer_writes() {
         let (cache, changes) = cache();
-        cache.finish_list(list(vec![entry("a", 1, "x"), entry("b", 2, "x")]), 2);
-        cache.begin_list();
+        cache.replace_all(list(vec![entry("a", 1, "x"), entry("b", 2, "x")]), 2);
+        cache.note_list_began();
         cache.record_write(entry("c", 9, "x"));
         changes.lock().clear();
-        cache.finish_list(list(vec![entry("a", 1, "x")]), 8);
+        cache.replace_all(list(vec![entry("a", 1, "x")]), 8);
         assert_eq!(versions(&cache), [1, 9]);
         assert_eq!(*changes.lock(), [(Some(2), None)]);
     }
@@ -328,8 +328,8 @@ mod tests {
     fn a_relist_after_a_restore_goes_back_in_time() {
         let (cache, _) = cache();
         cache.record_write(entry("a", 90, "x"));
-        cache.begin_list();
-        cache.finish_list(list(vec![entry("a", 3, "y")]), 4);
+        cache.note_list_began();
+        cache.replace_all(list(vec![entry("a", 3, "y")]), 4);
         cache.watched_change(entry("a", 5, "z"));
         assert_eq!(versions(&cache), [5]);
     }

@@ -1,19 +1,19 @@
-//! The list-and-watch loop that keeps a cache filled.
+//! The list-and-watch loop that keeps any [`Sink`] filled.
 
-use super::cache::{ByKey, Cache, CacheState};
-use crate::client::{Client, RequestError, requests};
-use crate::json;
-use crate::queue::backoff;
+use super::CacheState;
+use crate::{
+    client::{Call, Client, RequestError},
+    queue::backoff,
+};
 use futures::{AsyncBufReadExt, StreamExt};
 use kube::{
-    Resource,
     api::{ListParams, WatchParams},
+    core::{Request, Status},
 };
-use mesh_api::Controller;
-use mesh_model::base::{Entry, Managed, View, object::Applied, refusal::Disclosure};
+use mesh_model::base::refusal::Disclosure;
 use serde::Deserialize;
-use serde_json::{Value, value::RawValue};
-use std::{pin::pin, sync::Arc, time::Duration};
+use serde_json::value::RawValue;
+use std::{pin::pin, time::Duration};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 /// A proxy that ends each watch at once must not make us spin.
@@ -25,7 +25,7 @@ const IDLE_GRACE: Duration = Duration::from_secs(5);
 /// Which objects the server sends.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
-    namespace: Option<String>,
+    pub(super) namespace: Option<String>,
     labels: Option<String>,
     fields: Option<String>,
 }
@@ -35,8 +35,12 @@ impl Filter {
         Self { labels: Some(selector.into()), ..Self::default() }
     }
 
+    pub fn fields(selector: impl Into<String>) -> Self {
+        Self { fields: Some(selector.into()), ..Self::default() }
+    }
+
     pub fn named(name: &str) -> Self {
-        Self { fields: Some(format!("metadata.name={name}")), ..Self::default() }
+        Self::fields(format!("metadata.name={name}"))
     }
 
     pub fn within(self, namespace: &str) -> Self {
@@ -44,11 +48,32 @@ impl Filter {
     }
 }
 
-pub struct Watch<V> {
-    filter: Filter,
-    /// The HTTP statuses that mean that the hub has no such objects for us.
-    absent_on: &'static [u16],
-    pub cache: Arc<Cache<V>>,
+/// Takes the objects as JSON. `None` from a method means that the object cannot be read at all.
+pub trait Sink {
+    type List;
+
+    fn begin_list(&self) -> Self::List;
+
+    fn add_listed(&self, list: &mut Self::List, object: &str) -> Option<()>;
+
+    fn finish_list(&self, list: Self::List, version: u64);
+
+    /// Returns the object's resourceVersion.
+    fn change(&self, object: &str, is_deleted: bool) -> Option<u64>;
+
+    fn bookmark(&self, _version: u64) {}
+
+    fn set_state(&self, state: CacheState);
+}
+
+/// One collection of an API server.
+pub struct Follower {
+    pub requests: Request,
+    pub filter: Filter,
+    pub page: u32,
+    pub metadata_only: bool,
+    /// The HTTP statuses that mean that the server has no such objects for us.
+    pub absent_on: &'static [u16],
 }
 
 #[derive(Deserialize)]
@@ -61,7 +86,7 @@ struct Event<'a> {
 
 #[derive(Deserialize)]
 struct Page<'a> {
-    metadata: Value,
+    metadata: Metadata,
     #[serde(borrow)]
     items: Option<Vec<&'a RawValue>>,
 }
@@ -76,87 +101,57 @@ enum EventType {
     Error,
 }
 
-impl<V: Managed> Watch<V> {
-    /// A watch whose entries also know what `controller` has applied to them.
-    pub fn applied_by(
-        controller: Controller,
-        filter: Filter,
-        on_change: impl Fn(Option<&Entry<V>>, Option<&Entry<V>>) + Send + Sync + 'static,
-    ) -> Self {
-        let manager = controller.manager();
-        let inspect = Box::new(move |object: &Value| Applied::of::<V::Body>(object, &manager));
-        Self { filter, absent_on: &[], cache: Arc::new(Cache::new(Some(inspect), Box::new(on_change))) }
-    }
+#[derive(Deserialize)]
+struct Bookmark {
+    metadata: Metadata,
 }
 
-impl<V: View> Watch<V> {
-    /// `on_change` gets the old and the new state. It runs under the cache's lock, so it must not read this cache.
-    pub fn new(
-        filter: Filter,
-        on_change: impl Fn(Option<&Entry<V>>, Option<&Entry<V>>) + Send + Sync + 'static,
-    ) -> Self {
-        Self { filter, absent_on: &[], cache: Arc::new(Cache::new(None, Box::new(on_change))) }
-    }
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Metadata {
+    resource_version: String,
+    #[serde(rename = "continue", default)]
+    next_page: String,
+}
 
-    /// Lets the passes run even if the kind's CRD is not installed.
-    pub fn optional(self) -> Self {
-        Self { absent_on: &[404], ..self }
-    }
+/// How far a follower has come.
+#[derive(Clone, Copy)]
+enum Position {
+    Unlisted,
+    At(u64),
+    /// The watch broke off, so the server may have been restored to an earlier version.
+    Interrupted(u64),
+}
 
-    /// Lets the passes run even without the right to watch, so nothing may depend on the kind.
-    pub fn dispensable(self) -> Self {
-        Self { absent_on: &[403, 404], ..self }
-    }
-
-    /// The request that lists the watched objects, which tells this watch from the process's other watches.
-    pub fn name(&self) -> String {
-        let request = requests::<V::Object>(self.filter.namespace.as_deref()).list(&self.list_params());
-        request.map(|request| request.uri().to_string()).unwrap_or_default()
-    }
-
-    /// Runs for ever. The server ends each watch after `period`, which shows that it still hears us.
-    pub async fn follow(self, client: Client, period: Duration) {
-        loop {
-            tokio::select! {
-                // This branch comes first, so that a watch that is being replaced cannot call the cache current.
-                biased;
-                () = self.cache.must_relist.notified() => {}
-                () = self.follow_from_a_list(&client, period) => {}
-            }
-        }
-    }
-
-    async fn follow_from_a_list(&self, client: &Client, period: Duration) {
-        let kind = format!("{}.{}", V::Object::plural(&()), V::Object::api_version(&()));
-        let mut version = None;
-        let mut failures = 0;
-        let mut last_error = None;
+impl Follower {
+    /// Runs until the collection is absent, and returns the answer that says so. The server ends each watch after
+    /// `period`, which shows that it still hears us.
+    pub async fn follow(&self, client: &Client, period: Duration, sink: &impl Sink) -> RequestError {
+        let (kind, mut position) = (&self.requests.url_path, Position::Unlisted);
+        let (mut failures, mut last_error) = (0, None);
         loop {
             let began = Instant::now();
-            let result = self.list_and_watch(client, period, &mut version).await;
+            let result = self.list_and_watch(client, period, sink, &mut position).await;
+            if let Position::At(version) = position
+                && (result.is_err() || began.elapsed() < period)
+            {
+                position = Position::Interrupted(version);
+            }
             if result.is_ok() || began.elapsed() > LAST_RETRY {
-                failures = 0;
-                last_error = None;
+                (failures, last_error) = (0, None);
             }
             let Err(error) = result else {
                 sleep_until(began + MIN_WATCH).await;
                 continue;
             };
-            // Otherwise the same version is still good, and a list would only add to the hub's load.
-            if matches!(error.code(), Some(404 | 410 | 500 | 504)) || error == RequestError::Malformed {
-                version = None;
-            }
             if error.code().is_some_and(|code| self.absent_on.contains(&code)) {
-                if error.code() == Some(403) && last_error.replace(error.clone()).is_none() {
-                    tracing::warn!(kind, %error, "cannot watch; going on without it");
-                }
-                version = None;
-                self.cache.finish_list(ByKey::new(), 0);
-                self.cache.state.send_replace(CacheState::Absent);
-                self.cache.recheck.notified().await;
-                continue;
+                return error;
             }
-            self.cache.state.send_replace(CacheState::Behind);
+            // Otherwise the same version may still be good, and a list would only add to the server's load.
+            if matches!(error.code(), Some(404 | 410 | 500 | 504)) || error == RequestError::Malformed {
+                position = Position::Unlisted;
+            }
+            sink.set_state(CacheState::Behind);
             if last_error.as_ref() != Some(&error) {
                 match error.code() {
                     Some(404) => tracing::error!(kind, "its CRD is not installed on the hub; waiting for it"),
@@ -165,8 +160,7 @@ impl<V: View> Watch<V> {
                 }
             }
             last_error = Some(error);
-            let retry = backoff(failures).min(LAST_RETRY);
-            sleep(retry.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+            sleep(backoff(failures).min(LAST_RETRY).mul_f64(0.5 + fastrand::f64() / 2.0)).await;
             failures = failures.saturating_add(1);
         }
     }
@@ -175,51 +169,49 @@ impl<V: View> Watch<V> {
         &self,
         client: &Client,
         period: Duration,
-        version: &mut Option<u64>,
+        sink: &impl Sink,
+        position: &mut Position,
     ) -> Result<(), RequestError> {
-        let version = match version {
-            Some(version) => version,
-            None => version.insert(self.list(client).await?),
+        let mut version = match *position {
+            Position::Unlisted => self.list(client, sink).await?,
+            Position::At(version) => version,
+            Position::Interrupted(version) => self.check_not_restored(client, version).await?,
         };
+        *position = Position::At(version);
         let params = WatchParams {
             label_selector: self.filter.labels.clone(),
             field_selector: self.filter.fields.clone(),
             timeout: u32::try_from(period.as_secs()).ok(),
             ..WatchParams::default()
         };
-        let call =
-            requests::<V::Object>(self.filter.namespace.as_deref()).watch(&params, &version.to_string());
+        let call = match self.metadata_only {
+            true => self.requests.watch_metadata(&params, &version.to_string()),
+            false => self.requests.watch(&params, &version.to_string()),
+        };
         let mut lines = pin!(client.open(call).await?.lines());
-        self.cache.state.send_replace(CacheState::Current);
+        sink.set_state(CacheState::Current);
         while let Some(line) =
             timeout(period + IDLE_GRACE, lines.next()).await.map_err(|_| RequestError::Timeout)?
         {
             let line = line.map_err(|error| RequestError::Transport(error.to_string()))?;
-            let event: Event = serde_json::from_str(&line).map_err(|error| match error.is_eof() {
-                true => RequestError::Transport("the watch was cut off".into()),
-                false => RequestError::Malformed,
-            })?;
-            let object = json::object(event.object.get()).ok_or(RequestError::Malformed)?;
-            self.take(event.type_, &object)?;
-            *version = version_of(&object["metadata"])?.max(*version);
+            version = take(&line, sink)?.max(version);
+            *position = Position::At(version);
             // A backlog of events is always ready to read, and must not starve the Lease.
             tokio::task::yield_now().await;
         }
         Ok(())
     }
 
-    fn take(&self, event: EventType, object: &Value) -> Result<(), RequestError> {
-        let entry = || self.cache.decode(object).ok_or(RequestError::Malformed);
-        match event {
-            EventType::Added | EventType::Modified => self.cache.watched_change(entry()?),
-            EventType::Deleted => self.cache.watched_delete(&entry()?),
-            EventType::Bookmark => {}
-            EventType::Error => {
-                let status = kube::core::Status::deserialize(object).map_err(|_| RequestError::Malformed)?;
-                return Err(RequestError::refused(status.code, &status.message, Disclosure::Full));
+    /// A server accepts a watch from a version in its future, and then sends nothing.
+    async fn check_not_restored(&self, client: &Client, version: u64) -> Result<u64, RequestError> {
+        let text =
+            client.text(self.requests.list_metadata(&self.list_params().limit(1)), Disclosure::Full).await?;
+        match parse::<Page>(&text)?.metadata.version()? {
+            newest if newest < version => {
+                Err(RequestError::refused(410, "etcd was restored", Disclosure::Full))
             }
+            _ => Ok(version),
         }
-        Ok(())
     }
 
     fn list_params(&self) -> ListParams {
@@ -227,34 +219,60 @@ impl<V: View> Watch<V> {
         ListParams { label_selector: labels, field_selector: fields, ..ListParams::default() }
     }
 
-    async fn list(&self, client: &Client) -> Result<u64, RequestError> {
-        let mut params = self.list_params().limit(V::PAGE);
-        let mut entries = ByKey::new();
-        self.cache.begin_list();
+    /// The request for the whole collection.
+    pub fn list_call(&self) -> Call {
+        self.requests.list(&self.list_params())
+    }
+
+    async fn list(&self, client: &Client, sink: &impl Sink) -> Result<u64, RequestError> {
+        let (mut params, mut list) = (self.list_params().limit(self.page), sink.begin_list());
         loop {
-            let text = client
-                .text(requests::<V::Object>(self.filter.namespace.as_deref()).list(&params), Disclosure::Full)
-                .await?;
-            let page: Page = serde_json::from_str(&text).map_err(|_| RequestError::Malformed)?;
+            let call = if self.metadata_only {
+                self.requests.list_metadata(&params)
+            } else {
+                self.requests.list(&params)
+            };
+            let text = client.text(call, Disclosure::Full).await?;
+            let page: Page = parse(&text)?;
             for object in page.items.into_iter().flatten() {
-                let entry = json::object(object.get()).and_then(|object| self.cache.decode(&object));
-                let entry = self.cache.listed(entry.ok_or(RequestError::Malformed)?);
-                entries.insert(entry.meta.key.clone(), entry);
+                sink.add_listed(&mut list, object.get()).ok_or(RequestError::Malformed)?;
             }
-            params.continue_token =
-                page.metadata["continue"].as_str().filter(|token| !token.is_empty()).map(Into::into);
-            if params.continue_token.is_none() {
-                let version = version_of(&page.metadata)?;
-                self.cache.finish_list(entries, version);
+            if page.metadata.next_page.is_empty() {
+                let version = page.metadata.version()?;
+                sink.finish_list(list, version);
                 return Ok(version);
             }
+            params.continue_token = Some(page.metadata.next_page);
         }
     }
 }
 
-fn version_of(metadata: &Value) -> Result<u64, RequestError> {
-    metadata["resourceVersion"]
-        .as_str()
-        .and_then(|version| version.parse().ok())
-        .ok_or(RequestError::Malformed)
+/// Returns the event's resourceVersion.
+fn take(line: &str, sink: &impl Sink) -> Result<u64, RequestError> {
+    let event: Event = serde_json::from_str(line).map_err(|error| match error.is_eof() {
+        true => RequestError::Transport("the watch was cut off".into()),
+        false => RequestError::Malformed,
+    })?;
+    let object = event.object.get();
+    match event.type_ {
+        EventType::Added | EventType::Modified => sink.change(object, false).ok_or(RequestError::Malformed),
+        EventType::Deleted => sink.change(object, true).ok_or(RequestError::Malformed),
+        EventType::Bookmark => {
+            parse::<Bookmark>(object)?.metadata.version().inspect(|version| sink.bookmark(*version))
+        }
+        EventType::Error => {
+            let status: Status = parse(object)?;
+            Err(RequestError::refused(status.code, &status.message, Disclosure::Full))
+        }
+    }
+}
+
+fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, RequestError> {
+    serde_json::from_str(text).map_err(|_| RequestError::Malformed)
+}
+
+impl Metadata {
+    fn version(&self) -> Result<u64, RequestError> {
+        self.resource_version.parse().map_err(|_| RequestError::Malformed)
+    }
 }

@@ -5,6 +5,8 @@
 
 mod cache;
 mod follow;
+mod typed;
 
 pub use cache::{AnyCache, Cache, CacheState};
-pub use follow::{Filter, Watch};
+pub use follow::{Filter, Follower, Sink};
+pub use typed::Watch;

@@ -87,8 +87,8 @@ spec:
                   properties:
                     cause:
                       description: |-
-                        One of dns, refused, timeout, x509, unauthorized, forbidden, duplicate, unwritable, proxy, egress, hostnetwork
-                        and other.
+                        One of dns, refused, timeout, x509, unauthorized, forbidden, duplicate, unwritable, proxy, egress, hostnetwork,
+                        publisher and other.
                       type: string
                     source:
                       description: The cluster that it cannot read.

@@ -46,6 +46,15 @@ groups:
           runbook: docs/runbooks.md#multiclustermeshagentmissing
           summary: No link agent runs on cluster {{ $labels.managed_cluster }} in mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }}.
           description: Its istiod sees no changes on its peers, and would lose their endpoints on a restart. Check the Deployment multicluster-mesh-link-agent there.
+      - alert: MulticlusterMeshPublisherMissing
+        expr: max by (mesh_namespace, mesh, managed_cluster) (multicluster_mesh_publisher_available) == 0
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          runbook: docs/runbooks.md#multiclustermeshpublishermissing
+          summary: No publisher runs on cluster {{ $labels.managed_cluster }} in mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }}.
+          description: Its peers see no changes there. Check the Deployment multicluster-mesh-publisher on that cluster.
       # A token is rotated at 80% of its life, so one past 90% was missed, whatever its validity.
       - alert: MulticlusterMeshTokenNearExpiry
         expr: |

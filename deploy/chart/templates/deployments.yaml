@@ -60,6 +60,9 @@ spec:
             - {{ printf "--agent-image=%s" . | quote }}
             {{- end }}
             - {{ printf "--agent-pod=%s" (include "mesh.agentPod" $) | quote }}
+            {{- with $.Values.publisher }}
+            - --publisher-port={{ .port }}
+            {{- end }}
             {{- end }}
             {{- range $controller.extraArgs }}
             - {{ quote . }}

@@ -648,6 +648,45 @@ spec:
                     nullable: true
                     type: string
                 type: object
+              publisher:
+                description: How readers reach the server on each source that gives them what istiod needs.
+                nullable: true
+                properties:
+                  serviceAnnotations:
+                    additionalProperties:
+                      maxLength: 1024
+                      type: string
+                    description: >-
+                      Annotations for its Service, such as those that ask a cloud for an internal
+                      load balancer.
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a label key, such as region or example.com/tier
+                      rule: >-
+                        self.all(key, size(key) <= 317 &&
+                        key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                  serviceType:
+                    default: ClusterIP
+                    description: >-
+                      With ClusterIP, readers come through the source's API server. With
+                      LoadBalancer, they dial the publisher itself.
+                    enum:
+                    - ClusterIP
+                    - LoadBalancer
+                    type: string
+                  sourceRanges:
+                    description: The CIDRs that its load balancer admits. Without this, it admits all.
+                    items:
+                      maxLength: 43
+                      pattern: ^[0-9a-fA-F:.]+/[0-9]{1,3}$
+                      type: string
+                    maxItems: 64
+                    type: array
+                type: object
+                x-kubernetes-validations:
+                - message: sourceRanges works only with serviceType LoadBalancer; remove it
+                  rule: self.serviceType == 'LoadBalancer' || !has(self.sourceRanges)
               rollout:
                 default:
                   maxConcurrency: 25%
@@ -925,6 +964,23 @@ spec:
                         type: object
                     type: object
                 type: object
+              share:
+                description: What each cluster shows its peers.
+                nullable: true
+                properties:
+                  namespaces:
+                    description: >-
+                      Peers see and can call only these namespaces. An empty list shares none. Taking
+                      one away is a withdrawal.
+                    items:
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    maxItems: 500
+                    type: array
+                required:
+                - namespaces
+                type: object
               suspend:
                 description: "Freezes the mesh: tokens and CAs are renewed, but no edit counts and no cluster joins."
                 type: boolean
@@ -1067,6 +1123,10 @@ spec:
             x-kubernetes-validations:
             - message: operator.namespace must differ from controlPlane.namespace
               rule: "!has(self.operator) || self.operator.__namespace__ != self.controlPlane.__namespace__"
+            - message: >-
+                mode Direct cannot enforce share, since peers read the API server; use Relayed,
+                or remove share
+              rule: "!has(self.share) || self.security.discovery.mode != 'Direct'"
           status:
             default: {}
             description: How far each cluster has come.
@@ -1167,6 +1227,11 @@ spec:
                           format: date-time
                           nullable: true
                           type: string
+                        published:
+                          description: >-
+                            The role allows only the publisher. Otherwise a Relayed role also lists the API
+                            server, as it did in format 2.
+                          type: boolean
                         serial:
                           description: >-
                             The cluster has applied that this successor is granted, and that no older
@@ -1389,12 +1454,25 @@ spec:
                       By cluster, a digest of a CA that is now sealed, and whose key was in a work in
                       the clear. It is issued again.
                     type: object
+                  hasAgents:
+                    description: >-
+                      In Direct, some reader still has its link agent, and so needs its sources'
+                      publishers.
+                    type: boolean
                   mode:
                     description: Relayed or Direct.
                     enum:
                     - Relayed
                     - Direct
                     type: string
+                  provedPublishers:
+                    description: >-
+                      The sources whose role still lists their API server, though every reader has
+                      proved their publisher.
+                    items:
+                      description: The name of a ManagedCluster, and so of its namespace on the hub.
+                      type: string
+                    type: array
                 required:
                 - mode
                 type: object
@@ -1663,6 +1741,10 @@ spec:
                       operators:
                         default: 0
                         description: Installations of the operator.
+                        format: int64
+                        type: integer
+                      shares:
+                        description: Clusters that stay, and share fewer namespaces.
                         format: int64
                         type: integer
                     type: object

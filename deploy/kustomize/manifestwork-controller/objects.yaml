@@ -153,6 +153,7 @@ spec:
             - --log-level=info
             - --log-format=text
             - "--agent-pod={\"imagePullPolicy\":\"IfNotPresent\",\"resources\":{\"limits\":{\"cpu\":\"1\",\"memory\":\"256Mi\"},\"requests\":{\"cpu\":\"10m\",\"memory\":\"32Mi\"}}}"
+            - --publisher-port=15017
           env:
             - name: POD_NAMESPACE
               valueFrom:

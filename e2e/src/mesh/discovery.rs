@@ -3,14 +3,16 @@
 use super::Mesh;
 use crate::{
     check,
-    kinds::{CONFIG_MAP, ENDPOINT_SLICE, SECRET},
+    kinds::{CONFIG_MAP, SECRET},
     links::{data_of, group_in, kubeconfig_of},
-    objects::{Objects, code, decode, items, text},
+    objects::{code, decode, items, name, text},
     server::connect,
     standin::istiod::Istiod,
     until,
 };
 use anyhow::{Context, Result, ensure};
+use http::Request;
+use mesh_api::publisher::{TOKEN_HEADER, proxy_path};
 use mesh_api::{
     labels,
     link::{self, SealingKey},
@@ -42,7 +44,7 @@ impl Mesh<'_> {
         let links = secrets.iter().flat_map(|secret| group_in(secret, key.as_ref()).links.into_values());
         links
             .filter_map(|link| link.credential)
-            .map(|credential| Ok((credential.id.clone(), kubeconfig_of(&credential)?)))
+            .map(|credential| Ok((credential.id.clone(), kubeconfig_of(&credential, &self.control_plane)?)))
             .collect()
     }
 
@@ -134,10 +136,24 @@ impl Mesh<'_> {
     }
 }
 
+/// Reads as istiod does with a remote secret, or as a link agent does with a kubeconfig from [`kubeconfig_of`].
+pub async fn read(kubeconfig: &str, path: &str) -> Result<String> {
+    let document: Value = serde_saphyr::from_str(kubeconfig)?;
+    let request = match document["contexts"][0]["context"]["namespace"].as_str() {
+        Some(namespace) => Request::get(proxy_path(namespace) + path)
+            .header(TOKEN_HEADER, text(&document["users"][0]["user"]["token"])),
+        None => Request::get(path),
+    };
+    Ok(connect(kubeconfig).await?.request_text(request.body(Vec::new())?).await?)
+}
+
 /// Lists EndpointSlices with a remote secret, as istiod does, and checks which cluster answered.
 pub async fn read_endpoints(kubeconfig: &str, cluster: &str) -> Result<()> {
-    let slices = Objects::new(connect(kubeconfig).await?, ENDPOINT_SLICE.resource(), "").names("").await?;
-    ensure!(slices.contains(&format!("on-{cluster}")), "it reached another cluster than {cluster}");
+    let slices: Value = read(kubeconfig, "/apis/discovery.k8s.io/v1/endpointslices").await?.parse()?;
+    ensure!(
+        items(&slices["items"]).iter().any(|slice| name(slice) == format!("on-{cluster}")),
+        "it reached another cluster than {cluster}"
+    );
     Ok(())
 }
 

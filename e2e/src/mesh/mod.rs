@@ -4,7 +4,7 @@ mod discovery;
 mod object;
 mod trust;
 
-pub use discovery::{read_endpoints, unauthorized};
+pub use discovery::{read, read_endpoints, unauthorized};
 pub use object::MeshObject;
 
 use crate::{

@@ -68,6 +68,7 @@ impl HubOnlyLinkAgent {
             ("Deployment", link::AGENT) if behaviour.link_agent_available => {
                 Some(json!({"status": {"availableReplicas": 2}}))
             }
+            ("Deployment", mesh_api::publisher::NAME) => Some(json!({"status": {"availableReplicas": 2}})),
             ("ConfigMap", link::REPORT) => {
                 let report =
                     behaviour.link_report.clone().unwrap_or_else(|| json!(self.report(settings)).to_string());
@@ -82,6 +83,7 @@ impl HubOnlyLinkAgent {
     fn report(&self, settings: Option<&AgentConfig>) -> AgentReport {
         let mut report =
             AgentReport { sealing_key: self.key.as_ref().map(|key| key.recipient), ..AgentReport::default() };
+        report.unpublished = Some(Default::default());
         for link in self.groups.values().flatten() {
             if let Some(serial) = link.serial {
                 report.using.entry(serial).or_default().insert(link.slot);

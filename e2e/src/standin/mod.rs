@@ -176,6 +176,13 @@ impl Agents {
         self.world.clusters.lock().entry(name.into()).or_insert_with(cluster);
     }
 
+    /// The cluster's agents run on this spoke from now on, as when it is built anew under its name.
+    pub async fn move_to(&self, name: &str, spoke: Arc<ApiServer>) {
+        self.world.clusters.lock().remove(name);
+        self.add(name, Some(spoke));
+        self.change(name, |agents| (agents.rotations, agents.resyncs) = (1, 1)).await;
+    }
+
     pub async fn change(&self, name: &str, change: impl FnOnce(&mut Behaviour)) {
         if let Some(cluster) = self.world.cluster(name) {
             change(&mut *cluster.behaviour.write().await);

@@ -45,7 +45,7 @@ pub struct WorkSummary {
     pub links: Option<Vec<LinkSummary>>,
     /// Whom the tokens of those links are sealed to.
     pub sealed_to: Option<Recipient>,
-    /// Empty unless it is a work of the link agent or of `cacerts`, and so is the next.
+    /// Empty unless it is a work of the link agent, of the publisher or of `cacerts`, and so is the next.
     pub configs: Vec<Value>,
     pub feedback: Vec<FeedbackValue>,
     /// The Secret with which it delivers a CA, sealed or not.
@@ -143,7 +143,7 @@ impl View for WorkSummary {
                 summary.links = Some(manifests.iter().flat_map(LinkSummary::all_in).collect());
                 summary.sealed_to = manifests.iter().find_map(|secret| Recipient::of(&data_of(secret)));
             }
-            Some("agent" | link::CACERTS) => {
+            Some("agent" | "publisher" | link::CACERTS) => {
                 let settings =
                     manifests.iter().find_map(|manifest| manifest["data"][link::SETTINGS_KEY].as_str());
                 summary.agent_settings = settings.and_then(|settings| serde_json::from_str(settings).ok());

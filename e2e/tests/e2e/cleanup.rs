@@ -26,9 +26,8 @@ async fn nothing_is_left_when_it_is_killed() -> Result<()> {
             break fs::canonicalize(folder)?.to_string_lossy().into_owned();
         }
     };
-    let everything =
-        "four API servers, each with etcd and a controller manager, four controllers and six agents";
-    until(everything, async || check!(running_in(&folder)? == 22)).await?;
+    let everything = "four API servers, each with etcd and a controller manager, four controllers, six agents and six publishers";
+    until(everything, async || check!(running_in(&folder)? == 28)).await?;
     sandbox.kill().await?;
     until("all of it gone", async || check!(running_in(&folder)? == 0 && !Path::new(&folder).exists())).await
 }

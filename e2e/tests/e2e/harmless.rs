@@ -14,7 +14,7 @@ async fn belongings(spoke: &ApiServer) -> Result<Vec<Value>> {
         all.push(spoke.all(NAMESPACE).get(namespace).await?);
         all.extend(spoke.within(CONFIG_MAP, namespace).list("").await?);
     }
-    all.retain(|object| ![link::AGENT, link::REPORT].contains(&name(object)));
+    all.retain(|object| ![link::AGENT, link::REPORT, publisher::NAME].contains(&name(object)));
     all.push(spoke.within(SECRET, "istio-system").get("cacerts").await?);
     Ok(all)
 }

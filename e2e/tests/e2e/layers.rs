@@ -30,7 +30,8 @@ async fn decisions_have_no_client_and_no_binary_depends_on_another() -> Result<(
     for forbidden in ["mesh-common", "kube-client", "hyper", "tokio", "clap"] {
         assert!(!decisions.iter().any(|name| name == forbidden), "{forbidden}");
     }
-    let binaries = [&Controller::ALL.map(Controller::name)[..], &["link-agent", "kubectl-mesh"]].concat();
+    let binaries =
+        [&Controller::ALL.map(Controller::name)[..], &["link-agent", "publisher", "kubectl-mesh"]].concat();
     for binary in &binaries {
         let all = dependencies(binary).await?;
         assert!(!all.iter().any(|name| binaries.contains(&name.as_str())), "{binary}");

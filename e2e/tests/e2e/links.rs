@@ -1,6 +1,7 @@
 //! Links that the hub describes wrongly, and Secrets that are in a link's way.
 
 use crate::{
+    connect_proxy::give_agents_a_proxy,
     prelude::*,
     reader::{CONTROL_PLANE, ClosedPort, Reader, hub_measures, probing_often, remote_secrets},
 };
@@ -8,12 +9,7 @@ use mesh_e2e::{
     pki::Pair,
     standin::istiod::{Gap, Installation},
 };
-use std::{collections::HashMap, fs};
-use tokio::{
-    io::{AsyncBufReadExt, AsyncWriteExt, BufReader, copy_bidirectional},
-    net::{TcpListener, TcpStream},
-    task::JoinSet,
-};
+use std::fs;
 
 const LINK_UP: &str = r#"link_up{source="b"}"#;
 const A_BY_NAME: &str = "https://api.a.test:6443";
@@ -28,42 +24,6 @@ async fn with_link(scenario: impl AsyncFnOnce(&Link) -> Result<()>) -> Result<()
         scenario(&Link { sandbox, mesh: &mesh, reader: Reader::start(sandbox, "a", "b").await? }).await
     };
     probing_often(&["a", "b"]).run(test).await
-}
-
-/// A CONNECT proxy, by which `api.<spoke>.test` leads to that spoke. It refuses every other name.
-async fn give_agents_a_proxy(sandbox: &Sandbox) -> Result<JoinSet<()>> {
-    let spokes = sandbox.spokes.iter();
-    let ports: HashMap<_, _> =
-        spokes.map(|spoke| (format!("api.{}.test:6443", spoke.name), spoke.port)).collect();
-    let listener = TcpListener::bind("127.0.0.1:0").await?;
-    let env = json!([
-        {"name": "HTTPS_PROXY", "value": format!("http://{}", listener.local_addr()?)},
-        {"name": "NO_PROXY", "value": "127.0.0.1"},
-    ]);
-    let mut task = JoinSet::new();
-    task.spawn(async move {
-        let mut tunnels = JoinSet::new();
-        while let Ok((client, _)) = listener.accept().await {
-            tunnels.spawn(tunnel(client, ports.clone()));
-        }
-    });
-    sandbox.install(&json!({"logLevel": "trace", "agent": {"env": env}})).await?;
-    sandbox.roll_out().await?;
-    Ok(task)
-}
-
-async fn tunnel(client: TcpStream, ports: HashMap<String, u16>) -> Result<()> {
-    let (mut client, mut head) = (BufReader::new(client), String::new());
-    while !head.ends_with("\r\n\r\n") {
-        ensure!(client.read_line(&mut head).await? > 0, "the request ends early");
-    }
-    let Some(port) = head.split(' ').nth(1).and_then(|target| ports.get(target)) else {
-        return Ok(client.write_all(b"HTTP/1.1 502 Bad Gateway\r\n\r\n").await?);
-    };
-    let mut server = TcpStream::connect(("127.0.0.1", *port)).await?;
-    client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
-    copy_bidirectional(&mut client, &mut server).await?;
-    Ok(())
 }
 
 /// It gives a's istiod the ID `b`.
@@ -203,7 +163,7 @@ async fn a_dead_token_is_named_and_cuts_no_link() -> Result<()> {
 async fn a_missing_grant_is_named_and_istiod_keeps_what_it_knows() -> Result<()> {
     with_link(async |link| {
         link.sandbox.agents.change("b", |agents| agents.work_agent = false).await;
-        let bindings = link.reader.source.all(CLUSTER_ROLE_BINDING);
+        let bindings = link.reader.source.within(ROLE_BINDING, CONTROL_PLANE);
         for binding in bindings.names(&link.mesh.selector()).await? {
             bindings.delete(&binding).await?;
         }
@@ -212,6 +172,58 @@ async fn a_missing_grant_is_named_and_istiod_keeps_what_it_knows() -> Result<()>
         link.sandbox.agents.change("b", |agents| (agents.work_agent, agents.resyncs) = (true, 1)).await;
         link.recovers().await?;
         link.reader.check_flows().await
+    })
+    .await
+}
+
+#[tokio::test]
+async fn an_api_server_that_cannot_reach_its_publisher_is_named() -> Result<()> {
+    with_link(async |link| {
+        link.sandbox.publishers("b")?.block_api_server(true);
+        link.fails("its API server gets no answer from its publisher", "serviceType to LoadBalancer").await?;
+        link.reader.check_untouched().await?;
+        link.sandbox.publishers("b")?.block_api_server(false);
+        link.recovers().await
+    })
+    .await
+}
+
+#[tokio::test]
+async fn a_source_at_its_own_address_needs_no_api_server_and_a_wrong_address_cuts_no_link() -> Result<()> {
+    with_link(async |link| {
+        let (source, reader) = (link.reader.source, &link.reader);
+        link.mesh.edit(json!({"publisher": {"serviceType": "LoadBalancer"}})).await?;
+        assert_has(&link.mesh.says_of("b", "LinksHealthy", "PublisherUnavailable").await?, "has no address");
+        reader.check_flows().await?;
+        for spoke in &link.sandbox.spokes {
+            let status = json!({"loadBalancer": {"ingress": [{"hostname": format!("publisher.{}.test", spoke.name)}]}});
+            let services = spoke.within(SERVICE, CONTROL_PLANE);
+            until("a load balancer", async || services.patch_status(publisher::NAME, status.clone()).await).await?;
+        }
+        link.annotate(labels::API_SERVER, Value::Null).await?;
+        link.sandbox.publishers("b")?.block_api_server(true);
+        reader.uses("the load balancer", |used| used.urls == ["https://publisher.b.test"]).await?;
+        let token = link.sandbox.rotate("b").await?;
+        reader.uses("the new token", |used| used.token == token).await?;
+        link.mesh.steady(2).await?;
+        reader.check_flows().await?;
+
+        link.annotate(labels::PUBLISHER_URL, "https://publisher.a.test").await?;
+        link.fails("is not its publisher's (x509)", "pass TLS through").await?;
+        reader.check_flows().await?;
+        let url = link.sandbox.publishers("b")?.url(CONTROL_PLANE).await?;
+        link.annotate(labels::PUBLISHER_URL, url.as_str()).await?;
+        reader.uses("the user's address", |used| used.urls == [url.as_str()]).await?;
+
+        let secrets = source.within(SECRET, CONTROL_PLANE);
+        secrets.patch(publisher::NAME, json!({"data": null})).await?;
+        until("the new certificate in use", async || {
+            let der = pem::parse(decode(&secrets.get(publisher::NAME).await?["data"]["tls.crt"])?)?.into_contents();
+            reader.uses("the new certificate", |used| used.ca == der).await
+        })
+        .await?;
+        link.recovers().await?;
+        reader.check_flows().await
     })
     .await
 }

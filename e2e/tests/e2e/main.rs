@@ -6,6 +6,7 @@ mod bad_members;
 mod chaos;
 mod chart;
 mod cleanup;
+mod connect_proxy;
 mod control_plane;
 mod control_plane_changes;
 mod crd;
@@ -30,6 +31,7 @@ mod orphan;
 mod outages;
 mod plugin;
 mod policy;
+mod published;
 mod quiet;
 mod reader;
 mod refusals;
@@ -54,7 +56,7 @@ mod withdrawal;
 
 mod prelude {
     pub use anyhow::{Context, Result, ensure};
-    pub use mesh_api::{controllers::Controller, labels, link, spec::Mode};
+    pub use mesh_api::{controllers::Controller, labels, link, publisher, spec::Mode};
     pub use mesh_e2e::{
         Options, Sandbox, check,
         controller::Launch,

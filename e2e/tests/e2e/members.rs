@@ -114,7 +114,7 @@ async fn sent_to(mesh: &Mesh<'_>, reader: &str, source: &str) -> Result<String> 
     let work = mesh.works(reader, link::LINKS).await?.pop().context("no work")?;
     let key = mesh.sealing_key(reader).await?;
     let link = group_in(&work["spec"]["workload"]["manifests"][0], key.as_ref()).links.remove(source);
-    kubeconfig_of(&link.and_then(|link| link.credential).context("no token")?)
+    kubeconfig_of(&link.and_then(|link| link.credential).context("no token")?, &mesh.control_plane)
 }
 
 async fn leaver_keeps_nothing(sandbox: &Sandbox, mesh: &Mesh<'_>) -> Result<()> {

@@ -17,7 +17,8 @@ pub async fn holdings(sandbox: &Sandbox, mesh: &Mesh<'_>) -> Result<BTreeMap<Str
         let secrets = spoke.within(SECRET, "istio-system");
         let mut objects = secrets.list("istio/multiCluster=true").await?;
         objects.extend(secrets.find("cacerts").await?);
-        objects.extend(spoke.all(CLUSTER_ROLE_BINDING).list(&mesh.selector()).await?);
+        let grant = if mesh.mode().await? == Mode::Relayed { ROLE_BINDING } else { CLUSTER_ROLE_BINDING };
+        objects.extend(spoke.all(grant).list(&mesh.selector()).await?);
         for object in objects.iter().filter(|object| !name(object).ends_with("retiring")) {
             all.insert(format!("{} on {}", name(object), spoke.name), object["metadata"]["uid"].clone());
         }
@@ -80,10 +81,10 @@ async fn orphaned_links_keep_working_and_a_new_mesh_takes_them_up() -> Result<()
             assert_eq!(holdings(sandbox, &mesh).await?, before);
 
             // The way back to hand-made secrets. The identity stays until the user deletes it.
+            read_endpoints(&mesh.held_by("a").await?["b"], "b").await?;
             let a = sandbox.spoke("a")?;
-            let token = sandbox.token("b").await?;
             let b = sandbox.spoke("b")?;
-            let kubeconfig = mesh_e2e::server::kubeconfig(b.port, &b.ca, &token);
+            let kubeconfig = std::fs::read_to_string(&b.kubeconfig)?;
             a.within(DEPLOYMENT, "istio-system").delete(link::AGENT).await?;
             until("the agent stop", async || check!(sandbox.kubelet("a")?.pods().is_empty())).await?;
             let secrets = a.within(SECRET, "istio-system");

@@ -16,8 +16,8 @@ use mesh_e2e::{
 use std::collections::BTreeSet;
 
 const PRECIOUS: &str = "precious";
-/// More than the lists that prove a link, so the proof is over and a pass has followed it.
-const PROBES_PAST_A_PROOF: usize = link::COLLECTIONS.len();
+/// More than the requests that prove a link, so the proof is over and a pass has followed it.
+const PROBES_PAST_A_PROOF: usize = 4;
 
 #[tokio::test]
 async fn the_relay_opens_no_secret_and_istiod_never_notices_a_change() -> Result<()> {
@@ -68,22 +68,12 @@ pub async fn check_reads_no_secret(source: &ApiServer, kubeconfig: &str) -> Resu
     assert_eq!(ask(&client, Request::get(format!("{namespaced}/{PRECIOUS}"))).await?.0, 403);
 
     let real = format!("metadata.name%3D{PRECIOUS}");
-    let none = format!("metadata.name%3D{}", link::NO_SUCH_NAME);
-    let not_none = format!("metadata.name!%3D{}", link::NO_SUCH_NAME);
     for path in ["/api/v1/secrets", &namespaced, "/api/v1/watch/secrets"] {
         for verb in ["watch=false", "watch=true"] {
-            for selector in ["", &real, &not_none, "type%3DOpaque"] {
+            for selector in ["", &real, "type%3DOpaque"] {
                 let uri = format!("{path}?{verb}&timeoutSeconds=1&fieldSelector={selector}");
                 assert_eq!(ask(&client, Request::get(&uri)).await?.0, 403, "{uri}");
             }
-        }
-    }
-    // The one name that is granted opens nothing, in whatever company.
-    for selector in [format!("{none},{real}"), format!("{none}&fieldSelector={real}")] {
-        for verb in ["watch=false", "watch=true"] {
-            let uri = format!("{namespaced}?{verb}&timeoutSeconds=1&fieldSelector={selector}");
-            let (code, body) = ask(&client, Request::get(&uri)).await?;
-            assert!(code == 403 || (code == 200 && !body.contains(PRECIOUS)), "{uri}: {code} {body}");
         }
     }
     Ok(())
@@ -105,7 +95,7 @@ async fn relay_refuses_all_but_its_lists(relay: &str) -> Result<()> {
     let client = connect(relay).await?;
     for method in ["POST", "PUT", "PATCH", "DELETE"] {
         let (code, message) = ask(&client, Request::builder().method(method).uri("/api/v1/pods")).await?;
-        assert_eq!((code, message.as_str()), (405, "link-agent: only GET is relayed"), "{method}");
+        assert_eq!((code, message.as_str()), (405, "link-agent: only GET is answered"), "{method}");
     }
     for path in [
         "/version",
@@ -150,13 +140,14 @@ async fn relay_hides_secrets_and_ignores_impersonation(relay: &str) -> Result<()
 
 async fn one_replica_writes_and_both_relay(reader: &Reader<'_>, relay: &str) -> Result<()> {
     let leader = reader.leader().await?;
-    let writes = reader.kubelet.audit.writes_since(0)?;
+    let mut writes = reader.kubelet.audit.writes_since(0)?;
+    writes.retain(is_the_agents);
     let writers: BTreeSet<_> = writes.iter().filter_map(audit::Request::credential).collect();
     assert_eq!(writers.len(), 1, "{writes:?}");
 
     for pod in reader.kubelet.ready_pods(2).await? {
         let mut config: Value = serde_saphyr::from_str(relay)?;
-        let server = format!("https://127.0.0.1:{}/clusters/b", pod.relay_port);
+        let server = format!("https://127.0.0.1:{}/clusters/b", pod.port);
         config["clusters"][0]["cluster"]["server"] = server.into();
         let series = r#"relay_requests_total{source="b",code="200"}"#;
         let before = pod.metric(series).await.unwrap_or(0.0);
@@ -184,12 +175,20 @@ async fn pods_are_restricted(spoke: &ApiServer) -> Result<()> {
     Ok(())
 }
 
+fn is_the_agents(request: &audit::Request) -> bool {
+    request.service_account() == Some((CONTROL_PLANE, link::AGENT))
+}
+
+fn is_a_probe(request: &audit::Request) -> bool {
+    request.uri.contains("/proxy/api/v1/namespaces?fieldSelector")
+}
+
 /// Waits until the source has been probed this many more times.
 async fn probes(sandbox: &Sandbox, count: usize) -> Result<()> {
     let audit = &sandbox.kubelet("b")?.audit;
     let mark = audit.mark()?;
     until("more probes", async || {
-        check!(audit.since(mark)?.iter().filter(|request| request.uri.ends_with("limit=1")).count() >= count)
+        check!(audit.since(mark)?.iter().filter(|request| is_a_probe(request)).count() >= count)
     })
     .await
 }
@@ -197,10 +196,12 @@ async fn probes(sandbox: &Sandbox, count: usize) -> Result<()> {
 async fn nothing_is_written_at_rest(sandbox: &Sandbox, reader: &Reader<'_>) -> Result<()> {
     let source = &sandbox.kubelet("b")?.audit;
     let (mark, source_mark) = (reader.kubelet.audit.mark()?, source.mark()?);
-    probes(sandbox, 2).await?;
+    probes(sandbox, 4).await?;
     // A slow machine only makes the gaps longer than the interval, which is a second here.
-    let asked = source.since(source_mark)?.into_iter().filter(|request| request.uri.ends_with("limit=1"));
-    let times: Vec<_> = asked.map(|request| request.received).collect();
+    let asked = source.since(source_mark)?.into_iter().filter(is_a_probe);
+    // The audit log has a request through the proxy twice, at its start and its end.
+    let mut times: Vec<_> = asked.map(|request| request.received).collect();
+    times.dedup();
     assert!(times.windows(2).all(|pair| pair[1].duration_since(pair[0]).as_secs() >= 1), "{times:?}");
     let writes = reader.kubelet.audit.writes_since(mark)?;
     check!(writes.is_empty(), "{writes:?}")

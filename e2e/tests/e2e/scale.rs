@@ -35,8 +35,8 @@ async fn a_rotation_a_leave_and_a_join_cost_one_write_per_peer_and_move_no_secre
             sandbox.start(Controller::Manifestwork).await?;
             mesh.ready().await?;
             assert!(
-                writes_by_namespace(sandbox, 0)?.values().all(|count| *count == 6),
-                "rbac, namespace, agent, three of links"
+                writes_by_namespace(sandbox, 0)?.values().all(|count| *count == 7),
+                "rbac, namespace, agent, publisher, three of links"
             );
 
             let (first, peers) = (all[0], &all[1..]);

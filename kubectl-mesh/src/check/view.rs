@@ -64,18 +64,25 @@ impl Checks {
     }
 }
 
-/// The clusters that some mesh reads. Before there is a mesh, any accepted one may become such a cluster.
-fn sources(fleet: &Fleet, now: Timestamp) -> Vec<Arc<Entry<Cluster>>> {
+/// A cluster that a mesh reads, with the spec of that mesh. Before there is a mesh, any accepted one may become one.
+struct Source<'a> {
+    cluster: Arc<Entry<Cluster>>,
+    spec: Option<&'a MeshSpec>,
+}
+
+fn sources(fleet: &Fleet, now: Timestamp) -> Vec<Source<'_>> {
     if fleet.meshes.is_empty() {
-        let is_accepted =
-            |cluster: &&Arc<Entry<Cluster>>| cluster.view.as_ref().is_some_and(|view| view.accepted);
-        return fleet.clusters.iter().filter(is_accepted).cloned().collect();
+        let accepted =
+            fleet.clusters.iter().filter(|cluster| cluster.view.as_ref().is_some_and(|view| view.accepted));
+        return accepted.map(|cluster| Source { cluster: cluster.clone(), spec: None }).collect();
     }
-    let members = meshes(fleet)
-        .filter_map(|mesh| membership(&mesh.key, fleet, now))
-        .flat_map(|membership| membership.members);
-    let sources = members.filter(|member| member.is_source && !member.is_absent);
-    let by_name: BTreeMap<_, _> = sources.map(|member| (member.name, member.cluster)).collect();
+    let mut by_name = BTreeMap::new();
+    for mesh in meshes(fleet) {
+        let members = membership(&mesh.key, fleet, now).into_iter().flat_map(|membership| membership.members);
+        for member in members.filter(|member| member.is_source && !member.is_absent) {
+            by_name.insert(member.name, Source { cluster: member.cluster, spec: Some(&mesh.spec) });
+        }
+    }
     by_name.into_values().collect()
 }
 
@@ -164,7 +171,7 @@ fn bindings(facts: &Facts) -> Found {
     failing(problems).unwrap_or(found(Outcome::Ok, "no mesh lacks its set or its binding"))
 }
 
-fn addons(facts: &Facts, sources: &[Arc<Entry<Cluster>>]) -> Found {
+fn addons(facts: &Facts, sources: &[Source]) -> Found {
     if !facts.has_accounts {
         return found(Outcome::Missing, format!("the hub lacks the {ADDON_NAME} add-on; install its chart"));
     }
@@ -172,7 +179,8 @@ fn addons(facts: &Facts, sources: &[Arc<Entry<Cluster>>]) -> Found {
     let Some(addons) = addons else {
         return reported(facts, &[Reason::AddonMissing]).unwrap_or(unseen("clusters or their add-ons"));
     };
-    let lacking = sources.iter().map(|cluster| &cluster.meta.key.name).filter(|name| !addons.contains(*name));
+    let lacking =
+        sources.iter().map(|source| &source.cluster.meta.key.name).filter(|name| !addons.contains(*name));
     let fix = |name| format!("run `clusteradm addon enable --names {ADDON_NAME} --clusters {name}`");
     failing(lacking.map(|name| (name.clone(), fix(name)))).unwrap_or(found(
         Outcome::Ok,
@@ -180,14 +188,14 @@ fn addons(facts: &Facts, sources: &[Arc<Entry<Cluster>>]) -> Found {
     ))
 }
 
-fn urls(facts: &Facts, sources: &[Arc<Entry<Cluster>>]) -> Found {
+fn urls(facts: &Facts, sources: &[Source]) -> Found {
     if facts.visible.hidden.clusters {
         let reasons = [Reason::NoUsableEndpoint, Reason::InvalidAnnotation, Reason::InvalidCA];
         return reported(facts, &reasons).unwrap_or(unseen("ManagedClusters"));
     }
-    let problems = sources
-        .iter()
-        .filter_map(|source| Some((source.meta.key.name.clone(), endpoint_problem(source)?.message)));
+    let problems = sources.iter().filter_map(|source| {
+        Some((source.cluster.meta.key.name.clone(), endpoint_problem(source.spec, &source.cluster)?.message))
+    });
     let fine = format!("well-formed on {}; none was dialled", counted(sources.len(), "cluster"));
     failing(problems).unwrap_or(found(Outcome::Ok, fine))
 }

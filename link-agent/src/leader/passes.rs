@@ -25,7 +25,6 @@ use mesh_model::link_agent::{
     istio, objects,
     plan::{Plan, Snapshot, plan},
     report::{self, LocalFacts},
-    request::AllowedPaths,
     write::Write,
 };
 use std::time::Duration;
@@ -60,12 +59,9 @@ impl<'a> Leader<'a> {
         metrics: &'a Metrics,
     ) -> Self {
         let namespace = &flags.namespace;
-        let allowed = AllowedPaths::new(namespace);
         let probers = Probers::new(Context {
-            readers: Readers::new(dialer.clone()),
+            readers: Readers::new(namespace, dialer.clone()),
             namespace: namespace.clone(),
-            lists: allowed.probes(),
-            optional_lists: allowed.optional_probes(),
             interval: flags.probe_interval,
             metrics: metrics.clone(),
             findings_changed: Notify::new(),

@@ -1,9 +1,9 @@
-//! The probing of one link: in full until it works, and then with one request per interval.
+//! The probing of one link: each way to the source until one works, and then that one once per interval.
 
 use super::source_reader::{Readers, SourceReader};
 use crate::metrics::Metrics;
 use mesh_api::ClusterName;
-use mesh_api::link::{Credential, Failure};
+use mesh_api::link::{Credential, Failure, Via};
 use mesh_model::link_agent::{
     gateway::{self, Checked, Gateway, GatewayCheck},
     proof::{Access, Findings, candidates},
@@ -22,10 +22,6 @@ const DNS_TIMEOUT: Duration = Duration::from_secs(5);
 pub struct Context {
     pub readers: Readers,
     pub namespace: String,
-    /// The lists that prove a link.
-    pub lists: Vec<String>,
-    /// These lists must not be forbidden either, but a working link is not asked for them again.
-    pub optional_lists: Vec<String>,
     pub interval: Duration,
     pub metrics: Metrics,
     pub findings_changed: Notify,
@@ -73,58 +69,58 @@ impl Probe {
 
     async fn prove(&mut self) -> Result<(), Failure> {
         let candidates = candidates(self.listed.as_ref(), self.last_good.as_ref());
+        let outcome = self.adopt_first_that_works(candidates.described).await;
+        self.findings.publisher_failure = outcome.err();
+        if outcome.is_ok() || self.adopt_first_that_works(candidates.unpublished).await.is_ok() {
+            return Ok(());
+        }
+        // Whether or not this works, the link is not as the hub describes it.
+        let _ = self.adopt_first_that_works(Vec::from_iter(candidates.fallback)).await;
+        outcome
+    }
+
+    /// Fails as the first did.
+    async fn adopt_first_that_works(&mut self, candidates: Vec<Access>) -> Result<(), Failure> {
         let mut first_failure = None;
-        for access in candidates.described {
-            match self.adopt_if_it_works(access).await {
-                Ok(()) => return Ok(()),
+        for access in candidates {
+            match self.context.readers.probe(&access).await {
+                Ok(()) => {
+                    self.last_good = Some(access.clone());
+                    self.findings.proved = Some(access);
+                    return Ok(());
+                }
                 Err(failure) => first_failure = first_failure.or(Some(failure)),
             }
-        }
-        if let Some(fallback) = candidates.fallback {
-            // Whether or not this works, the link is not as the hub describes it.
-            let _ = self.adopt_if_it_works(fallback).await;
         }
         Err(first_failure.unwrap_or(Failure::Other))
     }
 
-    async fn adopt_if_it_works(&mut self, access: Access) -> Result<(), Failure> {
-        let reader = self.context.readers.open(&access)?;
-        for list in &self.context.lists {
-            reader.check_list(list).await?;
-        }
-        for list in &self.context.optional_lists {
-            reader.check_right(list).await?;
-        }
-        self.last_good = Some(access.clone());
-        self.findings.proved = Some(access);
-        Ok(())
-    }
-
+    /// A link that still lists the API server does not rest, and so keeps trying the publisher.
     async fn rest_while_it_works(&mut self, published: &watch::Sender<Findings>) {
-        let context = self.context.clone();
-        for list in context.lists.iter().cycle() {
-            for list in [Some(list.as_str()), None] {
-                sleep(context.interval).await;
-                let result = self.ask_once(list).await;
-                self.record(result, published);
-                if result.is_err() {
-                    return;
-                }
+        let Some(access) = self.last_good.clone().filter(|access| access.endpoint.via != Via::ApiServer)
+        else {
+            return;
+        };
+        for checks_gateway in [false, true].into_iter().cycle() {
+            sleep(self.context.interval).await;
+            let result = match checks_gateway {
+                true => self.ask_about_gateway().await,
+                false => self.context.readers.probe(&access).await,
+            };
+            self.record(result, published);
+            if result.is_err() {
+                return;
             }
         }
     }
 
-    /// Asks for the list, or without one takes the next step of the gateway check.
-    async fn ask_once(&mut self, list: Option<&str>) -> Result<(), Failure> {
+    /// Takes the next step of the gateway check.
+    async fn ask_about_gateway(&mut self) -> Result<(), Failure> {
         let (context, access) = (self.context.clone(), self.last_good.clone().ok_or(Failure::Other)?);
-        let reader = context.readers.open(&access)?;
-        match list {
-            Some(list) => reader.check_list(list).await,
-            None => match self.step_gateway_check(&reader).await {
-                // An answer that is too large to read says nothing against the link.
-                Err(Failure::Other) => Ok(()),
-                result => result,
-            },
+        match self.step_gateway_check(&context.readers.open(&access)?).await {
+            // An answer that is too large to read says nothing against the link.
+            Err(Failure::Other) => Ok(()),
+            result => result,
         }
     }
 
@@ -147,7 +143,7 @@ impl Probe {
 
     async fn check_gateway(&mut self) -> Result<(), Failure> {
         for _ in 0..REQUESTS_AT_ONCE {
-            self.ask_once(None).await?;
+            self.ask_about_gateway().await?;
             if self.gateway_check == GatewayCheck::default() {
                 break;
             }

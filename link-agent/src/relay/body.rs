@@ -1,20 +1,19 @@
 //! A source's answer on its way to the caller. It is read only as fast as the caller reads, and dropping it
 //! closes the request to the source.
 
-use super::routes::{Relay, Route};
-use crate::proxy::BoxError;
-use hyper::body::{Body, Bytes, Frame, Incoming, SizeHint};
+use super::{
+    limits::STALL_TIMEOUT,
+    routes::{Relay, Route},
+};
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use mesh_common::https::{Broken, Feed, Streamed};
 use prometheus_client::metrics::gauge::Gauge;
-use std::{
-    pin::Pin,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
-    task::{Context, Poll},
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::Relaxed},
 };
 use tokio::sync::OwnedSemaphorePermit;
-use tokio_util::sync::WaitForCancellationFutureOwned;
 
 /// A request counts against the limits until it is dropped.
 pub struct OpenRequest {
@@ -44,39 +43,19 @@ impl Drop for OpenRequest {
     }
 }
 
-pub struct RelayedBody {
-    answer: Incoming,
-    source_dropped: Pin<Box<WaitForCancellationFutureOwned>>,
-    _request: OpenRequest,
+pub fn pass_on(answer: Incoming, route: &Route, request: OpenRequest) -> Streamed {
+    let dropped = route.dropped.clone();
+    Streamed::spawn(STALL_TIMEOUT, |feed| async move {
+        let _counted = request;
+        dropped.run_until_cancelled(copy(answer, feed)).await.unwrap_or(Err(Broken::CutOff))
+    })
 }
 
-impl RelayedBody {
-    pub fn new(answer: Incoming, route: &Route, request: OpenRequest) -> Self {
-        Self { answer, source_dropped: Box::pin(route.dropped.clone().cancelled_owned()), _request: request }
-    }
-}
-
-impl Body for RelayedBody {
-    type Data = Bytes;
-    type Error = BoxError;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
-        // The body fails rather than ends, so that half a list cannot pass for a whole one.
-        if self.source_dropped.as_mut().poll(context).is_ready() {
-            return Poll::Ready(Some(Err("the link was withdrawn".into())));
+async fn copy(mut answer: Incoming, feed: Feed) -> Result<(), Broken> {
+    while let Some(frame) = answer.frame().await {
+        if let Ok(data) = frame.map_err(|_| Broken::CutOff)?.into_data() {
+            feed.send(data).await?;
         }
-        // The source's own error is not passed on, since hyper would repeat its HTTP/2 code to the caller.
-        Pin::new(&mut self.answer).poll_frame(context).map_err(|_| "the source broke off".into())
     }
-
-    fn is_end_stream(&self) -> bool {
-        self.answer.is_end_stream()
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        self.answer.size_hint()
-    }
+    Ok(())
 }

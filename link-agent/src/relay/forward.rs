@@ -1,14 +1,15 @@
 //! One request, from its checks to the head of the source's answer.
 
 use super::{
-    body::{OpenRequest, RelayedBody},
-    limits::{ANSWER_TIMEOUT, MAX_HEADERS, MAX_URI},
-    refusal::Refusal,
+    body::{self, OpenRequest},
+    limits::ANSWER_TIMEOUT,
     routes::Relay,
 };
-use http::{HeaderMap, HeaderName, Method, Response, header, request::Parts};
-use mesh_api::link::Failure;
+use http::{HeaderMap, HeaderName, Response, StatusCode, header, request::Parts};
+use mesh_api::link::{COMPONENT, Failure};
+use mesh_common::https::{Caller, Handler, Refusal, Streamed, tls::TlsAcceptor};
 use mesh_model::link_agent::request::split_source;
+use std::sync::Arc;
 use tokio::time::timeout;
 
 /// No other header is passed on, so none can change who the source takes us for.
@@ -16,48 +17,59 @@ static REQUEST_HEADERS: [HeaderName; 3] = [header::ACCEPT, header::ACCEPT_ENCODI
 static ANSWER_HEADERS: [HeaderName; 4] =
     [header::CONTENT_TYPE, header::CONTENT_ENCODING, header::RETRY_AFTER, header::WARNING];
 
-pub fn has_token(relay: &Relay, request: &Parts) -> bool {
-    let token = request
-        .headers
-        .get(header::AUTHORIZATION)
-        .and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
-    token.is_some_and(|token| relay.is_own_token(token))
+impl Handler for Relay {
+    const NAME: &str = COMPONENT;
+
+    fn acceptor(&self) -> Option<TlsAcceptor> {
+        self.identity.lock().as_ref().map(|(_, acceptor)| acceptor.clone())
+    }
+
+    async fn authenticate(&self, request: &Parts, _caller: &Caller) -> Result<(), Refusal> {
+        let header = request.headers.get(header::AUTHORIZATION);
+        match header.and_then(|value| value.as_bytes().strip_prefix(b"Bearer ")) {
+            Some(token) if self.is_own_token(token) => Ok(()),
+            _ => Err(Refusal::new(StatusCode::UNAUTHORIZED, "the relay's token is needed")),
+        }
+    }
+
+    async fn answer(
+        self: Arc<Self>,
+        request: &Parts,
+        _caller: Arc<Caller>,
+    ) -> Result<Response<Streamed>, Refusal> {
+        let unlisted = || Refusal::new(StatusCode::FORBIDDEN, "this path is not relayed");
+        let (source, path) = split_source(request.uri.path()).ok_or_else(unlisted)?;
+        let target =
+            self.allowed.rewrite(path, request.uri.query().unwrap_or_default()).ok_or_else(unlisted)?;
+        let route = self
+            .route(source)
+            .ok_or(Refusal::new(StatusCode::NOT_FOUND, "there is no link to this cluster"))?;
+        let upstream = route.upstream.as_ref().map_err(|failure| unreachable(*failure))?;
+        let open = OpenRequest::admit(&self, &route).ok_or_else(Refusal::too_many_requests)?;
+
+        let asked = upstream.get(&target, &route.access.token, only(&REQUEST_HEADERS, &request.headers));
+        let answer = route.dropped.run_until_cancelled(timeout(ANSWER_TIMEOUT, asked)).await;
+        let answer = answer.ok_or(Refusal::new(StatusCode::BAD_GATEWAY, "the link has changed"))?;
+        let (head, body) = answer.unwrap_or(Err(Failure::Timeout)).map_err(unreachable)?.into_parts();
+        if head.status.is_redirection() || head.status.is_informational() {
+            return Err(Refusal::new(StatusCode::BAD_GATEWAY, "the source answered with a redirect"));
+        }
+        let mut response = Response::new(body::pass_on(body, &route, open));
+        *response.status_mut() = head.status;
+        *response.headers_mut() = only(&ANSWER_HEADERS, &head.headers);
+        Ok(response)
+    }
+
+    fn count(&self, request: Option<&Parts>, code: u16) {
+        let source = request.and_then(|request| split_source(request.uri.path()));
+        self.metrics.answered(source.map(|(source, _)| source), code);
+    }
 }
 
-/// The caller must have checked [`has_token`].
-pub async fn forward(relay: &Relay, request: &Parts) -> Result<Response<RelayedBody>, Refusal> {
-    check_size(request)?;
-    if request.method != Method::GET {
-        return Err(Refusal::NotGet);
-    }
-    let (source, path) = split_source(request.uri.path()).ok_or(Refusal::UnlistedPath)?;
-    let target =
-        relay.allowed.rewrite(path, request.uri.query().unwrap_or_default()).ok_or(Refusal::UnlistedPath)?;
-    let route = relay.route(source).ok_or(Refusal::UnknownSource)?;
-    let upstream = route.upstream.as_ref().map_err(|failure| Refusal::Unreachable(*failure))?;
-    let open = OpenRequest::admit(relay, &route).ok_or(Refusal::TooManyRequests)?;
-
-    let asked = upstream.get(&target, &route.access.token, only(&REQUEST_HEADERS, &request.headers));
-    let answer = tokio::select! {
-        () = route.dropped.cancelled() => return Err(Refusal::UnknownSource),
-        answer = timeout(ANSWER_TIMEOUT, asked) => answer.unwrap_or(Err(Failure::Timeout)),
-    };
-    let (head, body) = answer.map_err(Refusal::Unreachable)?.into_parts();
-    if head.status.is_redirection() || head.status.is_informational() {
-        return Err(Refusal::Redirected);
-    }
-    let mut response = Response::new(RelayedBody::new(body, &route, open));
-    *response.status_mut() = head.status;
-    *response.headers_mut() = only(&ANSWER_HEADERS, &head.headers);
-    Ok(response)
-}
-
-fn check_size(request: &Parts) -> Result<(), Refusal> {
-    if request.uri.path_and_query().is_some_and(|uri| uri.as_str().len() > MAX_URI) {
-        return Err(Refusal::UriTooLong);
-    }
-    let size: usize = request.headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
-    if size > MAX_HEADERS { Err(Refusal::HeadersTooLarge) } else { Ok(()) }
+fn unreachable(failure: Failure) -> Refusal {
+    let code =
+        if failure == Failure::Timeout { StatusCode::GATEWAY_TIMEOUT } else { StatusCode::BAD_GATEWAY };
+    Refusal::new(code, format!("cannot reach the source: {}", <&str>::from(failure)))
 }
 
 fn only(names: &[HeaderName], headers: &HeaderMap) -> HeaderMap {

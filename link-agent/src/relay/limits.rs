@@ -2,27 +2,9 @@
 
 use std::time::Duration;
 
-/// Bytes of path and query. More gets 414.
-pub const MAX_URI: usize = 8 * 1024;
-/// Bytes of header names and values. More gets 431.
-pub const MAX_HEADERS: usize = 16 * 1024;
 /// Open requests to one source. One istiod has about ten. More get 429.
 pub const MAX_REQUESTS_PER_SOURCE: usize = 128;
-/// Streams on one HTTP/2 connection. It is above [`max_requests`] for any mesh, since a client waits in
-/// silence at this limit.
-pub const MAX_STREAMS: u32 = 65_536;
-/// Connections that have shown the token. Over HTTP/1.1 each watch takes one. More are closed.
-pub const MAX_CONNECTIONS: usize = 4096;
-/// Connections that have not shown the token. A starting istiod opens one per source. One more closes an older one.
-pub const MAX_UNAUTHENTICATED: usize = 512;
-/// Bytes that are buffered for the head of a request, and for each answer.
-pub const MAX_BUFFER: usize = 64 * 1024;
 
-pub const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
-/// A connection that has not shown the token by then is closed.
-pub const TOKEN_TIMEOUT: Duration = Duration::from_secs(10);
-/// How long a connection stays after its first 401, so that the caller can read that.
-pub const FAREWELL: Duration = Duration::from_secs(1);
 /// The wait for the head of a source's answer. An API server gives a list one minute. Later gets 504.
 pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(65);
 
@@ -30,3 +12,7 @@ pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(65);
 pub fn max_requests(sources: usize) -> usize {
     sources.saturating_mul(64).max(4096)
 }
+
+/// An answer that istiod has not read for this long is ended. Through a source's service proxy it may share a tunnel
+/// with that cluster's admission webhooks, which one stalled stream can block.
+pub const STALL_TIMEOUT: Duration = Duration::from_secs(10);

@@ -3,13 +3,9 @@
 mod body;
 mod forward;
 mod limits;
-mod refusal;
 mod routes;
-mod server;
-mod unauthenticated;
 
 pub use routes::Relay;
-pub use server::serve;
 
 #[cfg(test)]
 mod tests;

@@ -7,6 +7,7 @@ use crate::proxy::Dialer;
 use crate::upstream::Upstream;
 use mesh_api::ClusterName;
 use mesh_api::link::Failure;
+use mesh_common::https::tls::TlsAcceptor;
 use mesh_model::base::Entries;
 use mesh_model::link_agent::{
     proof::Access,
@@ -21,15 +22,15 @@ use std::{
 };
 use subtle::ConstantTimeEq;
 use tokio::sync::Semaphore;
-use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
 pub struct Relay {
     pub(super) allowed: AllowedPaths,
     pub(super) open_requests: Arc<AtomicUsize>,
     pub(super) metrics: Metrics,
+    namespace: String,
     dialer: Dialer,
-    identity: Mutex<Option<(RelayIdentity, TlsAcceptor)>>,
+    pub(super) identity: Mutex<Option<(RelayIdentity, TlsAcceptor)>>,
     routes: Mutex<BTreeMap<ClusterName, Arc<Route>>>,
 }
 
@@ -39,7 +40,7 @@ pub(super) struct Route {
     pub upstream: Result<Upstream, Failure>,
     pub permits: Arc<Semaphore>,
     pub open_requests: Gauge,
-    /// Ends the open requests when the source goes.
+    /// Ends the open requests when the source goes or moves.
     pub dropped: CancellationToken,
 }
 
@@ -49,6 +50,7 @@ impl Relay {
             allowed: AllowedPaths::new(namespace),
             open_requests: Arc::default(),
             metrics,
+            namespace: namespace.into(),
             dialer,
             identity: Mutex::default(),
             routes: Mutex::default(),
@@ -111,18 +113,23 @@ impl Relay {
     fn new_route(&self, source: &ClusterName, access: &Access) -> Route {
         Route {
             access: access.clone(),
-            upstream: Upstream::new(&access.endpoint, &self.dialer),
+            upstream: Upstream::new(&access.endpoint, &self.namespace, &self.dialer),
             permits: Arc::new(Semaphore::new(MAX_REQUESTS_PER_SOURCE)),
             open_requests: self.metrics.add_route(source),
             dropped: CancellationToken::new(),
         }
     }
 
-    /// Open watches go on as they began, so istiod sees nothing of the change.
+    /// Open watches outlive a token, so istiod sees nothing of a rotation. They do not outlive their address, where
+    /// they would go on reading a cluster that was replaced, or an API server in place of the publisher.
     fn changed_route(&self, old: &Route, access: &Access) -> Route {
         let mut route = Route { access: access.clone(), ..old.clone() };
         if access.endpoint != old.access.endpoint {
-            route.upstream = Upstream::new(&access.endpoint, &self.dialer);
+            route.upstream = Upstream::new(&access.endpoint, &self.namespace, &self.dialer);
+        }
+        if (&access.endpoint.url, access.endpoint.via) != (&old.access.endpoint.url, old.access.endpoint.via)
+        {
+            std::mem::take(&mut route.dropped).cancel();
         }
         route
     }
@@ -133,10 +140,6 @@ impl Relay {
 
     pub(super) fn max_requests(&self) -> usize {
         max_requests(self.routes.lock().len())
-    }
-
-    pub(super) fn acceptor(&self) -> Option<TlsAcceptor> {
-        self.identity.lock().as_ref().map(|(_, acceptor)| acceptor.clone())
     }
 
     pub(super) fn is_own_token(&self, token: &[u8]) -> bool {

@@ -3,8 +3,8 @@
 use super::{certificates::Certificates, object::Meta};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use mesh_api::Serial;
-use mesh_api::link::Credential;
-use mesh_api::staged::{MAX_KUBECONFIG, OTHER_CAS, OTHER_URLS};
+use mesh_api::link::{Credential, Via};
+use mesh_api::staged::{MAX_KUBECONFIG, NO_API_SERVER, OTHER_CAS, OTHER_URLS};
 use serde::Deserialize;
 
 #[derive(Deserialize)]
@@ -55,10 +55,12 @@ pub fn credential(kubeconfig: &[u8], id: &str, serial: Serial) -> Result<Credent
     Ok(Credential {
         serial,
         id: id.into(),
-        urls: vec![cluster.server],
+        urls: Vec::from_iter(Some(cluster.server).filter(|url| !url.ends_with(NO_API_SERVER))),
         server_name: cluster.tls_server_name,
         ca: ca.to_der(),
         token: user.token,
+        via: Via::default(),
+        publisher: None,
     })
 }
 

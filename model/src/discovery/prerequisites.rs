@@ -1,17 +1,22 @@
 //! What the controllers would say of a cluster or a mesh, for someone who asks before they do.
 
-use super::staging::endpoint::Endpoint;
+use super::{publisher::has_own_address, staging::endpoint::Endpoint};
 use crate::base::{Cluster, Entry, Mesh};
 use crate::members::{Fleet, Member, set};
-use mesh_api::Finding;
 use mesh_api::roster::{Enrolled, Terms};
+use mesh_api::{Finding, MeshSpec, Mode, labels};
 use std::sync::Arc;
 
-/// Why peers would have no way to reach the cluster.
-pub fn endpoint_problem(cluster: &Arc<Entry<Cluster>>) -> Option<Finding> {
+/// Why peers would have no way to reach the cluster, in a mesh with this spec or else the default one.
+pub fn endpoint_problem(spec: Option<&MeshSpec>, cluster: &Arc<Entry<Cluster>>) -> Option<Finding> {
     let uid = Some(cluster.meta.uid.clone());
     let enrolled = Enrolled { uid, terms: Terms::default(), network: None, ..Enrolled::default() };
-    Endpoint::of(&Member::new(&cluster.meta.key.name.as_str().into(), &enrolled, Some(cluster))).err()
+    let member = Member::new(&cluster.meta.key.name.as_str().into(), &enrolled, Some(cluster));
+    let has_own_address = match spec {
+        Some(spec) => spec.security.discovery.mode == Mode::Relayed && has_own_address(spec, &member),
+        None => cluster.meta.annotation(labels::PUBLISHER_URL).is_some(),
+    };
+    Endpoint::of(&member, has_own_address).err()
 }
 
 /// Why the mesh cannot use the set that it names.

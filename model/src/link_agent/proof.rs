@@ -1,13 +1,17 @@
 //! Which ways to reach a source are tried, in which order, and when a failure counts.
 
 use super::gateway::Gateway;
+use k8s_openapi::apimachinery::pkg::version::Info;
 use mesh_api::Serial;
-use mesh_api::link::{Credential, Failure};
+use mesh_api::link::{Credential, Failure, PublisherAddress, Via};
 use serde::{Deserialize, de::IgnoredAny};
 use std::time::Duration;
 
 /// A grant may arrive a moment after its token, and that is no cause for alarm.
 const FAILURES_TO_REPORT: u32 = 3;
+/// A new source's publisher may have its image to pull. It is tried often for about a minute.
+const PUBLISHER_FAILURES_TO_REPORT: u32 = 15;
+const WHILE_A_PUBLISHER_STARTS: Duration = Duration::from_secs(4);
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 
 /// A credential with one URL. It has no `Debug`, so that it cannot end up in a log.
@@ -23,44 +27,62 @@ pub struct Access {
 pub struct Endpoint {
     pub url: String,
     pub server_name: Option<String>,
-    /// The CAs in DER, or empty for the public CAs.
+    /// The CAs in DER, or empty for the public CAs. At a publisher's own address, its very certificate.
     pub ca: Vec<u8>,
+    pub via: Via,
 }
 
 impl Access {
-    pub fn new(credential: &Credential, url: &str) -> Self {
+    pub fn new(credential: &Credential, url: &str, via: Via) -> Self {
         let Credential { serial, id, server_name, ca, token, .. } = credential.clone();
-        Self { serial, id, endpoint: Endpoint { url: url.into(), server_name, ca }, token }
+        Self { serial, id, endpoint: Endpoint { url: url.into(), server_name, ca, via }, token }
     }
 
     pub fn to_credential(&self) -> Credential {
-        let Self { serial, id, endpoint: Endpoint { url, server_name, ca }, token } = self.clone();
-        Credential { serial, id, urls: vec![url], server_name, ca, token }
+        let Self { serial, id, endpoint: Endpoint { url, server_name, ca, via }, token } = self.clone();
+        Credential { serial, id, urls: vec![url], server_name, ca, token, via, publisher: None }
+    }
+
+    fn at_own_address(credential: &Credential, publisher: &PublisherAddress) -> Self {
+        let PublisherAddress { url, certificate } = publisher.clone();
+        let endpoint = Endpoint { url, server_name: None, ca: certificate, via: Via::OwnAddress };
+        Self { endpoint, ..Self::new(credential, "", Via::OwnAddress) }
     }
 }
 
+#[derive(Default)]
 pub struct Candidates {
-    /// The link works if one of these does. Otherwise the failure of the first is reported.
+    /// The ways to the publisher. The link works if one of these does. Otherwise the failure of the first is reported.
     pub described: Vec<Access>,
+    /// A link of format 2 also works if it can list the API server, until it has proved the publisher once.
+    pub unpublished: Vec<Access>,
     /// The new token at the last good endpoint, so that a wrong URL and a revocation together cut nothing.
     pub fallback: Option<Access>,
 }
 
 pub fn candidates(listed: Option<&Credential>, last_good: Option<&Access>) -> Candidates {
     let Some(listed) = listed else {
-        return Candidates { described: last_good.into_iter().cloned().collect(), fallback: None };
+        return Candidates { described: last_good.into_iter().cloned().collect(), ..Candidates::default() };
     };
-    let mut described: Vec<_> = listed.urls.iter().map(|url| Access::new(listed, url)).collect();
-    let Some(last_good) = last_good else { return Candidates { described, fallback: None } };
-    // The sort is stable, so the others keep the hub's order.
-    described.sort_by_key(|access| access.endpoint.url != last_good.endpoint.url);
+    let at_each_url = |via| {
+        let mut all: Vec<_> = listed.urls.iter().map(|url| Access::new(listed, url, via)).collect();
+        // The sort is stable, so the others keep the hub's order.
+        all.sort_by_key(|access| last_good.is_none_or(|good| access.endpoint.url != good.endpoint.url));
+        all
+    };
+    let described = match &listed.publisher {
+        Some(publisher) => vec![Access::at_own_address(listed, publisher)],
+        None => at_each_url(Via::ServiceProxy),
+    };
+    let Some(last_good) = last_good else { return Candidates { described, ..Candidates::default() } };
+    let unpublished =
+        if last_good.endpoint.via == Via::ApiServer { at_each_url(Via::ApiServer) } else { Vec::new() };
 
     let fallback = Access { serial: listed.serial, token: listed.token.clone(), ..last_good.clone() };
-    let is_tried_anyway = described.iter().any(|access| access.endpoint == fallback.endpoint);
-    if is_tried_anyway || fallback == *last_good {
-        return Candidates { described, fallback: None };
-    }
-    Candidates { described, fallback: Some(fallback) }
+    let is_tried_anyway =
+        described.iter().chain(&unpublished).any(|access| access.endpoint == fallback.endpoint);
+    let fallback = (!is_tried_anyway && fallback != *last_good).then_some(fallback);
+    Candidates { described, unpublished, fallback }
 }
 
 /// What the probes have shown of one link, since its listed credential last changed.
@@ -71,13 +93,18 @@ pub struct Findings {
     pub verdict: Option<Result<(), Failure>>,
     /// `None` until a check has finished.
     pub gateway: Option<Gateway>,
+    /// Why the publisher did not work when it was last tried.
+    pub publisher_failure: Option<Failure>,
     failures_in_a_row: u32,
+    awaits_publisher: bool,
 }
 
 impl Findings {
     pub fn record(&mut self, result: Result<(), Failure>) {
         self.failures_in_a_row = if result.is_ok() { 0 } else { self.failures_in_a_row.saturating_add(1) };
-        if result.is_ok() || self.failures_in_a_row >= FAILURES_TO_REPORT {
+        let is_new = self.verdict.is_none() && result == Err(Failure::Publisher);
+        self.awaits_publisher = is_new && self.failures_in_a_row < PUBLISHER_FAILURES_TO_REPORT;
+        if result.is_ok() || (self.failures_in_a_row >= FAILURES_TO_REPORT && !self.awaits_publisher) {
             self.verdict = Some(result);
         }
     }
@@ -88,6 +115,7 @@ impl Findings {
     }
 
     pub fn next_probe_in(&self, interval: Duration) -> Duration {
+        let interval = if self.awaits_publisher { interval.min(WHILE_A_PUBLISHER_STARTS) } else { interval };
         match self.failures_in_a_row.checked_sub(1) {
             None => interval,
             Some(retries) => FIRST_RETRY.saturating_mul(2_u32.saturating_pow(retries)).min(interval),
@@ -104,9 +132,9 @@ pub fn check_status(code: u16) -> Result<(), Failure> {
     }
 }
 
-/// Checks a collection whose CRD may be missing. An API server checks the right before it looks for the CRD.
-pub fn check_right(code: u16) -> Result<(), Failure> {
-    if matches!(code, 401 | 403) { check_status(code) } else { Ok(()) }
+/// Whether this is an API server's answer to `/version`.
+pub fn is_a_version(body: &[u8]) -> bool {
+    serde_json::from_slice::<Info>(body).is_ok_and(|info| !info.git_version.is_empty())
 }
 
 /// A login page or a wrong backend also answers 200.
@@ -136,12 +164,14 @@ mod tests {
             server_name: None,
             ca: ca.into(),
             token: token.into(),
+            via: Via::default(),
+            publisher: None,
         }
     }
 
     #[test]
     fn the_last_good_url_comes_first_if_listed_and_last_if_not() {
-        let last_good = Access::new(&credential("b", "ca", "old"), "b");
+        let last_good = Access::new(&credential("b", "ca", "old"), "b", Via::ServiceProxy);
         let show = |access: &Access| format!("{}:{}", access.endpoint.url, access.token);
         for (listed, described, fallback) in [
             (None, "b:old", None),
@@ -175,9 +205,30 @@ mod tests {
     }
 
     #[test]
-    fn an_optional_collection_may_be_missing_but_not_forbidden() {
-        let expected = [Ok(()), Ok(()), Err(Failure::Unauthorized), Err(Failure::Forbidden)];
-        assert_eq!([200, 404, 401, 403].map(check_right), expected);
+    fn a_new_link_waits_a_minute_for_its_publisher_before_it_says_so() {
+        let (mut findings, mut waited) = (Findings::default(), Duration::ZERO);
+        while findings.verdict.is_none() {
+            waited += findings.next_probe_in(Duration::from_secs(60)) * findings.failures_in_a_row.min(1);
+            findings.record(Err(Failure::Publisher));
+        }
+        assert_eq!((waited.as_secs(), findings.next_probe_in(Duration::from_secs(60)).as_secs()), (51, 60));
+    }
+
+    #[test]
+    fn only_a_link_that_has_never_proved_the_publisher_may_list_the_api_server() {
+        let mut listed = credential("a", "ca", "new");
+        let ways = |listed: &Credential, last_good: Option<Via>| {
+            let last_good = last_good.map(|via| Access::new(&credential("a", "ca", "old"), "a", via));
+            let found = candidates(Some(listed), last_good.as_ref());
+            let all = found.described.into_iter().chain(found.unpublished).chain(found.fallback);
+            all.map(|access| access.endpoint.via).collect::<Vec<_>>()
+        };
+        assert_eq!(ways(&listed, None), [Via::ServiceProxy]);
+        assert_eq!(ways(&listed, Some(Via::ServiceProxy)), [Via::ServiceProxy]);
+        assert_eq!(ways(&listed, Some(Via::ApiServer)), [Via::ServiceProxy, Via::ApiServer]);
+        listed.publisher = Some(PublisherAddress { url: "own".into(), certificate: vec![1] });
+        assert_eq!(ways(&listed, None), [Via::OwnAddress]);
+        assert_eq!(ways(&listed, Some(Via::ServiceProxy)), [Via::OwnAddress, Via::ServiceProxy]);
     }
 
     #[test]

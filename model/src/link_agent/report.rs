@@ -7,9 +7,9 @@ use super::{
     inventory::{Inventory, is_read_by_istiod},
     proof::Findings,
 };
-use mesh_api::link::{AgentReport, Failure, GatewayNodes, LocalIstio, MAX_REPORT, Slot};
+use mesh_api::link::{AgentReport, Failure, GatewayNodes, LocalIstio, MAX_REPORT, Slot, Via};
 use mesh_api::{ClusterName, Mode};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// What the link agent has seen of its own cluster.
 #[derive(Default)]
@@ -28,7 +28,13 @@ pub fn compose(
     previous: &AgentReport,
 ) -> AgentReport {
     let sealing_key = inventory.sealing_key.map(|key| key.recipient);
-    let mut report = AgentReport { istio, sealing_key, gateway_nodes, ..AgentReport::default() };
+    let mut report = AgentReport {
+        istio,
+        sealing_key,
+        gateway_nodes,
+        unpublished: Some(BTreeSet::new()),
+        ..AgentReport::default()
+    };
     for (source, link) in &inventory.listed {
         add_secrets(&mut report, inventory, admission, source, link.slot);
         if let Some(failure) = hop_obstacle {
@@ -40,6 +46,7 @@ pub fn compose(
     }
     report.duplicates = report.duplicates.into_iter().take(AgentReport::MAX_NAMED).collect();
     report.without_gateway = report.without_gateway.into_iter().take(AgentReport::MAX_NAMED).collect();
+    report.publisher_failures = report.publisher_failures.into_iter().take(AgentReport::MAX_NAMED).collect();
     while to_text(&report).len() > MAX_REPORT && drop_last_slot(&mut report) {}
     report
 }
@@ -76,6 +83,9 @@ fn add_secrets(
         return;
     }
     report.using.entry(access.serial).or_default().insert(slot);
+    if access.endpoint.via == Via::ApiServer {
+        report.unpublished.get_or_insert_default().insert(slot);
+    }
     let has_ours = inventory.remotes_of(source).iter().any(|remote| remote.data.contains_key(id));
     // The hub may withdraw the link agent on this word, so the label must be on by then.
     let is_being_handed_back = inventory.settings.mode == Mode::Direct
@@ -92,6 +102,10 @@ fn add_findings(report: &mut AgentReport, findings: &Findings, previous: &AgentR
     };
     if let Some(failure) = failure {
         report.failing.entry(failure).or_default().insert(slot);
+    }
+    if report.unpublished.as_ref().is_some_and(|slots| slots.contains(&slot)) {
+        let failure = findings.publisher_failure.or(previous.publisher_failures.get(&slot).copied());
+        report.publisher_failures.extend(failure.map(|failure| (slot, failure)));
     }
 
     // To Istio, a cluster without a network is on every network.
@@ -115,7 +129,7 @@ fn previous_failure(previous: &AgentReport, slot: Slot) -> Option<Failure> {
 fn drop_last_slot(report: &mut AgentReport) -> bool {
     let slots = report.using.values().chain(report.failing.values()).flatten();
     let Some(last) = slots.max().copied() else { return false };
-    for slots in report.using.values_mut().chain(report.failing.values_mut()) {
+    for slots in report.using.values_mut().chain(report.failing.values_mut()).chain(&mut report.unpublished) {
         slots.remove(&last);
     }
     report.using.retain(|_, slots| !slots.is_empty());
@@ -123,5 +137,6 @@ fn drop_last_slot(report: &mut AgentReport) -> bool {
     report.without_secret.remove(&last);
     report.without_gateway.remove(&last);
     report.duplicates.remove(&last);
+    report.publisher_failures.remove(&last);
     true
 }

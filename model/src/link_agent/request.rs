@@ -3,7 +3,7 @@
 //! Nothing of the caller's text reaches a source as it came. The path must equal a listed one byte for byte,
 //! and the query is built anew, so no two parsers can disagree on what was asked.
 
-use mesh_api::link::{COLLECTIONS, Collection, NO_SUCH_NAME, Scope};
+use mesh_api::link::{COLLECTIONS, NO_SUCH_NAME, Scope};
 use std::collections::BTreeMap;
 use url::form_urlencoded;
 
@@ -31,38 +31,23 @@ pub fn split_source(path: &str) -> Option<(&str, &str)> {
 /// The paths that may be read of a source.
 pub struct AllowedPaths {
     scopes: BTreeMap<String, Scope>,
-    required: Vec<String>,
-    optional: Vec<String>,
 }
 
 impl AllowedPaths {
     /// `namespace` is the control plane's, which istiod takes to be the same on its peers.
     pub fn new(namespace: &str) -> Self {
-        let mut allowed = Self { scopes: BTreeMap::new(), required: Vec::new(), optional: Vec::new() };
+        let mut scopes = BTreeMap::new();
         for collection in COLLECTIONS {
             for version in collection.versions {
-                allowed.add(collection, version, namespace);
+                if collection.scope == Scope::ControlPlane {
+                    scopes.insert(collection.path(version, None), Scope::Nothing);
+                    scopes.insert(collection.path(version, Some(namespace)), collection.scope);
+                } else {
+                    scopes.insert(collection.path(version, None), collection.scope);
+                }
             }
         }
-        allowed
-    }
-
-    fn add(&mut self, collection: &Collection, version: &str, namespace: &str) {
-        let Collection { group, resource, scope, optional, .. } = *collection;
-        let root =
-            if group.is_empty() { format!("/api/{version}") } else { format!("/apis/{group}/{version}") };
-        let mut path = format!("{root}/{resource}");
-        if scope == Scope::ControlPlane {
-            self.scopes.insert(path, Scope::Nothing);
-            path = format!("{root}/namespaces/{namespace}/{resource}");
-        }
-        if !optional {
-            self.required.push(path.clone());
-        } else if collection.versions.first() == Some(&version) {
-            // A right covers every version, and is checked even where the version is not served.
-            self.optional.push(path.clone());
-        }
-        self.scopes.insert(path, scope);
+        Self { scopes }
     }
 
     /// The path and query to ask the source for. `None` refuses the request.
@@ -83,16 +68,6 @@ impl AllowedPaths {
         }
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(parameters).finish();
         Some(format!("{path}?{query}"))
-    }
-
-    /// The smallest list of each collection that istiod cannot do without.
-    pub fn probes(&self) -> Vec<String> {
-        self.required.iter().filter_map(|path| self.rewrite(path, "limit=1")).collect()
-    }
-
-    /// The smallest list of each collection that istiod reads once the CRD is installed.
-    pub fn optional_probes(&self) -> Vec<String> {
-        self.optional.iter().filter_map(|path| self.rewrite(path, "limit=1")).collect()
     }
 }
 
@@ -144,23 +119,5 @@ mod tests {
         ] {
             assert_eq!(AllowedPaths::new("mesh").rewrite(path, ""), None, "{path}");
         }
-    }
-
-    #[test]
-    fn each_optional_collection_has_one_probe() {
-        assert_eq!(
-            AllowedPaths::new("mesh").optional_probes(),
-            [
-                "/apis/networking.istio.io/v1/workloadentries?limit=1",
-                "/apis/gateway.networking.k8s.io/v1/gateways?limit=1"
-            ]
-        );
-    }
-
-    #[test]
-    fn probes_cover_what_is_not_optional() {
-        let probes = AllowedPaths::new("mesh").probes();
-        assert_eq!(probes.len(), COLLECTIONS.iter().filter(|collection| !collection.optional).count());
-        assert!(probes.contains(&format!("/api/v1/secrets?{NOTHING}&limit=1")));
     }
 }

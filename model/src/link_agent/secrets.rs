@@ -116,5 +116,5 @@ impl View for LocalSecret {
 /// A last-good Secret is a group of one link with one URL.
 fn read_access(source: &ClusterName, data: &Data) -> Option<Access> {
     let credential = LinkGroup::from_data(data).links.remove(source)?.credential?;
-    Some(Access::new(&credential, credential.urls.first()?))
+    Some(Access::new(&credential, credential.urls.first()?, credential.via))
 }

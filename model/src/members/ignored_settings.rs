@@ -19,6 +19,7 @@ const CLUSTER: KnownKeys = KnownKeys {
         labels::TLS_SERVER_NAME,
         labels::CLUSTER_ID,
         labels::AGENT_IMAGE,
+        labels::PUBLISHER_URL,
     ],
 };
 const MESH: KnownKeys = KnownKeys {

@@ -36,6 +36,8 @@ pub enum Gauge {
     LinksFailing,
     /// Whether a replica of the cluster's link agent is available.
     AgentAvailable,
+    /// Whether a replica of the source's publisher is available, as far as the hub has heard.
+    PublisherAvailable,
     /// Whether a withdrawal waits for a person to confirm it.
     WithdrawalNeedsConfirmation,
 }

@@ -14,6 +14,7 @@ pub enum WorkContent {
     Peers,
     Links,
     Agent,
+    Publisher,
     Cacerts,
     /// Looks at a cluster that gets no CA from us, during a root rotation.
     Roots,

@@ -5,6 +5,7 @@ pub mod content;
 pub mod namespace;
 mod nudge;
 pub mod pods;
+pub mod rbac;
 pub mod replicas;
 pub mod rollout;
 pub mod works;

@@ -41,8 +41,10 @@ enum Scenario {
     Failing,
     /// A hub that is full of other people's Secrets and works
     Unrelated,
-    /// Lists of 5,000 and 50,000 pods through a real link agent
-    RelayLists,
+    /// 2,000 injected pods through the publisher, beside a direct remote secret. ISTIO adds a real istiod
+    Publisher,
+    /// The publisher with 5,000 and 50,000 pods, and with 100 readers
+    PublisherMemory,
     /// 2,000 watches on 100 sources through a real link agent, and that agent at rest
     RelayWatches,
     /// Leader handover
@@ -60,7 +62,8 @@ impl Scenario {
             Self::LargeCas => shapes::large_cas(table, sandbox).await,
             Self::Failing => shapes::failing(table, sandbox).await,
             Self::Unrelated => shapes::unrelated(table, sandbox).await,
-            Self::RelayLists => relay::lists::run(table, sandbox).await,
+            Self::Publisher => relay::publisher::run(table, sandbox).await,
+            Self::PublisherMemory => relay::memory::run(table, sandbox).await,
             Self::RelayWatches => relay::watches::run(table, sandbox).await,
             Self::Failover => failover::run(table, sandbox).await,
         }
@@ -69,7 +72,7 @@ impl Scenario {
     /// None of the tests' shortcuts is taken.
     async fn sandbox(self) -> Result<Sandbox> {
         let spokes: &[&str] = match self {
-            Self::RelayLists | Self::RelayWatches => &[relay::READER, relay::SOURCE],
+            Self::Publisher | Self::PublisherMemory | Self::RelayWatches => &[relay::READER, relay::SOURCE],
             _ => &[],
         };
         let options = Options {

@@ -136,7 +136,7 @@ async fn stored(sandbox: &Sandbox) -> Result<Stored> {
 fn cpu_seconds(sandbox: &Sandbox) -> Result<Vec<(&'static str, f64)>> {
     let mut processes = vec![
         ("API server", sandbox.hub.pid().context("the hub is down")?),
-        ("etcd", sandbox.hub.etcd.process.id()),
+        ("etcd", sandbox.hub.etcd.pid().context("etcd is down")?),
         ("stand-ins", std::process::id()),
     ];
     for controller in Controller::ALL {

@@ -39,6 +39,33 @@ pub async fn deploy(fleet: &Fleet) -> Result<()> {
     reaches_far(fleet, &Stream { service: Service::Remote, connection: Connection::Kept }.name()).await
 }
 
+/// A server of its own on the far cluster, with a Service of that name on both.
+pub async fn deploy_far_server_in(fleet: &Fleet, namespace: &str) -> Result<()> {
+    let moved = |mut object: Value| {
+        object["metadata"]["namespace"] = namespace.into();
+        object
+    };
+    for member in fleet.members() {
+        let metadata = json!({"name": namespace, "labels": {"istio-injection": "enabled"}});
+        member.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})).await?;
+        member.apply(&moved(service(FAR_SERVER, Service::Remote))).await?;
+    }
+    fleet.far.apply(&moved(server("v2"))).await
+}
+
+/// Whether a server's proxy answers a handshake through the gateway. curl has no certificate, so it gets no further.
+pub async fn gateway_passes(fleet: &Fleet, gateway: &str, service: &str) -> Result<bool> {
+    let (pod, name) =
+        (traffic::caller_pod(&fleet.near).await?, format!("outbound_.5000_._.{service}.svc.cluster.local"));
+    let container = Stream { service: Service::Local, connection: Connection::Kept }.name();
+    let script = format!("curl -skv -m 5 --connect-to ::{gateway}:15443 https://{name} 2>&1; true");
+    let said = fleet
+        .near
+        .kubectl(&["-n", NAMESPACE, "exec", &pod, "-c", &container, "--", "sh", "-c", &script])
+        .await?;
+    Ok(said.contains("Server hello"))
+}
+
 /// Gives the workloads certificates that last a minute, or Istio's usual ones. A change restarts them.
 pub async fn use_short_certificates(fleet: &Fleet, are_short: bool) -> Result<()> {
     let config = are_short.then_some("proxyMetadata: {SECRET_TTL: 60s}");

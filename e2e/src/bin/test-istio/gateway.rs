@@ -1,8 +1,9 @@
 //! A real istiod finds, through the relay, the gateway that we deliver to its peer. Sail is the stand-in there.
 
-use crate::{READER, SOURCE, SPOKES, istiod::Istiod};
+use crate::{READER, SOURCE, SPOKES};
 use anyhow::{Result, ensure};
 use mesh_api::labels;
+use mesh_e2e::real_istiod::Istiod;
 use mesh_e2e::{
     Sandbox, check, crds,
     kinds::CLUSTER,
@@ -30,10 +31,7 @@ pub async fn show(sandbox: &Sandbox, program: &Path) -> Result<()> {
     .await?;
 
     let istiod = Istiod::start(sandbox, program, READER, &[]).await?;
-    until("istiod synced", async || check!(istiod.view.is_synced(SOURCE).await?)).await?;
-    let kubeconfig = &mesh.remote_secrets(READER).await?[SOURCE];
-    ensure!(!kubeconfig.contains(&source.url()), "istiod reads {SOURCE} past the relay");
-    ensure!(istiod.view.gateways().await?.is_empty(), "istiod uses a gateway that has no address");
+    ensure!(mesh.remote_secrets(READER).await?.is_empty(), "the link did not wait for the gateway");
 
     sail.faults.lock().no_address = false;
     let gateway = until("istiod know the gateway", async || {

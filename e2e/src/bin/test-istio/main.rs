@@ -1,21 +1,21 @@
 //! `make test-istio`: a real istiod on one spoke reads another, through all that must not cut a link. Then
-//! one goes through a change of root. Before both, one finds the gateway that we deliver to its peer.
+//! one goes through a change of root. Before both, it must know the same through a publisher as from an API server,
+//! and find the gateway that we deliver to its peer.
 
 mod gateway;
-mod istiod;
 mod root_rotation;
+mod sameness;
 mod sampler;
 mod volume;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use istiod::Istiod;
 use mesh_api::{labels, link, spec::Mode};
+use mesh_e2e::real_istiod::{Build, Istiod};
 use mesh_e2e::{
     Options, Sandbox, check,
     kinds::{CLUSTER, ENDPOINT_SLICE, SECRET, SERVICE},
     mesh::{Mesh, unauthorized},
-    server::ApiServer,
     until,
 };
 use sampler::{Sampler, Summary};
@@ -35,14 +35,14 @@ struct Cli {
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    let folder = Cli::parse().folder;
-    let find = |file| {
-        folder.join(file).canonicalize().with_context(|| format!("{} has no {file}", folder.display()))
-    };
-    let (program, crds) = (find("pilot-discovery")?, find("crd-all.gen.yaml")?);
+    let build = Build::find(&Cli::parse().folder)?;
+    let program = build.program.clone();
+    Options::spokes(&[READER, SOURCE, sameness::OUTSIDER])
+        .run(async |sandbox| sameness::show(sandbox, &build).await)
+        .await?;
     Options::spokes(SPOKES)
         .run(async |sandbox| {
-            install_crds(sandbox.spoke(READER)?, &crds).await?;
+            build.install_crds(sandbox.spoke(READER)?).await?;
             gateway::show(sandbox, &program).await
         })
         .await?;
@@ -50,7 +50,7 @@ async fn main() -> Result<()> {
         .direct()
         .run(async |sandbox| {
             for spoke in &sandbox.spokes {
-                install_crds(spoke, &crds).await?;
+                build.install_crds(spoke).await?;
             }
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(SPOKES).await?;
@@ -72,17 +72,11 @@ async fn main() -> Result<()> {
         .await?;
     Options::spokes(&[READER])
         .run(async |sandbox| {
-            install_crds(sandbox.spoke(READER)?, &crds).await?;
+            build.install_crds(sandbox.spoke(READER)?).await?;
             root_rotation::show(sandbox, &program, READER).await
         })
         .await?;
     println!("All of that held.");
-    Ok(())
-}
-
-async fn install_crds(spoke: &ApiServer, crds: &Path) -> Result<()> {
-    spoke.kubectl(&["apply", "--server-side", "-f", &crds.to_string_lossy()]).await?;
-    spoke.kubectl(&["wait", "crd", "--all", "--for=condition=Established", "--timeout=5m"]).await?;
     Ok(())
 }
 

@@ -1,8 +1,9 @@
 //! One istiod goes through a change of root with no restart, and one with Istio's defaults holds the next up.
 
-use crate::{istiod::Istiod, volume::mount_cacerts};
+use crate::volume::mount_cacerts;
 use anyhow::{Context, Result, ensure};
 use mesh_api::records::RootPhase;
+use mesh_e2e::real_istiod::Istiod;
 use mesh_e2e::{
     Sandbox, check,
     mesh::Mesh,

@@ -1,7 +1,7 @@
 //! Asks istiod again and again whether it has one endpoint of one peer.
 
-use crate::istiod::View;
 use anyhow::Result;
+use mesh_e2e::real_istiod::View;
 use mesh_e2e::{check, until};
 use parking_lot::Mutex;
 use std::{

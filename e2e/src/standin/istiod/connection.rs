@@ -11,10 +11,12 @@ use hyper_util::{
 use kube::{Config, client::ConfigExt, config::Kubeconfig};
 use serde_json::Value;
 
+#[derive(Clone)]
 pub struct Connection {
     client: Client<HttpsConnector<HttpConnector>, String>,
     server: String,
     token: String,
+    for_publisher: String,
 }
 
 impl Connection {
@@ -31,7 +33,13 @@ impl Connection {
             client: Client::builder(TokioExecutor::new()).build(connector.enable_http2().build()),
             server: config.cluster_url.to_string().trim_end_matches('/').into(),
             token: document["users"][0]["user"]["token"].as_str().context("no token")?.into(),
+            for_publisher: String::new(),
         })
+    }
+
+    /// Also sends this token in the header that a publisher reads, as a link agent does.
+    pub fn showing(self, token: &str) -> Self {
+        Self { for_publisher: token.into(), ..self }
     }
 
     pub async fn get(&self, path_and_query: &str, accept: &str) -> Result<Response<Incoming>> {
@@ -47,6 +55,7 @@ impl Connection {
     ) -> Result<Response<Incoming>> {
         let request = Request::get(format!("{}{path_and_query}", self.server))
             .header(header::AUTHORIZATION, format!("Bearer {}", self.token))
+            .header(mesh_api::publisher::TOKEN_HEADER, &self.for_publisher)
             .header(header::USER_AGENT, "pilot-discovery/stand-in")
             .header(header::ACCEPT, accept)
             .header(header::ACCEPT_ENCODING, encoding)

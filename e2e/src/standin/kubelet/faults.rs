@@ -1,10 +1,9 @@
-//! Notes each link agent that crashed or lacked a right.
+//! Notes each pod that crashed or lacked a right.
 
-use super::Kubelet;
-use crate::kinds::{ROLE, ROLE_BINDING, SERVICE_ACCOUNT};
+use super::{Kubelet, Program};
+use crate::kinds::{CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING, SERVICE_ACCOUNT};
 use crate::objects::text;
 use anyhow::Result;
-use mesh_api::link;
 
 #[derive(Default)]
 pub struct Faults {
@@ -34,7 +33,8 @@ impl Kubelet {
         }
         let (from, to) = (self.faults.lock().audit_mark, self.audit.mark()?);
         for request in self.audit.since(from)?.iter().filter(|request| request.lacked_rights()) {
-            if let Some((namespace, link::AGENT)) = request.service_account()
+            if let Some((namespace, account)) = request.service_account()
+                && account == self.program.name()
                 && self.granted_account(namespace).await?.as_deref() == Some(request.user_uid())
             {
                 self.faults.lock().forbidden.push(format!("{} {}", request.verb, request.uri));
@@ -44,15 +44,23 @@ impl Kubelet {
         Ok(())
     }
 
-    /// The UID of the link agent's account, while it has its rights. An agent that is being withdrawn loses them
+    /// The UID of the pods' account, while it has its rights. An agent that is being withdrawn loses them
     /// before it stops, which is no fault of its own. The next mesh may have made a new account by then.
     async fn granted_account(&self, namespace: &str) -> Result<Option<String>> {
         for kind in [ROLE, ROLE_BINDING] {
-            if self.spoke.within(kind, namespace).find(link::AGENT).await?.is_none() {
+            if self.spoke.within(kind, namespace).find(self.program.name()).await?.is_none() {
                 return Ok(None);
             }
         }
-        let account = self.spoke.within(SERVICE_ACCOUNT, namespace).find(link::AGENT).await?;
+        let cluster_role = format!("{}:{namespace}", self.program.name());
+        for kind in
+            [CLUSTER_ROLE, CLUSTER_ROLE_BINDING].into_iter().filter(|_| self.program == Program::Publisher)
+        {
+            if self.spoke.all(kind).find(&cluster_role).await?.is_none() {
+                return Ok(None);
+            }
+        }
+        let account = self.spoke.within(SERVICE_ACCOUNT, namespace).find(self.program.name()).await?;
         Ok(account.map(|account| text(&account["metadata"]["uid"]).into()))
     }
 }

@@ -1,10 +1,11 @@
-//! Stands in for the kubelet, the Deployment controller and kube-proxy of one spoke. It runs link agents
-//! and nothing else.
+//! Stands in for the kubelet, the Deployment controller and kube-proxy of one spoke. One runs its link
+//! agents, and another its publishers.
 
 mod faults;
 mod pod;
 mod service;
 mod strategy;
+mod tunnel;
 
 pub use pod::Pod;
 
@@ -18,7 +19,7 @@ use crate::{
     until,
 };
 use anyhow::{Result, ensure};
-use mesh_api::{labels, link};
+use mesh_api::{labels, link, publisher};
 use parking_lot::Mutex;
 use pod::{Phase, image_of};
 use serde_json::{Value, json};
@@ -28,11 +29,38 @@ use std::{
     sync::Arc,
 };
 use strategy::Bounds;
+use tunnel::Tunnel;
 
 /// No pod of this image starts. Every other image holds the binary that was built.
 pub const UNPULLABLE_IMAGE: &str = "registry.test/unpullable:1";
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Program {
+    LinkAgent,
+    Publisher,
+}
+
+impl Program {
+    fn component(self) -> &'static str {
+        match self {
+            Self::LinkAgent => link::COMPONENT,
+            Self::Publisher => publisher::COMPONENT,
+        }
+    }
+
+    /// The name of its Deployment, Service and account.
+    fn name(self) -> &'static str {
+        match self {
+            Self::LinkAgent => link::AGENT,
+            Self::Publisher => publisher::NAME,
+        }
+    }
+}
+
 pub struct Kubelet {
+    pub(crate) program: Program,
+    /// For publishers.
+    tunnel: Option<Tunnel>,
     /// What ServiceAccounts asked of this spoke: its own agents', and the identities that peers use.
     pub audit: Audit,
     /// Given to each pod that starts from now on, after its Deployment's own.
@@ -53,11 +81,13 @@ impl Agents {
         &self,
         dir: &Arc<WorkDir>,
         spoke: &Arc<ApiServer>,
-        audit: Audit,
+        program: Program,
         extra_args: &[String],
-    ) -> Arc<Kubelet> {
+    ) -> Result<Arc<Kubelet>> {
         let kubelet = Arc::new(Kubelet {
-            audit,
+            program,
+            tunnel: (program == Program::Publisher).then(|| Tunnel::start(spoke)).transpose()?,
+            audit: spoke.audit.starting_now()?,
             extra_args: Mutex::new(extra_args.to_vec()),
             spoke: spoke.clone(),
             dir: dir.clone(),
@@ -68,11 +98,11 @@ impl Agents {
             relay_tokens: Mutex::default(),
         });
         let polled = kubelet.clone();
-        self.poll(&format!("kubelet of {}", spoke.name), move || {
+        self.poll(&format!("kubelet of {} for {}", spoke.name, program.component()), move || {
             let kubelet = polled.clone();
             async move { kubelet.pass().await }
         });
-        kubelet
+        Ok(kubelet)
     }
 }
 
@@ -91,6 +121,20 @@ impl Kubelet {
             Ok(pods)
         })
         .await
+    }
+
+    /// Where the Service in this namespace is reached.
+    pub async fn url(&self, namespace: &str) -> Result<String> {
+        Ok(format!("https://127.0.0.1:{}", self.port(namespace).await?))
+    }
+
+    pub async fn port(&self, namespace: &str) -> Result<u16> {
+        Ok(self.service(namespace).await?.port)
+    }
+
+    /// Whether a firewall keeps the API server from the publishers.
+    pub fn block_api_server(&self, is_blocked: bool) {
+        self.tunnel.iter().for_each(|tunnel| _ = tunnel.is_blocked.send_replace(is_blocked));
     }
 
     pub fn kill_all(&self) {
@@ -133,11 +177,11 @@ impl Kubelet {
         let is_held_down = self.is_held_down.lock().await;
         self.note_faults().await?;
         self.pods.lock().retain(|pod| !pod.has_terminated());
-        let selector = format!("{}={}", labels::COMPONENT, link::COMPONENT);
+        let selector = format!("{}={}", labels::COMPONENT, self.program.component());
         let deployments = self.spoke.all(DEPLOYMENT).list(&selector).await?;
         let namespaces: Vec<_> = deployments.iter().map(namespace).collect();
         for pod in self.pods_where(|pod| !namespaces.contains(&pod.namespace.as_str())) {
-            self.service(&pod.namespace).await?.set_endpoints(Vec::new());
+            self.set_endpoints(&pod.namespace, &[]).await?;
             pod.terminate()?;
         }
         for deployment in &deployments {
@@ -157,7 +201,7 @@ impl Kubelet {
             let was_ready = pod.is_ready();
             pod.check_readiness().await;
             // The token goes with the agent, which may be long before the leak check.
-            if pod.is_ready() && !was_ready {
+            if pod.is_ready() && !was_ready && self.program == Program::LinkAgent {
                 self.note_relay_tokens().await?;
             }
         }
@@ -197,8 +241,10 @@ impl Kubelet {
     }
 
     async fn start_pod(&self, namespace: &str, template: &Value) -> Result<()> {
-        let mut args = vec![format!("--advertise-url={}", self.service(namespace).await?.url)];
-        args.extend(self.extra_args.lock().iter().cloned());
+        let mut args = self.extra_args.lock().clone();
+        if self.program == Program::LinkAgent {
+            args.insert(0, format!("--advertise-url={}", self.url(namespace).await?));
+        }
         let pod = Pod::start(&self.dir, &self.spoke, namespace, template, &args).await?;
         self.pods.lock().push(Arc::new(pod));
         Ok(())
@@ -215,7 +261,7 @@ impl Kubelet {
 
     /// Only the pods that the delivered Service selects get connections.
     async fn route(&self, deployment: &Value) -> Result<()> {
-        let delivered = self.spoke.within(SERVICE, namespace(deployment)).find(link::AGENT).await?;
+        let delivered = self.spoke.within(SERVICE, namespace(deployment)).find(self.program.name()).await?;
         let selector = delivered.as_ref().and_then(|service| service["spec"]["selector"].as_object());
         let mut pods = self.pods_of(deployment);
         pods.retain(|pod| {
@@ -223,9 +269,17 @@ impl Kubelet {
             pod.is_ready()
                 && selector.is_some_and(|pairs| pairs.iter().all(|(key, value)| labels[key] == *value))
         });
-        let ports = pods.iter().map(|pod| pod.relay_port).collect();
-        self.service(namespace(deployment)).await?.set_endpoints(ports);
-        Ok(())
+        self.set_endpoints(namespace(deployment), &pods).await
+    }
+
+    async fn set_endpoints(&self, namespace: &str, pods: &[Arc<Pod>]) -> Result<()> {
+        let service = self.service(namespace).await?;
+        service.set_endpoints(pods.iter().map(|pod| pod.port).collect());
+        let backend = pods.first().map(|pod| (service.port, &pod.template["spec"]));
+        match &self.tunnel {
+            Some(tunnel) => tunnel.set_endpoint(&self.spoke, namespace, backend).await,
+            None => Ok(()),
+        }
     }
 
     async fn write_status(&self, deployment: &Value) -> Result<()> {

@@ -1,4 +1,4 @@
-//! One process of the link agent, run as its pod template says.
+//! One process of the link agent or the publisher, run as its pod template says.
 
 use crate::{
     container::Container,
@@ -8,7 +8,6 @@ use crate::{
     server::ApiServer,
 };
 use anyhow::{Result, bail};
-use mesh_api::link;
 use parking_lot::Mutex;
 use serde_json::Value;
 use std::time::{Duration, Instant};
@@ -21,8 +20,8 @@ pub struct Pod {
     pub name: String,
     pub namespace: String,
     pub template: Value,
-    /// Reaches this pod's relay, past the Service.
-    pub relay_port: u16,
+    /// Reaches this pod, past the Service.
+    pub port: u16,
     pub process: Mutex<Process>,
     pages: Pages,
     phase: Mutex<Phase>,
@@ -50,8 +49,8 @@ impl Pod {
         let spec = &template["spec"]["containers"][0];
         let account = text(&template["spec"]["serviceAccountName"]);
         let token = spoke.token_for(namespace, account, 86_400).await?;
-        let (relay_port, pages) = (free_port()?, Pages::on_free_ports()?);
-        let name = format!("{}-{relay_port}", link::AGENT);
+        let (port, pages) = (free_port()?, Pages::on_free_ports()?);
+        let name = format!("{account}-{port}");
         let file_name = format!("{}-{name}", spoke.name);
         let env = items(&spec["env"]).iter().map(|variable| resolve(variable, &name, namespace));
         let container = Container {
@@ -65,13 +64,13 @@ impl Pod {
         };
         let mut command = container.command(dir)?;
         command.args(items(&spec["args"]).iter().map(text)).args(extra_args);
-        command.arg(format!("--listen=127.0.0.1:{relay_port}")).args(pages.flags());
+        command.arg(format!("--listen=127.0.0.1:{port}")).args(pages.flags());
         Ok(Self {
             process: Mutex::new(dir.spawn(&file_name, &mut command)?),
             name,
             namespace: namespace.into(),
             template: template.clone(),
-            relay_port,
+            port,
             pages,
             phase: Mutex::new(Phase::Unready),
         })

@@ -10,7 +10,7 @@ use tokio::{
 };
 
 pub struct Service {
-    pub url: String,
+    pub port: u16,
     endpoints: Arc<Mutex<Vec<u16>>>,
     _task: JoinSet<()>,
 }
@@ -18,11 +18,11 @@ pub struct Service {
 impl Service {
     pub async fn start() -> Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
-        let url = format!("https://{}", listener.local_addr()?);
+        let port = listener.local_addr()?.port();
         let endpoints = Arc::<Mutex<Vec<u16>>>::default();
         let mut task = JoinSet::new();
         task.spawn(accept(listener, endpoints.clone()));
-        Ok(Self { url, endpoints, _task: task })
+        Ok(Self { port, endpoints, _task: task })
     }
 
     /// Connections that are open stay with their pod.

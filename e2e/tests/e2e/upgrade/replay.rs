@@ -1,4 +1,4 @@
-//! Puts a sandbox in the state that `tests/format-1` records. None of our controllers takes part.
+//! Puts a sandbox in the state that `tests/format-1` or `tests/format-2` records. None of our controllers takes part.
 
 use crate::prelude::*;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
@@ -8,6 +8,7 @@ use mesh_e2e::{
     kinds::resource,
     objects::{Objects, namespace},
     pki::Pair,
+    server::ApiServer,
     tools::repository,
 };
 use sha2::{Digest, Sha256};
@@ -24,7 +25,7 @@ pub async fn format_1(sandbox: &Sandbox) -> Result<Mesh<'_>> {
     let root = repository().join("deploy/examples/cert-manager-root.yaml");
     sandbox.hub.kubectl(&["apply", "-f", &root.to_string_lossy()]).await?;
 
-    let mut replay = Replay { sandbox, values: BTreeMap::new() };
+    let mut replay = Replay { sandbox, format: 1, values: BTreeMap::new() };
     replay.apply("mesh.yaml").await?;
     let stored = sandbox.hub.within(MESH, "team").get("prod").await?;
     ensure!(stored["spec"]["security"]["discovery"]["mode"].is_null(), "the mesh was stored with a mode");
@@ -52,13 +53,43 @@ pub async fn format_1(sandbox: &Sandbox) -> Result<Mesh<'_>> {
     sandbox.existing_mesh("team", "prod").await
 }
 
-fn read(file: &str) -> Result<Value> {
-    let path = repository().join("e2e/tests/format-1").join(file);
+/// Leaves the controllers stopped. The link agents are today's, on the links that those of format 2 had proved.
+pub async fn format_2(sandbox: &Sandbox) -> Result<Mesh<'_>> {
+    sandbox.kill_all();
+    sandbox.bind("team", "fleet").await?;
+    let mut replay = Replay { sandbox, format: 2, values: BTreeMap::new() };
+    replay.apply("mesh.yaml").await?;
+    replay.set("mesh", "uid", text(&sandbox.hub.within(MESH, "team").get("prod").await?["metadata"]["uid"]));
+    replay.apply("accounts.yaml").await?;
+    for spoke in &sandbox.spokes {
+        replay.learn_cluster(&spoke.name).await?;
+    }
+    for file in ["staged.yaml", "works.yaml", "status.yaml"] {
+        replay.apply(file).await?;
+    }
+    let mesh = sandbox.existing_mesh("team", "prod").await?;
+    for (reader, source) in [("east", "west"), ("west", "east")] {
+        replay.learn_agent(&mesh, reader, source).await?;
+        sandbox.kubelet(reader)?.hold_down().await;
+        replay.apply_to(sandbox.spoke(reader)?, &format!("on-{reader}.yaml")).await?;
+        sandbox
+            .spoke(reader)?
+            .within(LEASE, &mesh.control_plane)
+            .patch(link::AGENT, json!({"spec": {"holderIdentity": null}}))
+            .await?;
+        sandbox.kubelet(reader)?.release().await;
+    }
+    replay.apply("links.yaml").await?;
+    Ok(mesh)
+}
+
+fn read(format: u8, file: &str) -> Result<Value> {
+    let path = repository().join(format!("e2e/tests/format-{format}/{file}"));
     serde_saphyr::from_str(&fs::read_to_string(path)?).with_context(|| format!("cannot read {file}"))
 }
 
 async fn install_old_crd(sandbox: &Sandbox) -> Result<()> {
-    let (crds, mut old) = (sandbox.hub.all(CRD), read("crd.yaml")?);
+    let (crds, mut old) = (sandbox.hub.all(CRD), read(1, "crd.yaml")?);
     until("the old CRD stored", async || {
         let mut live = crds.get(&MESH.crd_name()).await?;
         old["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].take();
@@ -77,6 +108,7 @@ async fn install_old_crd(sandbox: &Sandbox) -> Result<()> {
 
 struct Replay<'a> {
     sandbox: &'a Sandbox,
+    format: u8,
     /// By placeholder.
     values: BTreeMap<String, String>,
 }
@@ -90,6 +122,8 @@ impl Replay<'_> {
         let sandbox = self.sandbox;
         let registered = sandbox.hub.all(CLUSTER).get(cluster).await?;
         self.set(cluster, "uid", &text(&registered["metadata"]["uid"])[..8]);
+        self.set(cluster, "whole-uid", text(&registered["metadata"]["uid"]));
+        self.set(cluster, "api-ca-der", encode(pem::parse(&sandbox.spoke(cluster)?.ca)?.contents()));
         self.set(cluster, "port", sandbox.spoke(cluster)?.port);
         self.set(cluster, "api-ca", encode(&sandbox.spoke(cluster)?.ca));
 
@@ -99,7 +133,27 @@ impl Replay<'_> {
         for (field, claim) in [("token-not-before", "nbf"), ("token-not-after", "exp")] {
             self.set(cluster, field, Timestamp::from_second(claims[claim].as_i64().context(claim)?)?);
         }
+        self.set(cluster, "token-digest", mesh_api::Digest::of(&token).short());
         self.set(cluster, "token", token);
+        Ok(())
+    }
+
+    async fn learn_agent(&mut self, mesh: &Mesh<'_>, reader: &str, source: &str) -> Result<()> {
+        let (spoke, kubelet) = (self.sandbox.spoke(reader)?, self.sandbox.kubelet(reader)?);
+        kubelet.ready_pods(2).await?;
+        let settings = spoke.within(CONFIG_MAP, &mesh.control_plane).get(link::AGENT).await?;
+        let identity =
+            spoke.within(SECRET, &mesh.control_plane).get("multicluster-mesh-relay-identity").await?;
+        let key = until("a sealing key", async || mesh.sealing_key(reader).await?.context("none")).await?;
+        let (token_key, token) = (link::Link::token_key(source), self.sandbox.token(source).await?);
+        let sealed =
+            key.recipient.seal(&[(token_key.as_str(), token.as_str())].into()).context("cannot seal")?;
+        self.set(reader, "settings-uid", text(&settings["metadata"]["uid"]));
+        self.set(reader, "relay-url", kubelet.url(&mesh.control_plane).await?);
+        self.set(reader, "relay-ca", text(&identity["data"]["tls.crt"]));
+        self.set(reader, "relay-token", decode(&identity["data"]["token"])?);
+        self.set(reader, "sealed", encode(sealed));
+        self.set(reader, "sealed-to", encode(key.recipient.to_json().0));
         Ok(())
     }
 
@@ -119,11 +173,15 @@ impl Replay<'_> {
     }
 
     async fn apply(&self, file: &str) -> Result<()> {
-        for entry in items(&read(file)?) {
+        self.apply_to(&self.sandbox.hub, file).await
+    }
+
+    async fn apply_to(&self, server: &ApiServer, file: &str) -> Result<()> {
+        for entry in items(&read(self.format, file)?) {
             let (manager, mut object) = (text(&entry["manager"]), entry["object"].clone());
             self.fill(&mut object)?;
             let kind = resource(text(&object["apiVersion"]), text(&object["kind"]));
-            let objects = Objects::new(self.sandbox.hub.client.clone(), kind, namespace(&object));
+            let objects = Objects::new(server.client.clone(), kind, namespace(&object));
             match object.get("status") {
                 Some(status) => objects.apply_status_as(manager, name(&object), status.clone()).await?,
                 None => objects.apply_as(&PatchParams::apply(manager), &object).await?,
@@ -144,8 +202,8 @@ impl Replay<'_> {
             Value::Object(members) => {
                 members.values_mut().try_for_each(|member| self.fill(member))?;
                 if let Some(Value::Object(decoded)) = members.remove("decodedData") {
-                    let data = decoded.into_iter().map(|(key, part)| (key, encode(text(&part))));
-                    members.insert("data".into(), data.collect());
+                    let data = members.entry("data").or_insert(json!({}));
+                    decoded.into_iter().for_each(|(key, part)| data[key] = encode(text(&part)).into());
                 }
             }
             _ => {}

@@ -3,7 +3,7 @@
 use crate::identity;
 use crate::metrics::Metrics;
 use crate::proxy::{BoxError, Dialer};
-use crate::relay::{Relay, serve};
+use crate::relay::Relay;
 use futures::FutureExt;
 use http::{Request, Response, request::Parts};
 use http_body_util::{Empty, StreamBody};
@@ -18,7 +18,8 @@ use hyper_util::{
     rt::{TokioExecutor, TokioIo},
     server::conn::auto::Builder,
 };
-use mesh_api::{ClusterName, Serial};
+use mesh_api::{ClusterName, Serial, link::Via};
+use mesh_common::https::{serve, tls::TlsAcceptor};
 use mesh_model::base::Certificates;
 use mesh_model::link_agent::{
     RELAY_SERVER_NAME,
@@ -31,7 +32,6 @@ use tokio::{
     task::JoinHandle,
     time::timeout,
 };
-use tokio_rustls::TlsAcceptor;
 use tower_service::Service;
 
 pub async fn soon<T>(future: impl Future<Output = T>) -> T {
@@ -103,6 +103,7 @@ impl Source {
             url: format!("https://{address}/prefix/"),
             server_name: Some(RELAY_SERVER_NAME.into()),
             ca: der(&identity.certificate),
+            via: Via::ServiceProxy,
         };
         Self {
             access: Access { serial: Serial::default(), id: "id".into(), endpoint, token: token.into() },
@@ -150,7 +151,13 @@ impl Rig {
         let (listener, address) = listen().await;
         tokio::spawn(serve(listener, relay.clone()));
 
-        let tls = crate::upstream::tls_config(&der(&identity.certificate)).unwrap();
+        let endpoint = Endpoint {
+            url: String::new(),
+            server_name: None,
+            ca: der(&identity.certificate),
+            via: Via::ApiServer,
+        };
+        let tls = crate::upstream::tls_config(&endpoint).unwrap();
         let name = FixedServerNameResolver::new(RELAY_SERVER_NAME.try_into().unwrap());
         let connector =
             HttpsConnectorBuilder::new().with_tls_config(tls).https_only().with_server_name_resolver(name);

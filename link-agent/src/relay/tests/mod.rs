@@ -11,6 +11,8 @@ use hyper::{
 };
 use hyper_util::rt::TokioIo;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
+use mesh_api::{link::Via, publisher::TOKEN_HEADER};
+use mesh_common::https::limits::*;
 use std::{convert::Infallible, sync::atomic::Ordering::Relaxed};
 use tokio::{net::TcpStream, time::timeout};
 
@@ -88,11 +90,13 @@ async fn each_source_gets_its_own_token_and_no_header_that_changes_identity() {
                 .header("cookie", "a=b");
             let (response, ()) = tokio::join!(rig.send(request), async {
                 let asked = source.next().await;
-                let target = "/prefix/api/v1/secrets?fieldSelector=metadata.name%3Dmulticluster-mesh%3Anone";
+                let target = "/prefix/api/v1/namespaces/mesh/services/https:multicluster-mesh-publisher:443/proxy\
+                    /api/v1/secrets?fieldSelector=metadata.name%3Dmulticluster-mesh%3Anone";
                 assert_eq!(asked.request.uri.path_and_query().unwrap(), target);
                 let mut headers = asked.request.headers.clone();
                 headers.remove("host");
                 assert_eq!(headers.remove("authorization").unwrap(), format!("Bearer {name}-token"));
+                assert_eq!(headers.remove(TOKEN_HEADER).unwrap(), format!("{name}-token"));
                 assert_eq!(headers.keys().collect::<Vec<_>>(), ["accept"]);
                 let head = Response::builder()
                     .status(410)
@@ -207,6 +211,34 @@ async fn a_watch_outlives_its_token_but_not_its_source() {
     assert!(soon(watch.0.collect()).await.is_err());
     soon(watch.1.closed()).await;
     assert!(!rig.relay.metrics.page().contains("east"));
+}
+
+#[tokio::test]
+async fn a_publishers_own_address_must_show_its_very_certificate_and_ends_the_watches_of_the_way_before() {
+    let mut east = Source::start("token", Http2).await;
+    let rig = Rig::start(Http2, &[("east", &east.access)]).await;
+    let (before, _feed) = rig.watch("east", &mut east).await;
+    (east.access.endpoint.via, east.access.endpoint.server_name) = (Via::OwnAddress, None);
+    rig.route(&[("east", &east.access)]);
+    assert!(soon(before.collect()).await.is_err());
+    tokio::join!(rig.send(rig.get(PODS)), async {
+        let asked = east.next().await.request;
+        assert_eq!(asked.uri.path(), "/prefix/api/v1/pods");
+        assert!(asked.headers[TOKEN_HEADER] == "token" && !asked.headers.contains_key("authorization"));
+    });
+
+    east.access.endpoint.ca = Source::start("", Http2).await.access.endpoint.ca;
+    rig.route(&[("east", &east.access)]);
+    assert!(status_of(rig.send(rig.get(PODS)).await).await.message.unwrap().ends_with("x509"));
+}
+
+#[tokio::test]
+async fn a_watch_that_is_not_read_is_ended() {
+    let mut east = Source::start("token", Http2).await;
+    let rig = Rig::start(Http2, &[("east", &east.access)]).await;
+    let (unread, flood) = rig.watch("east", &mut east).await;
+    soon(async { while flood.send(Ok(Frame::data(vec![0; 65_536].into()))).await.is_ok() {} }).await;
+    assert!(soon(unread.collect()).await.is_err());
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
-//! The link agent's Deployment.
+//! The Deployment of the link agent, and that of the publisher.
 
-use crate::work::pods;
+use super::workload::{HEALTH_PORT, METRICS_PORT, Workload};
+use crate::work::{pods, replicas};
 use k8s_openapi::{
     api::{
         apps::v1::{Deployment, DeploymentSpec},
@@ -10,17 +11,11 @@ use k8s_openapi::{
             TopologySpreadConstraint,
         },
     },
-    apimachinery::pkg::{
-        apis::meta::v1::{LabelSelector, ObjectMeta},
-        util::intstr::IntOrString,
-    },
+    apimachinery::pkg::{apis::meta::v1::ObjectMeta, util::intstr::IntOrString},
 };
-use mesh_api::link::{AGENT, COMPONENT, PORT, pod_labels};
-use mesh_api::{Labels, labels};
+use mesh_api::ocm::work::{Ownership, Strategy, WorkSpec};
+use mesh_api::{Digest, Labels, labels};
 use serde::Deserialize;
-
-pub const METRICS_PORT: u16 = 8080;
-pub const HEALTH_PORT: u16 = 8081;
 
 /// The parts of the pod that a hub admin may set. Each is as in a pod or a container.
 #[derive(Clone, Default, Deserialize)]
@@ -43,45 +38,66 @@ impl PodSettings {
     }
 }
 
-pub fn pod_selector() -> LabelSelector {
-    LabelSelector { match_labels: Some(pod_labels()), match_expressions: None }
+pub enum Pods<'a> {
+    Running {
+        image: &'a str,
+        pod: &'a PodSettings,
+        istiod_priority: Option<&'a str>,
+    },
+    /// The pods stay as in the live work's Deployment, which has this digest.
+    Unchanged(Digest),
 }
 
-pub fn build(
-    metadata: ObjectMeta,
+impl Pods<'_> {
+    pub fn add_to(self, spec: &mut WorkSpec, workload: &Workload) {
+        let (apply, owned) = (Strategy::ServerSideApply, Ownership::Owned);
+        spec.add(&pods::disruption_budget(workload.metadata(), workload.selector()), apply, owned);
+        replicas::ask(match self {
+            Self::Running { image, pod, istiod_priority } => {
+                spec.add(&build(workload, image, pod, istiod_priority), apply, owned)
+            }
+            Self::Unchanged(digest) => {
+                spec.keep::<Deployment>(workload.namespace, workload.name, digest, apply, owned)
+            }
+        });
+    }
+}
+
+fn build(
+    workload: &Workload,
     image: &str,
     settings: &PodSettings,
     istiod_priority: Option<&str>,
 ) -> Deployment {
-    // istiod depends on the link agent, so the link agent must not depend on a sidecar or on ztunnel.
-    let mut labels = pod_labels();
+    // istiod depends on these pods, so they must not depend on a sidecar or on ztunnel.
+    let mut labels = workload.pod_labels.clone();
     labels.extend(labels::from_pairs([
         ("sidecar.istio.io/inject", "false"),
         ("istio.io/dataplane-mode", "none"),
     ]));
     let spec = DeploymentSpec {
         replicas: Some(2),
-        selector: pod_selector(),
+        selector: workload.selector(),
         strategy: Some(pods::surge_first()),
         template: PodTemplateSpec {
             metadata: Some(ObjectMeta { labels: Some(labels), ..ObjectMeta::default() }),
-            spec: Some(pod(image, settings.clone(), istiod_priority)),
+            spec: Some(pod(workload, image, settings.clone(), istiod_priority)),
         },
         ..DeploymentSpec::default()
     };
-    Deployment { metadata, spec: Some(spec), status: None }
+    Deployment { metadata: workload.metadata(), spec: Some(spec), status: None }
 }
 
-fn pod(image: &str, settings: PodSettings, istiod_priority: Option<&str>) -> PodSpec {
-    let container = container(image, &settings);
+fn pod(workload: &Workload, image: &str, settings: PodSettings, istiod_priority: Option<&str>) -> PodSpec {
+    let container = container(workload, image, &settings);
     let mut spread = settings.topology_spread_constraints.unwrap_or_default();
-    let over_nodes = pods::spread_over_nodes(pod_selector());
+    let over_nodes = pods::spread_over_nodes(workload.selector());
     if spread.iter().all(|theirs| theirs.topology_key != over_nodes.topology_key) {
         spread.push(over_nodes);
     }
     let priority_class = settings.priority_class_name.filter(|class| !class.is_empty());
     PodSpec {
-        service_account_name: Some(AGENT.into()),
+        service_account_name: Some(workload.name.into()),
         enable_service_links: Some(false),
         security_context: Some(pods::restricted_pod()),
         containers: vec![container],
@@ -95,7 +111,7 @@ fn pod(image: &str, settings: PodSettings, istiod_priority: Option<&str>) -> Pod
     }
 }
 
-fn container(image: &str, settings: &PodSettings) -> Container {
+fn container(workload: &Workload, image: &str, settings: &PodSettings) -> Container {
     let port = |name: &str, number: u16| ContainerPort {
         name: Some(name.into()),
         container_port: number.into(),
@@ -105,13 +121,17 @@ fn container(image: &str, settings: &PodSettings) -> Container {
     let own_env =
         [from_field("POD_NAME", "metadata.name"), from_field("POD_NAMESPACE", "metadata.namespace")];
     Container {
-        name: COMPONENT.into(),
+        name: workload.component.into(),
         image: Some(image.into()),
         image_pull_policy: settings.image_pull_policy.clone(),
-        command: Some(vec![format!("/{COMPONENT}")]),
-        args: Some(vec![format!("--listen=:{PORT}")]),
+        command: Some(vec![format!("/{}", workload.component)]),
+        args: Some(vec![format!("--listen=:{}", workload.port)]),
         env: Some(own_env.into_iter().chain(settings.env.clone()).collect()),
-        ports: Some(vec![port("https", PORT), port("metrics", METRICS_PORT), port("health", HEALTH_PORT)]),
+        ports: Some(vec![
+            port("https", workload.port),
+            port("metrics", METRICS_PORT),
+            port("health", HEALTH_PORT),
+        ]),
         liveness_probe: Some(Probe { failure_threshold: Some(6), ..probe("/healthz") }),
         readiness_probe: Some(Probe { period_seconds: Some(2), ..probe("/readyz") }),
         resources: settings.resources.clone(),

@@ -1,4 +1,4 @@
-//! Which image each cluster's link agent has now, while a new one is rolled out.
+//! Which image each cluster's link agent and publisher have now, while a new one is rolled out.
 
 use super::{AgentSettings, AgentState, check_admitted, observed_deployment, work_key};
 use crate::base::{Entries, Entry, Work, check_applied, ocm::work::is_polled, waiting_for_agent};
@@ -18,6 +18,7 @@ pub fn choose(
     readers: &[(&Member, &AgentState)],
     settings: &AgentSettings,
     live: &Entries<Work>,
+    publisher_health: impl Fn(&Member) -> Result<(), Finding>,
 ) -> (HashMap<ClusterName, String>, Report) {
     let (mut candidates, mut images) = (Vec::new(), Vec::new());
     for (member, agent) in readers {
@@ -31,7 +32,7 @@ pub fn choose(
                 .and_then(|work| work.view.as_ref())
                 .is_some_and(|work| !work.observed.is_empty()),
             is_polled: is_polled(work),
-            health: health(pass, work, agent),
+            health: health(pass, work, agent).and(publisher_health(member)),
         });
         images.push(image.to_owned());
     }

@@ -4,8 +4,9 @@ mod deployment;
 pub mod images;
 mod manifests;
 mod state;
+pub mod workload;
 
-pub use deployment::PodSettings;
+pub use deployment::{PodSettings, Pods};
 pub use state::{AgentState, CheckedReport};
 
 use crate::base::{Entry, Mesh, Observed, Work, check_applied};
@@ -13,7 +14,6 @@ use crate::members::{Member, Pass};
 use crate::work::{WorkContent, Works, replicas, rollout};
 use jiff::SignedDuration;
 use k8s_openapi::api::apps::v1::Deployment;
-use manifests::Pods;
 use mesh_api::link::{AGENT, AgentConfig};
 use mesh_api::names::is_dns_subdomain;
 use mesh_api::ocm::work::ResourceId;
@@ -23,11 +23,13 @@ use std::time::Duration;
 /// This annotation of the link agent's work keeps the priority class that was last reported for istiod.
 const ISTIOD_PRIORITY: &str = "mesh.open-cluster-management.io/istiod-priority";
 
-/// A hub admin's choices for every link agent.
+/// A hub admin's choices for every link agent and publisher.
 #[derive(Clone, Default)]
 pub struct AgentSettings {
     pub image: Option<String>,
     pub pod: PodSettings,
+    /// The port of each publisher's pods.
+    pub publisher_port: u16,
     /// How long a link agent keeps a source that the hub no longer lists, and has not said to have left.
     pub restore_grace: Duration,
 }
@@ -50,8 +52,31 @@ impl AgentSettings {
         }
     }
 
+    /// The pods for a work, and their revision. Without `image` they stay as in the live work, if that has any.
+    pub fn pods<'a>(
+        &'a self,
+        image: Option<&'a str>,
+        istiod_priority: Option<&'a str>,
+        live: Option<&Entry<Work>>,
+    ) -> Option<(Pods<'a>, String)> {
+        if let Some(image) = image {
+            return Some((
+                Pods::Running { image, pod: &self.pod, istiod_priority },
+                rollout::revision(&image),
+            ));
+        }
+        let revision = live?.meta.annotation(labels::REVISION).unwrap_or_default();
+        Some((Pods::Unchanged(live?.view.as_ref()?.deployment?), revision.into()))
+    }
+
     pub fn grace(&self) -> SignedDuration {
         self.restore_grace.try_into().unwrap_or(SignedDuration::MAX)
+    }
+
+    pub fn parse_port(text: &str) -> Result<u16, &'static str> {
+        let is_free =
+            |port: &u16| *port >= 1024 && ![workload::METRICS_PORT, workload::HEALTH_PORT].contains(port);
+        text.parse().ok().filter(is_free).ok_or("write a port from 1024 to 65535, other than 8080 and 8081")
     }
 
     pub fn parse_image(text: &str) -> Result<String, &'static str> {
@@ -90,7 +115,7 @@ pub fn check_admitted(pass: &Pass, work: &Entry<Work>) -> Result<(), Finding> {
 }
 
 /// istiod needs the link agent, so only a pod that could displace istiod may displace the link agent.
-fn istiod_priority<'a>(state: &'a AgentState, work: Option<&'a Entry<Work>>) -> Option<&'a str> {
+pub fn istiod_priority<'a>(state: &'a AgentState, work: Option<&'a Entry<Work>>) -> Option<&'a str> {
     let class = match state.report() {
         Some(report) => &report.istio()?.priority_class,
         None => work?.meta.annotation(ISTIOD_PRIORITY)?,
@@ -112,17 +137,9 @@ pub fn deliver(
     let key = work_key(pass.mesh, member);
     let has_an_image = settings.image_for(member).map(drop);
     let live = works.live().get(&key);
-    let deployed = live.and_then(|work| work.view.as_ref()?.deployment);
     let istiod_priority = istiod_priority(state, live.map(AsRef::as_ref));
-    let (pods, revision) = match (image, deployed) {
-        (Some(image), _) => {
-            (Pods::Running { image, pod: &settings.pod, istiod_priority }, rollout::revision(&image))
-        }
-        (None, Some(digest)) => {
-            let revision = live.and_then(|work| work.meta.annotation(labels::REVISION));
-            (Pods::Unchanged(digest), revision.unwrap_or_default().to_owned())
-        }
-        (None, None) => return has_an_image.and(check_applied(&works.keep(&key))),
+    let Some((pods, revision)) = settings.pods(image, istiod_priority, live.map(AsRef::as_ref)) else {
+        return has_an_image.and(check_applied(&works.keep(&key)));
     };
     let config = AgentConfig {
         mesh: pass.mesh.key.to_string(),
@@ -134,7 +151,7 @@ pub fn deliver(
         restore_grace_seconds: settings.restore_grace.as_secs(),
         renew_key_after: state::renew_key_after(pass, member),
     };
-    let spec = manifests::spec(pass.mesh, &config, pods);
+    let spec = manifests::spec(&pass.mesh.spec.control_plane.namespace, &config, pods);
     let mut work =
         WorkContent::Agent.work(&member.name, key.name, spec).annotation(labels::REVISION, revision);
     if let Some(class) = istiod_priority {

@@ -97,8 +97,25 @@ impl CheckedReport {
         !self.report.failing.is_empty() && self.serials.keys().all(|slot| self.failure(*slot).is_some())
     }
 
+    pub fn has_link(&self, slot: Slot) -> bool {
+        self.serials.contains_key(&slot)
+    }
+
+    /// Whether the link still lists the source's API server, as all do under a link agent of format 2.
+    pub fn lists_api_server(&self, slot: Slot) -> bool {
+        self.report.unpublished.as_ref().is_none_or(|slots| slots.contains(&slot))
+    }
+
+    pub fn knows_publishers(&self) -> bool {
+        self.report.unpublished.is_some()
+    }
+
+    pub fn publisher_failure(&self, slot: Slot) -> Option<Failure> {
+        self.report.publisher_failures.get(&slot).copied()
+    }
+
     pub fn has_remote_secret(&self, slot: Slot) -> bool {
-        self.serials.contains_key(&slot) && !self.report.without_secret.contains(&slot)
+        self.has_link(slot) && !self.report.without_secret.contains(&slot)
     }
 
     /// The name of the other Secret that has this source's ID.

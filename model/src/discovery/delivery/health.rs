@@ -2,7 +2,7 @@
 //!
 //! A report is one cluster's word, so by itself it counts against that cluster alone.
 
-use super::{local_istio::Istios, reader::Reader, source::Source};
+use super::{advice::explain, local_istio::Istios, reader::Reader, source::Source};
 use crate::base::waiting_for_agent;
 use crate::discovery::{
     agent::{AgentState, CheckedReport},
@@ -10,15 +10,15 @@ use crate::discovery::{
 };
 use crate::members::Pass;
 use crate::status::{Gauge, Report};
-use mesh_api::link::{AGENT, Failure, PORT};
-use mesh_api::{ClusterName, Finding, MeshSpec, Reason, labels};
+use mesh_api::link::Failure;
+use mesh_api::{ClusterName, Finding, Reason, labels};
 use std::collections::HashMap;
 
 /// One reader's word would let it mark a healthy source as broken.
 const MIN_WITNESSES: usize = 2;
 
 pub struct Health<'a> {
-    spec: &'a MeshSpec,
+    pass: &'a Pass<'a>,
     sources: &'a [Source<'a>],
     /// The sources that all their readers fail to reach.
     unreachable: HashMap<&'a ClusterName, Finding>,
@@ -31,26 +31,32 @@ impl<'a> Health<'a> {
             .filter_map(|reader| Some((reader.member, reader.agent.report()?)))
             .collect();
         let mut unreachable = HashMap::new();
-        for source in sources {
+        // A publisher that is down is named as the cause by itself.
+        for source in sources.iter().filter(|source| !source.publisher.is_down()) {
             let its_readers = reports.iter().filter(|(reader, _)| reader.discovers(source.member));
             let failures: Option<Vec<_>> = its_readers
                 .map(|(_, report)| report.failure(source.slot?).filter(|failure| !failure.is_local()))
                 .collect();
             if let Some(failures) = failures.filter(|failures| failures.len() >= MIN_WITNESSES) {
-                let (cause, fix) = explain(failures[0], &source.member.name);
+                let (cause, fix) = explain(failures[0], pass, source);
                 let message = format!("none of its {} readers can use it: {cause}; {fix}", failures.len());
                 unreachable.insert(&source.member.name, Reason::SourceUnreachable.because(message));
             }
         }
-        Self { spec: &pass.mesh.spec, sources, unreachable, istios: Istios::of(pass, &reports, sources) }
+        Self { pass, sources, unreachable, istios: Istios::of(pass, &reports, sources) }
     }
 
     pub fn problem(&self) -> Option<Finding> {
         self.istios.even_split()
     }
 
-    /// `deployed` says whether the link agent's work is applied.
-    pub fn finding(&self, reader: &Reader, deployed: Result<(), Finding>) -> Finding {
+    /// `deployed` says whether the link agent's work is applied, and `published` whether the cluster's publisher serves.
+    pub fn finding(
+        &self,
+        reader: &Reader,
+        deployed: Result<(), Finding>,
+        published: Result<(), Finding>,
+    ) -> Finding {
         let member = reader.member;
         let mut findings = Vec::from_iter(self.unreachable.get(&member.name).cloned());
         findings.extend(deployed.err());
@@ -62,6 +68,7 @@ impl<'a> Health<'a> {
                 "its link agent's report is too large or cannot be read; check that the agent's image is of this release",
             )),
             AgentState::Running(report) => {
+                findings.extend(published.err());
                 findings.extend(self.check_links(reader, report));
                 findings.extend(self.istios.check(member));
                 findings.extend(self.check_gateways(reader, report));
@@ -101,11 +108,13 @@ impl<'a> Health<'a> {
     fn check_links(&self, reader: &Reader, report: &CheckedReport) -> Option<Finding> {
         // A source that no reader reaches is named as the cause once, and not by each reader.
         let is_own_fault = |source: &Source| !self.unreachable.contains_key(&source.member.name);
-        let failing: Vec<_> =
-            self.failing(reader, report).filter(|(source, _)| is_own_fault(source)).collect();
+        let counts = |(source, failure): &(&Source, Failure)| {
+            is_own_fault(source) && (failure.is_local() || !source.publisher.is_down())
+        };
+        let failing: Vec<_> = self.failing(reader, report).filter(counts).collect();
         if let Some((source, failure)) = failing.first() {
             let name = &source.member.name;
-            let (mut cause, fix) = explain(*failure, name);
+            let (mut cause, fix) = explain(*failure, self.pass, source);
             if let Some(secret) = source.slot.and_then(|slot| report.duplicate(slot)) {
                 cause = format!("Secret {secret} there has its cluster ID");
             }
@@ -124,7 +133,15 @@ impl<'a> Health<'a> {
             })
         };
         let source = self.sources_of(reader).find(is_waiting)?;
-        let gateway_network = source.member.gateway_network(self.spec);
+        if source.publisher.is_down() {
+            return Some(
+                Reason::PublisherUnavailable.because(format!(
+                    "its link to {} waits for that cluster's publisher",
+                    source.member.name
+                )),
+            );
+        }
+        let gateway_network = source.member.gateway_network(&self.pass.mesh.spec);
         let is_proved =
             source.secret.as_ref().is_ok_and(|secret| reader.agent.uses(secret.slot, secret.serial));
         if is_proved && gateway_network.is_some_and(|network| network != reader.member.network()) {
@@ -150,55 +167,4 @@ impl<'a> Health<'a> {
             labels::ISTIO_NETWORK
         )))
     }
-}
-
-fn explain(failure: Failure, source: &ClusterName) -> (String, String) {
-    let check_url =
-        || format!("check the firewall, and annotation {} of ManagedCluster {source}", labels::API_SERVER);
-    let (cause, fix) = match failure {
-        Failure::Dns => ("its host name does not resolve", check_url()),
-        Failure::Refused => ("the connection is refused", check_url()),
-        Failure::Timeout => ("the connection times out", check_url()),
-        Failure::Other => ("the answer is not an API server's", check_url()),
-        Failure::X509 => (
-            "its certificate does not verify (x509)",
-            format!(
-                "check annotations api-server, api-server-ca and tls-server-name of ManagedCluster {source}"
-            ),
-        ),
-        Failure::Unauthorized => (
-            "its token is not accepted (401)",
-            format!(
-                "check that the URL is that of {source}, then delete its token's Secret in hub namespace {source}"
-            ),
-        ),
-        Failure::Forbidden => (
-            "its identity lacks a right (403)",
-            format!("see AccessGranted of {source}, or the role that you grant there"),
-        ),
-        Failure::Unwritable => (
-            "the cluster refuses its link agent's Secret",
-            format!(
-                "see the log of Deployment {AGENT} there, and allow that Secret in the admission policy or quota"
-            ),
-        ),
-        Failure::Proxy => {
-            ("its istiod would ask a proxy for the link agent", "add .svc to istiod's NO_PROXY".into())
-        }
-        Failure::Egress => (
-            "a NetworkPolicy keeps its istiod from the link agent",
-            format!("allow istiod's egress to port {PORT} of the pods of Deployment {AGENT}"),
-        ),
-        Failure::HostNetwork => (
-            "its istiod is on the host network",
-            format!(
-                "add a NetworkPolicy that admits its nodes to port {PORT} of the pods of Deployment {AGENT}"
-            ),
-        ),
-        Failure::Duplicate => (
-            "another Secret there has its cluster ID",
-            "take that ID out of that Secret, and out of whatever recreates it".into(),
-        ),
-    };
-    (cause.into(), fix)
 }

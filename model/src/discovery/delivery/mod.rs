@@ -1,6 +1,7 @@
-//! How each member gets to its sources: its namespace, its direct secrets or its link agent and links, and the
-//! conditions `PeersDelivered` and `LinksHealthy`.
+//! How each member gets to its sources: its namespace, its direct secrets or its link agent and links, its
+//! publisher, and the conditions `PeersDelivered` and `LinksHealthy`.
 
+mod advice;
 mod details;
 mod direct;
 mod health;
@@ -11,6 +12,7 @@ mod shared;
 mod source;
 #[cfg(test)]
 mod tests;
+mod unpublished;
 
 use super::{
     agent::{self, AgentSettings},
@@ -18,8 +20,8 @@ use super::{
     revocation::{gate, phase::is_waited_for},
 };
 use crate::base::{Entries, Live, SecretData, Work, check_applied};
-use crate::members::Pass;
-use crate::status::Report;
+use crate::members::{Member, Pass};
+use crate::status::{Gauge, Report};
 use crate::work::{Works, namespace};
 use health::Health;
 use mesh_api::records::DiscoveryRecord;
@@ -27,6 +29,7 @@ use mesh_api::{ConditionType, Finding, Mode, Reason};
 use reader::Reader;
 use shared::Shared;
 use source::Source;
+use unpublished::Unpublished;
 
 pub fn plan(
     pass: &Pass,
@@ -35,7 +38,7 @@ pub fn plan(
     settings: &AgentSettings,
     works: &mut Works,
 ) -> Report {
-    let sources = source::all(pass, staged);
+    let sources = source::all(pass, staged, &live.objects);
     let shared = Shared::new(pass, live, &sources, settings.grace());
     let readers: Vec<_> =
         pass.members().iter().map(|member| Reader::new(pass, member, live, settings)).collect();
@@ -46,7 +49,14 @@ pub fn plan(
 
     let with_agent = readers.iter().filter(|reader| reader.wants_agent(&sources));
     let agents: Vec<_> = with_agent.map(|reader| (reader.member, &reader.agent)).collect();
-    let (images, rollout) = agent::images::choose(pass, &agents, settings, &live.objects);
+    let as_source = |member: &Member| {
+        sources.get(sources.binary_search_by(|source| source.member.name.cmp(&member.name)).ok()?)
+    };
+    let publisher_health =
+        |member: &Member| as_source(member).map_or(Ok(()), |source| source.publisher.health());
+    let (images, rollout) = agent::images::choose(pass, &agents, settings, &live.objects, publisher_health);
+    let has_agents = readers.iter().any(|reader| reader.phase != ReaderPhase::Direct);
+    let mut proved_publishers = Vec::new();
     report.merge(rollout);
 
     for reader in &readers {
@@ -55,8 +65,21 @@ pub fn plan(
         let mut problems =
             Vec::from_iter(check_applied(&works.apply(namespace::work(pass.mesh, member))).err());
         problems.extend(reader.deliver_direct_secrets(&shared, works, &mut report));
+        let (own, image) = (as_source(member), images.get(&member.name).map(String::as_str));
+        let mut published = Ok(());
+        match own {
+            Some(source) if pass.mode() == Mode::Relayed => {
+                let unpublished = Unpublished::of(pass, source, &readers);
+                published =
+                    unpublished.judge(source.publisher.deliver(&reader.agent, settings, image, works));
+                proved_publishers.extend(unpublished.is_proved().then(|| member.name.clone()));
+                report.measure(Gauge::PublisherAvailable, Some(&member.name), !source.publisher.is_down());
+            }
+            // On the way back to Direct, a reader needs it until that reader's link agent has handed the link over.
+            Some(source) if has_agents => source.publisher.keep(works),
+            _ => {}
+        }
         if reader.wants_agent(&sources) {
-            let image = images.get(&member.name).map(String::as_str);
             let deployed = agent::deliver(
                 pass,
                 member,
@@ -67,23 +90,33 @@ pub fn plan(
                 works,
             );
             problems.extend(reader.deliver_links(&shared, works, &mut report));
-            report.set(&member.name, ConditionType::LinksHealthy, health.finding(reader, deployed));
+            report.set(
+                &member.name,
+                ConditionType::LinksHealthy,
+                health.finding(reader, deployed, published),
+            );
             health.measure(reader, &mut report);
         } else if reader.phase != ReaderPhase::Direct {
             problems.push(Reason::Pending.because("waiting for its link agent to be removed"));
         }
-        let own = sources.binary_search_by(|source| source.member.name.cmp(&member.name)).ok();
-        let own = own.map(|index| &sources[index]);
         problems.extend(own.and_then(|source| check_own_secret(source, pass).err()));
         *report.member(&member.name) = details::of(reader, own, &sources);
         let finding = Finding::worst(problems).unwrap_or(Reason::Delivered.into());
         report.set(&member.name, ConditionType::PeersDelivered, member.unless_offline(finding));
     }
     record_progress(pass, &readers, &sources, &mut report);
+    let moving = readers.iter().filter(|reader| reader.phase == ReaderPhase::Moving);
+    report.records.discovery = Some(DiscoveryRecord {
+        mode: pass.mode(),
+        direct_readers: moving.map(|reader| reader.member.name.clone()).collect(),
+        proved_publishers,
+        has_agents: has_agents && pass.mode() == Mode::Direct,
+        exposed_cas: Default::default(),
+    });
     report
 }
 
-/// What the other controllers need to know for a revocation, and for a change of mode.
+/// What the other controllers need to know for a revocation.
 fn record_progress(pass: &Pass, readers: &[Reader], sources: &[Source], report: &mut Report) {
     let awaited: Vec<_> = readers.iter().filter(|reader| is_waited_for(pass, reader.member)).collect();
     for reader in &awaited {
@@ -97,10 +130,6 @@ fn record_progress(pass: &Pass, readers: &[Reader], sources: &[Source], report: 
         report.records_of(&source.member.name).delivery =
             gate::progress(pass, source.member, secret.serial, readers_progress);
     }
-    let moving = readers.iter().filter(|reader| reader.phase == ReaderPhase::Moving);
-    let direct_readers = moving.map(|reader| reader.member.name.clone()).collect();
-    report.records.discovery =
-        Some(DiscoveryRecord { mode: pass.mode(), direct_readers, exposed_cas: Default::default() });
 }
 
 /// A missing or expired secret counts against its source, not against the healthy clusters that read it.

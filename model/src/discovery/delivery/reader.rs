@@ -115,10 +115,11 @@ impl<'a> Reader<'a> {
         // istiod cannot finish syncing a peer that still has the Relayed role.
         let is_ready_for_istiod = access.is_direct() || source.member.is_offline();
         match self.phase {
-            ReaderPhase::Direct => Wanted::Secret(secret.direct_secret()),
             ReaderPhase::Moving if self.agent.has_proved(secret.slot, secret.serial) => Wanted::Nothing,
-            ReaderPhase::Moving => Wanted::Update(secret.direct_secret()),
             ReaderPhase::Relayed => Wanted::Nothing,
+            _ if secret.lacks_api_server() => Wanted::Unchanged,
+            ReaderPhase::Direct => Wanted::Secret(secret.direct_secret()),
+            ReaderPhase::Moving => Wanted::Update(secret.direct_secret()),
             ReaderPhase::Returning if !is_ready_for_istiod => Wanted::Unchanged,
             ReaderPhase::Returning | ReaderPhase::Returned => Wanted::Secret(secret.unlabelled_secret()),
         }

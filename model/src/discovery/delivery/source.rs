@@ -1,15 +1,18 @@
 //! The remote secrets that a mesh has to deliver, each built once and shared by all its readers.
 
 use crate::base::{
-    Entries, Entry, Mesh, SecretData,
+    Entries, Entry, Mesh, SecretData, Work,
     staged::{self, RemoteSecret},
 };
-use crate::discovery::pacing::{Arrival, Bursts, SUCCESSORS_APART};
+use crate::discovery::{
+    pacing::{Arrival, Bursts, SUCCESSORS_APART},
+    publisher::Publisher,
+};
 use crate::members::{Member, Pass};
 use crate::status::renewal::{self, Renewal};
 use jiff::Timestamp;
 use k8s_openapi::{ByteString, api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta};
-use mesh_api::link::{Link, Slot, direct_secret_name};
+use mesh_api::link::{Credential, Link, PublisherAddress, Slot, direct_secret_name};
 use mesh_api::ocm::work::{DataPart, Manifest};
 use mesh_api::records::IdentityRecord;
 use mesh_api::staged::{Content, SLOTS_PER_WORK};
@@ -27,6 +30,7 @@ pub struct Source<'a> {
     pub secret: Result<Deliverable<'a>, Finding>,
     /// The source's token has just been rotated, outside a revocation.
     pub renewal: Option<Renewal>,
+    pub publisher: Publisher<'a>,
 }
 
 pub struct Deliverable<'a> {
@@ -37,6 +41,7 @@ pub struct Deliverable<'a> {
     /// The identity whose token the secret contains.
     pub serial: Serial,
     pub arrival: Arrival,
+    own_address: Option<PublisherAddress>,
     mesh: &'a Mesh,
     member: &'a Member,
     staged: &'a Entry<SecretData>,
@@ -63,15 +68,26 @@ impl Deliverable<'_> {
         let build = || {
             let credential = staged::credential(self.staged).map_err(|rule| invalid(self.staged, rule))?;
             let gateway_network = self.member.gateway_network(&self.mesh.spec).map(Into::into);
-            let link = Link { slot: self.slot, credential: Some(credential.clone()), gateway_network };
+            let credential = Credential { publisher: self.own_address.clone(), ..credential.clone() };
+            let link = Link { slot: self.slot, credential: Some(credential), gateway_network };
             Ok(DataPart::sealing(link.to_data(&self.member.name), &Link::token_key(&self.member.name)))
         };
         self.link.get_or_init(build).as_ref().map_err(Finding::clone)
     }
 
+    pub fn has_own_address(&self) -> bool {
+        self.own_address.is_some()
+    }
+
+    /// Such a kubeconfig is of no use as a direct secret.
+    pub fn lacks_api_server(&self) -> bool {
+        staged::credential(self.staged).is_ok_and(|credential| credential.urls.is_empty())
+    }
+
     /// The URL leaves out any password or query, which a user's kubeconfig may have.
     pub fn url(&self) -> Option<String> {
-        let url = Url::parse(staged::credential(self.staged).ok()?.urls.first()?).ok()?;
+        let api_server = staged::credential(self.staged).ok()?.urls.first();
+        let url = Url::parse(self.own_address.as_ref().map(|address| &address.url).or(api_server)?).ok()?;
         Some(format!("{}{:.512}", url.origin().ascii_serialization(), url.path().trim_end_matches('/')))
     }
 
@@ -94,7 +110,11 @@ impl Deliverable<'_> {
 }
 
 /// Returns the sources sorted by name.
-pub fn all<'a>(pass: &Pass<'a>, staged: &'a Entries<SecretData>) -> Vec<Source<'a>> {
+pub fn all<'a>(
+    pass: &'a Pass<'a>,
+    staged: &'a Entries<SecretData>,
+    works: &'a Entries<Work>,
+) -> Vec<Source<'a>> {
     let staged = staged::by_cluster(staged, Content::RemoteSecret);
     let mut members: Vec<_> = (pass.members().iter().filter(|member| member.is_source))
         .map(|member| (member, staged.get(&member.name).copied()))
@@ -108,11 +128,13 @@ pub fn all<'a>(pass: &Pass<'a>, staged: &'a Entries<SecretData>) -> Vec<Source<'
         let recorded_slot = pass.staged(member).map(|record| record.slot);
         let life = secret.and_then(|secret| routine_life(pass, member, secret));
         let renewal = Renewal::of(pass, member, ConditionType::PeersDelivered, life);
+        let publisher = Publisher::of(pass, member, works);
         let secret = match secret {
             _ if member.is_absent => Err(Reason::ClusterNotFound.into()),
             None => Err(Reason::RemoteSecretMissing
                 .because("it has no staged remote secret; peers keep what they have")),
             Some(secret) => deliverable(pass, member, secret, recorded_slot, &mut ids, &mut slots)
+                .map(|secret| Deliverable { own_address: publisher.own_address(), ..secret })
                 .map_err(|rule| invalid(secret, rule)),
         };
         let slot = secret.as_ref().ok().map(|secret| secret.slot).or(recorded_slot);
@@ -123,6 +145,7 @@ pub fn all<'a>(pass: &Pass<'a>, staged: &'a Entries<SecretData>) -> Vec<Source<'
             slot,
             secret,
             renewal,
+            publisher,
         });
     }
     sources.sort_by_key(|source| &source.member.name);
@@ -153,6 +176,7 @@ fn deliverable<'a>(
         not_after: staged::not_after(staged),
         serial: staged::serial(staged),
         arrival: arrival(pass, member, staged, slot),
+        own_address: None,
         mesh: pass.mesh,
         member,
         staged,

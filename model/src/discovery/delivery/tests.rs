@@ -51,26 +51,6 @@ fn istio(cluster: &str) -> LocalIstio {
 }
 
 #[test]
-fn a_relayed_source_grants_lists_and_watches_and_no_secret() {
-    let fixture = relayed(ABC);
-    let roles = manifests(&fixture, "a", "rbac");
-    let mut granted = Vec::new();
-    for role in roles.iter().filter(|role| role["rules"].is_array()) {
-        for rule in role["rules"].as_array().unwrap() {
-            assert_eq!(rule["verbs"], json!(["list", "watch"]));
-            let limit = rule["resourceNames"][0].as_str().or(role["metadata"]["namespace"].as_str());
-            granted.push(format!("{} {}", rule["resources"][0].as_str().unwrap(), limit.unwrap_or("*")));
-        }
-    }
-    granted.sort();
-    assert_eq!(
-        granted.join(", "),
-        "configmaps istio-system, configmaps multicluster-mesh:none, customresourcedefinitions *, endpointslices *, \
-         gateways *, namespaces *, nodes *, pods *, secrets multicluster-mesh:none, services *, workloadentries *"
-    );
-}
-
-#[test]
 fn a_rotation_writes_one_work_for_each_reader_and_changes_no_report() {
     let mut fixture = relayed(ABC);
     let (agent, before) = (work(&fixture, "b", "agent"), writes(&fixture, "b", "links-0"));

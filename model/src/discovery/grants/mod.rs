@@ -4,7 +4,6 @@ mod reader_role;
 mod work;
 
 pub use reader_role::{ExtraRules, RoleSettings, parse_rules};
-pub use work::role_ref;
 
 use super::mode_change;
 use crate::base::{Account, Entries, Live, Work, ocm::account::addon_namespace};
@@ -56,11 +55,15 @@ fn grant_source(
         None => live.map(|work| work::access_of(work)),
     };
     record.access = mode_change::next_access(pass, source, before);
+    let was_published = record.published || live.is_some_and(|work| work::is_published(work));
+    let is_published = matches!(record.access, Access::Narrowing | Access::Relayed)
+        && (was_published || before.is_none() || mode_change::has_proved_publisher(pass, source));
 
     let reported = reported_namespace(snapshot, source);
     // While the add-on is away, the grant stays in its last namespace and still follows the mesh.
     let namespace = reported.clone().or_else(|cause| record.namespace.clone().ok_or(cause));
     let grant = namespace.and_then(|namespace| grant(pass, snapshot, role, source, record.access, namespace));
+    let grant = grant.map(|grant| Grant { is_published, ..grant });
     if let Ok(grant) = &grant {
         if record.namespace.as_ref() != Some(&grant.namespace) {
             record.namespace = Some(grant.namespace.clone());
@@ -78,6 +81,8 @@ fn grant_source(
             other.and(Err(Reason::Pending.because("recording its new role")))
         }
     };
+    // Until the cluster has applied it, the wide role of an earlier grant is still in force.
+    record.published = is_published && (applied.is_ok() || record.published || before.is_none());
     if applied.is_ok() {
         note_applied(pass, source, &mut record);
     }
@@ -133,6 +138,8 @@ fn grant<'a>(
     Ok(Grant {
         mesh: pass.mesh,
         mode: pass.mode(),
+        is_published: false,
+        allows_publisher: access != Access::Direct || mode_change::has_publishers(pass),
         settings,
         access,
         namespace,

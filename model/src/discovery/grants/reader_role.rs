@@ -1,8 +1,10 @@
-//! What a peer may read. In `Relayed` that is what istiod asks for, and no Secret. In `Direct` it is the read
+//! What a peer may read. In `Relayed` that is the publisher alone. In `Direct` it is the read
 //! rules of Istio's own reader role, whose write verbs are for primary-remote meshes and for service export.
 
+use crate::work::rbac::rule;
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use mesh_api::link::{COLLECTIONS, Collection, NO_SUCH_NAME, Scope};
+use mesh_api::publisher::PROXIED_NAME;
 
 /// A hub admin's choices are flags, so that a mesh's author cannot widen the role.
 #[derive(Clone, Default)]
@@ -89,30 +91,32 @@ pub fn retiring_rules(settings: &RoleSettings) -> Vec<PolicyRule> {
     }
 }
 
-/// The rules of `Relayed` that apply across the cluster.
-pub fn relayed_rules() -> Vec<PolicyRule> {
-    let whole = COLLECTIONS.iter().filter(|collection| collection.scope == Scope::Everything);
-    whole.map(list_rule).chain(empty_list_rules()).collect()
+/// The one rule of `Relayed`, in the control-plane namespace.
+pub fn publisher_rule() -> PolicyRule {
+    rule("", "services/proxy", Some(PROXIED_NAME), &["get"])
+}
+
+/// What format 2 granted across the cluster in `Relayed`. A source that has it keeps it until its publisher is proved.
+pub fn format_2_rules() -> Vec<PolicyRule> {
+    let whole = COLLECTIONS
+        .iter()
+        .filter(|collection| collection.scope == Scope::Everything && collection.is_in_format_2());
+    whole.map(|collection| list_rule(collection, None)).chain(empty_list_rules()).collect()
+}
+
+pub fn format_2_control_plane_rules() -> impl Iterator<Item = PolicyRule> {
+    let collections = COLLECTIONS.iter().filter(|collection| collection.scope == Scope::ControlPlane);
+    collections.map(|collection| list_rule(collection, None))
 }
 
 /// These rules allow the lists that the relay narrows to a name that nothing has.
 pub fn empty_list_rules() -> impl Iterator<Item = PolicyRule> {
-    (COLLECTIONS.iter().filter(|collection| collection.scope != Scope::Everything)).map(|collection| {
-        PolicyRule { resource_names: Some(vec![NO_SUCH_NAME.into()]), ..list_rule(collection) }
-    })
+    let collections = COLLECTIONS.iter().filter(|collection| collection.scope != Scope::Everything);
+    collections.map(|collection| list_rule(collection, Some(NO_SUCH_NAME)))
 }
 
-pub fn control_plane_rules() -> Vec<PolicyRule> {
-    COLLECTIONS.iter().filter(|collection| collection.scope == Scope::ControlPlane).map(list_rule).collect()
-}
-
-fn list_rule(collection: &Collection) -> PolicyRule {
-    PolicyRule {
-        api_groups: Some(vec![collection.group.into()]),
-        resources: Some(vec![collection.resource.into()]),
-        verbs: vec!["list".into(), "watch".into()],
-        ..PolicyRule::default()
-    }
+fn list_rule(collection: &Collection, name: Option<&str>) -> PolicyRule {
+    rule(collection.group, collection.resource, name, &["list", "watch"])
 }
 
 fn read_rule((groups, resources): Readable) -> PolicyRule {

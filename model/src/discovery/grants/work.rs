@@ -4,8 +4,9 @@ use super::reader_role::{self, RoleSettings};
 use crate::base::{
     Desired, Entry, Mesh, Presence, Work, Written, check_applied, ocm::work::WorkBody, waiting_for_agent,
 };
+use crate::work::rbac::role_ref;
 use k8s_openapi::{
-    api::rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, RoleRef, Subject},
+    api::rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, Subject},
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use mesh_api::ocm::work::{Manifest, WorkSpec};
@@ -14,12 +15,18 @@ use mesh_api::{ClusterName, Controller, Finding, Mode, Reason, labels};
 
 /// This annotation is on the work, where it outlives a lost status. It is absent for `Direct`.
 const ACCESS: &str = "mesh.open-cluster-management.io/access";
+/// This annotation is on a work whose role allows only the publisher.
+const PUBLISHED: &str = "mesh.open-cluster-management.io/published";
 
 pub struct Grant<'a> {
     pub mesh: &'a Mesh,
     pub mode: Mode,
     pub settings: &'a RoleSettings,
     pub access: Access,
+    /// The Relayed role allows nothing but the publisher.
+    pub is_published: bool,
+    /// Some readers come through the publisher.
+    pub allows_publisher: bool,
     /// Where the add-on creates its ServiceAccounts.
     pub namespace: String,
     pub account: String,
@@ -35,6 +42,10 @@ pub fn access_of(work: &Entry<Work>) -> Access {
     work.meta.annotation(ACCESS).and_then(|access| access.parse().ok()).unwrap_or_default()
 }
 
+pub fn is_published(work: &Entry<Work>) -> bool {
+    work.meta.annotation(PUBLISHED).is_some()
+}
+
 impl Grant<'_> {
     pub fn work(&self, cluster: &ClusterName) -> Desired<Work> {
         let mut spec = WorkSpec::default();
@@ -48,6 +59,7 @@ impl Grant<'_> {
         let work = Desired::on(cluster, work_name(self.mesh), WorkBody { spec });
         match self.access {
             Access::Direct => work,
+            access if self.is_published => work.annotation(ACCESS, access).annotation(PUBLISHED, true),
             access => work.annotation(ACCESS, access),
         }
     }
@@ -67,46 +79,59 @@ impl Grant<'_> {
             // The work agent cannot change a roleRef, so another role means another binding.
             return vec![self.binding(&format!("{name}:role:{existing}"), existing, [&self.account])];
         }
-        let mut rules = match self.is_narrow() {
-            true => reader_role::relayed_rules(),
-            false => self
-                .for_the_relay_too(reader_role::direct_rules(self.mesh.spec.security.discovery.read_secrets)),
-        };
+        let mut rules =
+            self.cluster_rules(reader_role::direct_rules(self.mesh.spec.security.discovery.read_secrets));
         rules.extend(self.settings.extra_rules.0.iter().cloned());
-        vec![role(self.mesh, &name, rules), self.binding(&name, &name, [&self.account])]
+        self.cluster_role(&name, rules, [&self.account])
     }
 
     fn for_retiring(&self) -> Vec<Manifest> {
         if self.retiring.is_empty() {
             return Vec::new();
         }
-        let name = format!("{}:retiring", self.name());
-        let rules = match self.is_narrow() {
-            true => reader_role::relayed_rules(),
-            false => self.for_the_relay_too(reader_role::retiring_rules(self.settings)),
-        };
-        vec![role(self.mesh, &name, rules), self.binding(&name, &name, &self.retiring)]
+        let rules = self.cluster_rules(reader_role::retiring_rules(self.settings));
+        self.cluster_role(&format!("{}:retiring", self.name()), rules, &self.retiring)
     }
 
-    /// While the mode changes, some readers come through their link agent.
-    fn for_the_relay_too(&self, mut rules: Vec<PolicyRule>) -> Vec<PolicyRule> {
-        if self.mode == Mode::Relayed || self.access == Access::Widening {
-            rules.extend(reader_role::empty_list_rules());
+    fn cluster_rules(&self, mut direct_rules: Vec<PolicyRule>) -> Vec<PolicyRule> {
+        if self.is_narrow() {
+            return if self.is_published { Vec::new() } else { reader_role::format_2_rules() };
         }
-        rules
+        // While the mode changes, a link agent of format 2 may list the API server.
+        if self.mode == Mode::Relayed || self.access == Access::Widening {
+            direct_rules.extend(reader_role::empty_list_rules());
+        }
+        direct_rules
     }
 
-    /// istiod reads its peer's mesh configuration in the control plane's namespace.
+    fn cluster_role<'a>(
+        &self,
+        name: &str,
+        rules: Vec<PolicyRule>,
+        accounts: impl IntoIterator<Item = &'a String>,
+    ) -> Vec<Manifest> {
+        if rules.is_empty() {
+            return Vec::new();
+        }
+        let role =
+            ClusterRole { metadata: metadata(self.mesh, name), rules: Some(rules), aggregation_rule: None };
+        vec![Manifest::of(&role), self.binding(name, name, accounts)]
+    }
+
     fn in_control_plane(&self) -> Vec<Manifest> {
         let has_own_role = self.settings.existing_cluster_role.is_none();
         let accounts: Vec<_> = self.retiring.iter().chain(has_own_role.then_some(&self.account)).collect();
-        if !self.is_narrow() || accounts.is_empty() {
+        if !self.allows_publisher || accounts.is_empty() {
             return Vec::new();
         }
         let name = self.name();
         let namespace = Some(self.mesh.spec.control_plane.namespace.clone());
         let metadata = ObjectMeta { namespace, ..metadata(self.mesh, &name) };
-        let role = Role { metadata: metadata.clone(), rules: Some(reader_role::control_plane_rules()) };
+        let mut rules = vec![reader_role::publisher_rule()];
+        if self.is_narrow() && !self.is_published {
+            rules.extend(reader_role::format_2_control_plane_rules());
+        }
+        let role = Role { metadata: metadata.clone(), rules: Some(rules) };
         let binding =
             RoleBinding { metadata, role_ref: role_ref("Role", &name), subjects: self.subjects(accounts) };
         vec![Manifest::of(&role), Manifest::of(&binding)]
@@ -134,14 +159,6 @@ impl Grant<'_> {
         });
         Some(subjects.collect())
     }
-}
-
-pub fn role_ref(kind: &str, name: &str) -> RoleRef {
-    RoleRef { api_group: "rbac.authorization.k8s.io".into(), kind: kind.into(), name: name.into() }
-}
-
-fn role(mesh: &Mesh, name: &str, rules: Vec<PolicyRule>) -> Manifest {
-    Manifest::of(&ClusterRole { metadata: metadata(mesh, name), rules: Some(rules), aggregation_rule: None })
 }
 
 fn metadata(mesh: &Mesh, name: &str) -> ObjectMeta {

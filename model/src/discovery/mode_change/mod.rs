@@ -19,6 +19,9 @@
 //! | `Relayed` | The Relayed role | The mode is `Direct` | Without manifestwork-controller the mode is `Direct` |
 //! | `Widening` | Istio's reader role, once this is recorded | The cluster has applied that. Only then are its readers sent a direct secret | |
 //!
+//! The Relayed role allows only the publisher, once every reader has proved that. Until then it is the role of format 2,
+//! under which a straggler still discovers.
+//!
 //! When no source is `Direct` any more, one round of revocation retires the identities that could read Secrets.
 
 #[cfg(test)]
@@ -26,7 +29,7 @@ mod tests;
 
 use crate::members::{Member, Pass};
 use mesh_api::records::{Access, DiscoveryRecord};
-use mesh_api::{ClusterName, Mode};
+use mesh_api::{ClusterName, Controller, Mode};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ReaderPhase {
@@ -122,6 +125,18 @@ fn may_narrow(pass: &Pass, source: &Member) -> bool {
     source.is_hub()
         || direct_until.is_some_and(|time| time <= pass.now)
         || Moved::of_readers(pass, source) == Moved::All
+}
+
+/// Whether a source that has had a wider role can do with one that allows only its publisher.
+pub fn has_proved_publisher(pass: &Pass, source: &Member) -> bool {
+    pass.mesh.status.discovery.as_ref().is_some_and(|record| record.proved_publishers.contains(&source.name))
+}
+
+/// Whether any reader may come through a publisher. After a change to `Direct`, some do for a while.
+pub fn has_publishers(pass: &Pass) -> bool {
+    let record = pass.mesh.status.discovery.as_ref().filter(|_| pass.is_enabled(Controller::Manifestwork));
+    pass.mode() == Mode::Relayed
+        || record.is_some_and(|record| record.mode == Mode::Relayed || record.has_agents)
 }
 
 /// Whether we know that none of the member's identities can read a Secret there.

@@ -1,14 +1,13 @@
 //! Where peers find a cluster and what they call it. The cluster itself can write all of these inputs.
 
 use super::token::MAX_CA_INPUT;
-use crate::base::{Certificates, Meta};
+use crate::base::{Certificates, Meta, https_url::HttpsUrl};
 use crate::members::Member;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use mesh_api::names::is_dns_label;
 use mesh_api::ocm::cluster::ClientConfig;
-use mesh_api::staged::MAX_KUBECONFIG;
+use mesh_api::staged::{MAX_KUBECONFIG, NO_API_SERVER};
 use mesh_api::{Finding, Mode, Reason, labels};
-use url::{Host, Url};
 
 pub struct Endpoint {
     pub id: String,
@@ -40,13 +39,31 @@ pub enum ServerTrust {
     System,
 }
 
-struct Server {
-    text: String,
-    url: Url,
-}
-
 impl Endpoint {
-    pub fn of(member: &Member) -> Result<Self, Finding> {
+    /// A source whose publisher has an address of its own needs none for its API server.
+    pub fn of(member: &Member, has_own_address: bool) -> Result<Self, Finding> {
+        match Self::at_api_server(member) {
+            Err(cause) if has_own_address && cause.reason == Reason::NoUsableEndpoint => {
+                Ok(Self::without_api_server(member))
+            }
+            endpoint => endpoint,
+        }
+    }
+
+    pub fn without_api_server(member: &Member) -> Self {
+        let server = format!("https://{}{NO_API_SERVER}", member.name);
+        Self {
+            id: member.cluster_id().into(),
+            address: server.clone(),
+            server,
+            server_name: None,
+            trust: ServerTrust::System,
+            offered_urls: 0,
+            fallbacks: Vec::new(),
+        }
+    }
+
+    fn at_api_server(member: &Member) -> Result<Self, Finding> {
         let meta = member.meta();
         let cluster = member.cluster.view.as_ref().ok_or_else(|| {
             Reason::Undecodable
@@ -116,10 +133,10 @@ fn annotated_server(
     url: &str,
     configs: &[ClientConfig],
     trust: Option<ServerTrust>,
-) -> Result<(Server, ServerTrust), Finding> {
-    let server = Server::parse(url).map_err(|rule| invalid(labels::API_SERVER, rule))?;
+) -> Result<(HttpsUrl, ServerTrust), Finding> {
+    let server = HttpsUrl::parse(url).map_err(|rule| invalid(labels::API_SERVER, rule))?;
     let same_url =
-        configs.iter().find(|config| Server::parse(&config.url).is_ok_and(|other| other.url == server.url));
+        configs.iter().find(|config| HttpsUrl::parse(&config.url).is_ok_and(|other| other.url == server.url));
     let trust = match (trust, same_url) {
         (Some(trust), _) => trust,
         (None, Some(config)) => ServerTrust::Agent(ca_bundle(config)?),
@@ -132,9 +149,9 @@ fn annotated_server(
 fn first_usable_server(
     configs: &[ClientConfig],
     trust: Option<ServerTrust>,
-) -> Result<(Server, ServerTrust), Finding> {
+) -> Result<(HttpsUrl, ServerTrust), Finding> {
     let mut attempts = configs.iter().map(|config| {
-        let server = Server::for_peers(&config.url).map_err(unusable)?;
+        let server = HttpsUrl::for_peers(&config.url).map_err(unusable)?;
         match &trust {
             Some(trust) => Ok((server, trust.clone())),
             None => Ok((server, ServerTrust::Agent(ca_bundle(config)?))),
@@ -146,12 +163,12 @@ fn first_usable_server(
 
 fn fallbacks(
     configs: &[ClientConfig],
-    first: &Server,
+    first: &HttpsUrl,
     server_name: Option<&str>,
     trust: &ServerTrust,
 ) -> Vec<Fallback> {
     let usable = configs.iter().filter_map(|config| {
-        let server = Server::for_peers(&config.url).ok().filter(|server| server.url != first.url)?;
+        let server = HttpsUrl::for_peers(&config.url).ok().filter(|server| server.url != first.url)?;
         let ca = match trust {
             ServerTrust::Agent(_) => ca_bundle(config).ok()?,
             ServerTrust::Only(_) | ServerTrust::System => Certificates::default(),
@@ -198,54 +215,6 @@ pub fn read_ca(pem: &[u8], source: &str) -> Result<Certificates, Finding> {
     })
 }
 
-impl Server {
-    /// A proxy may tell clusters apart by server name alone.
-    fn address(&self, server_name: Option<&str>) -> String {
-        [self.url.as_str()].into_iter().chain(server_name).collect::<Vec<_>>().join(" ")
-    }
-
-    /// The error never quotes the text, which may contain a password.
-    fn parse(text: &str) -> Result<Self, &'static str> {
-        let text = text.trim().trim_end_matches('/');
-        let rest = (text.split_once("://").filter(|(scheme, _)| scheme.eq_ignore_ascii_case("https")))
-            .ok_or("must start with https://")?
-            .1;
-        // Browsers' URL parsing forgives these, and Go's, which istiod uses, does not.
-        let is_strict =
-            !rest.starts_with('/') && rest.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
-        let text = format!("https://{rest}");
-        let url = match Url::parse(&text) {
-            Ok(url) if is_strict && text.len() <= 2048 => url,
-            _ => return Err("must be a valid URL"),
-        };
-        if !url.username().is_empty()
-            || url.password().is_some()
-            || url.query().is_some()
-            || url.fragment().is_some()
-        {
-            return Err("must have no user, query or fragment");
-        }
-        Ok(Self { text, url })
-    }
-
-    /// Refuses a local address, since a peer that dialled it would reach itself.
-    fn for_peers(text: &str) -> Result<Self, &'static str> {
-        let server = Self::parse(text)?;
-        let is_local = match server.url.host() {
-            Some(Host::Domain(host)) => {
-                let host = host.trim_end_matches('.');
-                matches!(host, "localhost" | "kubernetes" | "kubernetes.default" | "kubernetes.default.svc")
-                    || host.ends_with(".localhost")
-                    || host.starts_with("kubernetes.default.svc.")
-            }
-            Some(Host::Ipv4(ip)) => ip.is_loopback() || ip.is_unspecified(),
-            Some(Host::Ipv6(ip)) => ip.to_canonical().is_loopback() || ip.to_canonical().is_unspecified(),
-            None => true,
-        };
-        if is_local { Err("only works inside that cluster") } else { Ok(server) }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -258,7 +227,7 @@ mod tests {
             ("HTTPS://[2001:db8::1]:6443", "https://[2001:db8::1]:6443"),
             ("https://kubernetes.example.com", "https://kubernetes.example.com"),
         ] {
-            assert_eq!(Server::for_peers(given).map(|server| server.text).as_deref(), Ok(expected));
+            assert_eq!(HttpsUrl::for_peers(given).map(|server| server.text).as_deref(), Ok(expected));
         }
     }
 
@@ -283,7 +252,7 @@ mod tests {
             "https://kubernetes.default",
             "https://kubernetes.default.svc.cluster.local:443",
         ] {
-            assert!(Server::for_peers(given).is_err(), "{given}");
+            assert!(HttpsUrl::for_peers(given).is_err(), "{given}");
         }
     }
 }

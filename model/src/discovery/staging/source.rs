@@ -9,6 +9,7 @@ use crate::base::{
     Account, Body, Certificates, Desired, Entries, Entry, SecretData,
     staged::{self, SecretBody},
 };
+use crate::discovery::publisher;
 use crate::discovery::revocation::handover::Successor;
 use crate::members::{Member, Pass};
 use jiff::Timestamp;
@@ -33,6 +34,8 @@ pub struct Source<'a> {
     pub key: ObjectKey,
     pub staged: Option<&'a Entry<SecretData>>,
     pub endpoint: Result<Endpoint, Finding>,
+    /// Its readers dial its publisher itself.
+    pub has_own_address: bool,
     pub recorded: Option<&'a StagedRecord>,
     /// The newest of the member's identities whose token may have been staged.
     pub in_use: Option<Serial>,
@@ -61,6 +64,8 @@ impl<'a> Source<'a> {
             ObjectKey::namespaced(namespace, pass.mesh.key.name_for_cluster(&member.name, "remote-secret"));
         let staged = staged.get(&key).map(AsRef::as_ref);
         let recorded = pass.staged(member);
+        let has_own_address =
+            pass.mode() == Mode::Relayed && publisher::has_own_address(&pass.mesh.spec, member);
         let still_exists = |serial: &Serial| {
             pass.identity(member)
                 .is_none_or(|identity| identity.serial == *serial || identity.retiring.contains(serial))
@@ -70,7 +75,12 @@ impl<'a> Source<'a> {
             member,
             key,
             staged,
-            endpoint: if member.is_source { Endpoint::of(member) } else { Err(Reason::NotRead.into()) },
+            endpoint: if member.is_source {
+                Endpoint::of(member, has_own_address)
+            } else {
+                Err(Reason::NotRead.into())
+            },
+            has_own_address,
             recorded,
             in_use: mentioned.into_iter().flatten().filter(still_exists).max(),
             pass,

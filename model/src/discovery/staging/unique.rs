@@ -29,6 +29,13 @@ pub fn refuse_duplicates(sources: &mut [Source]) {
         (lost_before, borrows_id, source.member.meta().created)
     });
     for source in by_precedence {
+        // Private API servers often have the same address.
+        let is_taken = |endpoint: &Endpoint| {
+            owners.addresses.get(&endpoint.address).is_some_and(|owner| **owner != source.member.name)
+        };
+        if source.has_own_address && source.endpoint.as_ref().is_ok_and(is_taken) {
+            source.endpoint = Ok(Endpoint::without_api_server(source.member));
+        }
         if let Ok(endpoint) = &source.endpoint
             && let Err(duplicate) = owners.add(&source.member.name, endpoint)
         {

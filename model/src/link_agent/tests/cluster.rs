@@ -14,7 +14,7 @@ use crate::link_agent::{
 };
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
-use mesh_api::link::{AgentConfig, AgentReport, Credential, Failure, Link, LinkGroup, LocalIstio};
+use mesh_api::link::{AgentConfig, AgentReport, Credential, Failure, Link, LinkGroup, LocalIstio, Via};
 use mesh_api::{ClusterName, Mode, Serial, labels};
 use serde_json::{Value, json};
 use std::{collections::BTreeMap, sync::Arc};
@@ -80,6 +80,8 @@ impl Cluster {
             server_name: None,
             ca: Vec::new(),
             token: format!("token-{serial}"),
+            via: Via::default(),
+            publisher: None,
         };
         let slot = self.group.links.get(source).map_or(self.group.links.len() as u16, |link| link.slot);
         self.group.links.insert(source.into(), Link::new(slot, Some(credential)));
@@ -89,7 +91,7 @@ impl Cluster {
     pub fn prove(&mut self, source: &str) {
         let credential = self.group.links[source].credential.as_ref().unwrap();
         let findings = self.findings.get_mut(source).unwrap();
-        findings.proved = Some(Access::new(credential, &credential.urls[0]));
+        findings.proved = Some(Access::new(credential, &credential.urls[0], Via::ServiceProxy));
         findings.record(Ok(()));
     }
 
@@ -159,7 +161,9 @@ impl Cluster {
     }
 
     pub fn report_text(&self) -> String {
-        report::to_text(&self.report(None, &AgentReport::default()))
+        let mut report = self.report(None, &AgentReport::default());
+        assert_eq!(report.unpublished.take(), Some(Default::default()));
+        report::to_text(&report)
     }
 
     fn write(&mut self, write: Write) -> Option<String> {

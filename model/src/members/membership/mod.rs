@@ -132,6 +132,9 @@ impl<'a> Memberships<'a> {
             enrolled.map(|(name, enrolled)| Member::new(name, enrolled, self.fleet.cluster(name))).collect();
         let empty_link =
             mesh.spec.topology.as_ref().and_then(|topology| sources::mark(topology, &mut members));
+        for member in members.iter_mut().filter(|_| mesh.spec.shares_nothing()) {
+            (member.terms, member.is_source) = (member.terms.under(&mesh.spec), false);
+        }
         if mesh.mode(self.enabled) == Mode::Direct && mesh.spec.security.discovery.read_secrets {
             members.iter_mut().filter(|member| member.is_source && member.is_hub()).for_each(refuse_hub);
         }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use mesh_api::records::Links;
 use mesh_api::roster::{Cause, Roster, Terms, Wait};
-use mesh_api::spec::Topology;
+use mesh_api::spec::{Share, Topology};
 use mesh_api::{ClusterName, Digest};
 use std::collections::BTreeMap;
 
@@ -20,6 +20,7 @@ pub enum Change {
     Id(ClusterName, String),
     /// The new topology, and each cluster's links under it.
     Topology(Option<Topology>, BTreeMap<ClusterName, Links>),
+    Share(Share),
     IssuerRemoved,
     OperatorRemoved,
     IstioRemoved,
@@ -32,7 +33,11 @@ impl Change {
             | Self::Terms(cluster, ..)
             | Self::Network(cluster, _)
             | Self::Id(cluster, _) => Some(cluster),
-            Self::Topology(..) | Self::IssuerRemoved | Self::OperatorRemoved | Self::IstioRemoved => None,
+            Self::Topology(..)
+            | Self::Share(_)
+            | Self::IssuerRemoved
+            | Self::OperatorRemoved
+            | Self::IstioRemoved => None,
         }
     }
 
@@ -43,6 +48,7 @@ impl Change {
             Self::Id(..) => Cause::IdChanged,
             Self::IstioRemoved => Cause::IstioRemoved,
             Self::Topology(..) => Cause::TopologyChanged,
+            Self::Share(_) => Cause::ShareNarrowed,
             Self::IssuerRemoved => Cause::IssuerRemoved,
             Self::OperatorRemoved => Cause::OperatorRemoved,
         }
@@ -69,6 +75,7 @@ impl Change {
             Self::Network(_, network) => Digest::of(network).short(),
             Self::Id(_, id) => Digest::of(id).short(),
             Self::Topology(topology, _) => Digest::of(topology).short(),
+            Self::Share(share) => Digest::of(share).short(),
             Self::Departure(..) | Self::IssuerRemoved | Self::OperatorRemoved | Self::IstioRemoved => {
                 String::new()
             }
@@ -98,6 +105,7 @@ impl Change {
                     enrolled.terms.links = links.get(cluster).copied().unwrap_or_default();
                 }
             }
+            Self::Share(share) => roster.spec.share = Some(share.clone()),
             Self::IssuerRemoved => roster.spec.security.trust.cert_manager = None,
             Self::OperatorRemoved => roster.spec.operator = None,
             Self::IstioRemoved => roster.spec.control_plane.istio = None,

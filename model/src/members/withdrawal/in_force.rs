@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use mesh_api::records::Links;
 use mesh_api::roster::{Cause, Enrolled, Roster, Terms};
 use mesh_api::spec::DeletionPolicy;
+use mesh_api::spec::Share;
 use mesh_api::{ClusterName, MeshSpec, labels};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -109,6 +110,7 @@ impl InForce {
                 spec.operator.clone_from(&before.operator);
             }
             spec.topology = before.topology;
+            spec.share = Share::union(spec.share.as_ref(), before.share.as_ref());
             spec.control_plane.istio = spec.control_plane.istio.take().or(before.control_plane.istio);
             if spec.issuer().is_none() && before.security.trust.cert_manager.is_some() {
                 spec.security.trust = before.security.trust;
@@ -236,6 +238,9 @@ impl InForce {
         }
         if removes_operator(&self.roster.spec, wanted) {
             self.propose(Change::OperatorRemoved, now);
+        }
+        if let Some(share) = wanted.share.clone().filter(|_| wanted.share != self.roster.spec.share) {
+            self.propose(Change::Share(share), now);
         }
         if wanted.topology != self.roster.spec.topology {
             let links_of = |(name, enrolled): (&ClusterName, &Enrolled)| {

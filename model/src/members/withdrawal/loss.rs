@@ -1,6 +1,7 @@
 //! How much one roster gives that another does not.
 
 use mesh_api::roster::{Amount, Enrolled, Roster, Terms};
+use mesh_api::spec::Share;
 use mesh_api::{ClusterName, MeshSpec};
 use std::collections::BTreeSet;
 
@@ -20,13 +21,14 @@ struct Compared<'a> {
 
 impl Loss {
     pub fn between(before: &Roster, after: &Roster) -> Self {
-        let compare = |(name, terms)| Compared {
+        let compare = |(name, enrolled): (_, &Enrolled)| Compared {
             name,
-            before: terms,
-            after: after.clusters.get(name).map(|enrolled| enrolled.terms),
+            before: enrolled.terms.under(&before.spec),
+            after: after.clusters.get(name).map(|enrolled| enrolled.terms.under(&after.spec)),
         };
-        let clusters: Vec<_> =
-            before.clusters.iter().map(|(name, enrolled)| (name, enrolled.terms)).map(compare).collect();
+        let clusters: Vec<_> = before.clusters.iter().map(compare).collect();
+        let shares_less =
+            Share::union(before.spec.share.as_ref(), after.spec.share.as_ref()) != after.spec.share;
         let mut loss = Self::default();
         for cluster in &clusters {
             let keeps = |has: fn(&Enrolled, &MeshSpec) -> bool| {
@@ -41,6 +43,7 @@ impl Loss {
                 cas: (!keeps(has_ca)).into(),
                 operators: (!keeps(Enrolled::has_operator)).into(),
                 gateways: 0,
+                shares: (shares_less && cluster.after.is_some()).into(),
             };
             loss.add(own, &[cluster.name]);
             loss.compare_gateway(before, after, cluster.name);
@@ -78,6 +81,7 @@ impl Loss {
         self.amount.cas += amount.cas;
         self.amount.operators += amount.operators;
         self.amount.gateways += amount.gateways;
+        self.amount.shares += amount.shares;
         match &mut self.owners {
             Some(so_far) => so_far.retain(|owner| owners.contains(&owner)),
             None => self.owners = Some(owners.iter().copied().cloned().collect()),

@@ -5,6 +5,8 @@ use crate::members::terms;
 use mesh_api::roster::{Amount, Cause, Roster};
 use mesh_api::{Finding, Reason};
 
+const NAMESPACES_NAMED: usize = 5;
+
 pub fn taken(change: &Change, before: &Roster, loss: Amount) -> Finding {
     Reason::Withdrawn.because(format!("{}; withdrawn: {}", explain(change, before), count(loss)))
 }
@@ -29,8 +31,21 @@ pub(crate) fn explain(change: &Change, before: &Roster) -> String {
         Cause::IdChanged => format!("{cluster} is annotated with another cluster-id{restart}"),
         Cause::IstioRemoved => "spec.controlPlane.istio was removed".into(),
         Cause::TopologyChanged => "spec.topology was changed".into(),
+        Cause::ShareNarrowed => format!("spec.share {}", unshared(change, before)),
         Cause::IssuerRemoved => "spec.security.trust was removed".into(),
         Cause::OperatorRemoved => "spec.operator was removed".into(),
+    }
+}
+
+fn unshared(change: &Change, before: &Roster) -> String {
+    let (Change::Share(after), Some(before)) = (change, &before.spec.share) else {
+        return "hides every namespace that it does not list".into();
+    };
+    let mut gone = before.namespaces.difference(&after.namespaces).map(String::as_str);
+    let named = gone.by_ref().take(NAMESPACES_NAMED).collect::<Vec<_>>().join(", ");
+    match gone.count() {
+        0 => format!("no longer lists {named}"),
+        more => format!("no longer lists {named} and {more} more"),
     }
 }
 
@@ -51,10 +66,12 @@ pub fn count(amount: Amount) -> String {
         (amount.operators, "operator"),
         (amount.gateways, "gateway"),
     ];
-    let parts = kinds.into_iter().filter_map(|(number, kind)| match number {
+    let counted = |(number, kind)| match number {
         0 => None,
         1 => Some(format!("1 {kind}")),
         _ => Some(format!("{number} {kind}s")),
-    });
-    Some(parts.collect::<Vec<_>>().join(", ")).filter(|text| !text.is_empty()).unwrap_or("nothing".into())
+    };
+    let shares = counted((amount.shares, "cluster")).map(|clusters| format!("namespaces of {clusters}"));
+    let parts: Vec<_> = kinds.into_iter().filter_map(counted).chain(shares).collect();
+    if parts.is_empty() { "nothing".into() } else { parts.join(", ") }
 }

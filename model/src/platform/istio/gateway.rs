@@ -23,6 +23,8 @@ use std::collections::BTreeMap;
 
 /// Marks the Service's work once the Service tells the readers' link agents that `meshNetworks` has its address.
 const ANNOUNCED: &str = "mesh.open-cluster-management.io/address-announced";
+/// A digest of what the Gateway in the work of the pods passes, unless that is everything.
+const SHARE: &str = "mesh.open-cluster-management.io/share";
 
 /// The revision of the settings that each online cluster's Istio of ours has. It is `None` during a change.
 pub type Revisions<'a> = BTreeMap<&'a ClusterName, Option<String>>;
@@ -100,15 +102,16 @@ impl<'a> EastWest<'a> {
             revision,
             istio_digest: istiod.spec_digest,
             proxy: istiod.proxy(settings)?,
+            share: self.pass.mesh.spec.share.as_ref(),
         };
         let work = |content: WorkContent, key: &ObjectKey, spec| {
             content.work(&self.member.name, key.name.clone(), spec).annotation(labels::REVISION, revision)
         };
-        self.check_pods(&works.apply(work(
-            WorkContent::Gateway,
-            &self.pods,
-            gateway_manifests::pods(&inputs),
-        )))?;
+        let mut pods = work(WorkContent::Gateway, &self.pods, gateway_manifests::pods(&inputs));
+        if let Some(share) = inputs.share {
+            pods = pods.annotation(SHARE, rollout::revision(share));
+        }
+        self.check_pods(&works.apply(pods))?;
         // A Service that works stays as it is, unless the new one is known to work too.
         self.check_usable(settings)?;
         if self.awaits_nodes(settings) && self.work_at(&self.service, Some(revision)).is_err() {
@@ -125,6 +128,18 @@ impl<'a> EastWest<'a> {
         }
         check_applied(&works.apply(service))?;
         self.check_address()
+    }
+
+    /// For a gateway that keeps what it has, whether it passes only what is shared now.
+    pub fn check_share(&self) -> Result<(), Finding> {
+        match self.pass.mesh.spec.share.as_ref().zip(self.live.get(&self.pods)) {
+            Some((share, work)) if work.meta.annotation(SHARE) != Some(&rollout::revision(share)) => {
+                Err(Reason::ShareNotEnforced.because(
+                    "its gateway follows spec.share with its turn in the rollout of Istio; see Progressing",
+                ))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn is_announced(&self) -> bool {

@@ -18,6 +18,7 @@ use k8s_openapi::{
 };
 use mesh_api::istio::{GATEWAY_ADDRESS, Gateway, GatewaySpec, NODE_SELECTOR, Port, Server, Tls};
 use mesh_api::ocm::work::{JsonPath, Ownership, Strategy, WorkSpec};
+use mesh_api::spec::Share;
 use mesh_api::spec::{self, Resources, ServiceType};
 use mesh_api::{Labels, labels};
 
@@ -40,6 +41,7 @@ pub struct Inputs<'a> {
     /// The digest of the spec of the `Istio` whose istiod injects the pods.
     pub istio_digest: &'a str,
     pub proxy: Proxy,
+    pub share: Option<&'a Share>,
 }
 
 pub fn pods(inputs: &Inputs) -> WorkSpec {
@@ -57,7 +59,7 @@ pub fn pods(inputs: &Inputs) -> WorkSpec {
     };
     let server = Server {
         port: Port { number: PORT, name: "tls".into(), protocol: "TLS".into() },
-        hosts: hosts(inputs.settings),
+        hosts: hosts(inputs.settings, inputs.share),
         tls: Tls { mode: "AUTO_PASSTHROUGH".into() },
     };
     let gateway = GatewaySpec { selector: pod_labels(), servers: vec![server] };
@@ -73,8 +75,12 @@ pub fn pods(inputs: &Inputs) -> WorkSpec {
     spec
 }
 
-fn hosts(settings: &IstioSettings) -> Vec<String> {
+fn hosts(settings: &IstioSettings, share: Option<&Share>) -> Vec<String> {
     let domain = settings.value(&["global", "proxy", "clusterDomain"]);
+    if let Some(share) = share {
+        let domain = domain.unwrap_or("cluster.local");
+        return share.namespaces.iter().map(|namespace| format!("*.{namespace}.svc.{domain}")).collect();
+    }
     let other_domain = domain.filter(|domain| !domain.ends_with(".local"));
     ["local"].into_iter().chain(other_domain).map(|domain| format!("*.{domain}")).collect()
 }

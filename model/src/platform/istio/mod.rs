@@ -185,7 +185,10 @@ fn deliver(
     let has_usable_id = check_id(installation.member);
     let (Some(settings), Ok(())) = (settings, &has_usable_id) else {
         let written = works.keep(&installation.key);
-        has_usable_id.and(check_applied(&written)).and(health(installation, gateway))?;
+        has_usable_id
+            .and(check_applied(&written))
+            .and(health(installation, gateway))
+            .and(gateway.check_share())?;
         return Ok(Reason::Running.because("it waits for its turn in the rollout"));
     };
     let prerequisites = installation.check_prerequisites(prerequisites);

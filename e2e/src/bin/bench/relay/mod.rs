@@ -1,14 +1,21 @@
-//! A real link agent on one cluster, and a real API server as its source. All requests go to the replica that
+//! A real link agent on one cluster, and a real publisher and API server as its source. All requests go to the replica that
 //! leads, and so also probes.
 
-pub mod lists;
+pub mod memory;
+pub mod publisher;
+mod readers;
 pub mod watches;
+mod workloads;
 
 use crate::{fleet::ready, meter::patiently};
 use anyhow::{Context, Result};
+use mesh_api::publisher::{NAME, proxy_path};
 use mesh_e2e::{
     Sandbox,
+    kinds::SECRET,
     mesh::Mesh,
+    objects::decode,
+    server::kubeconfig,
     standin::{istiod::Connection, kubelet::Pod},
     until,
 };
@@ -23,8 +30,7 @@ struct Link<'a> {
     agent: Arc<Pod>,
     /// The remote secret's kubeconfig.
     relayed: Value,
-    /// The same token, past the relay.
-    direct: String,
+    sandbox: &'a Sandbox,
 }
 
 impl<'a> Link<'a> {
@@ -42,16 +48,37 @@ impl<'a> Link<'a> {
         })
         .await?;
         let relayed = mesh.remote_secrets(READER).await?.remove(SOURCE).context("no remote secret")?;
-        let direct = mesh.held_by(READER).await?.remove(SOURCE).context("no token")?;
-        Ok(Self { mesh, agent, relayed: serde_saphyr::from_str(&relayed)?, direct })
+        Ok(Self { mesh, agent, relayed: serde_saphyr::from_str(&relayed)?, sandbox })
     }
 
     /// It leaves out the stand-in Service, which a real cluster has in its kernel.
     async fn through_the_relay(&self, source: &str) -> Result<Connection> {
         let mut kubeconfig = self.relayed.clone();
-        let server = format!("https://127.0.0.1:{}/clusters/{source}", self.agent.relay_port);
+        let server = format!("https://127.0.0.1:{}/clusters/{source}", self.agent.port);
         kubeconfig["clusters"][0]["cluster"]["server"] = server.into();
         Connection::new(&kubeconfig.to_string()).await
+    }
+
+    /// As a direct remote secret does.
+    async fn at_the_api_server(&self) -> Result<Connection> {
+        Connection::new(&std::fs::read_to_string(&self.sandbox.spoke(SOURCE)?.kubeconfig)?).await
+    }
+
+    /// As a link agent does.
+    async fn through_the_service_proxy(&self) -> Result<Connection> {
+        let (source, token) = (self.sandbox.spoke(SOURCE)?, self.sandbox.token(SOURCE).await?);
+        let mut config: Value = kubeconfig(source.port, &source.ca, &token).parse()?;
+        config["clusters"][0]["cluster"]["server"] =
+            (source.url() + &proxy_path(&self.mesh.control_plane)).into();
+        Ok(Connection::new(&config.to_string()).await?.showing(&token))
+    }
+
+    async fn at_the_publisher(&self, publisher: &Pod) -> Result<Connection> {
+        let secret = self.sandbox.spoke(SOURCE)?.within(SECRET, &self.mesh.control_plane).get(NAME).await?;
+        let mut config: Value =
+            kubeconfig(publisher.port, &decode(&secret["data"]["tls.crt"])?, "none").parse()?;
+        config["clusters"][0]["cluster"]["tls-server-name"] = NAME.into();
+        Ok(Connection::new(&config.to_string()).await?.showing(&self.sandbox.token(SOURCE).await?))
     }
 
     async fn links_work(&self, count: usize) -> Result<()> {

@@ -15,7 +15,6 @@ use mesh_e2e::{
     links::group_in,
     standin::istiod::Connection,
 };
-use mesh_model::link_agent::request::AllowedPaths;
 use serde_json::json;
 use std::time::Duration;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -41,17 +40,17 @@ pub async fn run(table: &Table, sandbox: &Sandbox) -> Result<()> {
     let warm = Instant::now() + WARM_UP;
     sandbox.agents.stop();
 
-    let direct = Connection::new(&link.direct).await?;
+    let direct = link.through_the_service_proxy().await?;
     let (mut sources, mut idle) = (Vec::new(), Vec::new());
-    let others = AllowedPaths::new(&link.mesh.control_plane).probes();
+    let others = ["namespaces", "nodes", "pods", "services"].map(|resource| format!("/api/v1/{resource}?"));
     for name in names {
-        let slices = format!("/apis/discovery.k8s.io/v1/endpointslices?labelSelector=source%3D{name}");
+        let slices = format!("/apis/discovery.k8s.io/v1/endpointslices?fieldSelector=metadata.name%3D{name}");
         let mut relayed = Vec::new();
         for _ in 0..ISTIODS {
             let connection = link.through_the_relay(&name).await?;
             relayed.push(watch(&connection, &slices).await?);
             for path in others.iter().cycle().take(WATCHES_PER_SOURCE - 1) {
-                idle.push(watch(&connection, &format!("{path}&labelSelector=none")).await?);
+                idle.push(watch(&connection, &format!("{path}fieldSelector=metadata.name%3Dnone")).await?);
             }
         }
         sources.push(Watched { name, relayed, direct: watch(&direct, &slices).await? });
@@ -99,7 +98,7 @@ async fn watch(connection: &Connection, path_and_query: &str) -> Result<Incoming
     Ok(answer.into_body())
 }
 
-/// Changes one EndpointSlice, and returns how much later each istiod hears of it than a direct watch does.
+/// Changes one EndpointSlice, and returns how much later each istiod hears of it than a watch past the relay does.
 async fn added_millis(sandbox: &Sandbox, source: &mut Watched, event: usize) -> Result<Vec<f64>> {
     let metadata =
         json!({"name": source.name, "labels": {"source": source.name, "event": event.to_string()}});
@@ -141,7 +140,11 @@ async fn rest(table: &Table, sandbox: &Sandbox, link: &Link<'_>) -> Result<()> {
         0.0,
         "",
     );
-    let probes = source.since(marks.2)?.iter().filter(|request| request.verb == "list").count();
+    let probes = source
+        .since(marks.2)?
+        .iter()
+        .filter(|request| request.object_ref.subresource == "proxy" && !request.uri.contains("watch="))
+        .count();
     let per_minute = probes as f64 / f64::from(SOURCES) / (REST.as_secs_f64() / 60.0);
     table.at_most("at rest: probes a minute for each link", per_minute, 1.0, "");
     let cores = (Usage::of(link.agent.pid())?.cpu_seconds - cpu_before) / REST.as_secs_f64();

@@ -4,6 +4,7 @@ mod changes;
 mod credentials;
 mod membership;
 mod outages;
+mod sharing;
 
 use crate::{fleet::Fleet, sample, traffic::Service};
 use anyhow::Result;
@@ -22,6 +23,8 @@ pub enum Step {
     KilledAgents,
     LateAgents,
     DeadSource,
+    Share,
+    OwnAddress,
     Drain,
     Departure,
     Rejoin,
@@ -63,6 +66,8 @@ impl Step {
             Self::KilledAgents => outages::kill_agents(fleet).await?,
             Self::LateAgents => outages::restart_istiod_before_its_agents(fleet).await?,
             Self::DeadSource => outages::restart_istiod_without_its_source(fleet).await?,
+            Self::Share => sharing::hide_a_namespace(fleet).await?,
+            Self::OwnAddress => sharing::use_load_balancers(fleet).await?,
             Self::Drain => membership::drain(fleet).await?,
             Self::Departure => return membership::depart(fleet).await,
             Self::Rejoin => fleet.join_far().await?,

@@ -87,7 +87,10 @@ impl Simulation {
                 return self.violation(Violation::ReaderLosesLink, format!("{reader} to {source}"));
             };
             self.checks_in_rounds += usize::from(self.fixture.hub.accounts.len() > self.members.len());
-            if !self.fixture.spokes[&token.cluster].allows(token, "endpointslices") {
+            let (spoke, agent) =
+                (&self.fixture.spokes[&token.cluster], &self.fixture.spokes[reader].link_agent);
+            let is_relayed = agent.proved.get(source).is_some_and(|proved| proved.token == *token);
+            if !(spoke.allows(token, "endpointslices") || (is_relayed && spoke.allows_publisher(token))) {
                 return self.violation(Violation::ReaderHoldsDeadToken, format!("{reader} has {token:?}"));
             }
         }

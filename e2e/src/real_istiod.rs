@@ -1,22 +1,50 @@
 //! A real istiod beside one spoke.
 
-use anyhow::{Context, Result, ensure};
-use mesh_e2e::{
+use crate::{
     Sandbox, check,
     objects::items,
     pages::http_get,
     pki::Pair,
     process::{Process, free_port},
+    server::ApiServer,
     until,
 };
+use anyhow::{Context, Result, ensure};
 use rustls::{
     ClientConfig, ClientConnection, RootCertStore,
     crypto::ring,
     pki_types::{CertificateDer, pem::PemObject},
 };
 use serde_json::Value;
-use std::{net::TcpStream, path::Path, process::Command};
+use std::{
+    net::TcpStream,
+    path::{Path, PathBuf},
+    process::Command,
+};
 use tokio::task::spawn_blocking;
+
+/// What a user has built of Istio.
+pub struct Build {
+    pub program: PathBuf,
+    crds: PathBuf,
+}
+
+impl Build {
+    pub fn find(folder: &Path) -> Result<Self> {
+        let find = |file| {
+            folder.join(file).canonicalize().with_context(|| format!("{} has no {file}", folder.display()))
+        };
+        Ok(Self { program: find("pilot-discovery")?, crds: find("crd-all.gen.yaml")? })
+    }
+
+    pub async fn install_crds(&self, spoke: &ApiServer) -> Result<()> {
+        spoke.kubectl(&["apply", "--server-side", "-f", &self.crds.to_string_lossy()]).await?;
+        spoke
+            .kubectl(&["wait", "crd", "--all", "--for=condition=Established", "--timeout=5m"])
+            .await
+            .map(drop)
+    }
+}
 
 /// It is killed when dropped.
 pub struct Istiod {
@@ -51,7 +79,8 @@ impl Istiod {
         ]);
         command.envs(settings.iter().copied());
         command.args(["discovery", "--ctrlz_port=0"]);
-        command.arg(format!("--kubeconfig={}", sandbox.spoke(spoke)?.kubeconfig.display()));
+        let cluster = if spoke == sandbox.hub.name { &sandbox.hub } else { sandbox.spoke(spoke)? };
+        command.arg(format!("--kubeconfig={}", cluster.kubeconfig.display()));
         command.arg(format!("--httpAddr=127.0.0.1:{port}"));
         command.arg(format!("--secureGRPCAddr=127.0.0.1:{secure_port}"));
         for flag in ["httpsAddr", "grpcAddr", "monitoringAddr"] {
@@ -60,6 +89,10 @@ impl Istiod {
         let mut process = sandbox.dir.spawn(&format!("istiod-{port}"), &mut command)?;
         process.started(async || http_get(port, "/ready").await).await?;
         Ok(Self { view: View { port }, process, secure_port })
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.id()
     }
 
     /// Waits until the peer is synced, and has an endpoint with this address.
@@ -100,6 +133,10 @@ impl Istiod {
 }
 
 impl View {
+    pub async fn page(self, name: &str) -> Result<Value> {
+        Ok(http_get(self.port, &format!("/debug/{name}")).await?.parse()?)
+    }
+
     pub async fn has_endpoint(self, address: &str) -> Result<bool> {
         Ok(http_get(self.port, "/debug/endpointShardz").await?.contains(&format!("\"{address}\"")))
     }

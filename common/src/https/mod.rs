@@ -1,0 +1,13 @@
+//! The server that the link agent's relay and the publisher share. Both answer GET as an API server does, to callers
+//! that show a token, and any pod can connect to either.
+
+mod body;
+pub mod limits;
+mod refusal;
+mod server;
+pub mod tls;
+mod unauthenticated;
+
+pub use body::{Broken, Feed, Streamed};
+pub use refusal::Refusal;
+pub use server::{Caller, Handler, serve};
