@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use mesh_api::{labels, link::COLLECTIONS};
 use mesh_e2e::{
     Sandbox, check, crds,
-    kinds::{CRD, ENDPOINT_SLICE, POD, SECRET, SERVICE},
+    kinds::{CRD, POD, SECRET, SERVICE},
     objects::encode,
     real_istiod::{Build, Istiod},
     server::ApiServer,
@@ -81,24 +81,20 @@ pub async fn show(sandbox: &Sandbox, build: &Build) -> Result<()> {
     Ok(())
 }
 
-/// What istiod makes of a Service or a slice depends on what else it had read by then, such as the trust domain, and it
+/// What istiod makes of an object depends on what else it had read by then, such as the trust domain, and it
 /// does not go back. That order is a race on either path, so a label that says nothing makes it convert them anew.
 async fn have_istiod_look_again(source: &ApiServer) -> Result<()> {
-    let look = fastrand::u32(..).to_string();
-    source.within(SERVICE, "shop").label("elsewhere", "look", look.as_str()).await?;
-    source.within(SERVICE, "istio-system").label("eastwest", "look", look.as_str()).await?;
-    for name in ["web", "db"] {
-        source.within(SERVICE, "shop").label(name, "look", look.as_str()).await?;
-        source.within(ENDPOINT_SLICE, "shop").label(name, "look", look.as_str()).await?;
-    }
-    Ok(())
+    let look = format!("look={}", fastrand::u32(..));
+    source.kubectl(&["label", "--overwrite", "-n=istio-system", "service/eastwest", &look]).await?;
+    let kinds = "services,workloadentries,endpointslices";
+    source.kubectl(&["label", "--overwrite", "-n=shop", kinds, "--all", &look]).await.map(drop)
 }
 
 /// Returns how many values were compared.
 async fn agree(source: &ApiServer, published: &Istiod, direct: &Istiod, pages: Pages) -> Result<usize> {
     until("both istiods have read the source", async || {
         for istiod in [published, direct] {
-            check!(istiod.view.is_synced(SOURCE).await?)?;
+            ensure!(istiod.view.is_synced(SOURCE).await?);
         }
         Ok(())
     })
