@@ -19,6 +19,8 @@ use tokio::sync::watch;
 
 /// Bytes of recent events for each kind. A reader that falls further behind has to list again.
 const MAX_LOG: usize = if cfg!(test) { 64 * 1024 } else { 2 * 1024 * 1024 };
+/// An hour's worth. They would otherwise fill the log of every quiet kind.
+pub const MAX_BOOKMARKS: usize = 144;
 const DIGEST_DIGITS: usize = 12;
 const DIGEST_MODULUS: u64 = 10_u64.pow(DIGEST_DIGITS as u32);
 
@@ -72,6 +74,7 @@ struct Store {
     version: Version,
     log: VecDeque<Arc<Event>>,
     log_bytes: usize,
+    bookmarks: usize,
     /// Of the first event in the log.
     first: Position,
     digest_before_log: u64,
@@ -282,14 +285,16 @@ impl Store {
 
     fn append(&mut self, key: Option<Arc<str>>, line: String) {
         self.log_bytes += line.len();
+        self.bookmarks += usize::from(key.is_none());
         let line = Bytes::copy_from_slice(line.as_bytes());
         self.log
             .push_back(Event { key, line, deflated: OnceLock::new(), digest: self.version.digest }.into());
-        while self.log_bytes > MAX_LOG
+        while (self.log_bytes > MAX_LOG || self.bookmarks > MAX_BOOKMARKS)
             && self.log.len() > 1
             && let Some(oldest) = self.log.pop_front()
         {
             self.log_bytes -= oldest.line.len();
+            self.bookmarks -= usize::from(oldest.key.is_none());
             (self.first, self.digest_before_log) = (self.first + 1, oldest.digest);
         }
     }

@@ -1,7 +1,9 @@
 //! From an object of the cluster, what peers get of it, if anything.
 
 use crate::{collection::Object, fields};
-use mesh_api::{labels::ISTIO_NETWORK, link::COLLECTIONS, publisher::PublisherConfig};
+use mesh_api::{
+    istio::GATEWAY_ADDRESS, labels::ISTIO_NETWORK, link::COLLECTIONS, publisher::PublisherConfig,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -65,8 +67,15 @@ impl Scope {
             "customresourcedefinitions" => {
                 COLLECTIONS.iter().any(|kind| name.split_once('.') == Some((kind.resource, kind.group)))
             }
-            "services" => self.shares(namespace) || leads_to_a_network(object, &object["spec"]["ports"]),
-            "gateways" => self.shares(namespace) || leads_to_a_network(object, &object["spec"]["listeners"]),
+            "services" => {
+                self.shares(namespace)
+                    || (is_exposed(object) && leads_to_a_network(object, &object["spec"]["ports"]))
+            }
+            "gateways" => {
+                let is_waypoint = text(&object["spec"]["gatewayClassName"]).contains("waypoint");
+                self.shares(namespace)
+                    || (!is_waypoint && leads_to_a_network(object, &object["spec"]["listeners"]))
+            }
             _ => self.shares(namespace),
         }
     }
@@ -74,6 +83,13 @@ impl Scope {
     fn shares(&self, namespace: &str) -> bool {
         self.config.namespaces.as_ref().is_none_or(|shared| shared.contains(namespace))
     }
+}
+
+/// A waypoint's Service has the label and a port of a gateway too, but no address outside its cluster.
+fn is_exposed(service: &Value) -> bool {
+    matches!(text(&service["spec"]["type"]), "LoadBalancer" | "NodePort")
+        || service["spec"]["externalIPs"].is_array()
+        || service["metadata"]["annotations"][GATEWAY_ADDRESS].is_string()
 }
 
 /// Whether istiod takes the Service or Gateway for an east-west gateway.

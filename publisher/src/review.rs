@@ -1,7 +1,8 @@
 //! Asks the API server whose a token is, and whether that identity may use the publisher's service proxy.
 //!
 //! Any pod can send tokens, so new ones are rationed by the address that they come from. A token that has been allowed
-//! is never rationed, so no flood delays a reader.
+//! is never rationed, and addresses that have sent a bad one share a ration of their own. So a flood can delay only a
+//! new token that comes from the flood's own address.
 
 use futures::{
     FutureExt,
@@ -23,14 +24,25 @@ use prometheus_client::metrics::counter::Counter;
 use serde::{Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
 use std::{collections::HashMap, net::IpAddr, sync::Arc, time::Duration};
-use tokio::time::Instant;
+use tokio::{sync::Semaphore, time::Instant};
 
 const MAX_TOKEN: usize = 8 * 1024;
-/// The new tokens that are reviewed in one second: from one address, and from all that never had a good one.
+/// The new tokens that are reviewed in one second: from one address, and from all of one [`Standing`] but the good.
 pub const PER_ADDRESS: u32 = 4;
-pub const FROM_UNKNOWN_ADDRESSES: u32 = 20;
+pub const FROM_STRANGERS: u32 = 20;
 /// For this long, a token that was allowed and its address are not taken for new.
 const REMEMBERED: Duration = Duration::from_secs(600);
+const MAX_ADDRESSES: usize = 10_000;
+/// Requests that wait for the review of a new token, each with its headers. More get 429.
+pub const MAX_WAITING: usize = 1024;
+
+/// What an address has sent before.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Standing {
+    Good,
+    Unknown,
+    Bad,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Verdict {
@@ -53,17 +65,19 @@ pub struct Reviewer {
     ask: Ask,
     pub reviews: Counter,
     memory: Mutex<Memory>,
+    waiting: Semaphore,
 }
 
 struct Memory {
     tokens: HashMap<[u8; 32], Review>,
-    /// When each address last had a token allowed.
-    good_addresses: HashMap<IpAddr, Instant>,
+    /// With the time of the last verdict.
+    addresses: HashMap<IpAddr, (Standing, Instant)>,
     second_began: Instant,
     new_tokens: HashMap<IpAddr, u32>,
-    from_unknown_addresses: u32,
+    new_tokens_by_standing: HashMap<Standing, u32>,
 }
 
+#[derive(Clone)]
 struct Review {
     /// All requests with one token wait for the same answer.
     verdict: Shared<BoxFuture<'static, Verdict>>,
@@ -110,23 +124,26 @@ impl Reviewer {
     }
 
     pub fn new(ask: Ask) -> Self {
-        let (tokens, good_addresses, new_tokens) = Default::default();
-        let memory = Memory {
-            tokens,
-            good_addresses,
-            second_began: Instant::now(),
-            new_tokens,
-            from_unknown_addresses: 0,
-        };
-        Self { ask, reviews: Counter::default(), memory: Mutex::new(memory) }
+        let (tokens, addresses, new_tokens, new_tokens_by_standing) = Default::default();
+        let memory =
+            Memory { tokens, addresses, second_began: Instant::now(), new_tokens, new_tokens_by_standing };
+        Self {
+            ask,
+            reviews: Counter::default(),
+            memory: Mutex::new(memory),
+            waiting: Semaphore::new(MAX_WAITING),
+        }
     }
 
     pub async fn check(&self, token: &Token, address: IpAddr) -> Result<(), Refusal> {
-        let (code, message) = match self.verdict_on(token, address)?.await {
-            Verdict::Allowed => {
-                self.memory.lock().good_addresses.insert(address, Instant::now());
-                return Ok(());
-            }
+        let review = self.review_of(token, address)?;
+        let must_wait = review.verdict.peek().is_none() && !review.was_allowed;
+        let _place =
+            must_wait.then(|| self.waiting.try_acquire()).transpose().map_err(|_| too_many_new_tokens())?;
+        let verdict = review.verdict.await;
+        self.memory.lock().note(address, verdict);
+        let (code, message) = match verdict {
+            Verdict::Allowed => return Ok(()),
             Verdict::Unauthenticated => (StatusCode::UNAUTHORIZED, "the token is not accepted"),
             Verdict::Forbidden => (StatusCode::FORBIDDEN, "the identity may not get this Service's proxy"),
             Verdict::Unknown => (StatusCode::SERVICE_UNAVAILABLE, "the token cannot be reviewed"),
@@ -134,50 +151,63 @@ impl Reviewer {
         Err(Refusal::new(code, message))
     }
 
-    fn verdict_on(
-        &self,
-        token: &Token,
-        address: IpAddr,
-    ) -> Result<Shared<BoxFuture<'static, Verdict>>, Refusal> {
+    fn review_of(&self, token: &Token, address: IpAddr) -> Result<Review, Refusal> {
         let mut memory = self.memory.lock();
         let was_allowed = match memory.tokens.get(&token.digest) {
-            Some(review) if review.is_fresh() => return Ok(review.verdict.clone()),
+            Some(review) if review.is_fresh() => return Ok(review.clone()),
             Some(review) => review.is_of_a_reader(),
             None => false,
         };
         if !was_allowed && !memory.admit_new_token(address) {
-            return Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, "too many new tokens are being tried"));
+            return Err(too_many_new_tokens());
         }
         self.reviews.inc();
         let verdict = (self.ask)(token.text.to_string()).shared();
         // The review goes on if its caller hangs up, or hanging up would be a way to have one token reviewed for ever.
         tokio::spawn(verdict.clone());
-        memory
-            .tokens
-            .insert(token.digest, Review { verdict: verdict.clone(), began: Instant::now(), was_allowed });
-        Ok(verdict)
+        let review = Review { verdict, began: Instant::now(), was_allowed };
+        memory.tokens.insert(token.digest, review.clone());
+        Ok(review)
     }
 }
 
+fn too_many_new_tokens() -> Refusal {
+    Refusal::new(StatusCode::TOO_MANY_REQUESTS, "too many new tokens are being tried")
+}
+
 impl Memory {
+    fn standing(&self, address: IpAddr) -> Standing {
+        self.addresses.get(&address).map_or(Standing::Unknown, |(standing, _)| *standing)
+    }
+
+    fn note(&mut self, address: IpAddr, verdict: Verdict) {
+        let is_stranger = self.standing(address) != Standing::Good && self.addresses.len() < MAX_ADDRESSES;
+        let standing = match verdict {
+            Verdict::Allowed => Standing::Good,
+            Verdict::Unauthenticated if is_stranger => Standing::Bad,
+            _ => return,
+        };
+        self.addresses.insert(address, (standing, Instant::now()));
+    }
+
     fn admit_new_token(&mut self, address: IpAddr) -> bool {
         if self.second_began.elapsed() >= Duration::from_secs(1) {
-            (self.second_began, self.from_unknown_addresses) = (Instant::now(), 0);
+            self.second_began = Instant::now();
+            self.new_tokens_by_standing.clear();
             self.new_tokens.clear();
             self.tokens.retain(|_, review| {
                 review.is_fresh() || (review.is_of_a_reader() && review.began.elapsed() < REMEMBERED)
             });
-            self.good_addresses.retain(|_, seen| seen.elapsed() < REMEMBERED);
+            self.addresses.retain(|_, (_, seen)| seen.elapsed() < REMEMBERED);
         }
-        let is_unknown = !self.good_addresses.contains_key(&address);
+        let standing = self.standing(address);
         let from_address = self.new_tokens.get(&address).copied().unwrap_or_default();
-        if from_address >= PER_ADDRESS
-            || (is_unknown && self.from_unknown_addresses >= FROM_UNKNOWN_ADDRESSES)
-        {
+        let from_its_kind = self.new_tokens_by_standing.entry(standing).or_default();
+        if from_address >= PER_ADDRESS || (standing != Standing::Good && *from_its_kind >= FROM_STRANGERS) {
             return false;
         }
+        *from_its_kind += 1;
         self.new_tokens.insert(address, from_address + 1);
-        self.from_unknown_addresses += u32::from(is_unknown);
         true
     }
 }

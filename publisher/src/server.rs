@@ -94,6 +94,10 @@ impl Handler for Publisher {
                 return Err(Refusal::new(StatusCode::NOT_FOUND, "the cluster lacks this kind"));
             }
             CacheState::Behind => {
+                // A new connection may lead to the other replica.
+                if !request.collection.kind.optional {
+                    caller.dismiss();
+                }
                 return Err(Refusal::new(
                     StatusCode::SERVICE_UNAVAILABLE,
                     "it is not in touch with its API server",

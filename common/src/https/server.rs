@@ -55,11 +55,16 @@ pub trait Handler: Send + Sync + 'static {
 pub struct Caller {
     pub address: IpAddr,
     showed_token: CancellationToken,
-    lacked_token: CancellationToken,
+    dismissed: CancellationToken,
     must_go: CancellationToken,
 }
 
 impl Caller {
+    /// Closes the connection once the caller has had time to read its answer.
+    pub fn dismiss(&self) {
+        self.dismissed.cancel();
+    }
+
     /// Closes the connection, with all that is open on it.
     pub fn hang_up(&self) {
         self.must_go.cancel();
@@ -80,8 +85,8 @@ pub async fn serve(listener: TcpListener, handler: Arc<impl Handler>) {
         };
         let (place, connections, handler) =
             (unauthenticated.add(peer.ip()), connections.clone(), handler.clone());
-        let (showed_token, lacked_token, must_go) = Default::default();
-        let caller = Arc::new(Caller { address: peer.ip(), showed_token, lacked_token, must_go });
+        let (showed_token, dismissed, must_go) = Default::default();
+        let caller = Arc::new(Caller { address: peer.ip(), showed_token, dismissed, must_go });
         tokio::spawn(async move {
             tokio::select! {
                 () = converse(stream, handler, caller.clone()) => {}
@@ -119,7 +124,7 @@ async fn converse(stream: TcpStream, handler: Arc<impl Handler>, caller: Arc<Cal
     let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
     tokio::select! {
         _ = &mut connection => return,
-        () = caller.lacked_token.cancelled() => connection.as_mut().graceful_shutdown(),
+        () = caller.dismissed.cancelled() => connection.as_mut().graceful_shutdown(),
     }
     let _ = timeout(FAREWELL, connection).await;
 }
@@ -133,8 +138,8 @@ async fn answer<H: Handler>(
     let authenticated = handler.authenticate(request, &caller).await;
     match authenticated {
         Ok(()) => caller.showed_token.cancel(),
-        Err(_) if caller.lacked_token.is_cancelled() => return None,
-        Err(_) => caller.lacked_token.cancel(),
+        Err(_) if caller.dismissed.is_cancelled() => return None,
+        Err(_) => caller.dismiss(),
     }
     let counted = authenticated.is_ok().then_some(request);
     let result = match authenticated.and_then(|()| check(request)) {
@@ -142,7 +147,7 @@ async fn answer<H: Handler>(
         Err(refusal) => Err(refusal),
     };
     let mut response = result.unwrap_or_else(|refusal| refusal.to_response(H::NAME));
-    if caller.lacked_token.is_cancelled() && request.version < Version::HTTP_2 {
+    if caller.dismissed.is_cancelled() && request.version < Version::HTTP_2 {
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     }
     handler.count(counted, response.status().as_u16());

@@ -132,6 +132,7 @@ impl Follower {
         loop {
             let began = Instant::now();
             let result = self.list_and_watch(client, period, sink, &mut position).await;
+            let has_failed_to_resume = matches!(position, Position::Interrupted(_));
             if let Position::At(version) = position
                 && (result.is_err() || began.elapsed() < period)
             {
@@ -147,8 +148,13 @@ impl Follower {
             if error.code().is_some_and(|code| self.absent_on.contains(&code)) {
                 return error;
             }
+            // A server that was away may have been restored, and have passed our version again by now.
+            let was_away = error == RequestError::Timeout || (has_failed_to_resume && error.code().is_none());
             // Otherwise the same version may still be good, and a list would only add to the server's load.
-            if matches!(error.code(), Some(404 | 410 | 500 | 504)) || error == RequestError::Malformed {
+            if was_away
+                || matches!(error.code(), Some(404 | 410 | 500 | 504))
+                || error == RequestError::Malformed
+            {
                 position = Position::Unlisted;
             }
             sink.set_state(CacheState::Behind);

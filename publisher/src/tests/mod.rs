@@ -3,7 +3,7 @@ mod reviews;
 
 use crate::{
     answer::{Answer, Permission},
-    collection::Collection,
+    collection::{Collection, MAX_BOOKMARKS},
     rebuild::Scope,
     request::Request,
     source::Filling,
@@ -164,9 +164,14 @@ async fn a_version_of_an_api_server_or_of_another_state_gets_410() {
 #[tokio::test(start_paused = true)]
 async fn of_other_namespaces_only_the_gateway_shows() {
     let replica = Replica::new("services", Some(&["shop"]));
-    let service = |port| json!({"metadata": {"labels": {"topology.istio.io/network": "n"}}, "spec": {"ports": [{"port": port}]}});
+    let service = |port| {
+        let spec =
+            json!({"type": if port == 15008 { "ClusterIP" } else { "NodePort" }, "ports": [{"port": port}]});
+        json!({"metadata": {"labels": {"topology.istio.io/network": "n"}}, "spec": spec})
+    };
     let all = [
         ("bank", "vault", 443),
+        ("bank", "waypoint", 15008),
         ("edge", "gateway", 15443),
         ("istio-system", "istiod", 15012),
         ("shop", "web", 80),
@@ -206,4 +211,12 @@ async fn a_reader_that_stalls_delays_no_other_and_is_dropped() {
     }
     sleep(STALL).await;
     assert!(stalled.read_for(10).await.len() < 18 && stalled.has_ended);
+}
+
+#[test]
+fn the_log_of_a_quiet_kind_stays_short() {
+    let collection = Collection::new(&COLLECTIONS[0]);
+    (0..=MAX_BOOKMARKS).for_each(|_| collection.add_bookmark());
+    assert!(collection.events_from(0, usize::MAX).is_none());
+    assert_eq!(collection.events_from(1, usize::MAX).unwrap().len(), MAX_BOOKMARKS);
 }

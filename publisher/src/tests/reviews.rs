@@ -1,4 +1,4 @@
-use crate::review::{FROM_UNKNOWN_ADDRESSES, PER_ADDRESS, Reviewer, Token, Verdict};
+use crate::review::{FROM_STRANGERS, MAX_WAITING, PER_ADDRESS, Reviewer, Token, Verdict};
 use futures::FutureExt;
 use parking_lot::Mutex;
 use std::{net::IpAddr, sync::Arc, time::Duration};
@@ -29,7 +29,7 @@ async fn a_flood_costs_a_bounded_number_of_reviews_and_never_keeps_a_reader_out(
             assert!(matches!(code(&reviewer, &format!("{second}-{attempt}"), attempt % 50).await, 401 | 429));
         }
         assert_eq!(code(&reviewer, "good", 0).await, 200);
-        assert!(reviewer.reviews.get() - before <= u64::from(FROM_UNKNOWN_ADDRESSES + PER_ADDRESS) + 1);
+        assert!(reviewer.reviews.get() - before <= u64::from(2 * FROM_STRANGERS + PER_ADDRESS) + 1);
         sleep(Duration::from_secs(1)).await;
     }
 }
@@ -48,4 +48,24 @@ async fn a_verdict_is_remembered_briefly() {
         sleep(Duration::from_secs(15)).await;
         assert_eq!(code(&reviewer, "good", 0).await, expected);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_flood_that_began_first_does_not_keep_out_a_reader_that_is_new_to_the_replica() {
+    let (reviewer, _) = reviewer();
+    for second in 0..15 {
+        sleep(Duration::from_secs(1)).await;
+        for attempt in 0..=255 {
+            code(&reviewer, &format!("{second}-{attempt}"), 1 + attempt % 50).await;
+        }
+    }
+    assert_eq!(code(&reviewer, "good", 0).await, 200);
+}
+
+#[tokio::test]
+async fn only_so_many_requests_wait_for_a_slow_review() {
+    let reviewer = Reviewer::new(Box::new(|_| std::future::pending().boxed()));
+    let mut requests: Vec<_> = (0..=MAX_WAITING).map(|_| code(&reviewer, "junk", 1).boxed()).collect();
+    let answered: Vec<_> = requests.iter_mut().filter_map(|request| request.now_or_never()).collect();
+    assert_eq!(answered, [429]);
 }

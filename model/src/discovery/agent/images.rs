@@ -21,13 +21,20 @@ pub fn choose(
     publisher_health: impl Fn(&Member) -> Result<(), Finding>,
 ) -> (HashMap<ClusterName, String>, Report) {
     let (mut candidates, mut images) = (Vec::new(), Vec::new());
+    // The last good image may be of format 2, which has no publisher. A cluster that still runs it can tell.
+    let mut last_good_has_publisher = false;
     for (member, agent) in readers {
         let Ok(image) = settings.image_for(member) else { continue };
         let work = live.get(&work_key(pass.mesh, member)).filter(|work| !work.meta.deleting);
+        let has: Option<String> =
+            work.map(|work| work.meta.annotation(labels::REVISION).unwrap_or_default().into());
+        let is_behind = has.as_ref().is_some_and(|has| *has != revision(&image));
+        last_good_has_publisher |=
+            is_behind && agent.report().is_some_and(|report| report.knows_publishers());
         candidates.push(Candidate {
             member,
             wanted: revision(&image),
-            has: work.map(|work| work.meta.annotation(labels::REVISION).unwrap_or_default().into()),
+            has,
             is_reported: work
                 .and_then(|work| work.view.as_ref())
                 .is_some_and(|work| !work.observed.is_empty()),
@@ -41,7 +48,7 @@ pub fn choose(
     let chosen = candidates.iter().zip(&images).filter_map(|(candidate, image)| {
         let image = match candidate.has {
             // The last good image is the hub's, which a cluster with a mirror cannot pull.
-            None if *image != hub_image => image,
+            None if *image != hub_image || !last_good_has_publisher => image,
             None => rollout.settings_for(candidate, image)?,
             // A release may change the rest of the pod too, so a cluster that waits gets none of it.
             Some(_) => rollout.settings_for(candidate, image).filter(|chosen| *chosen == image)?,

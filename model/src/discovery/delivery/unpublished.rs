@@ -17,6 +17,8 @@ pub struct Unpublished<'a> {
     has_wide_role: bool,
     /// The readers that list the API server, or may do so.
     awaited: Vec<&'a Reader<'a>>,
+    /// Some reader has moved to the publisher, and never goes back.
+    is_relied_on: bool,
 }
 
 impl<'a> Unpublished<'a> {
@@ -37,7 +39,12 @@ impl<'a> Unpublished<'a> {
             .iter()
             .filter(|reader| !is_narrow && reader.member.discovers(source.member))
             .filter(is_awaited);
-        Self { pass, source, has_wide_role, awaited: awaited.collect() }
+        let has_moved = |reader: &Reader| {
+            let link = reader.agent.report().zip(source.slot);
+            link.is_some_and(|(report, slot)| report.has_link(slot) && !report.lists_api_server(slot))
+        };
+        let is_relied_on = readers.iter().any(has_moved);
+        Self { pass, source, has_wide_role, awaited: awaited.collect(), is_relied_on }
     }
 
     /// Whether the wide role can go now.
@@ -51,6 +58,7 @@ impl<'a> Unpublished<'a> {
         let is_limited = self.pass.mesh.spec.share.is_some();
         let why = match &published {
             _ if self.awaited.is_empty() && !(is_limited && self.has_wide_role) => return published,
+            Err(_) if self.is_relied_on => return published,
             Err(cause) => cause.message.clone(),
             Ok(()) if self.awaited.is_empty() => "waiting for its role to be narrowed".into(),
             Ok(()) => self.describe_awaited(),

@@ -130,6 +130,11 @@ fn grant<'a>(
     access: Access,
     namespace: String,
 ) -> Result<Grant<'a>, Finding> {
+    if pass.mesh.spec.share.is_some() && pass.mode() == Mode::Direct {
+        return Err(Reason::ShareNotEnforced.because(
+            "spec.share needs a publisher, which manifestwork-controller delivers; turn that on, or remove spec.share",
+        ));
+    }
     let identity = pass.identity(source);
     let name = |serial| {
         pass.account(&snapshot.accounts, source, serial).map(|account| account.meta.key.name.clone())

@@ -1,5 +1,5 @@
 use crate::fixture::{Ca, Fixture, assert_finding};
-use mesh_api::ConditionType::{LinksHealthy, Ready};
+use mesh_api::ConditionType::{AccessGranted, LinksHealthy, Ready};
 use mesh_api::link::{Credential, Failure};
 use mesh_api::{Controller, Mode, Reason, labels};
 use serde_json::{Value, json};
@@ -249,4 +249,40 @@ fn a_publisher_that_cannot_start_stops_the_rollout_of_the_image() {
             .find_map(|it| it["spec"]["template"]["spec"]["containers"][0]["image"].as_str())
     };
     assert_eq!([image("a"), image("b"), image("c")], [Some("agent:2"), Some("agent:1"), Some("agent:1")]);
+}
+
+#[test]
+fn a_publisher_that_one_reader_has_moved_to_is_missed_while_another_is_awaited() {
+    let mut fixture = of_format_2();
+    ["a", "c"].iter().for_each(|cluster| fixture.spoke(cluster).link_agent.is_of_format_2 = false);
+    fixture.converge();
+    fixture.spoke("c").publisher.cannot_start = true;
+    fixture.converge();
+    assert_finding(&fixture.says(Ready), Reason::PublisherUnavailable, "no replica of its publisher");
+}
+
+#[test]
+fn a_cluster_that_joins_during_the_upgrade_gets_an_image_with_a_publisher() {
+    let mut fixture = of_format_2();
+    fixture.advance(600);
+    fixture.converge();
+    fixture.settings.agent.image = Some("agent:2".into());
+    fixture.add_cluster("d");
+    fixture.converge();
+    let images = ["c", "d"].map(|cluster| {
+        fixture
+            .applied_in(cluster, "agent")
+            .find_map(|it| it["spec"]["template"]["spec"]["containers"][0]["image"].as_str())
+    });
+    assert_eq!(images, [Some("agent:1"), Some("agent:2")]);
+}
+
+#[test]
+fn without_manifestwork_controller_a_mesh_with_share_is_granted_nothing() {
+    let mut fixture = Fixture::in_mode(Mode::Relayed, ABC);
+    fixture.settings.enabled.0.retain(|controller| *controller != Controller::Manifestwork);
+    fixture.patch_mesh(json!({"spec": {"share": {"namespaces": ["shop"]}}}));
+    fixture.converge();
+    assert_finding(&fixture.says_of("b", AccessGranted), Reason::ShareNotEnforced, "turn that on");
+    assert_eq!(fixture.applied_in("b", "rbac").count(), 0);
 }
