@@ -41,7 +41,7 @@ test-fleet: build
 	MESH_TEST_TIMEOUT=$${MESH_TEST_TIMEOUT:-900} $(TARGET)/debug/test-fleet --hub=$(HUB) --clusters $(CLUSTERS) --image=$(IMAGE) $(ARGS)
 
 chaos: build
-	MESH_CHAOS_ROUNDS=25 MESH_CHAOS_SEED=$${MESH_CHAOS_SEED:-$$(date +%s)} cargo test --workspace chaos
+	MESH_CHAOS_ROUNDS=25 MESH_CHAOS_SEED=$${MESH_CHAOS_SEED:-$$(date +%s)} cargo test --workspace -- chaos soak
 
 # With the binaries that the image has.
 bench: image-binaries release
@@ -83,4 +83,6 @@ release:
 	$(STATIC) cargo build --workspace --release --locked --target $(TRIPLE)
 
 image-binaries:
+	@getconf GNU_LIBC_VERSION | awk '{ split($$2, v, "."); exit v[1] * 100 + v[2] < 234 }' || \
+	{ echo "a static binary resolves names only with glibc 2.34 or later; build on a newer system" >&2; exit 1; }
 	$(STATIC) cargo build --workspace --exclude mesh-e2e --profile image --locked --target $(TRIPLE)

@@ -60,6 +60,7 @@ pub enum Reason {
     SettingIgnored,
     IstioMismatch,
     GatewayMissing,
+    GatewayUnchecked,
     NeedsConfirmation,
     Suspended,
     CaLeft,
@@ -120,8 +121,10 @@ pub enum Reason {
     // Its links, and its Istio.
     AgentImageMissing,
     InvalidReport,
+    AgentStuck,
     LinkFailing,
     SourceUnreachable,
+    GatewayUnreachable,
     ShareNotEnforced,
     RootMismatch,
     TrustDomainMismatch,
@@ -184,12 +187,28 @@ impl Reason {
             | NotRead | Disabled | Delayed | Withdrawn | Adding | Signing | Dropping | Running
             | RollingOut | Drained => Severity::Ok,
             RootExpiring | RootNotOffered | RootIsIntermediate | RotationHeld | CaExpiresFirst
-            | EmptyLink | SettingIgnored | IstioMismatch | GatewayMissing | NeedsConfirmation | Suspended
-            | CaLeft | NoCanary | PublisherAwaited => Severity::Warning,
+            | EmptyLink | SettingIgnored | IstioMismatch | GatewayMissing | GatewayUnchecked
+            | NeedsConfirmation | Suspended | CaLeft | NoCanary | PublisherAwaited => Severity::Warning,
             Pending | RemoteSecretMissing | CertificateMissing | RevocationPending | AgentUnavailable
             | IstioNotReady | GatewayNotReady | GatewayAwaited | PublisherUnavailable => Severity::Waiting,
             _ => Severity::Fault,
         }
+    }
+
+    /// Whether the reason only says that an earlier step has not been taken.
+    pub fn is_an_effect(self) -> bool {
+        use Reason::*;
+        matches!(
+            self,
+            Pending
+                | RemoteSecretMissing
+                | CertificateMissing
+                | RevocationPending
+                | GatewayAwaited
+                | IdentityMissing
+                | WaitingForGrant
+                | CACertsMissing
+        )
     }
 
     pub fn because(self, message: impl Into<String>) -> Finding {

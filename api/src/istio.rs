@@ -13,6 +13,8 @@ pub const ISTIOD: &str = "istiod";
 pub const NODE_SELECTOR: &str = "traffic.istio.io/nodeSelector";
 /// On a gateway's Service of ours: the address that `meshNetworks` gives it, which a link agent cannot see there.
 pub const GATEWAY_ADDRESS: &str = "mesh.open-cluster-management.io/gateway-address";
+/// Beside that, the port that `meshNetworks` gives, unless it is the Service's own.
+pub const GATEWAY_PORT: &str = "mesh.open-cluster-management.io/gateway-port";
 /// The ConfigMap from which the default revision injects proxies. Its key `values` has the chart's merged values.
 pub const INJECTOR: &str = "istio-sidecar-injector";
 /// The ConfigMap in which an istiod of any revision publishes the roots that it has loaded.

@@ -53,6 +53,9 @@ pub struct MemberStatus {
     /// The cause and its fix.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
+    /// Up to three further causes and warnings, each of which needs its own fix.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_causes: Vec<OtherCause>,
     /// Of the clusters that it reads, how many its link agent reaches, as in 2/3. A question mark means that
     /// no agent reports.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -75,6 +78,9 @@ pub struct MemberStatus {
     /// The network that its Istio reports, or else the one that the mesh gives it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub network: Option<String>,
+    /// The trust domain that its Istio reports, and then its aliases.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub trust_domains: Vec<String>,
     /// The URL of its API server that its peers try first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
@@ -84,17 +90,32 @@ pub struct MemberStatus {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct OtherCause {
+    /// As in a condition.
+    pub reason: String,
+    /// The cause and its fix.
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FailingLink {
     /// The cluster that it cannot read.
     pub source: ClusterName,
-    /// One of dns, refused, timeout, x509, unauthorized, forbidden, duplicate, unwritable, proxy, egress, hostnetwork,
-    /// publisher and other.
+    /// One of dns, refused, timeout, x509, unauthorized, forbidden, publisher, tunnel, throttled, servererror,
+    /// stalled, gateway, duplicate, unwritable, proxy, egress, hostnetwork, unwatched and other.
     #[schemars(with = "String")]
     pub cause: Failure,
 }
 
 impl MemberStatus {
     pub const MAX_FAILING_LINKS: usize = 50;
+    pub const MAX_OTHER_CAUSES: usize = 3;
+
+    /// Each reason with its message, the first cause first.
+    pub fn causes(&self) -> impl Iterator<Item = (&str, &str)> {
+        let others = self.other_causes.iter().map(|cause| (&*cause.reason, &*cause.message));
+        [(&*self.reason, &*self.message)].into_iter().chain(others)
+    }
 }
 
 /// A cluster's name has no dot, so no two pairs give the same name.

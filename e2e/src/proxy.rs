@@ -45,6 +45,11 @@ impl Proxy {
         self.silent.send_replace(silent);
     }
 
+    /// The connections that are open stay so, and dead for good. New ones work.
+    pub fn mute_open_connections(&self) {
+        self.silent.send_modify(|_| {});
+    }
+
     /// The first connection to bring this many more bytes from the server stays open and dead for good.
     /// TLS hides what a connection is for, so a test picks out one watch by sending a large object.
     pub fn stall_one_connection_after(&self, bytes: usize) {
@@ -67,9 +72,12 @@ async fn forward(
     server.set_nodelay(true)?;
     let (mut from_client, to_client) = client.split();
     let (from_server, mut to_server) = server.split();
+    if *silent.borrow_and_update() {
+        return pending().await;
+    }
     tokio::select! {
         biased;
-        _ = silent.wait_for(|silent| *silent) => {}
+        _ = silent.changed() => {}
         _ = copy(&mut from_client, &mut to_server) => return Ok(()),
         result = forward_answers(from_server, to_client, stall_after) => return result,
     }

@@ -241,3 +241,18 @@ tests:
               runbook: docs/runbooks.md#multiclustermeshcontrollermissing
               summary: Prometheus finds no pod of manifestwork-controller.
               description: A mesh's status may be out of date. Check the Deployment multicluster-mesh-manifestwork-controller on the hub.
+  - interval: 1m
+    input_series:
+      - series: 'multicluster_mesh_gateway_readers_failing{mesh_namespace="team", mesh="prod", managed_cluster="west"}'
+        values: 0 1x5 0
+    alert_rule_test:
+      - {eval_time: 2m, alertname: MulticlusterMeshGatewayFailing}
+      - eval_time: 4m
+        alertname: MulticlusterMeshGatewayFailing
+        exp_alerts:
+          - exp_labels: {severity: critical, mesh_namespace: team, mesh: prod, managed_cluster: west}
+            exp_annotations:
+              runbook: docs/runbooks.md#multiclustermeshgatewayfailing
+              summary: Calls cannot pass the east-west gateway of cluster west in mesh team/prod.
+              description: Run `kubectl mesh status prod -n team` for the readers that fail, and the fix.
+      - {eval_time: 7m, alertname: MulticlusterMeshGatewayFailing}

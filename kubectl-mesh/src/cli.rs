@@ -2,7 +2,7 @@
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use mesh_api::duration::parse_duration;
-use mesh_api::names::is_dns_subdomain;
+use mesh_api::names::{is_dns_label, is_dns_subdomain};
 use std::{path::PathBuf, time::Duration};
 
 /// Shows what a MultiClusterMesh is doing, and what a change to it would do
@@ -21,7 +21,7 @@ pub struct Cli {
     pub output: Format,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Connection {
     /// The kubeconfig to use, instead of $KUBECONFIG or ~/.kube/config
     #[arg(long, global = true)]
@@ -70,6 +70,8 @@ pub enum HubCommand {
         /// List each link from and to this cluster
         cluster: Option<String>,
     },
+    /// Why calls from one cluster to another fail; exits 1 at the first broken step
+    Why(WhyArgs),
     /// Whether the hub and its clusters meet the prerequisites; exits 1 if one is missing
     Check,
     /// What applying a file would add, change and withdraw; exits 1 if a mesh differs
@@ -98,6 +100,50 @@ pub struct StatusArgs {
     /// How long to wait
     #[arg(long, default_value = "5m", requires = "wait", value_parser = parse_duration)]
     pub timeout: Duration,
+}
+
+#[derive(Args)]
+pub struct WhyArgs {
+    /// The ManagedCluster on which the caller runs
+    #[arg(value_parser = name)]
+    pub from: String,
+    /// The ManagedCluster that is to answer
+    #[arg(value_parser = name)]
+    pub to: String,
+    /// The Service that is called, as NAME.NAMESPACE
+    #[arg(value_parser = ServiceName::parse)]
+    pub service: Option<ServiceName>,
+
+    /// The mesh, if the namespace has several
+    #[arg(long, value_parser = name)]
+    pub mesh: Option<String>,
+    /// The kubeconfig's context for FROM, to look at the Service there
+    #[arg(long, requires = "service")]
+    pub from_context: Option<String>,
+    /// The kubeconfig's context for TO, to look at the Service and its pods there
+    #[arg(long, requires = "service")]
+    pub to_context: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ServiceName {
+    pub name: String,
+    pub namespace: String,
+}
+
+impl ServiceName {
+    /// Also takes the host name as a caller writes it, with `.svc.cluster.local` or a port.
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        let host = text.trim().split(':').next().unwrap_or_default().to_lowercase();
+        match host.split('.').collect::<Vec<_>>()[..] {
+            [name, namespace] | [name, namespace, "svc", ..]
+                if is_dns_label(name) && is_dns_label(namespace) =>
+            {
+                Ok(Self { name: name.into(), namespace: namespace.into() })
+            }
+            _ => Err("write the Service's name and namespace, as in web.shop"),
+        }
+    }
 }
 
 #[derive(Subcommand)]

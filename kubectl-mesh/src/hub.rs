@@ -19,6 +19,8 @@ pub const MERGE_PATCH: &str = "application/merge-patch+json";
 pub struct Hub {
     client: Client,
     deadline: Duration,
+    /// What an error calls the server.
+    called: String,
     pub namespace: String,
     pub controller_namespace: String,
 }
@@ -43,8 +45,15 @@ impl Hub {
             namespace: cli::name(namespace).map_err(|rule| anyhow!("the context's namespace: {rule}"))?,
             client: config.try_into().context("cannot use the kubeconfig's credentials")?,
             deadline: flags.request_timeout,
+            called: "the hub".into(),
             controller_namespace: flags.controller_namespace.clone(),
         })
+    }
+
+    /// A member's own API server, which takes the same requests.
+    pub async fn connect_to_member(flags: &Connection, context: &str) -> Result<Self> {
+        let member = Self::connect(&Connection { context: Some(context.into()), ..flags.clone() }).await?;
+        Ok(Self { called: format!("context {context}"), ..member })
     }
 
     pub fn key(&self, mesh: &str) -> MeshKey {
@@ -69,7 +78,7 @@ impl Hub {
         Ok(match self.get(&format!("{}?{query}", K::url_path(&(), namespace))).await? {
             Seen::Found(mut list) => match list.get_mut("items").map(Value::take) {
                 Some(Value::Array(items)) => Some(items),
-                _ => bail!("the hub's answer is no list of {}", K::plural(&())),
+                _ => bail!("the answer of {} is no list of {}", self.called, K::plural(&())),
             },
             Seen::Missing => Some(Vec::new()),
             Seen::Forbidden => None,
@@ -95,8 +104,8 @@ impl Hub {
         match tokio::time::timeout(self.deadline, self.client.request(request)).await {
             Ok(Ok(object)) => Ok(object),
             Ok(Err(kube::Error::Api(status))) => Err(Refused(status.code, status.message.clone()).into()),
-            Ok(Err(error)) => Err(anyhow!(error).context("cannot reach the hub")),
-            Err(_) => bail!("the hub did not answer within {:?}", self.deadline),
+            Ok(Err(error)) => Err(anyhow!(error).context(format!("cannot reach {}", self.called))),
+            Err(_) => bail!("{} did not answer within {:?}", self.called, self.deadline),
         }
     }
 }

@@ -14,6 +14,7 @@ mod preview;
 #[cfg(test)]
 mod samples;
 mod status;
+mod why;
 
 use anyhow::{Result, ensure};
 use clap::Parser;
@@ -60,6 +61,7 @@ async fn run(cli: Cli) -> Result<Answer> {
     match command {
         HubCommand::Status(args) => status::run(&hub, &args, format).await,
         HubCommand::Links { mesh, cluster } => links::run(&hub, &mesh, cluster.as_deref(), format).await,
+        HubCommand::Why(args) => why::run(&hub, &cli.connection, &args, format).await,
         HubCommand::Check => check::run(&hub, format).await,
         HubCommand::Preview { filename } => preview::run(&hub, &filename, format).await,
         HubCommand::Act(action) => act::run(&hub, &action, format).await,

@@ -4,10 +4,10 @@ use crate::hub::Hub;
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use mesh_api::member::{MemberStatus, MeshMember};
-use mesh_api::status::{ClusterStatus, ConditionStatus};
+use mesh_api::status::ClusterStatus;
 use mesh_api::{ClusterName, Controller, Finding, MeshKey, Reason, labels};
 use mesh_model::base::{Entry, Mesh, StoredMesh};
-use mesh_model::status::verdict_on;
+use mesh_model::status::{member_list::note_verdict, verdict_on};
 use serde::Deserialize;
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -62,14 +62,12 @@ pub fn decode(object: &Value) -> Result<Mesh> {
 fn from_status(status: &ClusterStatus) -> MemberStatus {
     let types = Controller::ALL.into_iter().flat_map(Controller::cluster_conditions);
     let findings: Vec<_> = types.filter_map(|type_| status.condition(*type_)).map(Finding::from).collect();
-    let verdict = if findings.is_empty() { Reason::Pending.into() } else { verdict_on(None, findings) };
-    MemberStatus {
-        ready: if verdict.is_ok() { ConditionStatus::True } else { ConditionStatus::False },
-        reason: verdict.reason.to_string(),
-        message: verdict.message,
-        topology: status.identity.as_ref().map(|identity| identity.links),
-        ..MemberStatus::default()
-    }
+    let verdict =
+        if findings.is_empty() { Reason::Pending.into() } else { verdict_on(None, findings.clone()) };
+    let topology = status.identity.as_ref().map(|identity| identity.links);
+    let mut member = MemberStatus { topology, ..MemberStatus::default() };
+    note_verdict(&mut member, &verdict, &findings);
+    member
 }
 
 #[cfg(test)]

@@ -1,5 +1,9 @@
 //! What the link agent watches, all of it in its own namespace.
 
+use mesh_api::{
+    ObjectKey,
+    link::{self, AgentConfig},
+};
 use mesh_common::{
     client::Client,
     watch::{AnyCache, Cache, CacheState, Filter, Watch},
@@ -36,6 +40,17 @@ impl Caches {
             policies: start(client, everything, &changes, tasks),
             istiods: start(client, Filter::labels(ISTIOD_SELECTOR).within(namespace), &changes, tasks),
             changes,
+        }
+    }
+
+    /// Returns the settings and their ConfigMap's UID. Once that ConfigMap is being deleted, so is all that we write.
+    pub fn settings(&self, namespace: &str) -> Option<(AgentConfig, String)> {
+        let entry = self.config_maps.get(&ObjectKey::namespaced(namespace, link::AGENT))?;
+        match entry.view.as_deref()? {
+            LocalConfigMap::Settings(settings) if !entry.meta.deleting => {
+                Some((settings.clone(), entry.meta.uid.clone()))
+            }
+            _ => None,
         }
     }
 

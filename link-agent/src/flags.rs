@@ -2,6 +2,7 @@
 
 use mesh_api::link;
 use mesh_common::process::{Address, LogFormat, parse_address, seconds};
+use mesh_model::link_agent::outage::Pace;
 use std::time::Duration;
 
 /// Relays istiod's reads to the peers of this cluster, and reports on those links.
@@ -32,9 +33,13 @@ pub struct Flags {
     #[arg(long, default_value = "15s", value_parser = seconds(3..=600))]
     pub lease_duration: Duration,
 
-    /// How often a working link gets one request, to see that it still works
+    /// How often a working link and its gateway are checked
     #[arg(long, default_value = "1m", value_parser = seconds(1..=3600))]
     pub probe_interval: Duration,
+
+    /// How long a watch may be silent before it is ended. A publisher gives a sign of life every 25s
+    #[arg(long, default_value = "55s", value_parser = seconds(1..=3600))]
+    pub watch_silence: Duration,
 
     /// error, warn, info, debug or trace
     #[arg(long, default_value = "info")]
@@ -45,6 +50,10 @@ pub struct Flags {
 }
 
 impl Flags {
+    pub fn pace(&self) -> Pace {
+        Pace { interval: self.probe_interval }
+    }
+
     pub fn relay_url(&self) -> String {
         let service = || format!("https://{}.{}.svc:{}", link::AGENT, self.namespace, link::PORT);
         self.advertise_url.clone().unwrap_or_else(service)

@@ -1,18 +1,20 @@
 //! Stands between a cluster's istiod and its peers' publishers.
 //!
 //! Every replica runs the [`relay`]. The replica that has the Lease is also the [`leader`], which probes the
-//! links and writes. The two meet only in the last-good Secrets.
+//! links and writes. The two meet in the last-good Secrets, and in each replica's account of its [`traffic`].
 
 mod caches;
+mod config_map;
 mod flags;
 mod identity;
 mod leader;
 mod metrics;
-mod pinned;
 mod proxy;
 mod relay;
 mod run;
+mod traffic;
 mod upstream;
+mod verifier;
 
 use clap::Parser;
 use mesh_api::link;

@@ -6,11 +6,13 @@ use crate::leader::Leader;
 use crate::metrics::Metrics;
 use crate::proxy::Dialer;
 use crate::relay::Relay;
+use crate::traffic::Account;
 use anyhow::{Context, bail};
 use http::StatusCode;
 use mesh_api::link;
 use mesh_common::https;
 use mesh_common::process::{self, Election, Pages, StopSignals};
+use mesh_common::watch::{AnyCache, CacheState};
 use std::{sync::Arc, time::Duration};
 use tokio::{
     task::JoinSet,
@@ -35,22 +37,24 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let mut tasks = JoinSet::new();
 
     let caches = Caches::watch(&client, &flags.namespace, &mut tasks);
-    let relay = Arc::new(Relay::new(&flags.namespace, dialer.clone(), metrics.clone()));
+    let relay = Arc::new(Relay::new(&flags.namespace, flags.watch_silence, dialer.clone(), metrics.clone()));
     let listener = process::listen("--listen", &flags.listen).await?.context("--listen needs an address")?;
     tasks.spawn(https::serve(listener, relay.clone()));
     tasks.spawn(keep_loaded(relay.clone(), caches.clone()));
-    let pages = pages(relay, metrics.clone(), stopping.clone());
+    let pages = pages(relay.clone(), metrics.clone(), stopping.clone());
     pages.serve(&flags.health_probe_addr, &flags.metrics_addr, &mut tasks).await?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "started");
 
     let pod = std::env::var("POD_NAME").unwrap_or_else(|_| link::COMPONENT.into());
+    let account = Account::new(&client, &caches, &flags.namespace, &pod);
+    tasks.spawn(account.clone().keep(relay.clone(), flags.pace(), stopping.clone()));
     let mut election =
         Election::new(client.clone(), &flags.namespace, link::AGENT, &pod, flags.lease_duration);
     let lead = async {
         loop {
             election.acquire().await;
             metrics.set_leading(true);
-            let leader = Leader::new(&flags, &client, &caches, &dialer, &metrics);
+            let leader = Leader::new(&flags, &client, &caches, &relay, &dialer, &metrics);
             tokio::select! {
                 // The Lease comes first, so that a process that was paused past its lease writes nothing more.
                 biased;
@@ -64,6 +68,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let stop = async {
         signals.received().await;
         stopping.cancel();
+        let _ = timeout(DRAIN, account.close()).await;
         timeout(DRAIN, client.drain()).await.is_ok()
     };
     let drained = tokio::select! {
@@ -83,11 +88,14 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
 /// A cache that is cut off keeps what it has, and so does the relay.
 async fn keep_loaded(relay: Arc<Relay>, caches: Caches) {
     let mut changes = caches.changes.subscribe();
+    let mut state = caches.secrets.state();
     caches::filled(&*caches.secrets).await;
     loop {
-        relay.load(&caches.secrets.all());
-        if changes.changed().await.is_err() {
-            return;
+        relay.load(&caches.secrets.all(), *state.borrow_and_update() != CacheState::Behind);
+        tokio::select! {
+            Ok(()) = changes.changed() => {}
+            Ok(()) = state.changed() => {}
+            else => return,
         }
     }
 }

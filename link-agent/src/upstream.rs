@@ -1,8 +1,11 @@
 //! A client for one source. It follows no redirect, and its errors are fixed words.
 
-use crate::pinned::Pinned;
-use crate::proxy::Dialer;
-use http::{HeaderMap, HeaderValue, Request, Response, header::AUTHORIZATION};
+use crate::proxy::{Dialer, NoTunnel};
+use crate::verifier::Verifier;
+use http::{
+    HeaderMap, HeaderValue, Request, Response,
+    header::{AUTHORIZATION, CONTENT_TYPE},
+};
 use http_body_util::Empty;
 use hyper::body::{Bytes, Incoming};
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
@@ -12,28 +15,21 @@ use hyper_util::{
 };
 use mesh_api::link::{Failure, Via};
 use mesh_api::publisher::{TOKEN_HEADER, proxy_path};
-use mesh_common::https::tls;
-use mesh_model::base::Certificates;
-use mesh_model::link_agent::proof::Endpoint;
-use rustls::{ClientConfig, RootCertStore, pki_types::ServerName};
+use mesh_model::link_agent::proof::{self, Endpoint};
+use rustls::{ClientConfig, pki_types::ServerName};
 use std::{
     error::Error,
     io::{self, ErrorKind},
-    sync::{Arc, LazyLock},
     time::Duration,
 };
 
 /// The most that a source can send ahead of a caller that does not read.
-const STREAM_WINDOW: u32 = 512 * 1024;
+const STREAM_WINDOW: u32 = 64 * 1024;
 /// This is far more than the windows of all streams together, so that stalled ones never use it up.
 const CONNECTION_WINDOW: u32 = 1 << 30;
 const PING_INTERVAL: Duration = Duration::from_secs(30);
 const PING_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_IDLE_CONNECTIONS: usize = 4;
-
-/// The image has no files but the binaries.
-static PUBLIC_ROOTS: LazyLock<Arc<RootCertStore>> =
-    LazyLock::new(|| Arc::new(RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.into() }));
 
 #[derive(Clone)]
 pub struct Upstream {
@@ -58,6 +54,7 @@ impl Upstream {
             // The pool takes a connection that carries only old watches for idle, and would open another.
             .pool_idle_timeout(None)
             .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS)
+            .http1_max_buf_size(STREAM_WINDOW as usize)
             .http2_initial_stream_window_size(STREAM_WINDOW)
             .http2_initial_connection_window_size(CONNECTION_WINDOW)
             .http2_keep_alive_interval(PING_INTERVAL)
@@ -94,21 +91,22 @@ impl Upstream {
 }
 
 pub fn tls_config(endpoint: &Endpoint) -> Option<ClientConfig> {
-    let builder =
-        ClientConfig::builder_with_provider(tls::provider()).with_safe_default_protocol_versions().ok()?;
-    let builder = match endpoint.via {
-        Via::OwnAddress => builder.dangerous().with_custom_certificate_verifier(Pinned::to(&endpoint.ca)),
-        _ if endpoint.ca.is_empty() => builder.with_root_certificates(PUBLIC_ROOTS.clone()),
-        _ => {
-            let mut roots = RootCertStore::empty();
-            roots.add_parsable_certificates(Certificates::from_der(&endpoint.ca)?.each().map(Into::into));
-            builder.with_root_certificates(roots)
-        }
+    let verifier = match endpoint.via {
+        Via::OwnAddress => Verifier::Pinned(endpoint.ca.clone()),
+        Via::ServiceProxy | Via::ApiServer => Verifier::of_bundle(&endpoint.ca)?,
     };
-    Some(builder.with_no_client_auth())
+    verifier.into_config().ok()
+}
+
+pub fn check_status(answer: &Response<Incoming>) -> Result<(), Failure> {
+    let content_type = answer.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    proof::check_status(answer.status().as_u16(), content_type.unwrap_or_default())
 }
 
 fn classify(error: &(dyn Error + 'static)) -> Failure {
+    if error.is::<NoTunnel>() {
+        return Failure::Tunnel;
+    }
     if let Some(rustls::Error::InvalidCertificate(_)) = error.downcast_ref() {
         return Failure::X509;
     }

@@ -145,11 +145,14 @@ impl<'a> Answer<'a> {
             _ => Some(self.initial_events(watch).await?),
         };
         let Some(mut position) = start else { return self.add_expiry() };
+        // The link agent takes a watch for working at its first byte. A decoder skips this one.
+        self.add(&[], b"\n")?;
         let mut changes = collection.state.subscribe();
         while permission.still_holds().await && collection.is_current() && Instant::now() < deadline {
             changes.mark_unchanged();
             let Some(events) = collection.events_from(position, CHUNK) else { return self.add_expiry() };
             if events.is_empty() {
+                self.send().await?;
                 tokio::select! {
                     _ = timeout_at(deadline, changes.changed()) => continue,
                     () = permission.ends() => break,

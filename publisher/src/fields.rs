@@ -50,7 +50,7 @@ const SERVICE: Fields = fields!("",
         "alpha.istio.io/canonical-serviceaccounts alpha.istio.io/kubernetes-serviceaccounts \
          networking.istio.io/exportTo networking.istio.io/traffic-distribution traffic.istio.io/nodeSelector \
          service.kubernetes.io/topology-mode service.kubernetes.io/topology-aware-hints \
-         mesh.open-cluster-management.io/gateway-address"
+         mesh.open-cluster-management.io/gateway-address mesh.open-cluster-management.io/gateway-port"
     )),
     "spec": fields!(
         "type selector clusterIP clusterIPs externalIPs externalName ipFamilies ipFamilyPolicy internalTrafficPolicy \

@@ -39,6 +39,10 @@ pub struct Flags {
     #[arg(long, default_value = ":8081", value_parser = parse_address)]
     health_probe_addr: Address,
 
+    /// How often a quiet watch gets a bookmark, and has its token looked at again
+    #[arg(long, default_value = "25s", value_parser = process::seconds(1..=25))]
+    pub sign_of_life: std::time::Duration,
+
     /// error, warn, info, debug or trace
     #[arg(long, default_value = "info")]
     log_level: tracing::Level,

@@ -76,6 +76,10 @@ impl Scope {
                 self.shares(namespace)
                     || (!is_waypoint && leads_to_a_network(object, &object["spec"]["listeners"]))
             }
+            // Readers look for the gateway's ready pods. A slice has its Service's labels, but no ports while it is empty.
+            "endpointslices" if namespace == self.control_plane => {
+                self.shares(namespace) || object["metadata"]["labels"][ISTIO_NETWORK].is_string()
+            }
             _ => self.shares(namespace),
         }
     }

@@ -13,8 +13,6 @@ use tokio_util::sync::CancellationToken;
 
 /// The deadline of each request to the cluster's API server.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
-/// A quiet watch gets a bookmark this often, and has its token looked at again.
-const SIGN_OF_LIFE: Duration = Duration::from_secs(25);
 /// A Service sends a stopping pod new connections until every node has heard of it.
 const LINGER: Duration = Duration::from_secs(3);
 /// How long the watches get to come to a clean end.
@@ -30,7 +28,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let mut tasks = JoinSet::new();
     source::follow(&client, &flags.namespace, &publisher.collections, &mut tasks);
     tasks.spawn(identity::keep(client, flags.namespace, publisher.clone()));
-    tasks.spawn(give_signs_of_life(publisher.clone()));
+    tasks.spawn(give_signs_of_life(publisher.clone(), flags.sign_of_life));
     let listener = process::listen("--listen", &flags.listen).await?.context("--listen needs an address")?;
     tasks.spawn(https::serve(listener, publisher.clone()));
     pages(publisher.clone(), stopping.clone())
@@ -48,9 +46,9 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn give_signs_of_life(publisher: Arc<Publisher>) {
+async fn give_signs_of_life(publisher: Arc<Publisher>, period: Duration) {
     loop {
-        sleep(SIGN_OF_LIFE).await;
+        sleep(period).await;
         publisher.collections.iter().for_each(|collection| collection.add_bookmark());
     }
 }

@@ -17,7 +17,7 @@ mod seal;
 
 pub use collections::{COLLECTIONS, Collection, NO_SUCH_NAME, Scope};
 pub use group::{Credential, Link, LinkGroup, PublisherAddress, Via};
-pub use report::{AgentReport, Failure, GatewayNodes, LocalIstio, MAX_REPORT, Slot};
+pub use report::{AgentReport, Failure, GatewayFault, GatewayNodes, LocalIstio, MAX_REPORT, Slot};
 pub use seal::{Recipient, SEALED, SEALED_TO, SealingKey};
 
 use crate::{
@@ -37,6 +37,8 @@ pub const SETTINGS_KEY: &str = "settings";
 
 pub const REPORT: &str = "multicluster-mesh-link-report";
 pub const REPORT_KEY: &str = "report";
+/// The ConfigMap in which each replica tells the leader what it sees of istiod's watches.
+pub const TRAFFIC: &str = "multicluster-mesh-link-traffic";
 
 /// The `content` label of a Secret that holds a [`LinkGroup`], and of its work.
 pub const LINKS: &str = "links";

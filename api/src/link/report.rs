@@ -2,8 +2,12 @@
 
 use super::Recipient;
 use crate::{digest::Digest, serial::Serial};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Not,
+};
 
 /// In bytes. A report on 500 links fits, even if each has another identity. The hub ignores a larger one.
 pub const MAX_REPORT: usize = 18 * 1024;
@@ -34,9 +38,15 @@ pub struct AgentReport {
     /// The names of the first few Secrets that fail a link as `Duplicate`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub duplicates: BTreeMap<Slot, String>,
-    /// The first few sources that are on another network than this cluster, and have no east-west gateway.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub without_gateway: BTreeSet<Slot>,
+    /// The sources on another network than this cluster, whose east-west gateway cannot be used.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub gateways: BTreeMap<GatewayFault, BTreeSet<Slot>>,
+    /// The agent has dialled some gateway with success, so its own egress is open.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub has_reached_a_gateway: bool,
+    /// No working link's token expires sooner. The agent moves this on shortly before, so it passes only if the agent is stuck.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tokens_last_until: Option<Timestamp>,
     /// `None` where no istiod is deployed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub istio: Option<LocalIstio>,
@@ -81,6 +91,16 @@ pub enum Failure {
     Forbidden,
     /// The source's API server cannot reach the publisher, or that is not ready.
     Publisher,
+    /// The link agent's proxy does not answer, or refuses a tunnel to the source.
+    Tunnel,
+    /// The source answers 429.
+    Throttled,
+    /// The source, or what is in front of it, answers with a 5xx.
+    ServerError,
+    /// istiod's watches carry nothing, not even the publisher's signs of life.
+    Stalled,
+    /// The source's east-west gateway cannot be used. Only a MeshMember says this.
+    Gateway,
     /// Another Secret on the reader has the source's cluster ID.
     Duplicate,
     /// The reader refuses a Secret that the agent needs for the link.
@@ -91,6 +111,8 @@ pub enum Failure {
     Egress,
     /// The reader's istiod is on the host network, which no NetworkPolicy admits to the relay.
     HostNetwork,
+    /// The reader's istiod runs, and does not watch the source through the relay.
+    Unwatched,
     /// The answer was not that of an API server.
     #[serde(other)]
     Other,
@@ -99,8 +121,23 @@ pub enum Failure {
 impl Failure {
     /// Whether the cause is on the reader, and so says nothing of the source.
     pub fn is_local(self) -> bool {
-        matches!(self, Self::Duplicate | Self::Unwritable | Self::Proxy | Self::Egress | Self::HostNetwork)
+        matches!(self, Self::Duplicate | Self::Unwritable) || self.keeps_istiod_from_relay()
     }
+
+    pub fn keeps_istiod_from_relay(self) -> bool {
+        matches!(self, Self::Proxy | Self::Egress | Self::HostNetwork | Self::Unwatched)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum GatewayFault {
+    /// There is none, or none with an address that resolves.
+    NoAddress,
+    NoReadyPods,
+    /// The link agent cannot connect to its address.
+    #[serde(other)]
+    Unreachable,
 }
 
 /// What the cluster's Istio says of itself.
@@ -130,6 +167,6 @@ impl LocalIstio {
 }
 
 impl AgentReport {
-    /// The limit for `duplicates`, `publisher_failures` and `without_gateway`.
+    /// The limit for `duplicates` and `publisher_failures`.
     pub const MAX_NAMED: usize = 3;
 }

@@ -32,6 +32,11 @@ pub struct Feed {
 }
 
 impl Feed {
+    /// Whether the caller has yet to take the last chunk, so that sending would wait.
+    pub fn is_full(&self) -> bool {
+        self.chunks.capacity() == 0
+    }
+
     pub async fn send(&self, chunk: Bytes) -> Result<(), Broken> {
         self.chunks.send_timeout(chunk, self.stall_timeout).await.map_err(|error| match error {
             SendTimeoutError::Timeout(_) => Broken::Stalled,

@@ -13,8 +13,10 @@ pub const MAX_STREAMS: u32 = 65_536;
 pub const MAX_CONNECTIONS: usize = 4096;
 /// Connections that have not shown the token. A starting istiod opens one per source. One more closes an older one.
 pub const MAX_UNAUTHENTICATED: usize = 512;
-/// Bytes that are buffered for the head of a request, and for each answer.
+/// Bytes that are buffered for the head of a request, and for an answer over HTTP/1.1.
 pub const MAX_BUFFER: usize = 64 * 1024;
+/// Bytes that are buffered for each answer over HTTP/2.
+pub const SEND_BUFFER: usize = 16 * 1024;
 pub const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 /// A connection that has not shown the token by then is closed.
 pub const TOKEN_TIMEOUT: Duration = Duration::from_secs(10);

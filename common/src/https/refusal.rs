@@ -11,15 +11,17 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 pub struct Refusal {
     pub code: StatusCode,
     message: String,
+    /// client-go then tries again each second, ten times. Otherwise it backs off.
+    passes_soon: bool,
 }
 
 impl Refusal {
     pub fn new(code: StatusCode, message: impl Into<String>) -> Self {
-        Self { code, message: message.into() }
+        Self { code, message: message.into(), passes_soon: false }
     }
 
     pub fn too_many_requests() -> Self {
-        Self::new(StatusCode::TOO_MANY_REQUESTS, "too many requests are open")
+        Self { passes_soon: true, ..Self::new(StatusCode::TOO_MANY_REQUESTS, "too many requests are open") }
     }
 
     pub fn to_status(&self, server: &str) -> Status {
@@ -49,7 +51,7 @@ impl Refusal {
         let mut response = Response::new(Streamed::whole(body.into()));
         *response.status_mut() = self.code;
         response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        if self.code == StatusCode::TOO_MANY_REQUESTS {
+        if self.passes_soon {
             response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
         }
         response

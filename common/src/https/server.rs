@@ -4,7 +4,7 @@ use super::{
     Refusal, Streamed,
     limits::{
         FAREWELL, HANDSHAKE_TIMEOUT, MAX_BUFFER, MAX_CONNECTIONS, MAX_HEADERS, MAX_STREAMS, MAX_URI,
-        TOKEN_TIMEOUT,
+        SEND_BUFFER, TOKEN_TIMEOUT,
     },
     tls::TlsAcceptor,
     unauthenticated::{Place, Unauthenticated},
@@ -176,7 +176,7 @@ fn builder() -> Builder<TokioExecutor> {
         .timer(TokioTimer::new())
         .keep_alive_interval(PING_INTERVAL)
         .max_header_list_size(MAX_BUFFER as u32)
-        .max_send_buf_size(MAX_BUFFER)
+        .max_send_buf_size(SEND_BUFFER)
         .max_concurrent_streams(MAX_STREAMS);
     builder
 }

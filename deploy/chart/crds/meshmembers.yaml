@@ -87,8 +87,8 @@ spec:
                   properties:
                     cause:
                       description: |-
-                        One of dns, refused, timeout, x509, unauthorized, forbidden, duplicate, unwritable, proxy, egress, hostnetwork,
-                        publisher and other.
+                        One of dns, refused, timeout, x509, unauthorized, forbidden, publisher, tunnel, throttled, servererror,
+                        stalled, gateway, duplicate, unwritable, proxy, egress, hostnetwork, unwatched and other.
                       type: string
                     source:
                       description: The cluster that it cannot read.
@@ -115,6 +115,21 @@ spec:
                 description: The network that its Istio reports, or else the one that the mesh gives it.
                 nullable: true
                 type: string
+              otherCauses:
+                description: Up to three further causes and warnings, each of which needs its own fix.
+                items:
+                  properties:
+                    message:
+                      description: The cause and its fix.
+                      type: string
+                    reason:
+                      description: As in a condition.
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  type: object
+                type: array
               ready:
                 description: True once the cluster has everything, or while it is drained.
                 enum:
@@ -147,6 +162,11 @@ spec:
                 - readerOf
                 - sourceOf
                 type: object
+              trustDomains:
+                description: The trust domain that its Istio reports, and then its aliases.
+                items:
+                  type: string
+                type: array
               url:
                 description: The URL of its API server that its peers try first.
                 nullable: true

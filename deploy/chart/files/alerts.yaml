@@ -55,6 +55,15 @@ groups:
           runbook: docs/runbooks.md#multiclustermeshpublishermissing
           summary: No publisher runs on cluster {{ $labels.managed_cluster }} in mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }}.
           description: Its peers see no changes there. Check the Deployment multicluster-mesh-publisher on that cluster.
+      - alert: MulticlusterMeshGatewayFailing
+        expr: max by (mesh_namespace, mesh, managed_cluster) (multicluster_mesh_gateway_readers_failing) > 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          runbook: docs/runbooks.md#multiclustermeshgatewayfailing
+          summary: Calls cannot pass the east-west gateway of cluster {{ $labels.managed_cluster }} in mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }}.
+          description: Run `kubectl mesh status {{ $labels.mesh }} -n {{ $labels.mesh_namespace }}` for the readers that fail, and the fix.
       # A token is rotated at 80% of its life, so one past 90% was missed, whatever its validity.
       - alert: MulticlusterMeshTokenNearExpiry
         expr: |

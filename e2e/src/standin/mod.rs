@@ -1,5 +1,6 @@
 //! Stand-ins for other people's agents. They keep the real ones' awkward habits, and are only quicker.
 
+pub mod gateway;
 mod hub_only_link_agent;
 mod hub_only_work_agent;
 mod issuer;

@@ -69,10 +69,10 @@ async fn a_change_arrives_only_once_sail_has_installed_it_and_the_gateway_runs_i
 #[tokio::test]
 async fn what_a_cluster_drops_refuses_or_cannot_use_stops_the_rollout_there() -> Result<()> {
     let test = async |sandbox: &Sandbox| {
-        let (mesh, _) = running_istio(sandbox).await?;
+        let (mesh, sail) = running_istio(sandbox).await?;
         let (a, b) = (sandbox.spoke("a")?, sandbox.spoke("b")?);
         let on_b = istio_on(b).await?["spec"].take();
-        let node = |type_| json!({"addresses": [{"type": type_, "address": "192.0.2.1"}]});
+        let node = |type_| json!({"addresses": [{"type": type_, "address": sail.address()}]});
         a.all(NODE).create(&json!({"metadata": {"name": "node"}, "status": node("InternalIP")})).await?;
 
         let pilot =

@@ -5,10 +5,7 @@ use crate::{
     prelude::*,
     reader::{CONTROL_PLANE, ClosedPort, Reader, hub_measures, probing_often, remote_secrets},
 };
-use mesh_e2e::{
-    pki::Pair,
-    standin::istiod::{Gap, Installation},
-};
+use mesh_e2e::{pki::Pair, standin::istiod::Gap};
 use std::fs;
 
 const LINK_UP: &str = r#"link_up{source="b"}"#;
@@ -258,21 +255,6 @@ async fn a_stale_url_is_passed_over_for_a_good_one() -> Result<()> {
         link.recovers().await?;
         link.reader.kill_agents().await?;
         link.reader.check_flows().await
-    })
-    .await
-}
-
-#[tokio::test]
-async fn an_egress_policy_on_istiod_is_named() -> Result<()> {
-    with_link(async |link| {
-        Installation::fitting("a").apply(link.reader.spoke).await?;
-        let policies = link.reader.spoke.within(NETWORK_POLICY, CONTROL_PLANE);
-        let spec =
-            json!({"podSelector": {}, "policyTypes": ["Egress"], "egress": [{"ports": [{"port": 6443}]}]});
-        policies.create(&json!({"metadata": {"name": "strict"}, "spec": spec})).await?;
-        link.fails("a NetworkPolicy keeps its istiod from the link agent", "egress to port 8443").await?;
-        policies.patch("strict", json!({"spec": {"egress": [{"ports": [{"port": 8443}]}]}})).await?;
-        hub_measures(link.sandbox, "links_failing", "a", 0.0).await
     })
     .await
 }

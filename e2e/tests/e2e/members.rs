@@ -2,7 +2,7 @@
 
 use crate::{
     prelude::*,
-    reader::{CONTROL_PLANE, ClosedPort, Reader, probing_often},
+    reader::{ClosedPort, Reader, probing_often},
     relay::check_reads_no_secret,
     revocation::FIRST,
 };
@@ -18,15 +18,17 @@ async fn an_istio_that_differs_is_reported_and_a_leaver_keeps_nothing() -> Resul
     probing_often(ABC)
         .run(async |sandbox| {
             let root = Pair::root("root")?.certificate;
-            let fitting =
-                |cluster| Installation { roots: Some(root.clone()), ..Installation::fitting(cluster) };
+            let fitting = |cluster| Installation {
+                roots: Some(root.clone()),
+                network: "flat".into(),
+                ..Installation::fitting(cluster)
+            };
             for cluster in ABC {
-                sandbox.hub.all(CLUSTER).label(cluster, labels::ISTIO_NETWORK, *cluster).await?;
+                sandbox.hub.all(CLUSTER).label(cluster, labels::ISTIO_NETWORK, "flat").await?;
                 fitting(cluster).apply(sandbox.spoke(cluster)?).await?;
-                add_gateway_without_address(sandbox, cluster).await?;
             }
             let mesh = sandbox.mesh(json!({})).await?;
-            gateways_are_missed_until_they_have_an_address(sandbox, &mesh).await?;
+            all_are_linked(&mesh, ABC).await?;
             each_difference_is_reported(sandbox, &mesh, &fitting("a")).await?;
             a_source_that_nobody_reaches_is_named_once(sandbox, &mesh).await?;
             leaver_keeps_nothing(sandbox, &mesh).await
@@ -34,35 +36,7 @@ async fn an_istio_that_differs_is_reported_and_a_leaver_keeps_nothing() -> Resul
         .await
 }
 
-async fn add_gateway_without_address(sandbox: &Sandbox, cluster: &str) -> Result<()> {
-    let service = json!({
-        "metadata": {"name": "east-west", "labels": {labels::ISTIO_NETWORK: cluster}},
-        "spec": {"type": "LoadBalancer", "ports": [{"port": 15443}]},
-    });
-    sandbox.spoke(cluster)?.within(SERVICE, CONTROL_PLANE).create(&service).await.map(drop)
-}
-
-async fn gateways_are_missed_until_they_have_an_address(sandbox: &Sandbox, mesh: &Mesh<'_>) -> Result<()> {
-    let give_address = async |cluster| {
-        // A name counts only if the reader can resolve it.
-        let status = json!({"loadBalancer": {"ingress": [{"hostname": "localhost"}]}});
-        sandbox.spoke(cluster)?.within(SERVICE, CONTROL_PLANE).patch_status("east-west", status).await
-    };
-    give_address("a").await?;
-    give_address("b").await?;
-    mesh.says_of("c", "LinksHealthy", "Linked").await?;
-    until("a warning about c", async || {
-        let message = mesh.says_of("a", "LinksHealthy", "GatewayMissing").await?;
-        check!(message.contains("its source c is on another network"), "{message}")
-    })
-    .await?;
-    mesh.ready().await?;
-
-    give_address("c").await?;
-    all_are_linked(mesh, ABC).await
-}
-
-async fn all_are_linked(mesh: &Mesh<'_>, clusters: &[&str]) -> Result<()> {
+pub async fn all_are_linked(mesh: &Mesh<'_>, clusters: &[&str]) -> Result<()> {
     for cluster in clusters {
         mesh.says_of(cluster, "LinksHealthy", "Linked").await?;
     }
@@ -75,13 +49,11 @@ async fn each_difference_is_reported(
     fitting: &Installation,
 ) -> Result<()> {
     let with_id = |id: &str| Installation { cluster_id: id.into(), ..fitting.clone() };
-    let other_network = Installation { network: "elsewhere".into(), ..fitting.clone() };
     let other_domain = Installation { trust_domain: "other.test".into(), ..fitting.clone() };
     let other_root = Installation { roots: Some(Pair::root("other")?.certificate), ..fitting.clone() };
     for (istio, reason, part, is_fault) in [
         (with_id("Kubernetes"), "IstioMismatch", r#"the cluster ID "Kubernetes""#, false),
         (with_id("b"), "ClusterIDConflict", "the cluster ID of b", true),
-        (other_network, "IstioMismatch", r#"the network "elsewhere""#, false),
         (other_domain, "TrustDomainMismatch", r#"the trust domain "other.test""#, true),
         (other_root, "RootMismatch", "another root than most members", true),
     ] {

@@ -99,6 +99,7 @@ async fn both_ways(sandbox: &Sandbox, token: &str) -> Result<[Connection; 2]> {
 async fn a_stranger_gets_nothing_and_a_revocation_ends_open_watches() -> Result<()> {
     Options::spokes(&["a", "b"])
         .run(async |sandbox| {
+            sandbox.publishers("b")?.extra_args.lock().push("--sign-of-life=2s".into());
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.converged(&["a", "b"]).await?;
             let (source, token, reader) =
@@ -131,8 +132,10 @@ async fn a_stranger_gets_nothing_and_a_revocation_ends_open_watches() -> Result<
 
             mesh.api().annotate("prod", labels::ROTATE_IDENTITIES, "suspected leak").await?;
             mesh.says("Revoked", "Revoked").await?;
-            for watch in watches {
-                tokio::time::timeout(std::time::Duration::from_secs(150), watch.collect()).await??;
+            for (watch, way) in watches.into_iter().zip(["its own address", "the service proxy"]) {
+                tokio::time::timeout(std::time::Duration::from_secs(150), watch.collect())
+                    .await?
+                    .context(way)?;
             }
             until("the old token refused", async || {
                 for connection in both_ways(sandbox, &token).await? {

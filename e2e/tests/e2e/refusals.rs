@@ -5,9 +5,9 @@ use kube::api::PatchParams;
 use mesh_e2e::crds::{edit_schema, field};
 
 const ABCD: &[&str] = &["a", "b", "c", "d"];
-const POLICY: Kind =
+pub const POLICY: Kind =
     Kind { api_version: "admissionregistration.k8s.io/v1", name: "ValidatingAdmissionPolicy" };
-const POLICY_BINDING: Kind = Kind { name: "ValidatingAdmissionPolicyBinding", ..POLICY };
+pub const POLICY_BINDING: Kind = Kind { name: "ValidatingAdmissionPolicyBinding", ..POLICY };
 
 /// Begins each message that quotes an object's data.
 const QUOTE: &str = "the policy saw";

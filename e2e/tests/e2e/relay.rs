@@ -141,7 +141,8 @@ async fn relay_hides_secrets_and_ignores_impersonation(relay: &str) -> Result<()
 async fn one_replica_writes_and_both_relay(reader: &Reader<'_>, relay: &str) -> Result<()> {
     let leader = reader.leader().await?;
     let mut writes = reader.kubelet.audit.writes_since(0)?;
-    writes.retain(is_the_agents);
+    // Each replica gives its own account of its traffic.
+    writes.retain(|write| is_the_agents(write) && write.object_ref.name != link::TRAFFIC);
     let writers: BTreeSet<_> = writes.iter().filter_map(audit::Request::credential).collect();
     assert_eq!(writers.len(), 1, "{writes:?}");
 
@@ -195,6 +196,8 @@ async fn probes(sandbox: &Sandbox, count: usize) -> Result<()> {
 
 async fn nothing_is_written_at_rest(sandbox: &Sandbox, reader: &Reader<'_>) -> Result<()> {
     let source = &sandbox.kubelet("b")?.audit;
+    let traffic = async || reader.spoke.within(CONFIG_MAP, CONTROL_PLANE).get(link::TRAFFIC).await;
+    until("an account of istiod's watches", traffic).await?;
     let (mark, source_mark) = (reader.kubelet.audit.mark()?, source.mark()?);
     probes(sandbox, 4).await?;
     // A slow machine only makes the gaps longer than the interval, which is a second here.

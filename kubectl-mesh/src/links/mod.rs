@@ -11,6 +11,7 @@ use crate::members::MeshWithMembers;
 use crate::{Answer, output};
 use anyhow::Result;
 use view::Links;
+pub use view::accounts_for_all;
 
 pub async fn run(hub: &Hub, mesh: &str, cluster: Option<&str>, format: Format) -> Result<Answer> {
     let mesh = MeshWithMembers::fetch(hub, &hub.key(mesh)).await?;

@@ -80,7 +80,7 @@ impl<'a> Links<'a> {
 }
 
 /// A member counts the links that work without naming them, so they are known only if it names all the others.
-fn accounts_for_all(member: &MemberStatus) -> bool {
+pub fn accounts_for_all(member: &MemberStatus) -> bool {
     let counts = member.links.as_deref().and_then(|links| links.split_once('/'));
     let Some((Ok(working), Ok(total))) = counts.map(|(a, b)| (a.parse::<usize>(), b.parse::<usize>())) else {
         return false;

@@ -92,3 +92,16 @@ fn without_members_the_status_is_used_and_its_escapes_are_removed() {
     }
     assert_snapshot!(render::page(&Status::of(&with_members(&mesh, None), &installation(), now())).text());
 }
+
+#[test]
+fn each_cause_of_a_cluster_is_listed_and_any_fault_keeps_the_mesh_from_being_ready() {
+    let other = json!([{"reason": "GatewayNotReady", "message": "no ready pod"}]);
+    let members = [member("a", json!({"ready": "False", "reason": "RootMismatch", "otherCauses": other}))];
+    let mesh = mesh(&[], &[condition("Ready", "True", "Ready", "")]);
+    let status = Status::of(&with_members(&mesh, Some(&members)), &installation(), now());
+    assert_eq!(
+        Vec::from_iter(status.causes.iter().map(|cause| &cause.reason)),
+        ["RootMismatch", "GatewayNotReady"]
+    );
+    assert!(!status.ready);
+}

@@ -5,7 +5,6 @@ use crate::members::{Members, MeshWithMembers};
 use jiff::Timestamp;
 use mesh_api::conditions::Severity;
 use mesh_api::link::Failure;
-use mesh_api::member::MemberStatus;
 use mesh_api::status::{Condition, ConditionStatus, Withdrawal};
 use mesh_api::{ClusterName, ConditionType, Controller, Reason};
 use mesh_model::base::Mesh;
@@ -18,7 +17,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 pub struct Status {
     pub namespace: String,
     pub name: String,
-    /// `Ready` is true for the present spec, and no controller is known to be down.
+    /// `Ready` is true for the present spec, no cluster needs a fix, and no controller is known to be down.
     pub ready: bool,
     pub generation: i64,
     /// Whether the status is about that generation.
@@ -104,17 +103,19 @@ impl Status {
         if has(Liveness::Unknown) {
             not_seen.push(format!("Whether the controllers run: {}.", installation.why_unknown()));
         }
+        let causes = causes(members, &verdicts);
+        let needs_a_fix = causes.iter().any(|cause| cause.level == Level::Fault);
         let drained = members.iter().filter(|(_, member)| member.drained);
         Self {
             namespace: mesh.key.namespace.clone(),
             name: mesh.key.name.clone(),
-            ready: current && is_true && !has(Liveness::Down),
+            ready: current && is_true && !needs_a_fix && !has(Liveness::Down),
             generation: mesh.generation,
             current,
             clusters: members.len(),
             ready_clusters: count_ready(seen),
             drained: drained.map(|(name, _)| name.clone()).collect(),
-            causes: causes(members, &verdicts),
+            causes,
             in_progress: processes(mesh),
             withdrawal: mesh.status.withdrawal.clone(),
             controller_namespace: installation.namespace.clone(),
@@ -145,23 +146,26 @@ fn level(reason: &str, status: ConditionStatus) -> Option<Level> {
 }
 
 fn causes(members: &Members, verdicts: &[&Condition]) -> Vec<Problem> {
-    let mut groups: BTreeMap<_, Vec<(&ClusterName, &MemberStatus)>> = BTreeMap::new();
+    let mut groups: BTreeMap<_, Vec<(&ClusterName, &str)>> = BTreeMap::new();
     for (name, member) in members {
-        let Some(level) = level(&member.reason, member.ready) else { continue };
-        let is_about_links = member.reason.parse() == Ok(Reason::LinkFailing);
-        let failure = if is_about_links { member.failing_links.first().map(|link| link.cause) } else { None };
-        groups.entry((level, &member.reason, failure)).or_default().push((name, member));
+        for (reason, message) in member.causes() {
+            let Some(level) = level(reason, member.ready) else { continue };
+            let mut failures = member.failing_links.iter().map(|link| link.cause);
+            let failure = failures
+                .find(|cause| *cause != Failure::Gateway && reason.parse() == Ok(Reason::LinkFailing));
+            groups.entry((level, reason, failure)).or_default().push((name, message));
+        }
     }
     let mut causes = Vec::new();
     for ((level, reason, failure), group) in groups {
-        let example = group.iter().find(|(_, member)| !member.message.is_empty());
+        let example = group.iter().find(|(_, message)| !message.is_empty());
         causes.push(Problem {
             level,
-            reason: reason.clone(),
+            reason: reason.into(),
             failure,
             clusters: group.iter().map(|(name, _)| (*name).clone()).collect(),
             example: example.map(|(name, _)| (*name).clone()),
-            message: example.map(|(_, member)| member.message.clone()).unwrap_or_default(),
+            message: example.map(|(_, message)| (*message).into()).unwrap_or_default(),
         });
     }
     // A verdict with a cluster's reason only repeats what the clusters say.

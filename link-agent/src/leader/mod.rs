@@ -1,5 +1,6 @@
-//! What the holder of the Lease does: it probes the links, writes the Secrets, and reports.
+//! What the holder of the Lease does: it probes the links and gateways, writes the Secrets, and reports.
 
+mod gateway;
 mod passes;
 mod probe;
 mod probers;

@@ -12,22 +12,24 @@ use crate::flags::Flags;
 use crate::identity;
 use crate::metrics::Metrics;
 use crate::proxy::Dialer;
+use crate::relay::Relay;
+use crate::traffic;
 use futures::future::join_all;
 use jiff::Timestamp;
-use mesh_api::ObjectKey;
+use mesh_api::ClusterName;
 use mesh_api::link::{self, AgentConfig, Failure, GatewayNodes, SealingKey};
 use mesh_common::{client::Client, queue::backoff};
 use mesh_model::link_agent::{
     admission::Admission,
-    config_maps::LocalConfigMap,
     hop,
-    inventory::Inventory,
+    inventory::{Inventory, OwnRemote},
     istio, objects,
     plan::{Plan, Snapshot, plan},
-    report::{self, LocalFacts},
+    report::{self, Observations},
+    traffic::{Flows, Unwatched},
     write::Write,
 };
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 use tokio::{
     sync::Notify,
     time::{Instant, sleep_until},
@@ -37,7 +39,9 @@ use tokio::{
 pub struct Leader<'a> {
     flags: &'a Flags,
     caches: &'a Caches,
+    relay: &'a Relay,
     metrics: &'a Metrics,
+    unwatched: Unwatched,
     probers: Probers,
     writer: Writer,
     reporter: Reporter,
@@ -55,21 +59,25 @@ impl<'a> Leader<'a> {
         flags: &'a Flags,
         client: &Client,
         caches: &'a Caches,
+        relay: &'a Relay,
         dialer: &Dialer,
         metrics: &'a Metrics,
     ) -> Self {
         let namespace = &flags.namespace;
         let probers = Probers::new(Context {
-            readers: Readers::new(namespace, dialer.clone()),
+            readers: Readers::new(namespace, dialer.clone(), flags.pace()),
             namespace: namespace.clone(),
-            interval: flags.probe_interval,
+            pace: flags.pace(),
+            watch_silence: flags.watch_silence,
             metrics: metrics.clone(),
             findings_changed: Notify::new(),
         });
         Self {
             flags,
             caches,
+            relay,
             metrics,
+            unwatched: Unwatched::default(),
             probers,
             writer: Writer {
                 client: client.clone(),
@@ -111,7 +119,7 @@ impl<'a> Leader<'a> {
 
     /// Returns whether every request succeeded.
     async fn pass(&mut self) -> bool {
-        let Some((settings, settings_uid)) = self.settings() else {
+        let Some((settings, settings_uid)) = self.caches.settings(&self.flags.namespace) else {
             tracing::warn!(
                 config_map = link::AGENT,
                 "the settings are missing or unreadable; changing nothing"
@@ -136,26 +144,18 @@ impl<'a> Leader<'a> {
         wrote_secrets && read_nodes && wrote_report
     }
 
-    /// Returns the settings and their ConfigMap's UID. Once that ConfigMap is being deleted, so is all that we write.
-    fn settings(&self) -> Option<(AgentConfig, String)> {
-        let entry =
-            self.caches.config_maps.get(&ObjectKey::namespaced(&self.flags.namespace, link::AGENT))?;
-        match entry.view.as_deref()? {
-            LocalConfigMap::Settings(settings) if !entry.meta.deleting => {
-                Some((settings.clone(), entry.meta.uid.clone()))
-            }
-            _ => None,
-        }
-    }
-
     async fn write_secrets(&mut self, settings: &AgentConfig, settings_uid: &str) -> bool {
         let secrets = self.caches.secrets.all();
-        let inventory = Inventory::new(settings, &secrets);
-        self.probers.follow(&inventory);
+        let mut inventory = Inventory::new(settings, &secrets);
+        inventory.identity = inventory.identity.filter(|stored| {
+            self.relay.identity().as_ref() == Some(*stored) || identity::acceptor(stored).is_some()
+        });
+        self.follow(&inventory);
         let (findings, relay_url, now) = (self.probers.findings(), self.flags.relay_url(), Timestamp::now());
         let Plan { mut sequences, next_drop } = plan(&Snapshot {
             inventory: &inventory,
             findings: &findings,
+            gateways: &self.probers.gateways(),
             admission: &self.admission,
             istiod_is_cut_off: self.hop_obstacle().is_some(),
             ca_usage: &istio::ca_usage(&self.caches.istiods.all(), &self.caches.config_maps.all()),
@@ -166,14 +166,7 @@ impl<'a> Leader<'a> {
         if let Some(wait) = next_drop.and_then(|time| Duration::try_from(time.duration_since(now)).ok()) {
             self.pass_again_by(Instant::now() + wait.min(self.flags.probe_interval));
         }
-        if inventory.identity.is_none() && inventory.broken_identity.is_none() {
-            match identity::generate() {
-                Ok(identity) => {
-                    sequences.push(vec![Write::Create(objects::identity(settings_uid, &identity))])
-                }
-                Err(error) => tracing::error!(%error, "cannot make the relay's identity"),
-            }
-        }
+        sequences.extend(self.mend_identity(&inventory, settings_uid).map(|write| vec![write]));
         if inventory.needs_sealing_key() {
             let secret = objects::sealing_key(settings_uid, &SealingKey::generate(settings.renew_key_after));
             sequences.push(vec![match inventory.sealing_key_secret {
@@ -185,6 +178,41 @@ impl<'a> Leader<'a> {
         let is_complete = written.iter().all(|outcome| outcome.is_complete);
         self.admission.record_round(written.into_iter().flat_map(|outcome| outcome.answers));
         is_complete
+    }
+
+    fn follow(&mut self, inventory: &Inventory) {
+        let istio = self.reporter.local_istio(&self.reporter.stored().unwrap_or_default());
+        let network = istio.map(|istio| istio.network).filter(|network| !network.is_empty());
+        self.probers.follow(inventory, network.as_deref());
+    }
+
+    /// A spoilt identity is put back as the relay has it, since a new one means replacing every remote secret.
+    fn mend_identity(&self, inventory: &Inventory, settings_uid: &str) -> Option<Write> {
+        if inventory.identity.is_some() {
+            return None;
+        }
+        let remembered = inventory.identity_secret.and_then(|_| self.relay.identity());
+        let identity = remembered.map_or_else(identity::generate, Ok);
+        let identity =
+            identity.inspect_err(|error| tracing::error!(%error, "cannot make the relay's identity"));
+        let secret = objects::identity(settings_uid, &identity.ok()?);
+        Some(match inventory.identity_secret {
+            Some(live) => Write::Update(live.clone(), secret),
+            None => Write::Create(secret),
+        })
+    }
+
+    /// The sources that istiod is to watch and does not, each with whether that has lasted.
+    fn find_unwatched(&mut self, inventory: &Inventory, flows: &Flows) -> BTreeMap<ClusterName, bool> {
+        let (istiods, now, pace) = (self.caches.istiods.all(), Instant::now().into_std(), self.flags.pace());
+        let is_to_be_watched =
+            |remote: &&OwnRemote| remote.data.keys().any(|id| istio::is_to_watch(&istiods, id));
+        let expected = inventory.remotes.iter().filter(is_to_be_watched).map(|remote| remote.source);
+        self.unwatched.follow(expected, flows, now);
+        if let Some(time) = self.unwatched.next_change(now, pace) {
+            self.pass_again_by(time.into());
+        }
+        self.unwatched.with_whether_it_has_lasted(now, pace)
     }
 
     fn hop_obstacle(&self) -> Option<Failure> {
@@ -228,15 +256,21 @@ impl<'a> Leader<'a> {
     async fn write_report(&mut self, settings: &AgentConfig, settings_uid: &str) -> bool {
         let secrets = self.caches.secrets.all();
         let inventory = Inventory::new(settings, &secrets);
-        self.probers.follow(&inventory);
+        self.follow(&inventory);
         let previous = self.reporter.stored().unwrap_or_default();
-        let gateway_nodes = self.gateway_nodes.as_ref().or(previous.gateway_nodes.as_ref());
-        let local = LocalFacts {
+        let gateway_nodes = self.gateway_nodes.as_ref().or(previous.gateway_nodes.as_ref()).cloned();
+        let flows =
+            traffic::of_all_replicas(self.caches, &self.flags.namespace, self.relay.flows(self.flags.pace()));
+        let seen = Observations {
+            findings: self.probers.findings(),
+            gateways: self.probers.gateways(),
+            unwatched: self.find_unwatched(&inventory, &flows),
+            flows,
             istio: self.reporter.local_istio(&previous),
             hop_obstacle: self.hop_obstacle(),
-            gateway_nodes: settings.gateway_nodes.as_ref().and(gateway_nodes.cloned()),
+            gateway_nodes: settings.gateway_nodes.as_ref().and(gateway_nodes),
         };
-        let report = report::compose(&inventory, &self.probers.findings(), &self.admission, local, &previous);
+        let report = report::compose(&inventory, &self.admission, &seen, &previous, Timestamp::now());
         let links =
             inventory.listed.iter().map(|(source, link)| (*source, report::is_up(&report, link.slot)));
         self.metrics.set_links(links.collect());

@@ -1,26 +1,35 @@
-//! Keeps one probe running for each listed link that has a credential to try.
+//! Keeps one probe running for each listed link that has a credential to try, and one check for each gateway.
 
-use super::probe::{Context, Probe};
+use super::{
+    gateway::GatewayCheck,
+    probe::{Context, Probe},
+};
 use mesh_api::ClusterName;
 use mesh_api::link::Credential;
-use mesh_model::link_agent::{inventory::Inventory, proof::Findings};
+use mesh_model::link_agent::{
+    gateway::GatewayFindings,
+    inventory::Inventory,
+    proof::{Access, Findings},
+};
 use std::{collections::BTreeMap, sync::Arc};
 use tokio::{sync::watch, task::JoinHandle};
 
 pub struct Probers {
     context: Arc<Context>,
-    running: BTreeMap<ClusterName, Running>,
+    /// The input is the mesh, and the listed credential.
+    links: BTreeMap<ClusterName, Running<(String, Option<Credential>), Findings>>,
+    /// The input is what the relay uses, and this cluster's network.
+    gateways: BTreeMap<ClusterName, Running<(Access, String), GatewayFindings>>,
 }
 
-struct Running {
-    mesh: String,
-    listed: Option<Credential>,
-    expects_gateway: bool,
-    findings: watch::Receiver<Findings>,
+/// A task that is started afresh when its input changes.
+struct Running<Input, Found> {
+    input: Input,
+    found: watch::Receiver<Found>,
     task: JoinHandle<()>,
 }
 
-impl Drop for Running {
+impl<Input, Found> Drop for Running<Input, Found> {
     fn drop(&mut self) {
         self.task.abort();
     }
@@ -28,51 +37,79 @@ impl Drop for Running {
 
 impl Probers {
     pub fn new(context: Context) -> Self {
-        Self { context: Arc::new(context), running: BTreeMap::new() }
+        Self { context: Arc::new(context), links: BTreeMap::new(), gateways: BTreeMap::new() }
     }
 
-    /// A link whose credential has changed starts afresh.
-    pub fn follow(&mut self, inventory: &Inventory) {
-        let mesh = &inventory.settings.mesh;
-        self.running.retain(|source, running| {
-            running.mesh == *mesh
-                && running.expects_gateway == inventory.expects_gateway(source)
-                && inventory.listed.get(source).is_some_and(|link| link.credential == running.listed)
-        });
+    /// `istio_network` is that of the local Istio. Without one, that is on every network.
+    pub fn follow(&mut self, inventory: &Inventory, istio_network: Option<&str>) {
+        let (mut links, mut gateways) = (std::mem::take(&mut self.links), std::mem::take(&mut self.gateways));
         for (&source, link) in &inventory.listed {
             let last_good = inventory.access(source);
-            let has_something_to_try = link.credential.is_some() || last_good.is_some();
-            if has_something_to_try && !self.running.contains_key(source) {
-                let (listed, expects_gateway) = (link.credential.clone(), inventory.expects_gateway(source));
-                let probe = Probe::new(
-                    self.context.clone(),
-                    source.clone(),
-                    listed.clone(),
-                    last_good.cloned(),
-                    expects_gateway,
-                );
-                let (published, findings) = watch::channel(Findings::default());
-                let task = tokio::spawn(probe.run(published));
-                self.running.insert(
-                    source.clone(),
-                    Running { mesh: mesh.clone(), listed, expects_gateway, findings, task },
-                );
+            if link.credential.is_some() || last_good.is_some() {
+                let input = (inventory.settings.mesh.clone(), link.credential.clone());
+                let kept = links.remove(source).filter(|running| running.input == input);
+                self.links
+                    .insert(source.clone(), kept.unwrap_or_else(|| self.probe(source, input, last_good)));
+            }
+            let network = if inventory.expects_gateway(source) {
+                Some(&*inventory.settings.network)
+            } else {
+                istio_network
+            };
+            if let Some((access, network)) = last_good.zip(network) {
+                let input = (access.clone(), network.to_owned());
+                let running = match gateways.remove(source) {
+                    Some(running) if running.input == input => running,
+                    before => self.check_gateway(input, before.map(|before| before.found.borrow().clone())),
+                };
+                self.gateways.insert(source.clone(), running);
             }
         }
     }
 
+    fn probe(
+        &self,
+        source: &ClusterName,
+        input: (String, Option<Credential>),
+        last_good: Option<&Access>,
+    ) -> Running<(String, Option<Credential>), Findings> {
+        let probe = Probe::new(self.context.clone(), source.clone(), input.1.clone(), last_good.cloned());
+        let (published, found) = watch::channel(Findings::default());
+        Running { input, found, task: tokio::spawn(probe.run(published)) }
+    }
+
+    /// A new token changes nothing of what was found `before`.
+    fn check_gateway(
+        &self,
+        input: (Access, String),
+        before: Option<GatewayFindings>,
+    ) -> Running<(Access, String), GatewayFindings> {
+        let ((access, own_network), findings) = (input.clone(), before.unwrap_or_default());
+        let (published, found) = watch::channel(findings.clone());
+        let check = GatewayCheck { context: self.context.clone(), access, own_network, findings };
+        Running { input, found, task: tokio::spawn(check.run(published)) }
+    }
+
     pub fn stop(&mut self) {
-        self.running.clear();
+        self.links.clear();
+        self.gateways.clear();
     }
 
     pub fn findings(&self) -> BTreeMap<ClusterName, Findings> {
-        self.running
-            .iter()
-            .map(|(source, running)| (source.clone(), running.findings.borrow().clone()))
-            .collect()
+        found_by(&self.links)
+    }
+
+    pub fn gateways(&self) -> BTreeMap<ClusterName, GatewayFindings> {
+        found_by(&self.gateways)
     }
 
     pub async fn changed(&self) {
         self.context.findings_changed.notified().await;
     }
+}
+
+fn found_by<Input, Found: Clone>(
+    tasks: &BTreeMap<ClusterName, Running<Input, Found>>,
+) -> BTreeMap<ClusterName, Found> {
+    tasks.iter().map(|(source, running)| (source.clone(), running.found.borrow().clone())).collect()
 }

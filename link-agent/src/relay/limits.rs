@@ -5,12 +5,23 @@ use std::time::Duration;
 /// Open requests to one source. One istiod has about ten. More get 429.
 pub const MAX_REQUESTS_PER_SOURCE: usize = 128;
 
-/// The wait for the head of a source's answer. An API server gives a list one minute. Later gets 504.
+/// Open requests on one connection. An API server allows 100 by default, and a request past that would wait in silence.
+pub const MAX_REQUESTS_PER_LANE: usize = 64;
+
+/// The wait for more of a list, or for the first byte of a watch. A publisher answers from memory.
+pub const PUBLISHER_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// The same for an API server, which gives a list one minute.
 pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(65);
 
 /// Open requests in all, with room for about six istiods. More get 429.
 pub fn max_requests(sources: usize) -> usize {
     sources.saturating_mul(64).max(4096)
+}
+
+/// Answers that wait for their caller to read, each with about 128 KiB. One more is cut off.
+pub fn max_unread(sources: usize) -> usize {
+    max_requests(sources) / 4
 }
 
 /// An answer that istiod has not read for this long is ended. Through a source's service proxy it may share a tunnel

@@ -2,7 +2,9 @@
 
 mod body;
 mod forward;
+mod lane;
 mod limits;
+mod open_request;
 mod routes;
 
 pub use routes::Relay;

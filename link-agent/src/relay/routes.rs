@@ -1,35 +1,46 @@
 //! What the relay knows: its identity, and a route for each last-good Secret.
 
-use super::limits::{MAX_REQUESTS_PER_SOURCE, max_requests};
+use super::{
+    lane::Lane,
+    limits::{MAX_REQUESTS_PER_LANE, MAX_REQUESTS_PER_SOURCE, max_requests, max_unread},
+};
 use crate::identity;
 use crate::metrics::Metrics;
 use crate::proxy::Dialer;
-use crate::upstream::Upstream;
 use mesh_api::ClusterName;
-use mesh_api::link::Failure;
 use mesh_common::https::tls::TlsAcceptor;
 use mesh_model::base::Entries;
 use mesh_model::link_agent::{
+    outage::Pace,
     proof::Access,
     request::AllowedPaths,
     secrets::{IDENTITY_NAME, LocalSecret, RelayIdentity},
+    traffic::{Flows, Traffic},
 };
 use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
 use std::{
     collections::BTreeMap,
-    sync::{Arc, atomic::AtomicUsize},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
 };
 use subtle::ConstantTimeEq;
-use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 pub struct Relay {
     pub(super) allowed: AllowedPaths,
-    pub(super) open_requests: Arc<AtomicUsize>,
+    pub(super) open_requests: AtomicUsize,
+    /// The answers that wait for their caller to read.
+    pub(super) unread: AtomicUsize,
+    /// Whether this replica hears of changes to the last-good Secrets.
+    pub(super) is_current: AtomicBool,
+    pub(super) watch_silence: Duration,
     pub(super) metrics: Metrics,
-    namespace: String,
-    dialer: Dialer,
+    pub(super) namespace: String,
+    pub(super) dialer: Dialer,
     pub(super) identity: Mutex<Option<(RelayIdentity, TlsAcceptor)>>,
     routes: Mutex<BTreeMap<ClusterName, Arc<Route>>>,
 }
@@ -37,18 +48,22 @@ pub struct Relay {
 #[derive(Clone)]
 pub(super) struct Route {
     pub access: Access,
-    pub upstream: Result<Upstream, Failure>,
-    pub permits: Arc<Semaphore>,
+    /// A request takes the first that has room.
+    pub lanes: [Arc<Lane>; MAX_REQUESTS_PER_SOURCE / MAX_REQUESTS_PER_LANE],
+    pub traffic: Arc<Mutex<Traffic>>,
     pub open_requests: Gauge,
     /// Ends the open requests when the source goes or moves.
     pub dropped: CancellationToken,
 }
 
 impl Relay {
-    pub fn new(namespace: &str, dialer: Dialer, metrics: Metrics) -> Self {
+    pub fn new(namespace: &str, watch_silence: Duration, dialer: Dialer, metrics: Metrics) -> Self {
         Self {
             allowed: AllowedPaths::new(namespace),
-            open_requests: Arc::default(),
+            open_requests: 0.into(),
+            unread: 0.into(),
+            is_current: true.into(),
+            watch_silence,
             metrics,
             namespace: namespace.into(),
             dialer,
@@ -62,7 +77,21 @@ impl Relay {
         self.identity.lock().is_some()
     }
 
-    pub fn load(&self, secrets: &Entries<LocalSecret>) {
+    /// The identity that it serves with, which is the last usable one.
+    pub fn identity(&self) -> Option<RelayIdentity> {
+        self.identity.lock().as_ref().map(|(identity, _)| identity.clone())
+    }
+
+    pub fn flows(&self, pace: Pace) -> Flows {
+        let (routes, now) = (self.routes.lock(), Instant::now());
+        routes
+            .iter()
+            .filter_map(|(source, route)| Some((source.clone(), route.traffic.lock().flow(now, pace)?)))
+            .collect()
+    }
+
+    pub fn load(&self, secrets: &Entries<LocalSecret>, is_current: bool) {
+        self.is_current.store(is_current, Relaxed);
         let mut sources = BTreeMap::new();
         let mut identity = None;
         for secret in secrets.iter().filter_map(|entry| entry.view.as_deref()) {
@@ -87,10 +116,7 @@ impl Relay {
         }
         match identity::acceptor(identity) {
             Some(acceptor) => *current = Some((identity.clone(), acceptor)),
-            None => tracing::error!(
-                secret = IDENTITY_NAME,
-                "its certificate or key is unusable; delete it to get a new one"
-            ),
+            None => tracing::warn!(secret = IDENTITY_NAME, "its certificate or key is unusable"),
         }
     }
 
@@ -103,7 +129,7 @@ impl Relay {
         for (&source, &access) in sources {
             let route = match routes.get(source) {
                 Some(route) if route.access == *access => continue,
-                Some(route) => self.changed_route(route, access),
+                Some(route) => Self::changed_route(route, access),
                 None => self.new_route(source, access),
             };
             routes.insert(source.clone(), Arc::new(route));
@@ -113,8 +139,8 @@ impl Relay {
     fn new_route(&self, source: &ClusterName, access: &Access) -> Route {
         Route {
             access: access.clone(),
-            upstream: Upstream::new(&access.endpoint, &self.namespace, &self.dialer),
-            permits: Arc::new(Semaphore::new(MAX_REQUESTS_PER_SOURCE)),
+            lanes: std::array::from_fn(|_| Lane::new().into()),
+            traffic: Arc::default(),
             open_requests: self.metrics.add_route(source),
             dropped: CancellationToken::new(),
         }
@@ -122,10 +148,10 @@ impl Relay {
 
     /// Open watches outlive a token, so istiod sees nothing of a rotation. They do not outlive their address, where
     /// they would go on reading a cluster that was replaced, or an API server in place of the publisher.
-    fn changed_route(&self, old: &Route, access: &Access) -> Route {
+    fn changed_route(old: &Route, access: &Access) -> Route {
         let mut route = Route { access: access.clone(), ..old.clone() };
         if access.endpoint != old.access.endpoint {
-            route.upstream = Upstream::new(&access.endpoint, &self.namespace, &self.dialer);
+            route.lanes = route.lanes.map(|lane| lane.moved().into());
         }
         if (&access.endpoint.url, access.endpoint.via) != (&old.access.endpoint.url, old.access.endpoint.via)
         {
@@ -140,6 +166,10 @@ impl Relay {
 
     pub(super) fn max_requests(&self) -> usize {
         max_requests(self.routes.lock().len())
+    }
+
+    pub(super) fn max_unread(&self) -> usize {
+        max_unread(self.routes.lock().len())
     }
 
     pub(super) fn is_own_token(&self, token: &[u8]) -> bool {

@@ -3,6 +3,7 @@
 pub mod ca_usage;
 pub mod certificates;
 pub mod https_url;
+pub mod jwt;
 pub mod kubeconfig;
 pub mod mesh;
 pub mod object;

@@ -1,4 +1,4 @@
-//! What the cluster has answered to the link agent's creations of Secrets, real or dry.
+//! What the cluster has answered to the link agent's writes of Secrets, real or dry.
 
 use super::write::Write;
 use crate::base::refusal::RefusalKind;
@@ -29,7 +29,7 @@ impl Answer {
             (Write::DryRun(secret), None) => source(secret).map(Self::DryRunPassed),
             // A conflict or a busy server passes by itself, and is no cause for alarm.
             (
-                Write::DryRun(secret) | Write::Create(secret),
+                Write::DryRun(secret) | Write::Create(secret) | Write::Update(_, secret),
                 Some((400 | 403 | 422, _) | (_, RefusalKind::Admission | RefusalKind::WebhookDown)),
             ) => source(secret).map(Self::Refused),
             _ => None,

@@ -2,11 +2,13 @@
 //!
 //! Parse errors are dropped, since they quote their input.
 
+use super::traffic::Flows;
 use crate::base::{Certificates, View};
 use k8s_openapi::api::core::v1::ConfigMap;
 use mesh_api::istio::{INJECTOR, PUBLISHED_ROOTS};
 use mesh_api::link::{self, AgentConfig, AgentReport};
 use serde::Deserialize;
+use std::collections::BTreeMap;
 
 pub const MESH_CONFIG: &str = "istio";
 
@@ -15,6 +17,8 @@ pub const MESH_CONFIG: &str = "istio";
 pub enum LocalConfigMap {
     Settings(AgentConfig),
     Report(AgentReport),
+    /// By pod.
+    Traffic(BTreeMap<String, Flows>),
     MeshConfig(MeshConfig),
     Injector {
         network: String,
@@ -57,6 +61,11 @@ fn read(config_map: &ConfigMap) -> Option<LocalConfigMap> {
     Some(match config_map.metadata.name.as_deref()? {
         link::AGENT => LocalConfigMap::Settings(serde_json::from_str(data.get(link::SETTINGS_KEY)?).ok()?),
         link::REPORT => LocalConfigMap::Report(serde_json::from_str(data.get(link::REPORT_KEY)?).ok()?),
+        link::TRAFFIC => {
+            let decode =
+                |(pod, text): (&String, &String)| Some((pod.clone(), serde_json::from_str(text).ok()?));
+            LocalConfigMap::Traffic(data.iter().filter_map(decode).collect())
+        }
         PUBLISHED_ROOTS => {
             let roots = Certificates::from_pem(data.get("root-cert.pem")?.as_bytes())?;
             LocalConfigMap::Roots { fingerprints: roots.fingerprints() }

@@ -1,6 +1,10 @@
-//! What keeps istiod from the relay. No probe can take that hop, so this goes by istiod's pod and the namespace's
-//! NetworkPolicies. Whatever those leave open to doubt counts as allowed.
+//! What may keep istiod from the relay, going by istiod's pod and the namespace's NetworkPolicies. Whatever those leave
+//! open to doubt counts as allowed.
+//!
+//! This is a guess, and the relay's traffic outranks it. It explains why no watch arrives, and it guards a secret that
+//! works until ours has replaced it, since nothing can be observed before that.
 
+use super::no_proxy::NoProxy;
 use crate::base::{Entries, View};
 use k8s_openapi::{
     api::{
@@ -19,8 +23,8 @@ use url::Url;
 pub struct PodNetwork {
     labels: Labels,
     is_on_host: bool,
-    /// The entries of `NO_PROXY`, if istiod is known to have a proxy.
-    proxy_exceptions: Option<Vec<String>>,
+    /// `None` unless istiod is known to have a proxy.
+    proxy_exceptions: Option<NoProxy>,
 }
 
 #[derive(PartialEq)]
@@ -70,13 +74,13 @@ impl PodNetwork {
                 .unwrap_or_default(),
             is_on_host: template.spec.as_ref().is_some_and(|pod| pod.host_network == Some(true)),
             proxy_exceptions: (no_proxy.filter(|list| has_proxy && !list.contains("$(")))
-                .map(|list| list.split(',').map(|entry| entry.trim().to_lowercase()).collect()),
+                .map(|list| NoProxy::parse(&list)),
         }
     }
 
     fn obstacle(&self, policies: &[&Policy], host: Option<&str>) -> Option<Failure> {
         if let (Some(exceptions), Some(host)) = (&self.proxy_exceptions, host)
-            && !exceptions.iter().any(|entry| excepts(entry, host))
+            && !exceptions.exempts(host, PORT)
         {
             return Some(Failure::Proxy);
         }
@@ -88,12 +92,6 @@ impl PodNetwork {
         let is_allowed = limits.is_empty() || limits.iter().any(|policy| policy.allows_egress_to_the_relay());
         (!is_allowed).then_some(Failure::Egress)
     }
-}
-
-/// Whether one entry of `NO_PROXY` covers the host, as Go reads it.
-fn excepts(entry: &str, host: &str) -> bool {
-    let domain = entry.split(':').next().unwrap_or_default().trim_start_matches(['*', '.']);
-    entry == "*" || host == domain || host.ends_with(&format!(".{domain}"))
 }
 
 impl Policy {

@@ -22,7 +22,8 @@ pub struct Inventory<'a> {
     pub listed: BTreeMap<&'a ClusterName, &'a Link>,
     pub left: BTreeSet<&'a ClusterName>,
     pub identity: Option<&'a RelayIdentity>,
-    pub broken_identity: Option<&'a SecretEntry>,
+    /// The identity's Secret, even one that cannot be used.
+    pub identity_secret: Option<&'a SecretEntry>,
     pub sealing_key: Option<&'a SealingKey>,
     /// The key's Secret, even one that cannot be read.
     pub sealing_key_secret: Option<&'a SecretEntry>,
@@ -77,7 +78,7 @@ impl<'a> Inventory<'a> {
             listed: BTreeMap::new(),
             left: BTreeSet::new(),
             identity: None,
-            broken_identity: None,
+            identity_secret: None,
             sealing_key: stored_key.and_then(|(_, key)| key),
             sealing_key_secret: stored_key.map(|(entry, _)| entry),
             sealed_ca: None,
@@ -110,8 +111,9 @@ impl<'a> Inventory<'a> {
                     self.list(source, link);
                 }
             }
-            LocalSecret::Identity(Some(identity)) => self.identity = Some(identity),
-            LocalSecret::Identity(None) => self.broken_identity = Some(entry),
+            LocalSecret::Identity(identity) => {
+                (self.identity_secret, self.identity) = (Some(entry), identity.as_ref())
+            }
             LocalSecret::LastGood { source, access } => {
                 let notes = Notes::read(&entry.meta);
                 self.last_good.insert(source, LastGood { entry, access: access.as_ref(), notes });

@@ -19,6 +19,7 @@ pub struct Istiod {
     cluster_id: String,
     priority_class: String,
     network: PodNetwork,
+    is_running: bool,
 }
 
 impl View for Istiod {
@@ -33,6 +34,8 @@ impl View for Istiod {
         let cluster_id = variables.find(|variable| variable.name == "CLUSTER_ID");
         Self {
             network,
+            is_running: deployment.status.and_then(|status| status.available_replicas).unwrap_or_default()
+                > 0,
             priority_class: pod.priority_class_name.unwrap_or_default(),
             revision: labels.remove("istio.io/rev").unwrap_or_else(|| DEFAULT_REVISION.into()),
             version: labels.remove("app.kubernetes.io/version").unwrap_or_default(),
@@ -56,6 +59,11 @@ fn deployed(istiods: &Entries<Istiod>) -> impl Iterator<Item = &Istiod> {
 
 pub fn pod_networks(istiods: &Entries<Istiod>) -> impl Iterator<Item = &PodNetwork> {
     deployed(istiods).map(|istiod| &istiod.network)
+}
+
+/// Whether some istiod runs that is to watch the peer with this ID. It ignores one that has its own.
+pub fn is_to_watch(istiods: &Entries<Istiod>, id: &str) -> bool {
+    deployed(istiods).any(|istiod| istiod.is_running && istiod.cluster_id != id)
 }
 
 /// `namespace_network` is the label of the control-plane namespace.

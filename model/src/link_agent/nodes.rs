@@ -1,4 +1,4 @@
-//! Whether any of a cluster's nodes has an external address. istiod reaches a `NodePort` gateway at no other.
+//! The external addresses of a cluster's nodes. istiod reaches a `NodePort` gateway at no other.
 
 use super::list::List;
 use k8s_openapi::api::core::v1::NodeAddress;
@@ -8,6 +8,7 @@ use url::form_urlencoded::Serializer;
 
 /// A Node lists its images, and so can take tens of KiB.
 const PAGE: &str = "25";
+const MAX_ADDRESSES: usize = 3;
 
 /// A search through the nodes, one page at a time.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,7 +19,10 @@ pub struct NodeSearch {
 
 #[derive(Debug, PartialEq)]
 pub enum Searched {
-    Done { has_address: bool },
+    /// The first few that were found.
+    Done {
+        addresses: Vec<String>,
+    },
     GoOn(NodeSearch),
 }
 
@@ -47,13 +51,15 @@ impl NodeSearch {
     }
 
     pub fn read(self, body: &[u8]) -> Result<Searched, Failure> {
-        let nodes = List::<Node>::read(body)?;
-        let mut addresses = nodes.items.iter().flat_map(|node| &node.status.addresses);
-        let has_address =
-            addresses.any(|address| address.type_ == "ExternalIP" && !address.address.is_empty());
-        Ok(match nodes.next_page() {
-            Some(page) if !has_address => Searched::GoOn(Self { page: Some(page), ..self }),
-            _ => Searched::Done { has_address },
+        let nodes = List::read(body)?;
+        let all = nodes.items::<Node>().flat_map(|node| node.status.addresses);
+        let external = all.filter(|address| address.type_ == "ExternalIP" && !address.address.is_empty());
+        let addresses: Vec<_> = external.map(|address| address.address).take(MAX_ADDRESSES).collect();
+        Ok(match nodes.metadata.next_page {
+            page if addresses.is_empty() && !page.is_empty() => {
+                Searched::GoOn(Self { page: Some(page), ..self })
+            }
+            _ => Searched::Done { addresses },
         })
     }
 }

@@ -90,10 +90,10 @@ pub fn remote_secret(settings_uid: &str, source: &str, id: &str, data: Data) -> 
     Secret { metadata, data: Some(data), ..Secret::default() }
 }
 
-pub fn report(settings_uid: &str, text: &str) -> ConfigMap {
+pub fn config_map(settings_uid: &str, name: &str, key: &str, text: &str) -> ConfigMap {
     ConfigMap {
-        metadata: ObjectMeta { name: Some(link::REPORT.into()), ..owned(settings_uid, []) },
-        data: Some(labels::from_pairs([(link::REPORT_KEY, text)])),
+        metadata: ObjectMeta { name: Some(name.into()), ..owned(settings_uid, []) },
+        data: Some(labels::from_pairs([(key, text)])),
         ..ConfigMap::default()
     }
 }

@@ -3,7 +3,7 @@
 use super::{
     admission::Admission,
     cacerts,
-    gateway::Gateway,
+    gateway::GatewayFindings,
     inventory::Inventory,
     kubeconfig,
     objects::{self, Notes},
@@ -19,6 +19,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub struct Snapshot<'a> {
     pub inventory: &'a Inventory<'a>,
     pub findings: &'a BTreeMap<ClusterName, Findings>,
+    pub gateways: &'a BTreeMap<ClusterName, GatewayFindings>,
     pub admission: &'a Admission,
     /// Something keeps istiod from the relay, so no other Secret may be replaced with ours.
     pub istiod_is_cut_off: bool,
@@ -62,7 +63,6 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
     }
     sequences
         .extend(kept.iter().filter_map(|source| snapshot.store_last_good(source)).map(|write| vec![write]));
-    sequences.push(delete_then(inventory.broken_identity, None));
     sequences.push(Vec::from_iter(cacerts::plan(inventory, snapshot.ca_usage)));
     sequences.retain(|sequence| !sequence.is_empty());
     Plan { sequences, next_drop: kept.iter().filter_map(|source| snapshot.grace_ends(source)).min() }
@@ -140,8 +140,8 @@ impl Snapshot<'_> {
     }
 
     fn lacks_gateway(&self, source: &ClusterName) -> bool {
-        let found = self.findings.get(source).and_then(|findings| findings.gateway.as_ref());
-        self.inventory.expects_gateway(source) && found != Some(&Gateway::Found)
+        self.inventory.expects_gateway(source)
+            && !self.gateways.get(source).is_some_and(|found| found.has_address)
     }
 
     /// A source that is unlisted, or not yet proved under its new ID, can still have the ID of another.

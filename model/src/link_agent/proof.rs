@@ -1,6 +1,6 @@
 //! Which ways to reach a source are tried, in which order, and when a failure counts.
 
-use super::gateway::Gateway;
+use super::outage::{Attempt, Outage, Pace};
 use k8s_openapi::apimachinery::pkg::version::Info;
 use mesh_api::Serial;
 use mesh_api::link::{Credential, Failure, PublisherAddress, Via};
@@ -60,6 +60,12 @@ pub struct Candidates {
     pub fallback: Option<Access>,
 }
 
+impl Candidates {
+    pub fn has_endpoint_of(&self, access: &Access) -> bool {
+        self.described.iter().chain(&self.unpublished).any(|candidate| candidate.endpoint == access.endpoint)
+    }
+}
+
 pub fn candidates(listed: Option<&Credential>, last_good: Option<&Access>) -> Candidates {
     let Some(listed) = listed else {
         return Candidates { described: last_good.into_iter().cloned().collect(), ..Candidates::default() };
@@ -79,10 +85,9 @@ pub fn candidates(listed: Option<&Credential>, last_good: Option<&Access>) -> Ca
         if last_good.endpoint.via == Via::ApiServer { at_each_url(Via::ApiServer) } else { Vec::new() };
 
     let fallback = Access { serial: listed.serial, token: listed.token.clone(), ..last_good.clone() };
-    let is_tried_anyway =
-        described.iter().chain(&unpublished).any(|access| access.endpoint == fallback.endpoint);
-    let fallback = (!is_tried_anyway && fallback != *last_good).then_some(fallback);
-    Candidates { described, unpublished, fallback }
+    let candidates = Candidates { described, unpublished, fallback: None };
+    let is_needed = !candidates.has_endpoint_of(&fallback) && fallback != *last_good;
+    Candidates { fallback: is_needed.then_some(fallback), ..candidates }
 }
 
 /// What the probes have shown of one link, since its listed credential last changed.
@@ -91,43 +96,58 @@ pub struct Findings {
     pub proved: Option<Access>,
     /// `None` until the probes reach a verdict. The last report's verdict stands meanwhile.
     pub verdict: Option<Result<(), Failure>>,
-    /// `None` until a check has finished.
-    pub gateway: Option<Gateway>,
     /// Why the publisher did not work when it was last tried.
     pub publisher_failure: Option<Failure>,
-    failures_in_a_row: u32,
+    /// The link has worked at an address that the hub describes, so a failure may be a blip.
+    pub has_worked: bool,
+    outage: Option<Outage>,
     awaits_publisher: bool,
 }
 
 impl Findings {
-    pub fn record(&mut self, result: Result<(), Failure>) {
-        self.failures_in_a_row = if result.is_ok() { 0 } else { self.failures_in_a_row.saturating_add(1) };
-        let is_new = self.verdict.is_none() && result == Err(Failure::Publisher);
-        self.awaits_publisher = is_new && self.failures_in_a_row < PUBLISHER_FAILURES_TO_REPORT;
-        if result.is_ok() || (self.failures_in_a_row >= FAILURES_TO_REPORT && !self.awaits_publisher) {
-            self.verdict = Some(result);
+    pub fn succeed(&mut self) {
+        (self.verdict, self.has_worked, self.outage, self.awaits_publisher) =
+            (Some(Ok(())), true, None, false);
+    }
+
+    pub fn fail(&mut self, failure: Failure, attempt: Attempt, pace: Pace) {
+        let outage = *self.outage.insert(Outage::after(self.outage, attempt));
+        let is_new = self.verdict.is_none() && failure == Failure::Publisher;
+        self.awaits_publisher = is_new && !self.has_worked && outage.failures < PUBLISHER_FAILURES_TO_REPORT;
+        let counts = match self.has_worked {
+            true => outage.is_lasting(pace),
+            false => outage.failures >= FAILURES_TO_REPORT && !self.awaits_publisher,
+        };
+        if counts {
+            self.verdict = Some(Err(failure));
         }
     }
 
     /// Whether the very last probe succeeded.
     pub fn works_now(&self) -> bool {
-        self.verdict == Some(Ok(())) && self.failures_in_a_row == 0
+        self.verdict == Some(Ok(())) && self.outage.is_none()
     }
 
-    pub fn next_probe_in(&self, interval: Duration) -> Duration {
-        let interval = if self.awaits_publisher { interval.min(WHILE_A_PUBLISHER_STARTS) } else { interval };
-        match self.failures_in_a_row.checked_sub(1) {
-            None => interval,
-            Some(retries) => FIRST_RETRY.saturating_mul(2_u32.saturating_pow(retries)).min(interval),
-        }
+    pub fn next_probe_in(&self, pace: Pace) -> Duration {
+        let Some(outage) = self.outage else { return pace.interval };
+        let longest = match self.verdict {
+            Some(Err(_)) => pace.interval,
+            _ if self.awaits_publisher => pace.interval.min(WHILE_A_PUBLISHER_STARTS),
+            _ => pace.recheck().max(FIRST_RETRY),
+        };
+        FIRST_RETRY.saturating_mul(2_u32.saturating_pow(outage.failures - 1)).min(longest)
     }
 }
 
-pub fn check_status(code: u16) -> Result<(), Failure> {
+/// A firewall's own refusal is a page of text, where an API server and a publisher send a Status.
+pub fn check_status(code: u16, content_type: &str) -> Result<(), Failure> {
+    let is_a_status = content_type.starts_with("application/");
     match code {
         200 => Ok(()),
-        401 => Err(Failure::Unauthorized),
-        403 => Err(Failure::Forbidden),
+        401 if is_a_status => Err(Failure::Unauthorized),
+        403 if is_a_status => Err(Failure::Forbidden),
+        429 => Err(Failure::Throttled),
+        500.. => Err(Failure::ServerError),
         _ => Err(Failure::Other),
     }
 }
@@ -187,31 +207,49 @@ mod tests {
         }
     }
 
-    #[test]
-    fn the_third_failure_in_a_row_is_the_verdict() {
-        let (mut findings, failed) = (Findings::default(), Err(Failure::Forbidden));
-        for (result, verdict, wait) in [
-            (failed, None, 1),
-            (Ok(()), Some(Ok(())), 5),
-            (failed, Some(Ok(())), 1),
-            (failed, Some(Ok(())), 2),
-            (failed, Some(failed), 4),
-            (failed, Some(failed), 5),
-        ] {
-            findings.record(result);
-            assert_eq!((findings.verdict, findings.works_now()), (verdict, result.is_ok()));
-            assert_eq!(findings.next_probe_in(Duration::from_secs(5)).as_secs(), wait);
+    /// The seconds until the verdict with default settings, if each probe fails after `timeout` seconds.
+    fn seconds_to_report(mut findings: Findings, failure: Failure, timeout: u64) -> u64 {
+        let (pace, start) = (Pace { interval: Duration::from_secs(60) }, std::time::Instant::now());
+        let mut began = start;
+        loop {
+            let ended = began + Duration::from_secs(timeout);
+            findings.fail(failure, Attempt { began, ended }, pace);
+            assert!(!findings.works_now());
+            if findings.verdict == Some(Err(failure)) {
+                return (ended - start).as_secs();
+            }
+            began = ended + findings.next_probe_in(pace);
         }
     }
 
     #[test]
-    fn a_new_link_waits_a_minute_for_its_publisher_before_it_says_so() {
-        let (mut findings, mut waited) = (Findings::default(), Duration::ZERO);
-        while findings.verdict.is_none() {
-            waited += findings.next_probe_in(Duration::from_secs(60)) * findings.failures_in_a_row.min(1);
-            findings.record(Err(Failure::Publisher));
+    fn a_new_link_fails_at_the_third_try_unless_its_publisher_may_be_starting() {
+        assert_eq!(seconds_to_report(Findings::default(), Failure::Forbidden, 0), 3);
+        assert_eq!(seconds_to_report(Findings::default(), Failure::Publisher, 0), 51);
+    }
+
+    #[test]
+    fn a_link_that_has_worked_outlasts_a_blip_and_is_reported_within_a_minute() {
+        let mut findings = Findings::default();
+        findings.succeed();
+        for timeout in [0, 1, 5, 10, 20, 28] {
+            let seconds = seconds_to_report(findings.clone(), Failure::Timeout, timeout);
+            assert!((40..=60).contains(&seconds), "{seconds} s with {timeout}");
         }
-        assert_eq!((waited.as_secs(), findings.next_probe_in(Duration::from_secs(60)).as_secs()), (51, 60));
+    }
+
+    #[test]
+    fn each_status_has_its_own_word() {
+        for (code, content_type, failure) in [
+            (401, "application/json", Failure::Unauthorized),
+            (403, "application/vnd.kubernetes.protobuf", Failure::Forbidden),
+            (403, "text/html", Failure::Other),
+            (404, "application/json", Failure::Other),
+            (429, "", Failure::Throttled),
+            (502, "text/html", Failure::ServerError),
+        ] {
+            assert_eq!(check_status(code, content_type), Err(failure));
+        }
     }
 
     #[test]

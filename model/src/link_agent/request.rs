@@ -33,6 +33,12 @@ pub struct AllowedPaths {
     scopes: BTreeMap<String, Scope>,
 }
 
+/// Whether a request with this query is a watch.
+pub fn is_watch(query: &str) -> bool {
+    let first = form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == "watch");
+    first.is_some_and(|(_, value)| ["true", "1"].contains(&&*value))
+}
+
 impl AllowedPaths {
     /// `namespace` is the control plane's, which istiod takes to be the same on its peers.
     pub fn new(namespace: &str) -> Self {

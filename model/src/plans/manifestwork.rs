@@ -19,7 +19,8 @@ pub struct Snapshot {
 pub fn plan(pass: &Pass, snapshot: &Snapshot, agent: &AgentSettings) -> (Writes<Work>, Report) {
     let mut works = Works::new(pass.changes(Controller::Manifestwork, &snapshot.works), pass.now);
     // Works are written in this order. Discovery has the namespace, without which all else would fail at first.
-    let mut report = delivery::plan(pass, &snapshot.staged, &snapshot.works, agent, &mut works);
+    let delivery::Delivered { mut report, broken_calls } =
+        delivery::plan(pass, &snapshot.staged, &snapshot.works, agent, &mut works);
     let cas = cacerts::plan(pass, &snapshot.staged, &mut works);
     let operators = operator::plan(pass, &mut works);
     // Istio waits for the operator and the CA.
@@ -31,7 +32,7 @@ pub fn plan(pass: &Pass, snapshot: &Snapshot, agent: &AgentSettings) -> (Writes<
             .finding(&member.name, ConditionType::TrustDelivered)
             .is_some_and(Finding::is_ok),
     };
-    let istios = istio::plan(pass, prerequisites, &mut works);
+    let istios = istio::plan(pass, prerequisites, &broken_calls, &mut works);
 
     [cas.report, operators, istios.report].into_iter().for_each(|later| report.merge(later));
     if let Some(record) = &mut report.records.discovery {

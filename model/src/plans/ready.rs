@@ -2,7 +2,9 @@
 
 use crate::members::{Member, Pass};
 use crate::status::{Gauge, Report, kstatus, member_list, summarize, verdict_on};
+use mesh_api::{ClusterName, conditions::Severity, status::Condition};
 use mesh_api::{ConditionType, Controller, Finding, Reason};
+use std::collections::HashMap;
 
 /// Completes a report that already has this controller's own findings.
 pub fn derive(pass: &Pass, report: &mut Report) {
@@ -12,17 +14,20 @@ pub fn derive(pass: &Pass, report: &mut Report) {
         .iter()
         .filter(|controller| *controller != Controller::Manifestwork)
         .collect();
-    let clusters = pass.members().iter().map(|member| {
-        let theirs = others.iter().flat_map(|controller| findings(pass, *controller, member));
+    let examples = examples(pass);
+    let mut verdicts = Vec::new();
+    for member in pass.members() {
+        let theirs = others.iter().flat_map(|controller| findings(pass, *controller, member, &examples));
         let own_types = Controller::Manifestwork.cluster_conditions().iter();
         let ours = own_types.filter_map(|type_| report.finding(&member.name, *type_).cloned());
-        (&member.name, verdict_on(Some(member), theirs.chain(ours).collect()))
-    });
-    let verdicts: Vec<_> = clusters.collect();
-    let excluded = pass.membership.excluded.iter().map(|(name, finding)| (name, finding));
-    for (name, verdict) in verdicts.iter().map(|(name, verdict)| (*name, verdict)).chain(excluded) {
-        report.measure(Gauge::ClusterReady, Some(name), verdict.is_ok());
-        member_list::note_verdict(report.member(name), verdict);
+        let mut findings: Vec<_> = theirs.chain(ours).collect();
+        let verdict = verdict_on(Some(member), findings.clone());
+        findings.extend(report.clusters.get(&member.name).into_iter().flat_map(|it| &it.outranked).cloned());
+        note(report, &member.name, &verdict, &findings);
+        verdicts.push((&member.name, verdict));
+    }
+    for (name, finding) in &pass.membership.excluded {
+        note(report, name, finding, &[]);
     }
     // The membership's own warning, which each controller repeats, comes after any other.
     let summaries = others.iter().filter_map(|controller| pass.mesh.status.condition(controller.summary()));
@@ -48,8 +53,39 @@ pub fn derive(pass: &Pass, report: &mut Report) {
     report.conditions.insert(ConditionType::Ready, readiness.finding);
 }
 
+fn note(report: &mut Report, cluster: &ClusterName, verdict: &Finding, findings: &[Finding]) {
+    report.measure(Gauge::ClusterReady, Some(cluster), verdict.is_ok());
+    member_list::note_verdict(report.member(cluster), verdict, findings);
+}
+
+/// For each type and reason of a condition, the first cluster that has a message, and that message.
+type Examples<'a> = HashMap<(&'a str, &'a str), (&'a ClusterName, &'a str)>;
+
+fn examples<'a>(pass: &Pass<'a>) -> Examples<'a> {
+    let mut examples = Examples::new();
+    for status in &pass.mesh.status.cluster_status {
+        for condition in status.conditions.iter().filter(|condition| !condition.message.is_empty()) {
+            examples
+                .entry((&condition.type_, &condition.reason))
+                .or_insert((&status.cluster_name, &condition.message));
+        }
+    }
+    examples
+}
+
+/// The mesh's status has room for the first clusters' messages only.
+fn with_a_message(condition: &Condition, examples: &Examples) -> Finding {
+    let finding = Finding::from(condition);
+    match examples.get(&(&*condition.type_, &*condition.reason)) {
+        Some((other, message)) if finding.message.is_empty() && finding.reason.severity() != Severity::Ok => {
+            finding.reason.because(format!("as on {other}: {message}"))
+        }
+        _ => finding,
+    }
+}
+
 /// What another controller says of a member, if that is about the mesh's current generation and links.
-fn findings(pass: &Pass, controller: Controller, member: &Member) -> Vec<Finding> {
+fn findings(pass: &Pass, controller: Controller, member: &Member, examples: &Examples) -> Vec<Finding> {
     let summary = pass.mesh.status.condition(controller.summary());
     let is_current = summary.is_some_and(|summary| summary.observed_generation == Some(pass.mesh.generation));
     // A link is withdrawn some time after its edit, and only then can msa-controller start the revocation.
@@ -60,7 +96,10 @@ fn findings(pass: &Pass, controller: Controller, member: &Member) -> Vec<Finding
             if is_current && !has_other_links && status.condition(controller.lead_condition()).is_some() =>
         {
             let types = controller.cluster_conditions().iter();
-            types.filter_map(|type_| status.condition(*type_)).map(Finding::from).collect()
+            types
+                .filter_map(|type_| status.condition(*type_))
+                .map(|it| with_a_message(it, examples))
+                .collect()
         }
         _ => vec![Reason::Pending.because(format!("waiting for {}", controller.name()))],
     }

@@ -38,6 +38,10 @@ pub enum Gauge {
     AgentAvailable,
     /// Whether a replica of the source's publisher is available, as far as the hub has heard.
     PublisherAvailable,
+    /// Readers on other networks that check the source's east-west gateway.
+    GatewayReaders,
+    /// Of those, the ones whose calls cannot pass it.
+    GatewayReadersFailing,
     /// Whether a withdrawal waits for a person to confirm it.
     WithdrawalNeedsConfirmation,
 }

@@ -31,6 +31,8 @@ pub struct Report {
 #[derive(Default)]
 pub struct ClusterReport {
     pub findings: BTreeMap<ConditionType, Finding>,
+    /// What was found too, and lost its place in a condition to a worse finding.
+    pub outranked: Vec<Finding>,
     pub records: ClusterStatus,
 }
 
@@ -40,6 +42,7 @@ impl Report {
         for (cluster, theirs) in later.clusters {
             let ours = self.clusters.entry(cluster).or_default();
             ours.findings.extend(theirs.findings);
+            ours.outranked.extend(theirs.outranked);
             ours.records.add_records(theirs.records);
         }
         for (type_, finding) in later.conditions {
@@ -62,6 +65,15 @@ impl Report {
 
     pub fn set(&mut self, cluster: &ClusterName, type_: ConditionType, finding: Finding) {
         self.clusters.entry(cluster.clone()).or_default().findings.insert(type_, finding);
+    }
+
+    /// The condition gets the worst problem, or else the first finding.
+    pub fn set_worst(&mut self, cluster: &ClusterName, type_: ConditionType, findings: Vec<Finding>) {
+        let problems = findings.iter().filter(|finding| !finding.is_ok()).cloned();
+        let Some(worst) = Finding::worst(problems).or(findings.first().cloned()) else { return };
+        let report = self.clusters.entry(cluster.clone()).or_default();
+        report.outranked.extend(findings.into_iter().filter(|finding| *finding != worst));
+        report.findings.insert(type_, worst);
     }
 
     pub fn finding(&self, cluster: &str, type_: ConditionType) -> Option<&Finding> {

@@ -47,6 +47,8 @@ enum Scenario {
     PublisherMemory,
     /// 2,000 watches on 100 sources through a real link agent, and that agent at rest
     RelayWatches,
+    /// 4,000 answers of a real link agent that nobody reads
+    RelayStalls,
     /// Leader handover
     Failover,
 }
@@ -65,6 +67,7 @@ impl Scenario {
             Self::Publisher => relay::publisher::run(table, sandbox).await,
             Self::PublisherMemory => relay::memory::run(table, sandbox).await,
             Self::RelayWatches => relay::watches::run(table, sandbox).await,
+            Self::RelayStalls => relay::stalls::run(table, sandbox).await,
             Self::Failover => failover::run(table, sandbox).await,
         }
     }
@@ -72,7 +75,9 @@ impl Scenario {
     /// None of the tests' shortcuts is taken.
     async fn sandbox(self) -> Result<Sandbox> {
         let spokes: &[&str] = match self {
-            Self::Publisher | Self::PublisherMemory | Self::RelayWatches => &[relay::READER, relay::SOURCE],
+            Self::Publisher | Self::PublisherMemory | Self::RelayWatches | Self::RelayStalls => {
+                &[relay::READER, relay::SOURCE]
+            }
             _ => &[],
         };
         let options = Options {

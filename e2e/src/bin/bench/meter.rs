@@ -147,6 +147,7 @@ fn cpu_seconds(sandbox: &Sandbox) -> Result<Vec<(&'static str, f64)>> {
 
 pub struct Usage {
     pub peak_mib: f64,
+    pub resident_mib: f64,
     pub cpu_seconds: f64,
 }
 
@@ -155,11 +156,15 @@ impl Usage {
         let [status, stat] =
             ["status", "stat"].map(|file| fs::read_to_string(format!("/proc/{process_id}/{file}")));
         let status = status?;
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
+        let mib = |field: &str| {
+            let kib = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next());
+            anyhow::Ok(kib.with_context(|| format!("no {field}"))?.parse::<f64>()? / KIB)
+        };
         let ticks: f64 =
             stat?.split(' ').skip(13).take(2).filter_map(|field| field.parse::<f64>().ok()).sum();
         Ok(Self {
-            peak_mib: peak.context("no VmHWM")?.parse::<f64>()? / KIB,
+            peak_mib: mib("VmHWM:")?,
+            resident_mib: mib("VmRSS:")?,
             cpu_seconds: ticks / TICKS_PER_SECOND,
         })
     }

@@ -7,7 +7,6 @@ use mesh_e2e::real_istiod::Istiod;
 use mesh_e2e::{
     Sandbox, check, crds,
     kinds::CLUSTER,
-    standin::sail::LOAD_BALANCER_ADDRESS,
     trust::{trusting, with_issuer},
     until,
 };
@@ -42,7 +41,7 @@ pub async fn show(sandbox: &Sandbox, program: &Path) -> Result<()> {
     .await?;
     println!("Through the relay, istiod has the gateway {gateway}");
     ensure!(gateway["Network"] == SOURCE && gateway["Cluster"] == SOURCE, "it is in the wrong place");
-    ensure!(gateway["Addr"] == LOAD_BALANCER_ADDRESS && gateway["Port"] == 15443, "it has the wrong address");
+    ensure!(gateway["Addr"] == json!(sail.address()) && gateway["Port"] == 15443, "it has the wrong address");
 
     clusters.label(READER, labels::ISTIO_NETWORK, SOURCE).await?;
     until("istiod forget the gateway", async || check!(istiod.view.gateways().await?.is_empty())).await?;

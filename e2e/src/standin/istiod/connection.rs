@@ -37,6 +37,10 @@ impl Connection {
         })
     }
 
+    pub fn at(self, server: String) -> Self {
+        Self { server, ..self }
+    }
+
     /// Also sends this token in the header that a publisher reads, as a link agent does.
     pub fn showing(self, token: &str) -> Self {
         Self { for_publisher: token.into(), ..self }

@@ -56,7 +56,10 @@ impl<Tell: Fn(Event)> Informer<'_, Tell> {
         (self.tell)(Event::Listed(items(&list["items"]).to_vec()));
         let mut version = text(&list["metadata"]["resourceVersion"]).to_owned();
         loop {
-            self.watch(&mut version).await?;
+            match self.watch(&mut version).await {
+                Err(error) if matches!(error.downcast_ref(), Some(Refused(429))) => {}
+                ended => ended?,
+            }
             sleep(RETRY).await;
         }
     }
@@ -75,8 +78,11 @@ impl<Tell: Fn(Event)> Informer<'_, Tell> {
         while let Some(frame) = body.frame().await {
             unread.extend(frame?.into_data().unwrap_or_default());
             while let Some(end) = unread.iter().position(|byte| *byte == b'\n') {
-                let mut event: Value = serde_json::from_slice(&unread[..end])?;
-                unread.drain(..=end);
+                let line: Vec<u8> = unread.drain(..=end).collect();
+                if line.trim_ascii().is_empty() {
+                    continue;
+                }
+                let mut event: Value = serde_json::from_slice(&line)?;
                 let object = event["object"].take();
                 *version = text(&object["metadata"]["resourceVersion"]).into();
                 match text(&event["type"]) {

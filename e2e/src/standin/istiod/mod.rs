@@ -49,6 +49,7 @@ pub struct Istiod {
 struct Registry {
     own_id: String,
     control_plane: String,
+    relay_port: Option<u16>,
     /// The version of each Secret that was last seen.
     versions: BTreeMap<String, Value>,
     peers: BTreeMap<String, Peer>,
@@ -59,6 +60,11 @@ struct Registry {
 impl Istiod {
     /// Its own cluster ID is the spoke's name.
     pub async fn start(spoke: &ApiServer, control_plane: &str) -> Result<Self> {
+        Self::start_at(spoke, control_plane, None).await
+    }
+
+    /// With `relay_port`, it goes to that one replica of the link agent, past their Service.
+    pub async fn start_at(spoke: &ApiServer, control_plane: &str, relay_port: Option<u16>) -> Result<Self> {
         let connection = Connection::new(&fs::read_to_string(&spoke.kubeconfig)?).await?;
         let collection = Collection {
             path: format!("/api/v1/namespaces/{control_plane}/secrets"),
@@ -68,6 +74,7 @@ impl Istiod {
         let registry = Arc::new(Mutex::new(Registry {
             own_id: spoke.name.clone(),
             control_plane: control_plane.into(),
+            relay_port,
             ..Registry::default()
         }));
         let followed = registry.clone();
@@ -151,6 +158,7 @@ impl Registry {
                 id: id.clone(),
                 control_plane: self.control_plane.clone(),
                 denials: self.denials.clone(),
+                relay_port: self.relay_port,
             };
             self.peers.insert(id.clone(), reader.start(name(secret), &kubeconfig));
         }

@@ -56,6 +56,8 @@ pub struct PeerView {
     /// As `namespace/name`, or the name alone, by the path of each collection that was listed.
     pub objects: BTreeMap<String, BTreeSet<String>>,
     pub last_error: Option<String>,
+    /// How often the EndpointSlices were listed.
+    pub lists: usize,
     wanted: BTreeSet<String>,
 }
 
@@ -77,6 +79,7 @@ impl PeerView {
     fn record(&mut self, path: &str, event: Event) {
         match event {
             Event::Listed(objects) => {
+                self.lists += usize::from(path == ENDPOINT_SLICES);
                 self.objects.insert(path.into(), objects.iter().map(key).collect());
             }
             Event::Applied(object) => {
@@ -108,6 +111,7 @@ pub struct Peer {
 pub struct Reader {
     pub id: String,
     pub control_plane: String,
+    pub relay_port: Option<u16>,
     pub denials: Arc<Mutex<BTreeSet<Denial>>>,
 }
 
@@ -122,7 +126,10 @@ impl Reader {
 
     async fn read(self, kubeconfig: String, view: watch::Sender<PeerView>) {
         let connection = match Connection::new(&kubeconfig).await {
-            Ok(connection) => connection,
+            Ok(connection) => match self.relay_port {
+                Some(port) => connection.at(format!("https://127.0.0.1:{port}/clusters/{}", self.id)),
+                None => connection,
+            },
             Err(error) => return view.send_modify(|view| view.last_error = Some(error.to_string())),
         };
         let mut informers = Vec::new();

@@ -5,9 +5,12 @@
 
 mod workloads;
 
-pub use workloads::{LOAD_BALANCER_ADDRESS, MISSING_IMAGE};
+pub use workloads::MISSING_IMAGE;
 
-use super::{Agents, istiod::Installation};
+use super::{
+    Agents,
+    istiod::{Installation, Istiod},
+};
 use crate::{
     kinds::{CONFIG_MAP, DEPLOYMENT, ISTIO, ISTIO_CNI, ISTIO_REVISION, Kind, SECRET},
     objects::{decode, name, namespace, text},
@@ -39,12 +42,14 @@ pub struct Sail {
     workloads: Workloads,
     /// The spec from which istiod's objects were last made, and the roots that `cacerts` had then.
     installed: Mutex<Option<(Value, Option<String>)>>,
+    /// It runs while its Deployment has ready pods.
+    istiod: Mutex<Option<Istiod>>,
 }
 
 impl Agents {
     pub fn start_sail(&self, spoke: &Arc<ApiServer>) -> Arc<Sail> {
-        let (faults, workloads, installed) = Default::default();
-        let sail = Arc::new(Sail { faults, spoke: spoke.clone(), workloads, installed });
+        let (faults, workloads, installed, istiod) = Default::default();
+        let sail = Arc::new(Sail { faults, spoke: spoke.clone(), workloads, installed, istiod });
         let polled = sail.clone();
         self.poll(&format!("Sail of {}", spoke.name), move || {
             let sail = polled.clone();
@@ -55,6 +60,11 @@ impl Agents {
 }
 
 impl Sail {
+    /// Where its gateway's load balancer and node ports answer.
+    pub fn address(&self) -> std::net::Ipv4Addr {
+        self.workloads.address.ip
+    }
+
     /// Each part sees what the next one did in the pass before, so every state in between can be seen.
     async fn pass(&self) -> Result<()> {
         let faults = *self.faults.lock();
@@ -95,6 +105,11 @@ impl Sail {
         }
 
         let istiod = self.spoke.within(DEPLOYMENT, namespace).get(ISTIOD).await?;
+        if istiod["status"]["readyReplicas"].is_null() {
+            *self.istiod.lock() = None;
+        } else if self.istiod.lock().is_none() {
+            *self.istiod.lock() = Some(Istiod::start(&self.spoke, namespace).await?);
+        }
         let not_ready = (istiod["status"]["readyReplicas"].is_null())
             .then_some(("IstiodNotReady", "not all istiod pods are ready"));
         let lacks_cni = (spec["values"]["pilot"]["cni"]["enabled"] == true && !has_cni)
@@ -110,7 +125,7 @@ impl Sail {
             self.spoke.within(kind, text(&spec["namespace"])).delete(name).await?;
         }
         self.spoke.all(ISTIO_REVISION).delete(DEFAULT).await?;
-        *self.installed.lock() = None;
+        (*self.installed.lock(), *self.istiod.lock()) = (None, None);
         Ok(())
     }
 }

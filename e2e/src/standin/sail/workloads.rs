@@ -8,6 +8,10 @@ use crate::{
     objects::{code, name, namespace, text},
     server::ApiServer,
 };
+use crate::{
+    objects::items,
+    standin::gateway::{self, GatewayAddress},
+};
 use anyhow::Result;
 use kube::api::PatchParams;
 use mesh_api::istio::ISTIOD;
@@ -15,13 +19,13 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use std::collections::HashMap;
 
-/// It is reserved for documentation, and nothing dials it.
-pub const LOAD_BALANCER_ADDRESS: &str = "192.0.2.200";
 /// No image with this in its name can be pulled.
 pub const MISSING_IMAGE: &str = "no-such-image";
 
 #[derive(Default)]
 pub struct Workloads {
+    /// Of the load balancer, and of any node.
+    pub address: GatewayAddress,
     /// Whether an istiod was ready when a Deployment's pods were made, by its UID and template.
     admitted: Mutex<HashMap<String, bool>>,
 }
@@ -53,8 +57,13 @@ impl Workloads {
             return Ok(());
         }
         for service in spoke.all(SERVICE).list("").await? {
+            for port in items(&service["spec"]["ports"]).iter().filter(|port| port["port"] == gateway::PORT) {
+                for number in [&port["port"], &port["nodePort"]].into_iter().filter_map(Value::as_u64) {
+                    self.address.open(number.try_into()?).await?;
+                }
+            }
             if service["spec"]["type"] == "LoadBalancer" {
-                let ingress = json!([{"ip": LOAD_BALANCER_ADDRESS, "ipMode": "VIP"}]);
+                let ingress = json!([{"ip": self.address.ip, "ipMode": "VIP"}]);
                 set_status(spoke, SERVICE, &service, json!({"loadBalancer": {"ingress": ingress}})).await?;
             }
         }

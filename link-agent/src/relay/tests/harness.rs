@@ -62,6 +62,8 @@ pub type Feed = mpsc::Sender<Result<Frame<Bytes>, BoxError>>;
 /// A request that reached a source, and hangs until the test answers it.
 pub struct Asked {
     pub request: Parts,
+    /// Tells the connections apart.
+    pub from: SocketAddr,
     pub head: oneshot::Sender<Response<()>>,
     feed: Feed,
 }
@@ -89,11 +91,14 @@ impl Source {
         let (requests, asked) = mpsc::unbounded_channel();
         tokio::spawn(async move {
             let acceptor = TlsAcceptor::from(Arc::new(tls));
-            while let Ok((stream, _)) = listener.accept().await {
+            while let Ok((stream, from)) = listener.accept().await {
                 let (handshake, requests) = (acceptor.accept(stream), requests.clone());
                 tokio::spawn(async move {
-                    let service = service_fn(|request| hand_to_test(request, requests.clone()));
+                    let service = service_fn(|request| hand_to_test(request, from, requests.clone()));
+                    // This is an API server's default.
                     Builder::new(TokioExecutor::new())
+                        .http2()
+                        .max_concurrent_streams(100)
                         .serve_connection(TokioIo::new(handshake.await?), service)
                         .await
                 });
@@ -120,11 +125,12 @@ type FedBody = StreamBody<futures::stream::BoxStream<'static, Result<Frame<Bytes
 
 async fn hand_to_test(
     request: Request<Incoming>,
+    from: SocketAddr,
     test: mpsc::UnboundedSender<Asked>,
 ) -> Result<Response<FedBody>, BoxError> {
     let (head, answered) = oneshot::channel();
     let (feed, mut frames) = mpsc::channel(1);
-    test.send(Asked { request: request.into_parts().0, head, feed }).map_err(|_| "the test is over")?;
+    test.send(Asked { request: request.into_parts().0, from, head, feed }).map_err(|_| "the test is over")?;
     let body: FedBody =
         StreamBody::new(Box::pin(futures::stream::poll_fn(move |context| frames.poll_recv(context))));
     Ok(answered.await?.map(|()| body))
@@ -141,12 +147,17 @@ pub struct Rig {
 
 impl Rig {
     pub async fn start(protocol: Protocol, sources: &[(&str, &Access)]) -> Self {
-        Self::start_with(Dialer::new("", "").unwrap(), protocol, sources).await
+        Self::start_with(Dialer::new("", "").unwrap(), Duration::from_secs(55), protocol, sources).await
     }
 
-    pub async fn start_with(dialer: Dialer, protocol: Protocol, sources: &[(&str, &Access)]) -> Self {
+    pub async fn start_with(
+        dialer: Dialer,
+        watch_silence: Duration,
+        protocol: Protocol,
+        sources: &[(&str, &Access)],
+    ) -> Self {
         let identity = identity::generate().unwrap();
-        let relay = Arc::new(Relay::new("mesh", dialer, Metrics::default()));
+        let relay = Arc::new(Relay::new("mesh", watch_silence, dialer, Metrics::default()));
         relay.set_identity(&identity);
         let (listener, address) = listen().await;
         tokio::spawn(serve(listener, relay.clone()));

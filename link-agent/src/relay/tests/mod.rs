@@ -1,19 +1,16 @@
+mod dialling;
 mod harness;
+mod mending;
 
 use super::limits::*;
-use crate::proxy::Dialer;
-use harness::{Feed, PROTOCOLS, Protocol::Http2, Rig, Source, listen, soon};
-use http::{Request, Response};
-use http_body_util::{BodyExt, Empty};
-use hyper::{
-    body::{Bytes, Frame, Incoming},
-    service::service_fn,
-};
-use hyper_util::rt::TokioIo;
+use harness::{Feed, PROTOCOLS, Protocol::Http2, Rig, Source, soon};
+use http::Response;
+use http_body_util::BodyExt;
+use hyper::body::{Bytes, Frame, Incoming};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 use mesh_api::{link::Via, publisher::TOKEN_HEADER};
 use mesh_common::https::limits::*;
-use std::{convert::Infallible, sync::atomic::Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use tokio::{net::TcpStream, time::timeout};
 
 const PODS: &str = "/clusters/east/api/v1/pods";
@@ -185,7 +182,12 @@ async fn closing_either_end_closes_the_other() {
 
         let (body, feed) = rig.watch("east", &mut east).await;
         feed.send(Err("broken".into())).await.unwrap();
-        assert!(soon(body.collect()).await.is_err());
+        assert!(soon(body.collect()).await.is_ok(), "client-go would list everything again");
+
+        let (list, feed) =
+            tokio::join!(rig.send(rig.get(PODS)), async { east.next().await.answer(Response::new(())) });
+        feed.send(Err("broken".into())).await.unwrap();
+        assert!(soon(list.collect()).await.is_err(), "half a list passes for a whole one");
 
         let mut unanswered = tokio::select! {
             _ = rig.send(rig.get(PODS)) => panic!("it was answered"),
@@ -278,34 +280,4 @@ async fn a_connection_that_stays_silent_is_closed() {
     let rig = Rig::start(Http2, &[]).await;
     let stream = TcpStream::connect(rig.address).await.unwrap();
     assert_eq!(soon(stream.peek(&mut [0])).await.unwrap(), 0);
-}
-
-#[tokio::test]
-async fn a_proxy_is_asked_for_a_tunnel_unless_the_source_is_exempt() {
-    let mut east = Source::start("token", Http2).await;
-    let (listener, address) = listen().await;
-    let proxy = format!("http://user:password@{address}");
-
-    let rig =
-        Rig::start_with(Dialer::new(&proxy, "127.0.0.0/8").unwrap(), Http2, &[("east", &east.access)]).await;
-    assert_flows(&mut rig.watch("east", &mut east).await).await;
-
-    let (asked, mut tunnels) = tokio::sync::mpsc::unbounded_channel();
-    tokio::spawn(async move {
-        let refuse = service_fn(move |request: Request<Incoming>| {
-            asked.send(request.into_parts().0).unwrap();
-            async {
-                Ok::<_, Infallible>(Response::builder().status(403).body(Empty::<Bytes>::new()).unwrap())
-            }
-        });
-        let stream = TokioIo::new(listener.accept().await.unwrap().0);
-        hyper::server::conn::http1::Builder::new().serve_connection(stream, refuse).await
-    });
-    let rig = Rig::start_with(Dialer::new(&proxy, "").unwrap(), Http2, &[("east", &east.access)]).await;
-    assert_eq!(rig.send(rig.get(PODS)).await.status(), 502);
-    let tunnel = tunnels.try_recv().unwrap();
-    assert_eq!(tunnel.method, "CONNECT");
-    assert!(
-        tunnel.headers.contains_key("proxy-authorization") && !tunnel.headers.contains_key("authorization")
-    );
 }

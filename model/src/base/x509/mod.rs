@@ -15,6 +15,8 @@ mod signature;
 #[cfg(test)]
 mod tests;
 
+pub use signature::{BEYOND_RING, P521_WITH_SHA512};
+
 use super::certificates::{Certificates, Validity};
 use names::{Constraints, Name};
 

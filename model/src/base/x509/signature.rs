@@ -1,6 +1,7 @@
 //! Whether a key signed a certificate, with an algorithm that Go accepts.
 
 use p384::ecdsa::signature::hazmat::PrehashVerifier;
+use rustls::pki_types::{InvalidSignature, SignatureVerificationAlgorithm, alg_id};
 use sha2::{Digest, Sha256, Sha384, Sha512};
 use x509_parser::{
     oid_registry::{
@@ -35,14 +36,14 @@ enum Algorithm {
     Ed25519,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 enum Hash {
     Sha256,
     Sha384,
     Sha512,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 enum Key {
     Rsa,
     P256,
@@ -81,6 +82,48 @@ fn verify_ecdsa(key: Key, point: &[u8], digest: &[u8], signature: &[u8]) -> Resu
         Key::P521 => p521::ecdsa::VerifyingKey::from_sec1_bytes(point)?
             .verify_prehash(digest, &p521::ecdsa::Signature::from_der(signature)?),
         Key::Rsa | Key::Ed25519 => Err(p384::ecdsa::Error::new()),
+    }
+}
+
+/// An algorithm that Go has and ring lacks, for rustls.
+#[derive(Debug)]
+pub struct Ecdsa(Key, Hash);
+
+pub static P521_WITH_SHA512: Ecdsa = Ecdsa(Key::P521, Hash::Sha512);
+pub static BEYOND_RING: [&dyn SignatureVerificationAlgorithm; 5] = [
+    &Ecdsa(Key::P256, Hash::Sha512),
+    &Ecdsa(Key::P384, Hash::Sha512),
+    &Ecdsa(Key::P521, Hash::Sha256),
+    &Ecdsa(Key::P521, Hash::Sha384),
+    &P521_WITH_SHA512,
+];
+
+impl SignatureVerificationAlgorithm for Ecdsa {
+    fn verify_signature(
+        &self,
+        point: &[u8],
+        message: &[u8],
+        signature: &[u8],
+    ) -> Result<(), InvalidSignature> {
+        verify_ecdsa(self.0, point, &self.1.digest(message), signature).map_err(|_| InvalidSignature)
+    }
+
+    fn public_key_alg_id(&self) -> alg_id::AlgorithmIdentifier {
+        match self.0 {
+            Key::P256 => alg_id::ECDSA_P256,
+            Key::P384 => alg_id::ECDSA_P384,
+            Key::P521 => alg_id::ECDSA_P521,
+            Key::Rsa => alg_id::RSA_ENCRYPTION,
+            Key::Ed25519 => alg_id::ED25519,
+        }
+    }
+
+    fn signature_alg_id(&self) -> alg_id::AlgorithmIdentifier {
+        match self.1 {
+            Hash::Sha256 => alg_id::ECDSA_SHA256,
+            Hash::Sha384 => alg_id::ECDSA_SHA384,
+            Hash::Sha512 => alg_id::ECDSA_SHA512,
+        }
     }
 }
 

@@ -43,6 +43,7 @@ fn rules(namespace: &str) -> Vec<PolicyRule> {
         rule("", "secrets", None, &["get", "list", "watch", "create", "update", "patch", "delete"]),
         rule("", "configmaps", None, &["get", "list", "watch", "create"]),
         rule("", "configmaps", Some(link::REPORT), &["update", "patch", "delete"]),
+        rule("", "configmaps", Some(link::TRAFFIC), &["patch"]),
         rule("", "namespaces", Some(namespace), &["get"]),
         rule("apps", "deployments", None, &["list", "watch"]),
         rule("networking.k8s.io", "networkpolicies", None, &["list", "watch"]),

@@ -5,7 +5,7 @@ use crate::members::{Member, Pass};
 use crate::work::replicas;
 use jiff::Timestamp;
 use mesh_api::Serial;
-use mesh_api::link::{self, AgentReport, Failure, LocalIstio, MAX_REPORT, Recipient, Slot};
+use mesh_api::link::{self, AgentReport, Failure, GatewayFault, LocalIstio, MAX_REPORT, Recipient, Slot};
 use mesh_api::names::is_dns_subdomain;
 use std::collections::HashMap;
 
@@ -33,14 +33,14 @@ impl AgentState {
         let observed = |resource: &str, name: &str| {
             work.observed.iter().find(|object| object.id.resource == resource && object.id.name == name)
         };
-        match observed("deployments", link::AGENT) {
+        let is_rolling = match observed("deployments", link::AGENT) {
             None | Some(Observed { presence: Presence::Unknown, .. }) => return Self::Unknown,
             Some(deployment) if replicas::available(deployment) == 0 => return Self::Unavailable,
-            Some(_) => {}
-        }
+            Some(deployment) => replicas::is_rolling(deployment),
+        };
         match observed("configmaps", link::REPORT).and_then(|report| report.value(REPORT)) {
             None => Self::Unknown,
-            Some(text) => CheckedReport::parse(text)
+            Some(text) => CheckedReport::parse(text, is_rolling)
                 .map_or(Self::InvalidReport, |report| Self::Running(Box::new(report))),
         }
     }
@@ -72,11 +72,13 @@ impl AgentState {
 }
 
 impl CheckedReport {
-    fn parse(text: &str) -> Option<Self> {
+    fn parse(text: &str, is_rolling: bool) -> Option<Self> {
         if text.len() > MAX_REPORT {
             return None;
         }
-        let report: AgentReport = serde_json::from_str(text).ok()?;
+        let mut report: AgentReport = serde_json::from_str(text).ok()?;
+        // istiod may still be on a pod of format 2, which gives no account of its traffic.
+        report.failing.retain(|failure, _| !(is_rolling && *failure == Failure::Unwatched));
         if !report.istio.as_ref().is_none_or(is_within_limits) {
             return None;
         }
@@ -123,8 +125,16 @@ impl CheckedReport {
         self.report.duplicates.get(&slot).map(String::as_str).filter(|name| is_dns_subdomain(name))
     }
 
-    pub fn lacks_gateway(&self, slot: Slot) -> bool {
-        self.report.without_gateway.contains(&slot)
+    pub fn gateway_fault(&self, slot: Slot) -> Option<GatewayFault> {
+        self.report.gateways.iter().find(|(_, slots)| slots.contains(&slot)).map(|(fault, _)| *fault)
+    }
+
+    pub fn has_reached_a_gateway(&self) -> bool {
+        self.report.has_reached_a_gateway
+    }
+
+    pub fn tokens_last_until(&self) -> Option<Timestamp> {
+        self.report.tokens_last_until
     }
 
     /// Returns `None` until the link agent has looked at the selected nodes.

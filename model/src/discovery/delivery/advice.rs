@@ -36,6 +36,47 @@ pub fn explain(failure: Failure, pass: &Pass, source: &Source) -> (String, Strin
                  spec.publisher.serviceType to LoadBalancer"
             ),
         ),
+        Failure::Tunnel => (
+            "the link agent's proxy does not answer, or refuses a tunnel to it",
+            format!(
+                "allow {source} in that proxy, or correct HTTPS_PROXY or NO_PROXY in the chart's agent.env"
+            ),
+        ),
+        Failure::Throttled if has_own_address => (
+            "it is throttled (429)",
+            format!(
+                "raise any rate limit in front of Service {NAME} of {source}, and see that publisher's metrics"
+            ),
+        ),
+        Failure::Throttled => (
+            "it is throttled (429)",
+            format!(
+                "raise the limit in API Priority and Fairness on {source} or in front of its API server, or set \
+                 spec.publisher.serviceType to LoadBalancer"
+            ),
+        ),
+        Failure::ServerError => (
+            "it answers with a server error (5xx)",
+            format!(
+                "check the API server of {source}, Deployment {NAME} there, and any load balancer before them"
+            ),
+        ),
+        Failure::Stalled => (
+            "istiod's watches stay silent",
+            format!(
+                "let any proxy or load balancer on the way to {source} stream answers, without buffering"
+            ),
+        ),
+        Failure::Gateway => {
+            ("its east-west gateway cannot be used", format!("see the MeshMember of {source}"))
+        }
+        Failure::Unwatched => (
+            "its istiod runs, and does not watch through the link agent",
+            format!(
+                "let istiod reach port {PORT} of the pods of Deployment {AGENT} in every network policy and past any \
+                 proxy, then see the logs of both"
+            ),
+        ),
         Failure::Other => ("the answer is not an API server's", check_url()),
         Failure::X509 => (
             "its certificate does not verify (x509)",

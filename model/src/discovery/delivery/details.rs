@@ -1,19 +1,20 @@
 //! What a cluster's MeshMember says of its links, and of how its peers know it.
 
-use super::{reader::Reader, source::Source};
+use super::{gateways::Gateways, reader::Reader, source::Source};
 use crate::status::{member_list, printable};
-use mesh_api::link::LocalIstio;
+use mesh_api::link::{Failure, LocalIstio};
 use mesh_api::member::{FailingLink, MemberStatus};
 
 /// `own` is the cluster itself, if it is a source.
-pub fn of(reader: &Reader, own: Option<&Source>, sources: &[Source]) -> MemberStatus {
+pub fn of(reader: &Reader, own: Option<&Source>, sources: &[Source], gateways: &Gateways) -> MemberStatus {
     let member = reader.member;
     let report = if member.is_offline() { None } else { reader.agent.report() };
     let (mut total, mut working, mut failing_links) = (0, 0, Vec::new());
     for source in sources.iter().filter(|source| member.discovers(source.member)) {
         total += 1;
         let Some((report, slot)) = report.zip(source.slot) else { continue };
-        match report.failure(slot) {
+        let blocked = gateways.blocks(member, source.member).then_some(Failure::Gateway);
+        match report.failure(slot).or(blocked) {
             Some(cause) => failing_links.push(FailingLink { source: source.member.name.clone(), cause }),
             None if report.has_remote_secret(slot) => working += 1,
             None => {}
@@ -34,6 +35,10 @@ pub fn of(reader: &Reader, own: Option<&Source>, sources: &[Source]) -> MemberSt
         istio_version: istio.map(|istio| text(&istio.version)),
         cluster_id: Some(text(secret.map_or(member.cluster_id(), |secret| secret.id))),
         network: Some(text(network.unwrap_or(member.network()))),
+        trust_domains: (istio.iter())
+            .flat_map(|istio| [&istio.trust_domain].into_iter().chain(&istio.trust_domain_aliases))
+            .map(|domain| text(domain))
+            .collect(),
         url: secret.and_then(|secret| secret.url()),
         root: istio.and_then(|istio| member_list::abbreviate(&istio.roots)),
         ..MemberStatus::default()

@@ -1,8 +1,9 @@
 //! `LinksHealthy`: what the link agents' reports say, once checked against what the hub has sent.
 //!
-//! A report is one cluster's word, so by itself it counts against that cluster alone.
+//! A report is one cluster's word, so by itself it counts against that cluster alone. Only a gateway that
+//! has a single reader is judged by one word.
 
-use super::{advice::explain, local_istio::Istios, reader::Reader, source::Source};
+use super::{advice::explain, gateways::Gateways, local_istio::Istios, reader::Reader, source::Source};
 use crate::base::waiting_for_agent;
 use crate::discovery::{
     agent::{AgentState, CheckedReport},
@@ -10,8 +11,9 @@ use crate::discovery::{
 };
 use crate::members::Pass;
 use crate::status::{Gauge, Report};
-use mesh_api::link::Failure;
-use mesh_api::{ClusterName, Finding, Reason, labels};
+use jiff::Timestamp;
+use mesh_api::link::{AGENT, Failure};
+use mesh_api::{ClusterName, Finding, Reason};
 use std::collections::HashMap;
 
 /// One reader's word would let it mark a healthy source as broken.
@@ -23,6 +25,7 @@ pub struct Health<'a> {
     /// The sources that all their readers fail to reach.
     unreachable: HashMap<&'a ClusterName, Finding>,
     istios: Istios<'a>,
+    pub gateways: Gateways<'a>,
 }
 
 impl<'a> Health<'a> {
@@ -43,7 +46,13 @@ impl<'a> Health<'a> {
                 unreachable.insert(&source.member.name, Reason::SourceUnreachable.because(message));
             }
         }
-        Self { pass, sources, unreachable, istios: Istios::of(pass, &reports, sources) }
+        Self {
+            pass,
+            sources,
+            unreachable,
+            istios: Istios::of(pass, &reports, sources),
+            gateways: Gateways::of(pass, &reports, sources),
+        }
     }
 
     pub fn problem(&self) -> Option<Finding> {
@@ -51,15 +60,16 @@ impl<'a> Health<'a> {
     }
 
     /// `deployed` says whether the link agent's work is applied, and `published` whether the cluster's publisher serves.
-    pub fn finding(
+    pub fn findings(
         &self,
         reader: &Reader,
         deployed: Result<(), Finding>,
         published: Result<(), Finding>,
-    ) -> Finding {
+    ) -> Vec<Finding> {
         let member = reader.member;
         let mut findings = Vec::from_iter(self.unreachable.get(&member.name).cloned());
         findings.extend(deployed.err());
+        findings.extend(self.gateways.findings_of(member));
         match &reader.agent {
             _ if member.is_offline() => {}
             AgentState::Unknown => findings.push(waiting_for_agent()),
@@ -71,19 +81,52 @@ impl<'a> Health<'a> {
                 findings.extend(published.err());
                 findings.extend(self.check_links(reader, report));
                 findings.extend(self.istios.check(member));
-                findings.extend(self.check_gateways(reader, report));
+                let due = self.report_due(reader, report);
+                findings.extend(due.filter(|due| *due <= self.pass.now).map(|_| self.stuck()));
             }
         }
         if reader.phase == ReaderPhase::Returning {
             findings.push(Reason::Pending.because("waiting for its link agent to hand its links back"));
         }
-        let (warnings, problems): (Vec<_>, Vec<_>) = findings.into_iter().partition(Finding::is_ok);
-        let finding = Finding::worst(problems).or(warnings.into_iter().next());
-        member.unless_offline(finding.unwrap_or(Reason::Linked.into()))
+        findings.push(Reason::Linked.into());
+        findings.into_iter().map(|finding| member.unless_offline(finding)).collect()
+    }
+
+    /// Whether the reader's istiod watches through the link agent, which a change of Istio can break.
+    pub fn check_istiod_watches(&self, reader: &Reader) -> Result<(), Finding> {
+        let mut failing = reader.agent.report().into_iter().flat_map(|report| self.failing(reader, report));
+        match failing.find(|(_, failure)| failure.keeps_istiod_from_relay()) {
+            Some((source, failure)) => {
+                Err(Reason::LinkFailing.because(explain(failure, self.pass, source).0))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// When the link agent has to have reported newer tokens. It cannot while a source has none.
+    fn report_due(&self, reader: &Reader, report: &CheckedReport) -> Option<Timestamp> {
+        let reported = report.tokens_last_until()?;
+        let works = |slot| report.has_link(slot) && report.failure(slot).is_none();
+        let mut shortest_life = None;
+        for source in self.sources_of(reader).filter(|source| source.slot.is_some_and(works)) {
+            let (issued, expires) =
+                source.secret.as_ref().ok()?.life.filter(|(_, expires)| reported < *expires)?;
+            shortest_life = shortest_life.into_iter().chain([expires.duration_since(issued)]).min();
+        }
+        reported.checked_sub(shortest_life? / 20).ok()
+    }
+
+    fn stuck(&self) -> Finding {
+        Reason::AgentStuck.because(format!(
+            "its link agent has not reported the newest tokens, and its links fail when the old ones expire; see \
+             `kubectl -n {} logs deployment/{AGENT}` there, and check that it reaches its own API server",
+            self.pass.mesh.spec.control_plane.namespace
+        ))
     }
 
     pub fn measure(&self, reader: &Reader, report: &mut Report) {
         let cluster = Some(&reader.member.name);
+        report.requeue_at(reader.agent.report().and_then(|agent| self.report_due(reader, agent)));
         let is_available = matches!(reader.agent, AgentState::Running(_) | AgentState::InvalidReport);
         report.measure(Gauge::AgentAvailable, cluster, is_available);
         report.measure(
@@ -154,17 +197,5 @@ impl<'a> Health<'a> {
             Reason::Pending
                 .because(format!("waiting for its link agent to take up the link to {}", source.member.name)),
         )
-    }
-
-    fn check_gateways(&self, reader: &Reader, report: &CheckedReport) -> Option<Finding> {
-        let source = self
-            .sources_of(reader)
-            .find(|source| source.slot.is_some_and(|slot| report.lacks_gateway(slot)))?;
-        Some(Reason::GatewayMissing.because(format!(
-            "its source {} is on another network and has no east-west gateway with an address, so calls fail unless \
-             pod addresses are routable; add one there, or give both ManagedClusters one value for label {}",
-            source.member.name,
-            labels::ISTIO_NETWORK
-        )))
     }
 }

@@ -78,15 +78,16 @@ impl<'a> Istios<'a> {
         )))
     }
 
-    /// A fault goes before a warning.
-    pub fn check(&self, member: &Member) -> Option<Finding> {
-        let (_, istio) =
-            self.all.get(self.all.binary_search_by(|(other, _)| other.name.cmp(&member.name)).ok()?)?;
-        (self.check_root(member, istio))
-            .or_else(|| self.check_trust_domain(member, istio))
-            .or_else(|| self.check_id(member, istio))
-            .or_else(|| check_network(member, istio))
-            .or_else(|| self.check_named_trust_domain(istio))
+    pub fn check(&self, member: &Member) -> Vec<Finding> {
+        let found = self.all.binary_search_by(|(other, _)| other.name.cmp(&member.name));
+        let Some((_, istio)) = found.ok().and_then(|index| self.all.get(index)) else { return Vec::new() };
+        let checks = [
+            self.check_root(member, istio),
+            self.check_trust_domain(member, istio).or_else(|| self.check_named_trust_domain(istio)),
+            self.check_id(member, istio),
+            check_network(member, istio),
+        ];
+        checks.into_iter().flatten().collect()
     }
 
     fn check_root(&self, member: &Member, istio: &LocalIstio) -> Option<Finding> {

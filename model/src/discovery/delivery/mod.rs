@@ -4,9 +4,12 @@
 mod advice;
 mod details;
 mod direct;
+mod gateways;
 mod health;
 mod links;
 mod local_istio;
+#[cfg(test)]
+mod observed_tests;
 mod reader;
 mod shared;
 mod source;
@@ -25,11 +28,18 @@ use crate::status::{Gauge, Report};
 use crate::work::{Works, namespace};
 use health::Health;
 use mesh_api::records::DiscoveryRecord;
-use mesh_api::{ConditionType, Finding, Mode, Reason};
+use mesh_api::{ClusterName, ConditionType, Finding, Mode, Reason};
 use reader::Reader;
 use shared::Shared;
 use source::Source;
+use std::collections::BTreeMap;
 use unpublished::Unpublished;
+
+pub struct Delivered {
+    pub report: Report,
+    /// By cluster, why calls fail in a way that a change of its Istio may have caused.
+    pub broken_calls: BTreeMap<ClusterName, Finding>,
+}
 
 pub fn plan(
     pass: &Pass,
@@ -37,7 +47,7 @@ pub fn plan(
     live: &Live<Work>,
     settings: &AgentSettings,
     works: &mut Works,
-) -> Report {
+) -> Delivered {
     let sources = source::all(pass, staged, &live.objects);
     let shared = Shared::new(pass, live, &sources, settings.grace());
     let readers: Vec<_> =
@@ -45,6 +55,8 @@ pub fn plan(
     let health = Health::of(pass, &readers, &sources);
     let mut report = Report::default();
     report.problem = health.problem();
+    health.gateways.measure(&mut report);
+    let mut broken_calls = health.gateways.faults.clone();
     shared.bursts.timers.iter().for_each(|time| report.requeue_at(*time));
 
     let with_agent = readers.iter().filter(|reader| reader.wants_agent(&sources));
@@ -90,17 +102,19 @@ pub fn plan(
                 works,
             );
             problems.extend(reader.deliver_links(&shared, works, &mut report));
-            report.set(
+            report.set_worst(
                 &member.name,
                 ConditionType::LinksHealthy,
-                health.finding(reader, deployed, published),
+                health.findings(reader, deployed, published),
             );
+            broken_calls
+                .extend(health.check_istiod_watches(reader).err().map(|cause| (member.name.clone(), cause)));
             health.measure(reader, &mut report);
         } else if reader.phase != ReaderPhase::Direct {
             problems.push(Reason::Pending.because("waiting for its link agent to be removed"));
         }
         problems.extend(own.and_then(|source| check_own_secret(source, pass).err()));
-        *report.member(&member.name) = details::of(reader, own, &sources);
+        *report.member(&member.name) = details::of(reader, own, &sources, &health.gateways);
         let finding = Finding::worst(problems).unwrap_or(Reason::Delivered.into());
         report.set(&member.name, ConditionType::PeersDelivered, member.unless_offline(finding));
     }
@@ -113,7 +127,7 @@ pub fn plan(
         has_agents: has_agents && pass.mode() == Mode::Direct,
         exposed_cas: Default::default(),
     });
-    report
+    Delivered { report, broken_calls }
 }
 
 /// What the other controllers need to know for a revocation.

@@ -38,6 +38,8 @@ pub struct Deliverable<'a> {
     pub id: &'a str,
     pub slot: Slot,
     pub not_after: Option<Timestamp>,
+    /// When the token was issued, and when it expires.
+    pub life: Option<(Timestamp, Timestamp)>,
     /// The identity whose token the secret contains.
     pub serial: Serial,
     pub arrival: Arrival,
@@ -174,6 +176,7 @@ fn deliverable<'a>(
         id,
         slot,
         not_after: staged::not_after(staged),
+        life: staged::life(staged),
         serial: staged::serial(staged),
         arrival: arrival(pass, member, staged, slot),
         own_address: None,

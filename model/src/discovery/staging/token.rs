@@ -1,12 +1,11 @@
 //! The token that a cluster's managed-serviceaccount agent reports.
 
+use crate::base::jwt::Claims;
 use crate::base::{Account, Entry, View, ocm::account::token_expired};
-use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use mesh_api::staged::MAX_KUBECONFIG;
 use mesh_api::{Finding, Reason};
-use serde::Deserialize;
 
 /// Larger CA input is refused unread. It could not fit in a kubeconfig anyway.
 pub const MAX_CA_INPUT: usize = 64 * 1024;
@@ -41,14 +40,6 @@ pub struct Token<'a> {
     pub namespace: Option<String>,
 }
 
-#[derive(Default, Deserialize)]
-struct Claims {
-    sub: Option<String>,
-    nbf: Option<i64>,
-    iat: Option<i64>,
-    exp: Option<i64>,
-}
-
 impl<'a> Token<'a> {
     pub fn read(
         account: &Entry<Account>,
@@ -75,28 +66,22 @@ impl<'a> Token<'a> {
             Reason::TokenInvalid.because(format!("the token has a space, newline or binary data; {fix}"))
         })?;
 
-        // Nothing is verified here. The claims only describe the token, for its own cluster to judge.
-        let claims = claims(bearer).unwrap_or_default();
+        let claims = Claims::of(bearer);
         let subject =
             claims.sub.as_deref().and_then(|sub| sub.strip_prefix("system:serviceaccount:")?.split_once(':'));
         if subject.is_some_and(|(_, name)| name != key.name) {
             return Err(Reason::TokenInvalid.because(format!("the token is another ServiceAccount's; {fix}")));
         }
-        let time = |seconds: Option<i64>| Timestamp::from_second(seconds?).ok();
-        let not_after = time(claims.exp).or(status.and_then(|status| status.expires));
+        let not_after = claims.not_after().or(status.and_then(|status| status.expires));
         if let Some(expiry) = not_after.filter(|expiry| *expiry <= now) {
             return Err(token_expired(expiry));
         }
         Ok(Self {
             bearer,
             ca: &secret.ca,
-            not_before: time(claims.nbf.or(claims.iat)).or(status.and_then(|status| status.refreshed)),
+            not_before: claims.not_before().or(status.and_then(|status| status.refreshed)),
             not_after,
             namespace: subject.map(|(namespace, _)| namespace.to_owned()),
         })
     }
-}
-
-fn claims(jwt: &str) -> Option<Claims> {
-    serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(jwt.split('.').nth(1)?).ok()?).ok()
 }

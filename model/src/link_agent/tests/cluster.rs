@@ -4,12 +4,14 @@ use crate::base::{Entries, ca_usage::CaUsage, refusal::RefusalKind};
 use crate::fixture::entry;
 use crate::link_agent::{
     admission::{Admission, Answer},
+    gateway::GatewayFindings,
     inventory::Inventory,
     objects,
     plan::{Snapshot, plan},
     proof::{Access, Findings},
     report,
     secrets::{LocalSecret, RelayIdentity},
+    traffic::Flows,
     write::Write,
 };
 use jiff::Timestamp;
@@ -23,12 +25,15 @@ pub struct Cluster {
     pub settings: AgentConfig,
     pub group: LinkGroup,
     pub findings: BTreeMap<ClusterName, Findings>,
+    pub gateways: BTreeMap<ClusterName, GatewayFindings>,
+    pub flows: Flows,
+    pub unwatched: BTreeMap<ClusterName, bool>,
     pub secrets: BTreeMap<String, Value>,
     pub relay_url: &'static str,
     pub hop_obstacle: Option<Failure>,
     pub ca_usage: CaUsage,
     pub now: Timestamp,
-    /// The answer to every creation of a remote secret, real or dry.
+    /// The answer to every update, and every creation of a remote secret, real or dry.
     pub refusal: Option<(u16, RefusalKind)>,
     admission: Admission,
     generated: usize,
@@ -49,6 +54,9 @@ impl Cluster {
             },
             group: LinkGroup::default(),
             findings: BTreeMap::new(),
+            gateways: BTreeMap::new(),
+            flows: Flows::new(),
+            unwatched: BTreeMap::new(),
             secrets: BTreeMap::new(),
             relay_url: "https://relay",
             hop_obstacle: None,
@@ -92,7 +100,7 @@ impl Cluster {
         let credential = self.group.links[source].credential.as_ref().unwrap();
         let findings = self.findings.get_mut(source).unwrap();
         findings.proved = Some(Access::new(credential, &credential.urls[0], Via::ServiceProxy));
-        findings.record(Ok(()));
+        findings.succeed();
     }
 
     pub fn unlist(&mut self, source: &str) {
@@ -123,6 +131,7 @@ impl Cluster {
         let due = plan(&Snapshot {
             inventory: &Inventory::new(&self.settings, &secrets),
             findings: &self.findings,
+            gateways: &self.gateways,
             admission: &self.admission,
             istiod_is_cut_off: self.hop_obstacle.is_some(),
             ca_usage: &self.ca_usage,
@@ -137,6 +146,7 @@ impl Cluster {
                     Write::Create(secret) | Write::DryRun(secret) if secret.metadata.name.is_none() => {
                         self.refusal
                     }
+                    Write::Update(..) => self.refusal,
                     _ => None,
                 };
                 answers.extend(Answer::to(&write, refusal));
@@ -151,12 +161,21 @@ impl Cluster {
     }
 
     pub fn report(&self, istio: Option<LocalIstio>, previous: &AgentReport) -> AgentReport {
+        let seen = report::Observations {
+            findings: self.findings.clone(),
+            gateways: self.gateways.clone(),
+            flows: self.flows.clone(),
+            unwatched: self.unwatched.clone(),
+            istio,
+            hop_obstacle: self.hop_obstacle,
+            gateway_nodes: None,
+        };
         report::compose(
             &Inventory::new(&self.settings, &self.entries()),
-            &self.findings,
             &self.admission,
-            report::LocalFacts { istio, hop_obstacle: self.hop_obstacle, gateway_nodes: None },
+            &seen,
             previous,
+            self.now,
         )
     }
 

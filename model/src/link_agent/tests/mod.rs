@@ -1,13 +1,18 @@
 mod cacerts;
 mod cluster;
+mod observed;
 
-use super::{gateway::Gateway, istio, report};
+use super::{
+    istio,
+    outage::{Attempt, Pace},
+    report,
+};
 use crate::base::{Entries, refusal::RefusalKind};
 use crate::fixture::entry;
 use cluster::Cluster;
 use jiff::SignedDuration;
 use k8s_openapi::ByteString;
-use mesh_api::link::{AgentReport, Failure, LocalIstio, MAX_REPORT};
+use mesh_api::link::{AgentReport, Failure, GatewayFault, MAX_REPORT};
 use mesh_api::{Mode, labels};
 use serde_json::{Value, json};
 use std::sync::Arc;
@@ -70,7 +75,12 @@ fn a_hand_made_secret_stays_while_the_link_fails() {
     cluster.add(DIRECT, hand_made(), &["east"]);
     cluster.list("east", "east", 0);
     cluster.prove("east");
-    cluster.findings.get_mut("east").unwrap().record(Err(Failure::Unauthorized));
+    let (now, pace) = (std::time::Instant::now(), Pace { interval: std::time::Duration::from_secs(60) });
+    cluster.findings.get_mut("east").unwrap().fail(
+        Failure::Unauthorized,
+        Attempt { began: now, ended: now },
+        pace,
+    );
     assert_eq!(cluster.settle(), "create last-good-east");
     cluster.prove("east");
     assert_eq!(cluster.settle(), "delete istio-remote-secret-east, create remote-east-1");
@@ -259,19 +269,18 @@ fn the_way_back_deletes_ours_before_istiod_sees_the_direct_secret() {
 
 #[test]
 fn the_previous_verdict_stands_until_there_is_a_new_one() {
-    let on = |network: &str| Some(LocalIstio { network: network.into(), ..LocalIstio::default() });
     let mut cluster = Cluster::linked();
-    let findings = cluster.findings.get_mut("east").unwrap();
-    findings.verdict = Some(Err(Failure::X509));
-    findings.gateway = Some(Gateway::MissingOn { network: "far".into() });
-    for (istio, warnings) in [(on("near"), 1), (on("far"), 0), (on(""), 0), (None, 0)] {
-        assert_eq!(cluster.report(istio, &AgentReport::default()).without_gateway.len(), warnings);
-    }
-    let before = cluster.report(on("near"), &AgentReport::default());
+    cluster.findings.get_mut("east").unwrap().verdict = Some(Err(Failure::X509));
+    cluster.gateways.entry("east".into()).or_default().verdict = Some(Err(GatewayFault::NoReadyPods));
+    let before = cluster.report(None, &AgentReport::default());
+    assert_eq!(before.gateways, [(GatewayFault::NoReadyPods, [0].into())].into());
     cluster.list("east", "east", 0);
-    assert_eq!(cluster.report(on("near"), &before), before);
+    cluster.gateways.insert("east".into(), Default::default());
+    assert_eq!(cluster.report(None, &before), before);
     cluster.prove("east");
-    assert!(report::is_up(&cluster.report(on("near"), &before), 0) && !report::is_up(&before, 0));
+    cluster.gateways.clear();
+    let after = cluster.report(None, &before);
+    assert!(report::is_up(&after, 0) && !report::is_up(&before, 0) && after.gateways.is_empty());
 }
 
 #[test]
@@ -344,15 +353,9 @@ fn expecting_gateway_on(network: &str) -> Cluster {
 #[test]
 fn a_first_remote_secret_waits_for_the_gateway_and_is_never_taken_away_for_it() {
     let mut cluster = expecting_gateway_on("far");
-    let missing = || Some(Gateway::MissingOn { network: "far".into() });
-    for (gateway, writes) in [
-        (None, "create last-good-east"),
-        (Some(Gateway::NoNetwork), ""),
-        (missing(), ""),
-        (Some(Gateway::Found), "create remote-east-1"),
-        (missing(), ""),
-    ] {
-        cluster.findings.get_mut("east").unwrap().gateway = gateway;
+    assert_eq!(cluster.settle(), "create last-good-east");
+    for (has_address, writes) in [(false, ""), (true, "create remote-east-1"), (false, "")] {
+        cluster.gateways.entry("east".into()).or_default().has_address = has_address;
         assert_eq!(cluster.settle(), writes);
     }
 }

@@ -16,7 +16,9 @@ use k8s_openapi::{
         util::intstr::IntOrString,
     },
 };
-use mesh_api::istio::{GATEWAY_ADDRESS, Gateway, GatewaySpec, NODE_SELECTOR, Port, Server, Tls};
+use mesh_api::istio::{
+    GATEWAY_ADDRESS, GATEWAY_PORT, Gateway, GatewaySpec, NODE_SELECTOR, Port, Server, Tls,
+};
 use mesh_api::ocm::work::{JsonPath, Ownership, Strategy, WorkSpec};
 use mesh_api::spec::Share;
 use mesh_api::spec::{self, Resources, ServiceType};
@@ -85,21 +87,24 @@ fn hosts(settings: &IstioSettings, share: Option<&Share>) -> Vec<String> {
     ["local"].into_iter().chain(other_domain).map(|domain| format!("*.{domain}")).collect()
 }
 
-/// The address that the user has given the network's gateway in `meshNetworks`.
-pub fn configured_address<'a>(network: &str, settings: &'a IstioSettings) -> Option<&'a str> {
+/// The host and port that the user has given the network's gateway in `meshNetworks`.
+pub fn configured_address<'a>(network: &str, settings: &'a IstioSettings) -> Option<(&'a str, u64)> {
     let gateways = settings.istio.values.as_ref()?.get(&["global", "meshNetworks", network, "gateways"])?;
-    gateways
-        .as_array()?
-        .iter()
-        .find_map(|gateway| gateway["address"].as_str().filter(|address| !address.is_empty()))
+    gateways.as_array()?.iter().find_map(|gateway| {
+        let host = gateway["address"].as_str().filter(|host| !host.is_empty())?;
+        Some((host, gateway["port"].as_u64().unwrap_or(PORT.into())))
+    })
 }
 
 /// `address` is what the readers have for the gateway in `meshNetworks`.
-pub fn service(inputs: &Inputs, address: Option<&str>) -> WorkSpec {
+pub fn service(inputs: &Inputs, address: Option<(&str, u64)>) -> WorkSpec {
     let Inputs { namespace, network, settings, .. } = *inputs;
     let gateway = &settings.istio.gateway;
     let mut annotations = gateway.service_annotations.clone();
-    annotations.extend(address.map(|address| (GATEWAY_ADDRESS.into(), address.into())));
+    if let Some((host, port)) = address {
+        annotations.insert(GATEWAY_ADDRESS.into(), host.into());
+        annotations.extend((port != u64::from(PORT)).then(|| (GATEWAY_PORT.into(), port.to_string())));
+    }
     if gateway.service_type == ServiceType::NodePort {
         annotations.entry(NODE_SELECTOR.into()).or_insert("{}".into());
     }

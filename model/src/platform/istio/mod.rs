@@ -69,7 +69,13 @@ pub struct Installed {
     pub versions: BTreeMap<ClusterName, String>,
 }
 
-pub fn plan(pass: &Pass, prerequisites: impl Fn(&Member) -> Prerequisites, works: &mut Works) -> Installed {
+/// A cluster in `broken_calls` counts as unhealthy in the rollout, though all of its Istio may run.
+pub fn plan(
+    pass: &Pass,
+    prerequisites: impl Fn(&Member) -> Prerequisites,
+    broken_calls: &BTreeMap<ClusterName, Finding>,
+    works: &mut Works,
+) -> Installed {
     let control_plane = &pass.mesh.spec.control_plane;
     let Some(istio) = &control_plane.istio else { return Installed::default() };
     let (mut report, mut versions) = (Report::default(), BTreeMap::new());
@@ -107,7 +113,7 @@ pub fn plan(pass: &Pass, prerequisites: impl Fn(&Member) -> Prerequisites, works
     let wanted = revision(&target);
     let candidates: Vec<_> = clusters
         .iter()
-        .map(|(installation, gateway)| candidate(installation, gateway, &target, &wanted))
+        .map(|(installation, gateway)| candidate(installation, gateway, &target, &wanted, broken_calls))
         .collect();
     let (rollout, progress) = Rollout::plan(pass, Component::Istio, &target, &candidates);
     report.merge(progress);
@@ -149,7 +155,9 @@ fn candidate<'a>(
     gateway: &EastWest,
     target: &IstioSettings,
     wanted: &str,
+    broken_calls: &BTreeMap<ClusterName, Finding>,
 ) -> Candidate<'a> {
+    let calls_cross = broken_calls.get(&installation.member.name).cloned().map_or(Ok(()), Err);
     let has = installation.revision();
     let is_usable = if has.as_deref() == Some(wanted) { gateway.check_usable(target) } else { Ok(()) };
     Candidate {
@@ -157,7 +165,7 @@ fn candidate<'a>(
         wanted: wanted.into(),
         is_reported: installation.is_reported(),
         is_polled: installation.is_polled(),
-        health: worst([is_usable, health(installation, gateway)]),
+        health: worst([is_usable, health(installation, gateway)]).and(calls_cross),
         has,
     }
 }

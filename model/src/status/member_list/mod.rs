@@ -6,6 +6,7 @@ use mesh_api::member::{self, MemberSpec, MemberStatus, MeshMember};
 use mesh_api::names::is_dns_label;
 use mesh_api::status::ConditionStatus;
 use mesh_api::{ClusterName, Controller, Finding, MeshKey, ObjectKey};
+use mesh_api::{Reason, conditions::Severity, member::OtherCause};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -54,10 +55,25 @@ pub fn plan(
     changes.prune()
 }
 
-pub(crate) fn note_verdict(status: &mut MemberStatus, verdict: &Finding) {
+/// `findings` is all that the verdict was chosen from.
+pub fn note_verdict(status: &mut MemberStatus, verdict: &Finding, findings: &[Finding]) {
     status.ready = if verdict.is_ok() { ConditionStatus::True } else { ConditionStatus::False };
     status.reason = verdict.reason.to_string();
     status.message = printable(&verdict.message, MAX_MESSAGE);
+    if matches!(verdict.reason, Reason::Drained | Reason::ClusterNotFound) {
+        return;
+    }
+    let needs_a_fix =
+        |finding: &&Finding| finding.reason.severity() != Severity::Ok && !finding.reason.is_an_effect();
+    let mut others: Vec<_> = findings.iter().filter(needs_a_fix).collect();
+    others.sort_by_key(|finding| (!finding.is_fault(), finding.is_ok()));
+    for other in others {
+        let reason = other.reason.to_string();
+        let is_new = status.causes().all(|(known, _)| known != reason);
+        if is_new && status.other_causes.len() < MemberStatus::MAX_OTHER_CAUSES {
+            status.other_causes.push(OtherCause { reason, message: printable(&other.message, MAX_MESSAGE) });
+        }
+    }
 }
 
 /// The fingerprints as a MeshMember shows them.

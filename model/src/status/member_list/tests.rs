@@ -132,3 +132,18 @@ fn a_ca_under_another_root_is_delivered_only_when_the_cluster_has_it() {
         assert_eq!(fixture.says_of("b", ConditionType::TrustDelivered).reason, Reason::Delivered);
     }
 }
+
+#[test]
+fn a_member_has_a_message_though_the_meshs_status_has_no_room_for_it() {
+    let mut fixture = crate::fixture::Fixture::converged(&["a", "b"]);
+    let mut status = serde_json::json!(fixture.status());
+    for (cluster, message) in [(0, "enable the add-on on a"), (1, "")] {
+        let conditions = status["clusterStatus"][cluster]["conditions"].as_array_mut().unwrap();
+        let token = conditions.iter_mut().find(|condition| condition["type"] == "TokenIssued").unwrap();
+        (token["status"], token["reason"], token["message"]) =
+            ("False".into(), "AddonMissing".into(), message.into());
+    }
+    fixture.patch_mesh(serde_json::json!({"status": status}));
+    let members = fixture.plan(mesh_api::Controller::Manifestwork).report.unwrap().members;
+    assert_eq!(members["b"].message, "as on a: enable the add-on on a");
+}

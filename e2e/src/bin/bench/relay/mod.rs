@@ -4,6 +4,7 @@
 pub mod memory;
 pub mod publisher;
 mod readers;
+pub mod stalls;
 pub mod watches;
 mod workloads;
 

@@ -16,6 +16,7 @@ use mesh_e2e::{
     standin::istiod::Connection,
 };
 use serde_json::json;
+use std::collections::BTreeSet;
 use std::time::Duration;
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -72,7 +73,7 @@ pub async fn run(table: &Table, sandbox: &Sandbox) -> Result<()> {
 }
 
 /// Lists the real source again under other names, as the hub would. Returns all the names.
-async fn add_sources(sandbox: &Sandbox, link: &Link<'_>) -> Result<Vec<String>> {
+pub(super) async fn add_sources(sandbox: &Sandbox, link: &Link<'_>) -> Result<Vec<String>> {
     let secrets = sandbox.spoke(READER)?.within(SECRET, &link.mesh.control_plane);
     let sent = secrets.list(&format!("{}={LINKS}", labels::CONTENT)).await?.pop().context("no links")?;
     let key = link.mesh.sealing_key(READER).await?;
@@ -105,14 +106,14 @@ async fn added_millis(sandbox: &Sandbox, source: &mut Watched, event: usize) -> 
     let slice =
         json!({"metadata": metadata, "addressType": "IPv4", "endpoints": [{"addresses": ["10.0.0.1"]}]});
     let (slices, began) = (sandbox.spoke(SOURCE)?.within(ENDPOINT_SLICE, "default"), Instant::now());
+    // Bookmarks and earlier events come on the same watch.
+    let label = format!(r#""event":"{event}""#);
     let arrival = async |body: &mut Incoming| {
-        while !body
-            .frame()
-            .await
-            .context("a watch ended")??
-            .data_ref()
-            .is_some_and(|data| data.ends_with(b"\n"))
-        {}
+        let mut heard = String::new();
+        while !heard.contains(&label) {
+            let frame = body.frame().await.context("a watch ended")??;
+            heard += &String::from_utf8_lossy(&frame.into_data().unwrap_or_default());
+        }
         anyhow::Ok(began.elapsed().as_secs_f64() * 1000.0)
     };
     let relayed = futures::future::try_join_all(source.relayed.iter_mut().map(arrival));
@@ -140,11 +141,10 @@ async fn rest(table: &Table, sandbox: &Sandbox, link: &Link<'_>) -> Result<()> {
         0.0,
         "",
     );
-    let probes = source
-        .since(marks.2)?
-        .iter()
-        .filter(|request| request.object_ref.subresource == "proxy" && !request.uri.contains("watch="))
-        .count();
+    // The audit log has a request through the proxy twice, at its start and its end.
+    let mut asked = source.since(marks.2)?;
+    asked.retain(|request| request.object_ref.subresource == "proxy" && !request.uri.contains("watch="));
+    let probes = asked.iter().map(|request| request.received).collect::<BTreeSet<_>>().len();
     let per_minute = probes as f64 / f64::from(SOURCES) / (REST.as_secs_f64() / 60.0);
     table.at_most("at rest: probes a minute for each link", per_minute, 1.0, "");
     let cores = (Usage::of(link.agent.pid())?.cpu_seconds - cpu_before) / REST.as_secs_f64();

@@ -23,6 +23,7 @@ pub enum Step {
     KilledAgents,
     LateAgents,
     DeadSource,
+    ClosedGateway,
     Share,
     OwnAddress,
     Drain,
@@ -35,7 +36,7 @@ impl Step {
     /// The Services whose calls must go on.
     pub fn services(self) -> &'static [Service] {
         match self {
-            Self::DeadSource => &[Service::Local],
+            Self::DeadSource | Self::ClosedGateway => &[Service::Local],
             Self::Drain | Self::Departure | Self::Rejoin | Self::FirstJoin => {
                 &[Service::Local, Service::Shared]
             }
@@ -66,6 +67,7 @@ impl Step {
             Self::KilledAgents => outages::kill_agents(fleet).await?,
             Self::LateAgents => outages::restart_istiod_before_its_agents(fleet).await?,
             Self::DeadSource => outages::restart_istiod_without_its_source(fleet).await?,
+            Self::ClosedGateway => outages::close_gateway(fleet).await?,
             Self::Share => sharing::hide_a_namespace(fleet).await?,
             Self::OwnAddress => sharing::use_load_balancers(fleet).await?,
             Self::Drain => membership::drain(fleet).await?,

@@ -1,11 +1,11 @@
 //! Parts of the discovery path go away for a while.
 
 use crate::fleet::{Fleet, ISTIO_SYSTEM};
-use anyhow::{Result, ensure};
-use mesh_api::{istio::ISTIOD, labels, link};
+use anyhow::{Context, Result, ensure};
+use mesh_api::{ConditionType, istio::ISTIOD, labels, link};
 use mesh_e2e::{
     check,
-    kinds::{CLUSTER_ROLE_BINDING, DEPLOYMENT, POD, WORK},
+    kinds::{CLUSTER_ROLE_BINDING, DEPLOYMENT, POD, SERVICE, WORK},
     until,
 };
 use serde_json::json;
@@ -71,4 +71,30 @@ pub async fn restart_istiod_without_its_source(fleet: &Fleet) -> Result<()> {
     // A changed label has the work agent apply at once.
     let works = fleet.hub.within(WORK, &fleet.far.name);
     works.label(&key.name_for("rbac"), "test-fleet", fastrand::u32(..).to_string()).await.map(drop)
+}
+
+/// The far gateway's port leads nowhere, while its pods and its address stay. So the hub alone would see nothing.
+pub async fn close_gateway(fleet: &Fleet) -> Result<()> {
+    let (far, services) = (&fleet.far.name, fleet.far.within(SERVICE, ISTIO_SYSTEM));
+    let lead_to = async |target: u16| {
+        let port = json!({"name": "tls", "port": 15443, "protocol": "TCP", "targetPort": target});
+        services.patch("multicluster-mesh-eastwest", json!({"spec": {"ports": [port]}})).await
+    };
+    let closed = Instant::now();
+    until("the closed port named", async || {
+        // The work agent repairs the Service every few minutes.
+        lead_to(1).await?;
+        let status = fleet.mesh.status().await?;
+        let ready = status.condition(ConditionType::Ready).context("no Ready")?;
+        check!(ready.message.contains(&format!("{far} (GatewayUnreachable)")), "{}", ready.message)
+    })
+    .await?;
+    let (named_after, opened) = (closed.elapsed(), Instant::now());
+    lead_to(15443).await?;
+    fleet.mesh.says_of(far, "LinksHealthy", "Linked").await?;
+    println!(
+        "The closed gateway was named after {named_after:.0?}, and cleared after {:.0?}",
+        opened.elapsed()
+    );
+    Ok(())
 }

@@ -2,6 +2,7 @@
 
 use super::*;
 use mesh_api::istio::GATEWAY_ADDRESS;
+use mesh_api::link::{GatewayFault, LocalIstio};
 
 /// The clusters that have one, once the mesh is at rest. On the way, no Service is ever without its pods.
 fn with_gateway(fixture: &mut Fixture) -> Vec<&'static str> {
@@ -170,4 +171,25 @@ fn its_settings_reach_its_pods_and_its_service() {
     for pod in [pod, with_gateways(Mode::Relayed).agent_pod("a")] {
         assert_eq!(pod["topologySpreadConstraints"][0]["matchLabelKeys"], json!(["pod-template-hash"]));
     }
+}
+
+#[test]
+fn a_gateway_that_its_readers_cannot_reach_after_a_change_stops_the_rollout_until_they_can() {
+    let mut fixture = with_gateways(Mode::Relayed);
+    fixture.spoke("b").link_agent.istio =
+        Some(LocalIstio { cluster_id: "b".into(), network: "flat".into(), ..LocalIstio::default() });
+    (0..2).for_each(|_| wait(&mut fixture, 60));
+    fixture.patch_istio(json!({"gateway": {"sourceRanges": ["192.0.2.0/24"]}}));
+    fixture.converge();
+    fixture.spoke("b").link_agent.gateways.insert("a".into(), GatewayFault::Unreachable);
+    wait(&mut fixture, 60);
+    assert_stopped(&fixture, "cannot be reached from b");
+    let ranges_on_b = |fixture: &Fixture| {
+        fixture.installed("b", "Service", GATEWAY).unwrap()["spec"]["loadBalancerSourceRanges"].clone()
+    };
+    assert_eq!(ranges_on_b(&fixture), Value::Null);
+
+    fixture.spoke("b").link_agent.gateways.clear();
+    (0..2).for_each(|_| wait(&mut fixture, 60));
+    assert_eq!(ranges_on_b(&fixture), json!(["192.0.2.0/24"]));
 }
