@@ -26,7 +26,14 @@ impl GatewayAddress {
             return Ok(());
         }
         let (listener, mut task) = (TcpListener::bind((self.ip, port)).await?, JoinSet::new());
-        task.spawn(async move { while listener.accept().await.is_ok() {} });
+        task.spawn(async move {
+            // Like Envoy, it waits for its caller to speak.
+            let mut callers = JoinSet::new();
+            while let Ok((stream, _)) = listener.accept().await {
+                callers.spawn(async move { stream.peek(&mut [0]).await });
+                while callers.try_join_next().is_some() {}
+            }
+        });
         self.listeners.lock().insert(port, task);
         Ok(())
     }

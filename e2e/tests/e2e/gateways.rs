@@ -96,9 +96,17 @@ async fn a_gateway_that_is_missing_closed_or_without_pods_is_told_apart_and_name
         assert_has(&mesh.says_of("c", "LinksHealthy", "GatewayMissing").await?, "add one on c");
         mesh.ready().await?;
 
-        // To the agents, this is an egress policy that allows only API servers.
+        // A gateway with nothing to pass on has no open port.
         for gateway in &gateways {
             gateway.give_address().await?;
+        }
+        all_are_linked(&mesh, ABC).await?;
+
+        // To the agents, this is an egress policy that allows only API servers.
+        for spoke in &sandbox.spokes {
+            spoke.add_namespace("shop").await?;
+            let service = json!({"metadata": {"name": "cart"}, "spec": {"ports": [{"port": 80}]}});
+            spoke.within(SERVICE, "shop").create(&service).await?;
         }
         for cluster in ABC {
             assert_has(&mesh.says_of(cluster, "LinksHealthy", "GatewayUnchecked").await?, "egress");
@@ -146,7 +154,6 @@ async fn why_follows_a_service(sandbox: &Sandbox) -> Result<()> {
     let (a, b) = (sandbox.spoke("a")?, sandbox.spoke("b")?);
     for spoke in [a, b] {
         why(1, &format!("{} has no Service web", spoke.name)).await?;
-        spoke.add_namespace("shop").await?;
         let spec = json!({"selector": {"app": "web"}, "ports": [{"port": 80}]});
         spoke.within(SERVICE, "shop").create(&json!({"metadata": {"name": "web"}, "spec": spec})).await?;
     }

@@ -86,7 +86,7 @@ async fn changes_while_all_controllers_are_down_are_caught_up() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_silent_proxy_a_restarted_hub_and_expired_watches_are_survived() -> Result<()> {
+async fn a_silent_proxy_and_a_restarted_hub_are_survived() -> Result<()> {
     Options::hub_only(ABCD)
         .run(async |sandbox| {
             let proxy = Proxy::to(sandbox.hub.port).await?;
@@ -102,14 +102,14 @@ async fn a_silent_proxy_a_restarted_hub_and_expired_watches_are_survived() -> Re
             until("the silence noticed", async || check!(replica.probe("/readyz").await.is_err())).await?;
             replica.probe("/healthz").await?;
             sandbox.hub.all(CLUSTER).delete("d").await?;
-            // A new API server has no history, so the old watches end with 410.
+            // A new API server has no history, so only a new list shows the deletion.
             sandbox.hub.restart().await?;
             sandbox.rotate("a").await?;
             proxy.set_silent(false);
 
             mesh.converged(ABC).await?;
             mesh.leaves_nothing_but_for(ABC).await?;
-            assert_has(&replica.log(), "the watch expired");
+            assert_has(&replica.log(), "cannot watch");
             assert!(withdrawn(sandbox).iter().all(|link| link.contains('d')), "{:?}", withdrawn(sandbox));
             Ok(())
         })

@@ -27,6 +27,7 @@ use tokio::{
 
 const DNS_TIMEOUT: Duration = Duration::from_secs(5);
 const DIAL_TIMEOUT: Duration = Duration::from_secs(5);
+const HANG_UP_WITHIN: Duration = Duration::from_secs(1);
 /// Of one name.
 const MAX_ADDRESSES: usize = 4;
 const MAX_PAGES_OF_NODES: usize = 200;
@@ -38,6 +39,8 @@ pub struct GatewayCheck {
     pub access: Access,
     pub own_network: String,
     pub findings: GatewayFindings,
+    /// The source was seen to share a Service, since its gateway last answered.
+    pub shares_a_service: bool,
 }
 
 /// What a source shows of its gateways.
@@ -124,7 +127,18 @@ impl GatewayCheck {
                 Ok(addresses) => dial_any(addresses).await,
                 Err(fault) => Err(fault),
             };
-            self.findings.record(result, Attempt { began, ended: Instant::now() }, pace);
+            // Envoy opens the port only once it has a Service to pass calls to.
+            if result == Err(GatewayFault::Unreachable) && !self.shares_a_service {
+                let services = reader.read(gateway::ALL_SERVICES).await;
+                self.shares_a_service =
+                    services.and_then(|body| gateway::has_other_services(&body)) != Ok(false);
+            }
+            if result == Err(GatewayFault::Unreachable) && !self.shares_a_service {
+                self.findings.record_nothing_to_call();
+            } else {
+                self.shares_a_service &= result.is_err();
+                self.findings.record(result, Attempt { began, ended: Instant::now() }, pace);
+            }
             context.publish(published, &self.findings);
             // No watch shows a change of nodes, or a gateway in another namespace, so a lasting fault is surveyed anew.
             let has_changed = timeout(self.findings.next_check_in(pace), &mut change).await.is_ok();
@@ -164,18 +178,19 @@ async fn resolve(survey: &Survey) -> Result<Vec<SocketAddr>, GatewayFault> {
 
 /// Sidecars use no proxy for this, and so neither do we. Nothing is sent.
 async fn dial_any(addresses: Vec<SocketAddr>) -> Result<(), GatewayFault> {
-    let mut dials: FuturesUnordered<_> = addresses.into_iter().map(TcpStream::connect).collect();
-    let any_connects = async {
-        while let Some(dial) = dials.next().await {
-            if dial.is_ok() {
-                return true;
-            }
+    let mut dials: FuturesUnordered<_> = addresses.into_iter().map(stays_connected).collect();
+    while let Some(is_connected) = dials.next().await {
+        if is_connected {
+            return Ok(());
         }
-        false
-    };
-    if timeout(DIAL_TIMEOUT, any_connects).await == Ok(true) {
-        Ok(())
-    } else {
-        Err(GatewayFault::Unreachable)
+    }
+    Err(GatewayFault::Unreachable)
+}
+
+/// A gateway waits for its caller to speak. A load balancer with nothing behind it may accept, and then hangs up.
+async fn stays_connected(address: SocketAddr) -> bool {
+    match timeout(DIAL_TIMEOUT, TcpStream::connect(address)).await {
+        Ok(Ok(stream)) => timeout(HANG_UP_WITHIN, stream.peek(&mut [0])).await.is_err(),
+        _ => false,
     }
 }

@@ -86,7 +86,13 @@ impl Probers {
     ) -> Running<(Access, String), GatewayFindings> {
         let ((access, own_network), findings) = (input.clone(), before.unwrap_or_default());
         let (published, found) = watch::channel(findings.clone());
-        let check = GatewayCheck { context: self.context.clone(), access, own_network, findings };
+        let check = GatewayCheck {
+            context: self.context.clone(),
+            access,
+            own_network,
+            findings,
+            shares_a_service: false,
+        };
         Running { input, found, task: tokio::spawn(check.run(published)) }
     }
 

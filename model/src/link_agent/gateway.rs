@@ -24,6 +24,8 @@ const MAX_NETWORK: usize = 63;
 const MAX_LOOKED_AT: usize = 3;
 const SHORTEST_WAIT: Duration = Duration::from_secs(2);
 
+pub const ALL_SERVICES: &str = "/api/v1/services";
+
 /// A Service that istiod takes for a gateway.
 #[derive(Debug, PartialEq)]
 pub struct Gateway {
@@ -67,6 +69,10 @@ impl GatewayFindings {
         }
     }
 
+    pub fn record_nothing_to_call(&mut self) {
+        (self.verdict, self.outage) = (Some(Ok(())), None);
+    }
+
     /// A new link waits for a name to resolve, which no watch shows. Each of a source's readers asks, so they slow down.
     pub fn next_check_in(&self, pace: Pace) -> Duration {
         match self.outage {
@@ -102,6 +108,11 @@ pub fn read_services(body: &[u8]) -> Result<Listed<Vec<Gateway>>, Failure> {
     let list = List::read(body)?;
     let found = list.items().filter_map(Gateway::of).take(MAX_LOOKED_AT).collect();
     Ok(Listed { found, version: list.metadata.resource_version })
+}
+
+/// Whether the list has a Service that is no gateway.
+pub fn has_other_services(body: &[u8]) -> Result<bool, Failure> {
+    Ok(List::read(body)?.items().any(|service| Gateway::of(service).is_none()))
 }
 
 /// Whether a pod is ready. A Service without slices may have no selector, or one that is not shared, so that passes.

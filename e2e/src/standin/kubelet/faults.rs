@@ -4,6 +4,7 @@ use super::{Kubelet, Program};
 use crate::kinds::{CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING, SERVICE_ACCOUNT};
 use crate::objects::text;
 use anyhow::Result;
+use jiff::Timestamp;
 
 #[derive(Default)]
 pub struct Faults {
@@ -36,12 +37,20 @@ impl Kubelet {
             if let Some((namespace, account)) = request.service_account()
                 && account == self.program.name()
                 && self.granted_account(namespace).await?.as_deref() == Some(request.user_uid())
+                && !self.was_just_bound(namespace, request.received).await?
             {
                 self.faults.lock().forbidden.push(format!("{} {}", request.verb, request.uri));
             }
         }
         self.faults.lock().audit_mark = to;
         Ok(())
+    }
+
+    /// A pod can start in the moment before its API server has loaded its new rights. It then asks again.
+    async fn was_just_bound(&self, namespace: &str, time: Timestamp) -> Result<bool> {
+        let binding = self.spoke.within(ROLE_BINDING, namespace).get(self.program.name()).await?;
+        let created: Timestamp = text(&binding["metadata"]["creationTimestamp"]).parse()?;
+        Ok(time.duration_since(created).as_secs() < 3)
     }
 
     /// The UID of the pods' account, while it has its rights. An agent that is being withdrawn loses them

@@ -8,7 +8,7 @@ use mesh_e2e::{
     kinds::{CLUSTER_ROLE_BINDING, DEPLOYMENT, POD, SERVICE, WORK},
     until,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 use std::time::{Duration, Instant};
 
 const ISTIOD_PODS: &str = "app=istiod";
@@ -73,24 +73,25 @@ pub async fn restart_istiod_without_its_source(fleet: &Fleet) -> Result<()> {
     works.label(&key.name_for("rbac"), "test-fleet", fastrand::u32(..).to_string()).await.map(drop)
 }
 
-/// The far gateway's port leads nowhere, while its pods and its address stay. So the hub alone would see nothing.
+/// The far load balancer closes port 15443 to its callers, while its pods and its address stay. So the hub alone would see nothing.
 pub async fn close_gateway(fleet: &Fleet) -> Result<()> {
     let (far, services) = (&fleet.far.name, fleet.far.within(SERVICE, ISTIO_SYSTEM));
-    let lead_to = async |target: u16| {
-        let port = json!({"name": "tls", "port": 15443, "protocol": "TCP", "targetPort": target});
-        services.patch("multicluster-mesh-eastwest", json!({"spec": {"ports": [port]}})).await
+    // The work agent leaves a field alone that the work does not have.
+    let admit_only = async |ranges: Value| {
+        services
+            .patch("multicluster-mesh-eastwest", json!({"spec": {"loadBalancerSourceRanges": ranges}}))
+            .await
     };
+    admit_only(json!(["192.0.2.0/24"])).await?;
     let closed = Instant::now();
     until("the closed port named", async || {
-        // The work agent repairs the Service every few minutes.
-        lead_to(1).await?;
         let status = fleet.mesh.status().await?;
         let ready = status.condition(ConditionType::Ready).context("no Ready")?;
         check!(ready.message.contains(&format!("{far} (GatewayUnreachable)")), "{}", ready.message)
     })
     .await?;
     let (named_after, opened) = (closed.elapsed(), Instant::now());
-    lead_to(15443).await?;
+    admit_only(Value::Null).await?;
     fleet.mesh.says_of(far, "LinksHealthy", "Linked").await?;
     println!(
         "The closed gateway was named after {named_after:.0?}, and cleared after {:.0?}",
