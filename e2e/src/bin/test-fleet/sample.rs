@@ -53,19 +53,6 @@ pub async fn deploy_far_server_in(fleet: &Fleet, namespace: &str) -> Result<()> 
     fleet.far.apply(&moved(server("v2"))).await
 }
 
-/// Whether a server's proxy answers a handshake through the gateway. curl has no certificate, so it gets no further.
-pub async fn gateway_passes(fleet: &Fleet, gateway: &str, service: &str) -> Result<bool> {
-    let (pod, name) =
-        (traffic::caller_pod(&fleet.near).await?, format!("outbound_.5000_._.{service}.svc.cluster.local"));
-    let container = Stream { service: Service::Local, connection: Connection::Kept }.name();
-    let script = format!("curl -skv -m 5 --connect-to ::{gateway}:15443 https://{name} 2>&1; true");
-    let said = fleet
-        .near
-        .kubectl(&["-n", NAMESPACE, "exec", &pod, "-c", &container, "--", "sh", "-c", &script])
-        .await?;
-    Ok(said.contains("Server hello"))
-}
-
 /// Gives the workloads certificates that last a minute, or Istio's usual ones. A change restarts them.
 pub async fn use_short_certificates(fleet: &Fleet, are_short: bool) -> Result<()> {
     let config = are_short.then_some("proxyMetadata: {SECRET_TTL: 60s}");

@@ -13,7 +13,12 @@ use mesh_e2e::{
     objects::{items, text},
     until,
 };
+use rustls::{ClientConfig, ClientConnection, RootCertStore};
 use serde_json::{Value, json};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
 
 const PRIVATE: &str = "sample-private";
 
@@ -44,9 +49,23 @@ async fn try_hiding(fleet: &Fleet) -> Result<()> {
         .first()
         .context("the far gateway has no address")?;
     let address = ingress["ip"].as_str().unwrap_or(text(&ingress["hostname"]));
-    let passes = async |service: &str| sample::gateway_passes(fleet, address, service).await;
+    let passes = async |service: &str| gateway_passes(address, service).await;
     ensure!(passes(&format!("remote-kept.{NAMESPACE}")).await?, "the gateway refuses what is shared");
     check!(!passes(&service).await?, "the gateway passes what is not shared")
+}
+
+/// Whether a server's proxy answers the greeting of a sidecar, through the gateway.
+async fn gateway_passes(gateway: &str, service: &str) -> Result<bool> {
+    const TLS_HANDSHAKE: u8 = 0x16;
+    let builder = ClientConfig::builder_with_provider(mesh_common::https::tls::provider());
+    let builder = builder.with_safe_default_protocol_versions()?;
+    let mut config = builder.with_root_certificates(RootCertStore::empty()).with_no_client_auth();
+    config.alpn_protocols = vec![b"istio-http/1.1".into(), b"istio".into()];
+    let (name, mut greeting) = (format!("outbound_.5000_._.{service}.svc.cluster.local"), Vec::new());
+    ClientConnection::new(config.into(), name.try_into()?)?.write_tls(&mut greeting)?;
+    let mut stream = TcpStream::connect((gateway, 15443)).await.context("cannot reach the far gateway")?;
+    stream.write_all(&greeting).await?;
+    Ok(stream.read_u8().await.is_ok_and(|first| first == TLS_HANDSHAKE))
 }
 
 /// The steps that follow go on this way.
