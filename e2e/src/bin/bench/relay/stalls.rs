@@ -5,7 +5,7 @@ use crate::{
     meter::{Usage, patiently},
     table::Table,
 };
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use futures::future::join_all;
 use mesh_e2e::{Sandbox, kinds::ENDPOINT_SLICE};
 use serde_json::json;
@@ -28,11 +28,13 @@ pub async fn run(table: &Table, sandbox: &Sandbox) -> Result<()> {
 
     // Earlier answers fill the caller's own window of 5 MiB, so later ones are all the relay's to hold.
     let (connection, mut unread) = (link.through_the_relay("").await?, Vec::new());
-    let uris = names.iter().map(|name| format!("{name}{SLICES}?watch=true"));
+    let uris = names.iter().map(|name| format!("/{name}{SLICES}?watch=true"));
     for round in vec![Vec::from_iter(uris); REQUESTS] {
         unread.extend(join_all(round.iter().map(|uri| connection.get(uri, "application/json"))).await);
     }
-    table.note("unread answers of 400 KiB", unread.iter().flatten().filter(|it| it.status() == 200).count());
+    let answered = unread.iter().flatten().filter(|answer| answer.status() == 200).count();
+    table.note("unread answers of 400 KiB", answered);
+    ensure!(answered * 2 > unread.len(), "most requests were refused");
     patiently("every answer cut off", async || Ok(link.agent.metric("relay_open_requests").await? == 0.0))
         .await?;
     table.at_most("the agent's peak", usage()?.peak_mib, 256.0, " MiB");
