@@ -5,7 +5,7 @@ use anyhow::{Context, Result, ensure};
 use mesh_api::{ConditionType, istio::ISTIOD, labels, link};
 use mesh_e2e::{
     check,
-    kinds::{CLUSTER_ROLE_BINDING, DEPLOYMENT, POD, SERVICE, WORK},
+    kinds::{DEPLOYMENT, POD, ROLE_BINDING, SERVICE, WORK},
     until,
 };
 use serde_json::{Value, json};
@@ -55,7 +55,7 @@ pub async fn restart_istiod_before_its_agents(fleet: &Fleet) -> Result<()> {
 
 /// The far cluster refuses every request, which no network policy is needed for.
 pub async fn restart_istiod_without_its_source(fleet: &Fleet) -> Result<()> {
-    let (key, bindings) = (&fleet.mesh.key, fleet.far.all(CLUSTER_ROLE_BINDING));
+    let (key, bindings) = (&fleet.mesh.key, fleet.far.within(ROLE_BINDING, ISTIO_SYSTEM));
     let binding = format!("multicluster-mesh:{}:{}", key.namespace, key.name);
     ensure!(bindings.find(&binding).await?.is_some(), "{} lacks {binding}", fleet.far.name);
     bindings.delete(&binding).await?;
