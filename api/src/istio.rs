@@ -9,6 +9,10 @@ use serde::{Deserialize, Serialize};
 pub const ISTIO_CRD: &str = "istios.sailoperator.io";
 /// The Deployment of the default revision.
 pub const ISTIOD: &str = "istiod";
+/// The port of an east-west gateway for sidecars.
+pub const SIDECAR_PORT: u16 = 15443;
+/// That port, and the one for ambient.
+pub const EAST_WEST_PORTS: [u16; 2] = [SIDECAR_PORT, 15008];
 /// istiod takes a NodePort Service for a gateway only with this annotation.
 pub const NODE_SELECTOR: &str = "traffic.istio.io/nodeSelector";
 /// On a gateway's Service of ours: the address that `meshNetworks` gives it, which a link agent cannot see there.

@@ -20,10 +20,14 @@ use clap::Parser;
 use mesh_api::link;
 use mesh_common::process;
 
+/// glibc's allocator keeps the memory of a burst of unread answers for good.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> anyhow::Result<()> {
     let flags = flags::Flags::parse();
     process::init_logging(link::COMPONENT, flags.log_level, flags.log_format);
-    // One thread copies bytes faster than istiod decodes them, and keeps the allocator's arenas few.
+    // One thread copies bytes faster than istiod decodes them.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(run::run(flags));
     // A DNS lookup that hangs must not delay the exit.

@@ -60,13 +60,7 @@ impl Dialer {
             matcher = matcher.https(proxy.trim());
         }
         let invalid = |_| anyhow!("HTTPS_PROXY must be an http://, https:// or socks5:// URL");
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
-        tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-        tcp.set_keepalive(Some(TCP_KEEPALIVE));
-        tcp.set_keepalive_interval(Some(TCP_KEEPALIVE));
-        tcp.set_keepalive_retries(Some(2));
+        let tcp = tuned(HttpConnector::new());
         Ok(Self {
             proxy: matcher.build_strict().map_err(invalid)?.into(),
             exceptions: NoProxy::parse(exempt).into(),
@@ -74,6 +68,16 @@ impl Dialer {
             tcp,
         })
     }
+}
+
+pub fn tuned<Resolver>(mut tcp: HttpConnector<Resolver>) -> HttpConnector<Resolver> {
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
+    tcp.set_keepalive(Some(TCP_KEEPALIVE));
+    tcp.set_keepalive_interval(Some(TCP_KEEPALIVE));
+    tcp.set_keepalive_retries(Some(2));
+    tcp
 }
 
 impl Service<Uri> for Dialer {

@@ -87,7 +87,7 @@ impl Account {
             return Ok(());
         };
         match flows.is_empty() {
-            true => self.config_map.patch_data(json!({&self.pod: null})).await,
+            true => self.close().await,
             false => self.config_map.set(&settings_uid, &self.pod, &serde_json::to_string(&flows)?).await,
         }
     }

@@ -2,13 +2,14 @@
 
 use crate::{collection::Object, fields};
 use mesh_api::{
-    istio::GATEWAY_ADDRESS, labels::ISTIO_NETWORK, link::COLLECTIONS, publisher::PublisherConfig,
+    istio::{EAST_WEST_PORTS, GATEWAY_ADDRESS},
+    labels::ISTIO_NETWORK,
+    link::COLLECTIONS,
+    publisher::PublisherConfig,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-/// For sidecars, and for ambient.
-const GATEWAY_PORTS: [u16; 2] = [15443, 15008];
 const GATEWAY_PORT_LABEL: &str = "networking.istio.io/gatewayPort";
 
 /// What one cluster shares.
@@ -100,7 +101,7 @@ fn is_exposed(service: &Value) -> bool {
 fn leads_to_a_network(object: &Value, ports: &Value) -> bool {
     let labels = &object["metadata"]["labels"];
     let mut ports = ports.as_array().into_iter().flatten();
-    let has_port = ports.any(|port| GATEWAY_PORTS.iter().any(|number| port["port"] == *number));
+    let has_port = ports.any(|port| EAST_WEST_PORTS.iter().any(|number| port["port"] == *number));
     labels[ISTIO_NETWORK].is_string() && (has_port || labels[GATEWAY_PORT_LABEL].is_string())
 }
 

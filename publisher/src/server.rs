@@ -17,7 +17,7 @@ use mesh_api::{
     publisher::{COMPONENT, TOKEN_HEADER},
 };
 use mesh_common::{
-    https::{Broken, Caller, Handler, Refusal, Streamed, tls::TlsAcceptor},
+    https::{Caller, Handler, Refusal, Streamed, tls::TlsAcceptor},
     watch::CacheState,
 };
 use parking_lot::Mutex;
@@ -26,7 +26,7 @@ use tokio_util::sync::CancellationToken;
 
 /// Open lists and watches. One istiod has about ten. More get 429.
 pub const MAX_REQUESTS: i64 = 4000;
-/// A reader that takes nothing for this long loses its connection.
+/// A reader that takes nothing for this long loses its answer.
 pub const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Publisher {
@@ -111,12 +111,7 @@ impl Handler for Publisher {
         }
         let is_gzipped = request.accepts_gzip;
         let mut response = Response::new(Streamed::spawn(STALL_TIMEOUT, |feed| async move {
-            let outcome =
-                Answer::write(&request, feed, &open, open.publisher.metrics.sent_bytes.clone()).await;
-            if outcome == Err(Broken::Stalled) {
-                open.caller.hang_up();
-            }
-            outcome
+            Answer::write(&request, feed, &open, open.publisher.metrics.sent_bytes.clone()).await
         }));
         response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         if is_gzipped {

@@ -1,5 +1,6 @@
 //! An answer that a task writes only as fast as the caller reads it.
 
+use super::exchange;
 use hyper::body::{Body, Bytes, Frame};
 use std::{
     pin::Pin,
@@ -46,17 +47,20 @@ impl Feed {
 }
 
 impl Streamed {
-    /// Runs `write` until it ends or the caller goes.
+    /// Runs `write` until it ends or the caller goes. An answer that stalls is dropped at once.
     pub fn spawn<F>(stall_timeout: Duration, write: impl FnOnce(Feed) -> F) -> Self
     where
         F: Future<Output = Result<(), Broken>> + Send + 'static,
     {
         let ((sender, chunks), (finish, is_whole)) = (mpsc::channel(1), oneshot::channel());
         let writing = write(Feed { chunks: sender.clone(), stall_timeout });
+        let abandonment = exchange::abandonment();
         tokio::spawn(async move {
             tokio::select! {
-                outcome = writing => if outcome.is_ok() {
-                    let _ = finish.send(());
+                outcome = writing => match outcome {
+                    Ok(()) => finish.send(()).unwrap_or_default(),
+                    Err(Broken::Stalled) => abandonment.cancel(),
+                    Err(Broken::CutOff) => {}
                 },
                 () = sender.closed() => {}
             }

@@ -20,5 +20,5 @@ pub const SEND_BUFFER: usize = 16 * 1024;
 pub const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 /// A connection that has not shown the token by then is closed.
 pub const TOKEN_TIMEOUT: Duration = Duration::from_secs(10);
-/// How long a connection stays after its first 401, so that the caller can read that.
+/// How long a connection without a good token stays after its first 401, so that the caller can read that.
 pub const FAREWELL: Duration = Duration::from_secs(1);

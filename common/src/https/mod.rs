@@ -2,6 +2,7 @@
 //! that show a token, and any pod can connect to either.
 
 mod body;
+mod exchange;
 pub mod limits;
 mod refusal;
 mod server;

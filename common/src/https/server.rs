@@ -2,6 +2,7 @@
 
 use super::{
     Refusal, Streamed,
+    exchange::{self, Streams},
     limits::{
         FAREWELL, HANDSHAKE_TIMEOUT, MAX_BUFFER, MAX_CONNECTIONS, MAX_HEADERS, MAX_STREAMS, MAX_URI,
         SEND_BUFFER, TOKEN_TIMEOUT,
@@ -12,7 +13,7 @@ use super::{
 use http::{HeaderValue, Method, Request, Response, StatusCode, Version, header::CONNECTION, request::Parts};
 use hyper::{body::Incoming, service::service_fn};
 use hyper_util::{
-    rt::{TokioExecutor, TokioIo, TokioTimer},
+    rt::{TokioIo, TokioTimer},
     server::conn::auto::Builder,
 };
 use std::{future::pending, net::IpAddr, pin::pin, sync::Arc, time::Duration};
@@ -56,18 +57,12 @@ pub struct Caller {
     pub address: IpAddr,
     showed_token: CancellationToken,
     dismissed: CancellationToken,
-    must_go: CancellationToken,
 }
 
 impl Caller {
-    /// Closes the connection once the caller has had time to read its answer.
+    /// Takes no more requests on the connection. Those that came with a good token go on to their end.
     pub fn dismiss(&self) {
         self.dismissed.cancel();
-    }
-
-    /// Closes the connection, with all that is open on it.
-    pub fn hang_up(&self) {
-        self.must_go.cancel();
     }
 }
 
@@ -85,13 +80,12 @@ pub async fn serve(listener: TcpListener, handler: Arc<impl Handler>) {
         };
         let (place, connections, handler) =
             (unauthenticated.add(peer.ip()), connections.clone(), handler.clone());
-        let (showed_token, dismissed, must_go) = Default::default();
-        let caller = Arc::new(Caller { address: peer.ip(), showed_token, dismissed, must_go });
+        let (showed_token, dismissed) = Default::default();
+        let caller = Arc::new(Caller { address: peer.ip(), showed_token, dismissed });
         tokio::spawn(async move {
             tokio::select! {
-                () = converse(stream, handler, caller.clone()) => {}
+                () = exchange::run(converse(stream, handler, caller.clone())) => {}
                 () = keep_place(place, &connections, &caller) => {}
-                () = caller.must_go.cancelled() => {}
             }
         });
     }
@@ -126,7 +120,10 @@ async fn converse(stream: TcpStream, handler: Arc<impl Handler>, caller: Arc<Cal
         _ = &mut connection => return,
         () = caller.dismissed.cancelled() => connection.as_mut().graceful_shutdown(),
     }
-    let _ = timeout(FAREWELL, connection).await;
+    // A service proxy carries all readers on one connection, so one reader's bad token must not end the others' watches.
+    if timeout(FAREWELL, &mut connection).await.is_err() && caller.showed_token.is_cancelled() {
+        let _ = connection.await;
+    }
 }
 
 /// Only the first request without a good token is answered, since answers that nobody reads take memory.
@@ -168,8 +165,8 @@ fn check(request: &Parts) -> Result<(), Refusal> {
     }
 }
 
-fn builder() -> Builder<TokioExecutor> {
-    let mut builder = Builder::new(TokioExecutor::new());
+fn builder() -> Builder<Streams> {
+    let mut builder = Builder::new(Streams);
     builder.http1().timer(TokioTimer::new()).max_buf_size(MAX_BUFFER);
     builder
         .http2()

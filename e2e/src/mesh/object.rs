@@ -80,6 +80,17 @@ impl MeshObject {
         .await
     }
 
+    /// Waits for the message too, since one reason can have other words on the way there.
+    pub async fn explains(&self, type_: &str, reason: &str, part: &str) -> Result<()> {
+        until(&format!("{type_} say {part:?}"), async || contains(self.says(type_, reason).await?, part))
+            .await
+    }
+
+    pub async fn explains_of(&self, cluster: &str, type_: &str, reason: &str, part: &str) -> Result<()> {
+        let check = async || contains(self.says_of(cluster, type_, reason).await?, part);
+        until(&format!("{type_} of {cluster} say {part:?}"), check).await
+    }
+
     pub async fn ready(&self) -> Result<()> {
         until(&format!("{} ready", self.key), async || {
             let ready = self.condition("Ready").await?;
@@ -110,4 +121,8 @@ impl MeshObject {
         })
         .await
     }
+}
+
+fn contains(message: String, part: &str) -> Result<()> {
+    crate::check!(message.contains(part), "{message}")
 }

@@ -20,7 +20,7 @@ async fn a_missing_agent_or_a_forged_report_counts_against_its_own_cluster() -> 
 }
 
 async fn no_agent_is_sent_without_an_image(sandbox: &Sandbox, mesh: &Mesh<'_>) -> Result<()> {
-    assert_has(&mesh.says("Ready", "AgentImageMissing").await?, "agent.image");
+    mesh.explains("Ready", "AgentImageMissing", "agent.image").await?;
     settle(sandbox).await?;
     let (works, agent) = (sandbox.hub.within(WORK, "a"), mesh.key.name_for("agent"));
     works.gone(&agent).await?;
@@ -71,7 +71,7 @@ async fn no_member_keeps_the_others_exposed_and_direct_refuses_the_hub() -> Resu
             clusters.label("hub", labels::LOCAL_CLUSTER, "true").await?;
             let mesh = sandbox.mesh(json!({})).await?;
             if sandbox.mode == Mode::Direct {
-                assert_has(&mesh.says("Ready", "HubIsSource").await?, "use mode Relayed");
+                mesh.explains("Ready", "HubIsSource", "use mode Relayed").await?;
                 mesh.reads("hub", &["a", "b", "leaver", "stuck"]).await?;
                 mesh.reads("a", &["b", "leaver", "stuck"]).await?;
                 clusters.label("hub", labels::LOCAL_CLUSTER, Value::Null).await?;

@@ -169,14 +169,12 @@ async fn each_part_waits_for_the_one_before(
 
     // With a link now, istiod would hand out pod addresses on another network.
     for cluster in AB {
-        assert_has(
-            &mesh.says_of(cluster, "LinksHealthy", "GatewayAwaited").await?,
-            "waits until that cluster's gateway",
-        );
+        mesh.explains_of(cluster, "LinksHealthy", "GatewayAwaited", "waits until that cluster's gateway")
+            .await?;
         assert!(mesh.remote_secrets(cluster).await?.is_empty());
     }
 
-    assert_has(&mesh.says("Ready", "GatewayNotReady").await?, "install a load balancer");
+    mesh.explains("Ready", "GatewayNotReady", "install a load balancer").await?;
 
     change(|faults| faults.no_address = false);
     mesh.converged(AB).await?;
@@ -227,7 +225,7 @@ async fn an_unknown_version_stops_at_the_first_cluster(sandbox: &Sandbox, mesh: 
     let before = work_of_b().await?;
     set_version(mesh, "v1.99.0").await?;
     says(mesh, "a", "UnknownIstioVersion", "change spec.controlPlane.istio.version").await?;
-    assert_has(&mesh.says("Progressing", "RolloutStopped").await?, "stopped at a");
+    mesh.explains("Progressing", "RolloutStopped", "stopped at a").await?;
     settle(sandbox).await?;
     assert_eq!(work_of_b().await?, before);
     assert_eq!(istio_on(sandbox.spoke("a")?).await?["spec"]["version"], VERSION);

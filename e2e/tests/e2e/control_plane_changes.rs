@@ -89,7 +89,7 @@ async fn what_a_cluster_drops_refuses_or_cannot_use_stops_the_rollout_there() ->
             let spec = json!([{"op": "replace", "path": "/spec", "value": whole["spec"]}]).to_string();
             sandbox.hub.kubectl(&["-n", "team", "patch", "mcm", "prod", "--type=json", "-p", &spec]).await?;
             says(&mesh, "a", reason, text).await?;
-            assert_has(&mesh.says("Progressing", "RolloutStopped").await?, "stopped at a");
+            mesh.explains("Progressing", "RolloutStopped", "stopped at a").await?;
             assert_eq!(istio_on(b).await?["spec"], on_b);
             assert_eq!(a.within(SERVICE, SYSTEM).get(EAST_WEST).await?["spec"]["type"], "LoadBalancer");
         }

@@ -112,7 +112,7 @@ async fn the_grant_follows_the_addon_and_the_hub_admins_role() -> Result<()> {
 
             spoke.add_namespace("moved").await?;
             sandbox.enable_addon("a", "moved").await?;
-            assert_has(&mesh.says_of("a", "RemoteSecretReady", "AddonMoved").await?, "moved");
+            mesh.explains_of("a", "RemoteSecretReady", "AddonMoved", "moved").await?;
             sandbox.agents.change("a", |agent| agent.namespace = "moved".into()).await;
             let new = mesh.delivered("b", "a", |secret| secret != old).await?;
             mesh.ready().await?;
@@ -135,7 +135,7 @@ async fn the_grant_follows_the_addon_and_the_hub_admins_role() -> Result<()> {
             may_list("events", true).await?;
 
             upgrade(json!({"existingClusterRole": "theirs"})).await?;
-            assert_has(&mesh.says_of("a", "AccessGranted", "ClusterRoleMissing").await?, "theirs");
+            mesh.explains_of("a", "AccessGranted", "ClusterRoleMissing", "theirs").await?;
             let theirs = spoke
                 .all(CLUSTER_ROLE)
                 .create(&json!({"metadata": {"name": "theirs"}, "rules": events}))

@@ -36,7 +36,7 @@ async fn deleting_leaves_only(sandbox: &Sandbox, mesh: &Mesh<'_>, kind: Kind, co
 async fn without_msa_controller_the_user_supplies_accounts() -> Result<()> {
     without("msa").run(async |sandbox| {
         let mesh = sandbox.mesh(json!({})).await?;
-        assert_has(&mesh.says("Ready", "IdentityMissing").await?, "ManagedServiceAccount");
+        mesh.explains("Ready", "IdentityMissing", "ManagedServiceAccount").await?;
         for cluster in ABC {
             let account = json!({"metadata": {"name": "mine", "labels": user_labels(cluster)}, "spec": {"rotation": {"validity": "1h"}}});
             sandbox.hub.within(MSA, cluster).create(&account).await?;
@@ -61,7 +61,7 @@ async fn without_secret_controller_the_user_stages_secrets() -> Result<()> {
                 staged
                     .create(&json!({"metadata": metadata, "stringData": {*cluster: "their kubeconfig"}}))
                     .await?;
-                assert_has(&mesh.says_of(cluster, "PeersDelivered", "InvalidStagedSecret").await?, "slot");
+                mesh.explains_of(cluster, "PeersDelivered", "InvalidStagedSecret", "slot").await?;
                 staged.annotate(cluster, SLOT, slot.to_string()).await?;
             }
             mesh.ready().await?;

@@ -75,10 +75,8 @@ async fn an_unusable_endpoint_is_not_passed_on_and_holds_nobody_up() -> Result<(
             }
             let mesh = sandbox.mesh(json!({})).await?;
             for (cluster, _) in &bad {
-                assert_has(
-                    &mesh.says_of(cluster, "RemoteSecretReady", "NoUsableEndpoint").await?,
-                    labels::API_SERVER,
-                );
+                mesh.explains_of(cluster, "RemoteSecretReady", "NoUsableEndpoint", labels::API_SERVER)
+                    .await?;
             }
             mesh.links(&["reader", "good"]).await?;
             mesh.says_of("reader", "PeersDelivered", "Delivered").await?;
@@ -105,8 +103,8 @@ async fn the_incumbent_keeps_a_url_or_an_id() -> Result<()> {
             for newcomer in ["a", "b"] {
                 sandbox.move_to_set(newcomer, "fleet").await?;
             }
-            assert_has(&mesh.says_of("a", "RemoteSecretReady", "DuplicateEndpoint").await?, "incumbent");
-            assert_has(&mesh.says_of("b", "RemoteSecretReady", "DuplicateClusterID").await?, "incumbent");
+            mesh.explains_of("a", "RemoteSecretReady", "DuplicateEndpoint", "incumbent").await?;
+            mesh.explains_of("b", "RemoteSecretReady", "DuplicateClusterID", "incumbent").await?;
             sandbox.roll_out().await?;
             settle(sandbox).await?;
             mesh.links(&["incumbent", "reader"]).await?;
@@ -151,7 +149,7 @@ async fn the_last_good_secret_stays_while_its_inputs_are_bad() -> Result<()> {
             }
             for key in [labels::API_SERVER, labels::TLS_SERVER_NAME, labels::CLUSTER_ID] {
                 sandbox.hub.all(CLUSTER).annotate("a", key, "Not: valid").await?;
-                assert_has(&mesh.says_of("a", "RemoteSecretReady", "InvalidAnnotation").await?, key);
+                mesh.explains_of("a", "RemoteSecretReady", "InvalidAnnotation", key).await?;
                 sandbox.hub.all(CLUSTER).annotate("a", key, Value::Null).await?;
                 mesh.says_of("a", "RemoteSecretReady", "Staged").await?;
             }

@@ -93,7 +93,7 @@ async fn a_gateway_that_is_missing_closed_or_without_pods_is_told_apart_and_name
         }
         let [a, b, c] = &gateways[..] else { anyhow::bail!("no three gateways") };
         let mesh = sandbox.mesh(json!({"share": {"namespaces": ["shop"]}})).await?;
-        assert_has(&mesh.says_of("c", "LinksHealthy", "GatewayMissing").await?, "add one on c");
+        mesh.explains_of("c", "LinksHealthy", "GatewayMissing", "add one on c").await?;
         mesh.ready().await?;
 
         // A gateway with nothing to pass on has no open port.
@@ -109,7 +109,7 @@ async fn a_gateway_that_is_missing_closed_or_without_pods_is_told_apart_and_name
             spoke.within(SERVICE, "shop").create(&service).await?;
         }
         for cluster in ABC {
-            assert_has(&mesh.says_of(cluster, "LinksHealthy", "GatewayUnchecked").await?, "egress");
+            mesh.explains_of(cluster, "LinksHealthy", "GatewayUnchecked", "egress").await?;
         }
         mesh.ready().await?;
         for gateway in [a, b, c] {
@@ -118,7 +118,7 @@ async fn a_gateway_that_is_missing_closed_or_without_pods_is_told_apart_and_name
         all_are_linked(&mesh, ABC).await?;
 
         c.address.close();
-        assert_has(&mesh.says_of("c", "LinksHealthy", "GatewayUnreachable").await?, "any of its 2 readers");
+        mesh.explains_of("c", "LinksHealthy", "GatewayUnreachable", "any of its 2 readers").await?;
         all_are_linked(&mesh, &["a", "b"]).await?;
         mesh.says("Ready", "GatewayUnreachable").await?;
         hub_measures(sandbox, "gateway_readers_failing", "c", 2.0).await?;
@@ -127,7 +127,7 @@ async fn a_gateway_that_is_missing_closed_or_without_pods_is_told_apart_and_name
         c.address.open(PORT).await?;
 
         c.set_pod_ready(false).await?;
-        assert_has(&mesh.says_of("c", "LinksHealthy", "GatewayNotReady").await?, "has no ready pod");
+        mesh.explains_of("c", "LinksHealthy", "GatewayNotReady", "has no ready pod").await?;
         plugin_says(sandbox, "links prod", 1, &["4 working, 2 failing", "c (gateway)"]).await?;
         c.set_pod_ready(true).await?;
         all_are_linked(&mesh, ABC).await?;
@@ -140,7 +140,7 @@ async fn a_gateway_that_is_missing_closed_or_without_pods_is_told_apart_and_name
             ..Installation::fitting("a")
         };
         elsewhere.apply(sandbox.spoke("a")?).await?;
-        assert_has(&mesh.says_of("a", "LinksHealthy", "IstioMismatch").await?, r#"the network "elsewhere""#);
+        mesh.explains_of("a", "LinksHealthy", "IstioMismatch", r#"the network "elsewhere""#).await?;
         mesh.ready().await
     };
     Options::spokes(ABC).run(test).await

@@ -40,7 +40,7 @@ async fn join_leave_and_mesh_deletion_change_nothing_of_the_users() -> Result<()
         let mesh = sandbox.mesh(spec.clone()).await?;
         for mesh_is_deleted in [false, true] {
             sandbox.move_to_set("a", "fleet").await?;
-            assert_has(&mesh.says_of("a", "TrustDelivered", "ForeignCACerts").await?, labels::TRUST);
+            mesh.explains_of("a", "TrustDelivered", "ForeignCACerts", labels::TRUST).await?;
             mesh.says_of("a", "OperatorInstalled", "UsingExisting").await?;
             mesh.says_of("a", "PeersDelivered", "Delivered").await?;
             assert!(belongings(spoke).await? == before);

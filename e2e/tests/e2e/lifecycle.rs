@@ -35,7 +35,7 @@ async fn every_change_of_membership_converges() -> Result<()> {
             other.converged(&["a", "b"]).await?;
 
             sandbox.hub.all(SET).delete("fleet").await?;
-            assert_has(&mesh.says("Ready", "ClusterSetNotFound").await?, "fleet");
+            mesh.explains("Ready", "ClusterSetNotFound", "fleet").await?;
             mesh.leaves_nothing_but_for(&[]).await?;
 
             other.delete().await?;

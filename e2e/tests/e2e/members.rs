@@ -58,7 +58,7 @@ async fn each_difference_is_reported(
         (other_root, "RootMismatch", "another root than most members", true),
     ] {
         istio.apply(sandbox.spoke("a")?).await?;
-        assert_has(&mesh.says_of("a", "LinksHealthy", reason).await?, part);
+        mesh.explains_of("a", "LinksHealthy", reason, part).await?;
         all_are_linked(mesh, &["b", "c"]).await?;
         if is_fault {
             mesh.says("Ready", reason).await?;

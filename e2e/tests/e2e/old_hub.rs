@@ -17,7 +17,7 @@ async fn all_but_the_operator_works_on_ocm_0_16() -> Result<()> {
         mesh.ca_on("a", |_| true).await?;
 
         mesh.edit(json!({"operator": {}})).await?;
-        assert_has(&mesh.says_of("a", "OperatorInstalled", "OcmTooOld").await?, "OCM 1.0");
+        mesh.explains_of("a", "OperatorInstalled", "OcmTooOld", "OCM 1.0").await?;
         mesh.says_of("a", "PeersDelivered", "Delivered").await?;
         mesh.says_of("a", "TrustDelivered", "Delivered").await.map(drop)
     };

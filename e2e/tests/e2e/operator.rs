@@ -118,13 +118,13 @@ async fn an_operator_that_was_there_first_is_used_or_reported_and_never_doubled(
             sandbox.agents.start_olm(spoke).await?;
             let theirs = subscribe(spoke, "elsewhere", &format!("my-{PACKAGE}"), PACKAGE).await?;
             let mesh = sandbox.mesh(json!({"operator": {}})).await?;
-            assert_has(&mesh.says_of("a", "OperatorInstalled", "UsingExisting").await?, "elsewhere");
+            mesh.explains_of("a", "OperatorInstalled", "UsingExisting", "elsewhere").await?;
             mesh.ready().await?;
             for operator in
                 [json!({"channel": "other"}), json!({"channel": "stable", "name": "sailoperator"})]
             {
                 mesh.edit(json!({"operator": operator})).await?;
-                assert_has(&mesh.says("Ready", "ForeignOperator").await?, "another package or channel");
+                mesh.explains("Ready", "ForeignOperator", "another package or channel").await?;
             }
             assert_eq!(spoke.all(SUBSCRIPTION).list("").await?, [theirs]);
             spoke.all(NAMESPACE).gone(HOME).await?;

@@ -96,7 +96,7 @@ async fn shows_the_message_where_no_credential_is_held(sandbox: &Sandbox, mesh: 
     }
     mesh.edit(json!({"security": {"discovery": {"tokenValidity": "2h", "readSecrets": false}}})).await?;
     for (cluster, type_) in [("a", "TokenIssued"), ("b", "AccessGranted")] {
-        assert_has(&mesh.says_of(cluster, type_, "WriteFailed").await?, PLAIN_MESSAGE.trim_matches('\''));
+        mesh.explains_of(cluster, type_, "WriteFailed", PLAIN_MESSAGE.trim_matches('\'')).await?;
     }
     Ok(())
 }
@@ -155,7 +155,7 @@ async fn shows_the_path_of_an_invalid_field(sandbox: &Sandbox, mesh: &Mesh<'_>) 
     })
     .await?;
     sandbox.rotate("a").await?;
-    assert_has(&mesh.says_of("b", "PeersDelivered", "WriteFailed").await?, path);
+    mesh.explains_of("b", "PeersDelivered", "WriteFailed", path).await?;
     Ok(())
 }
 

@@ -88,7 +88,7 @@ async fn the_leaver_never_sees_a_successor_and_members_never_lose_each_other() -
                 result = watch_over(&mesh, &copies, &mut looks) => result?,
             }
             assert!(looks > 10);
-            assert_has(&mesh.says("Revoked", "Revoked").await?, "round 1");
+            mesh.explains("Revoked", "Revoked", "round 1").await?;
             Ok(())
         })
         .await
@@ -104,7 +104,7 @@ async fn an_offline_source_keeps_its_place_and_gets_no_new_token_until_it_is_saf
             sandbox.set_online("away", false).await?;
             sandbox.leave("leaver").await?;
             pending_with(&mesh, "1 of 3 clusters still have an exposed identity: away (offline)").await?;
-            assert_has(&mesh.says_of("away", "TokenIssued", "ClusterUnreachable").await?, "revocation");
+            mesh.explains_of("away", "TokenIssued", "ClusterUnreachable", "revocation").await?;
             mesh.delivered("b", "a", |secret| secret != old["a"]).await?;
 
             for round in 2..5 {

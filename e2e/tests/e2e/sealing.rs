@@ -135,7 +135,7 @@ impl Fleet<'_> {
         let takeover = json!({"metadata": {"labels": null}, "data": own.to_data(&own.certificate)});
         let theirs = secrets.patch("cacerts", takeover).await?;
         assert_eq!(theirs["metadata"]["ownerReferences"][0]["name"], link::SEALED_CA);
-        assert_has(&mesh.says_of("b", "TrustDelivered", "ForeignCACerts").await?, "under another root");
+        mesh.explains_of("b", "TrustDelivered", "ForeignCACerts", "under another root").await?;
         at_step(mesh, "b", "look").await?;
         let kept = secrets.get("cacerts").await?;
         assert!(kept["data"] == theirs["data"] && kept["metadata"]["uid"] == theirs["metadata"]["uid"]);

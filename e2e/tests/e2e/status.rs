@@ -9,7 +9,7 @@ async fn three_clusters_broken_in_three_ways_show_three_reasons() -> Result<()> 
     Options::default()
         .run(async |sandbox| {
             let mesh = sandbox.mesh(json!({})).await?;
-            assert_has(&mesh.says("Ready", "NoClusters").await?, "fleet");
+            mesh.explains("Ready", "NoClusters", "fleet").await?;
             let all = ["a", "b", "c", "healthy"];
             for cluster in all {
                 sandbox.add_cluster(cluster, "fleet").await?;
@@ -151,7 +151,7 @@ async fn ready_waits_for_each_agent_and_each_controller_but_not_for_a_routine_ro
                 settle(sandbox).await?;
                 assert_eq!(kstatus(&mesh).await?, "InProgress");
                 if controller == Controller::Rbac {
-                    assert_has(&mesh.says("Ready", "Pending").await?, "rbac-controller");
+                    mesh.explains("Ready", "Pending", "rbac-controller").await?;
                 }
                 sandbox.start(controller).await?;
                 until("the mesh current", async || check!(kstatus(&mesh).await? == "Current")).await?;

@@ -73,7 +73,7 @@ async fn rotate_past_stuck_clusters(
 
     webhook.fail();
     for cluster in stuck {
-        assert_has(&mesh.says_of(cluster, "PeersDelivered", "WriteFailed").await?, "webhook");
+        mesh.explains_of(cluster, "PeersDelivered", "WriteFailed", "webhook").await?;
     }
     for cluster in healthy {
         mesh.says_of(cluster, "PeersDelivered", "Delivered").await?;

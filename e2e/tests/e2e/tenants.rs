@@ -43,7 +43,7 @@ async fn a_set_that_clusters_can_label_themselves_into_needs_consent() -> Result
                 sandbox.hub.all(CLUSTER).label(cluster, "env", "prod").await?;
             }
             let mesh = sandbox.mesh(json!({"clusterSet": "open"})).await?;
-            assert_has(&mesh.says("Ready", "ClusterSetNotExclusive").await?, labels::TRUST_LABELS);
+            mesh.explains("Ready", "ClusterSetNotExclusive", labels::TRUST_LABELS).await?;
             mesh.leaves_nothing_but_for(&[]).await?;
             sandbox.hub.all(SET).annotate("open", labels::TRUST_LABELS, "true").await?;
             mesh.converged(&["a", "b"]).await
@@ -132,8 +132,8 @@ async fn a_refusal_that_quotes_a_credential_is_not_repeated() -> Result<()> {
 
         let token = sandbox.rotate("a").await?;
         sandbox.agents.change("c", |agent| agent.refusal = Some(format!("Secret is invalid: {token}"))).await;
-        assert_has(&mesh.says_of("b", "PeersDelivered", "WriteFailed").await?, &format!("b/{work}"));
-        assert_has(&mesh.says_of("c", "PeersDelivered", "ApplyFailed").await?, "it is invalid");
+        mesh.explains_of("b", "PeersDelivered", "WriteFailed", &format!("b/{work}")).await?;
+        mesh.explains_of("c", "PeersDelivered", "ApplyFailed", "it is invalid").await?;
         assert!(sandbox.replica(Controller::Manifestwork)?.metric("errors_total").await? > 0.0);
 
         mesh.api().annotate("prod", "leak", token).await?;

@@ -16,7 +16,7 @@ async fn status_shows_the_real_expiry_and_turns_false_at_it() -> Result<()> {
             let [from, to] = [NOT_BEFORE, NOT_AFTER]
                 .map(|key| text(&staged["metadata"]["annotations"][key]).parse::<Timestamp>().unwrap());
             assert_eq!(to.duration_since(from).as_hours(), 24);
-            assert_has(&mesh.says_of("a", "TokenIssued", "Issued").await?, &to.to_string());
+            mesh.explains_of("a", "TokenIssued", "Issued", &to.to_string()).await?;
             let series =
                 r#"token_expiry_timestamp_seconds{mesh_namespace="team",mesh="prod",managed_cluster="a"}"#;
             assert_eq!(sandbox.replica(Controller::Secret)?.metric(series).await?, to.as_second() as f64);

@@ -27,7 +27,7 @@ async fn links_are_one_way_add_up_and_change_only_the_works_concerned() -> Resul
         let pair = json!({"readers": {"matchLabels": {"reads": "pair"}}, "sources": {"matchLabels": {"is": "pair"}}});
         topology["links"].as_array_mut().unwrap().push(pair);
         mesh.edit(json!({"topology": topology})).await?;
-        assert_has(&mesh.says("Ready", "EmptyLink").await?, "links[2], the readers");
+        mesh.explains("Ready", "EmptyLink", "links[2], the readers").await?;
         mesh.reads("core", ABC).await?;
         mesh.steady(4).await?;
 

@@ -18,7 +18,7 @@ async fn each_cluster_gets_its_own_ca_until_it_leaves() -> Result<()> {
         // The garbage collector is what removes a CA that the link agent wrote.
         sandbox.spokes.iter().try_for_each(|spoke| spoke.start_controller_manager())?;
         let mesh = sandbox.mesh(trusting()).await?;
-        assert_has(&mesh.says("Ready", "CertManagerMissing").await?, "install it");
+        mesh.explains("Ready", "CertManagerMissing", "install it").await?;
         mesh.links(&["a", "b"]).await?;
 
         sandbox.agents.start_issuer().await?;
@@ -79,7 +79,7 @@ async fn bad_material_and_another_root_are_held_back() -> Result<()> {
             let first = Pair::self_signed(&params, &key)?;
             sign_with(sandbox, &first, &first).await?;
             let mesh = sandbox.mesh(trusting()).await?;
-            assert_has(&mesh.says("Ready", "RootExpiring").await?, labels::ACCEPT_ROOT);
+            mesh.explains("Ready", "RootExpiring", labels::ACCEPT_ROOT).await?;
             mesh.ready().await?;
             let (good, _) = mesh.ca_on("a", |_| true).await?;
 
@@ -93,7 +93,7 @@ async fn bad_material_and_another_root_are_held_back() -> Result<()> {
                 (Pair::root("stranger")?.issue(&ca_params("ours"))?, "InvalidCertificate"),
             ] {
                 secrets.patch(&issued, json!({"data": bad.to_data(&first.certificate)})).await?;
-                assert_has(&mesh.says("Ready", reason).await?, &issued);
+                mesh.explains("Ready", reason, &issued).await?;
                 assert!(Pair::from_secret(&mesh.staged("a", "cacerts").await?)? == good);
             }
 

@@ -24,10 +24,10 @@ async fn stays_frozen(sandbox: &Sandbox, mesh: &Mesh<'_>, rival: &Mesh<'_>, fiel
             sandbox.roll_out().await?;
         }
         for type_ in SUMMARIES {
-            assert_has(&mesh.says(type_, "Undecodable").await?, field);
+            mesh.explains(type_, "Undecodable", field).await?;
             assert_eq!(json!(mesh.condition(type_).await?.status), "False");
         }
-        assert_has(&mesh.says("Stalled", "Undecodable").await?, field);
+        mesh.explains("Stalled", "Undecodable", field).await?;
         let stored = mesh.api().get("prod").await?;
         assert_eq!(stored["status"]["observedGeneration"], stored["metadata"]["generation"]);
         let delivery = sandbox.replica(Controller::Manifestwork)?;

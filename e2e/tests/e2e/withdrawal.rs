@@ -146,7 +146,7 @@ async fn suspending_draining_and_terminating_take_nothing_else_away() -> Result<
         .run(async |sandbox| {
             let mark = sandbox.audit.mark()?;
             let mesh = sandbox.mesh(careful(json!({"suspend": true}))).await?;
-            assert_has(&mesh.says("Ready", "NotStarted").await?, "3 clusters, 6 links");
+            mesh.explains("Ready", "NotStarted", "3 clusters, 6 links").await?;
             nothing_changed(sandbox, mark, "created suspended").await?;
             mesh.edit(json!({"suspend": false})).await?;
             mesh.converged(ABC).await?;

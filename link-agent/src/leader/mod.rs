@@ -5,7 +5,7 @@ mod passes;
 mod probe;
 mod probers;
 mod reporter;
-mod source_reader;
+pub mod source_reader;
 mod writer;
 
 pub use passes::Leader;

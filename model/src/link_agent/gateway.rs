@@ -9,15 +9,13 @@ use k8s_openapi::api::{
     core::v1::{Namespace, Service, ServicePort},
     discovery::v1::EndpointSlice,
 };
-use mesh_api::istio::{GATEWAY_ADDRESS, GATEWAY_PORT, NODE_SELECTOR, node_selector};
+use mesh_api::istio::{EAST_WEST_PORTS, GATEWAY_ADDRESS, GATEWAY_PORT, NODE_SELECTOR, node_selector};
 use mesh_api::labels::ISTIO_NETWORK;
 use mesh_api::link::{Failure, GatewayFault};
 use mesh_api::names::is_dns_label;
 use std::time::Duration;
 use url::form_urlencoded::Serializer;
 
-/// The gateway's ports for sidecars and for ambient.
-const PORTS: [i32; 2] = [15443, 15008];
 /// No label's value is longer.
 const MAX_NETWORK: usize = 63;
 /// Of gateways on one source, and of addresses of one gateway.
@@ -153,7 +151,8 @@ impl Gateway {
     fn of(service: Service) -> Option<Self> {
         let (spec, annotations) = (service.spec?, service.metadata.annotations.unwrap_or_default());
         let with_number = |number| spec.ports.iter().flatten().find(|port| port.port == number);
-        let ServicePort { port, node_port, .. } = PORTS.into_iter().find_map(with_number)?;
+        let ServicePort { port, node_port, .. } =
+            EAST_WEST_PORTS.into_iter().map(i32::from).find_map(with_number)?;
         let port = u16::try_from(*port).ok()?;
 
         let ingress = service.status.and_then(|status| status.load_balancer?.ingress).unwrap_or_default();

@@ -147,8 +147,8 @@ impl Fleet<'_> {
         })
         .await?;
         self.direct_readers_are(CLUSTERS).await?;
-        assert_has(&mesh.says_of("north", "LinksHealthy", "AgentUnavailable").await?, "pull the image");
-        assert_has(&mesh.says("Ready", "ClusterUnreachable").await?, "west");
+        mesh.explains_of("north", "LinksHealthy", "AgentUnavailable", "pull the image").await?;
+        mesh.explains("Ready", "ClusterUnreachable", "west").await?;
         assert_eq!(istiods["north"].gaps(), []);
 
         let token = sandbox.rotate("east").await?;

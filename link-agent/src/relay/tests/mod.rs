@@ -1,6 +1,7 @@
 mod dialling;
 mod harness;
 mod mending;
+mod slow_sources;
 
 use super::limits::*;
 use harness::{Feed, PROTOCOLS, Protocol::Http2, Rig, Source, soon};
@@ -235,12 +236,28 @@ async fn a_publishers_own_address_must_show_its_very_certificate_and_ends_the_wa
 }
 
 #[tokio::test]
+async fn a_bad_token_ends_no_other_watch_on_its_connection() {
+    let mut east = Source::start("token", Http2).await;
+    let rig = Rig::start(Http2, &[("east", &east.access)]).await;
+    let mut watch = rig.watch("east", &mut east).await;
+    assert_eq!(rig.send(rig.without_token(PODS)).await.status(), 401);
+
+    // A connection without any good token would be closed within this time.
+    let began = std::time::Instant::now();
+    while began.elapsed() < FAREWELL * 2 {
+        assert_flows(&mut watch).await;
+    }
+}
+
+#[tokio::test]
 async fn a_watch_that_is_not_read_is_ended() {
     let mut east = Source::start("token", Http2).await;
     let rig = Rig::start(Http2, &[("east", &east.access)]).await;
-    let (unread, flood) = rig.watch("east", &mut east).await;
+    let ((unread, flood), mut other) =
+        (rig.watch("east", &mut east).await, rig.watch("east", &mut east).await);
     soon(async { while flood.send(Ok(Frame::data(vec![0; 65_536].into()))).await.is_ok() {} }).await;
     assert!(soon(unread.collect()).await.is_err());
+    assert_flows(&mut other).await;
 }
 
 #[tokio::test]

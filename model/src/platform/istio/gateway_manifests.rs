@@ -17,7 +17,7 @@ use k8s_openapi::{
     },
 };
 use mesh_api::istio::{
-    GATEWAY_ADDRESS, GATEWAY_PORT, Gateway, GatewaySpec, NODE_SELECTOR, Port, Server, Tls,
+    GATEWAY_ADDRESS, GATEWAY_PORT, Gateway, GatewaySpec, NODE_SELECTOR, Port, SIDECAR_PORT, Server, Tls,
 };
 use mesh_api::ocm::work::{JsonPath, Ownership, Strategy, WorkSpec};
 use mesh_api::spec::Share;
@@ -25,7 +25,6 @@ use mesh_api::spec::{self, Resources, ServiceType};
 use mesh_api::{Labels, labels};
 
 pub const NAME: &str = "multicluster-mesh-eastwest";
-const PORT: u16 = 15443;
 const HEALTH_PORT: i32 = 15021;
 const INJECTED_BY: &str = "mesh.open-cluster-management.io/injected-by";
 
@@ -60,7 +59,7 @@ pub fn pods(inputs: &Inputs) -> WorkSpec {
         ..DeploymentSpec::default()
     };
     let server = Server {
-        port: Port { number: PORT, name: "tls".into(), protocol: "TLS".into() },
+        port: Port { number: SIDECAR_PORT, name: "tls".into(), protocol: "TLS".into() },
         hosts: hosts(inputs.settings, inputs.share),
         tls: Tls { mode: "AUTO_PASSTHROUGH".into() },
     };
@@ -92,7 +91,7 @@ pub fn configured_address<'a>(network: &str, settings: &'a IstioSettings) -> Opt
     let gateways = settings.istio.values.as_ref()?.get(&["global", "meshNetworks", network, "gateways"])?;
     gateways.as_array()?.iter().find_map(|gateway| {
         let host = gateway["address"].as_str().filter(|host| !host.is_empty())?;
-        Some((host, gateway["port"].as_u64().unwrap_or(PORT.into())))
+        Some((host, gateway["port"].as_u64().unwrap_or(SIDECAR_PORT.into())))
     })
 }
 
@@ -103,14 +102,15 @@ pub fn service(inputs: &Inputs, address: Option<(&str, u64)>) -> WorkSpec {
     let mut annotations = gateway.service_annotations.clone();
     if let Some((host, port)) = address {
         annotations.insert(GATEWAY_ADDRESS.into(), host.into());
-        annotations.extend((port != u64::from(PORT)).then(|| (GATEWAY_PORT.into(), port.to_string())));
+        annotations
+            .extend((port != u64::from(SIDECAR_PORT)).then(|| (GATEWAY_PORT.into(), port.to_string())));
     }
     if gateway.service_type == ServiceType::NodePort {
         annotations.entry(NODE_SELECTOR.into()).or_insert("{}".into());
     }
     let port = ServicePort {
         name: Some("tls".into()),
-        port: PORT.into(),
+        port: SIDECAR_PORT.into(),
         protocol: Some("TCP".into()),
         ..ServicePort::default()
     };
