@@ -138,6 +138,7 @@ pub enum Reason {
     SelfSignedIssuer,
     CertificateExpired,
     RootChanged,
+    CaRefused,
     ForeignCACerts,
 
     // Its operator.

@@ -102,7 +102,7 @@ pub struct FailingLink {
     /// The cluster that it cannot read.
     pub source: ClusterName,
     /// One of dns, refused, timeout, x509, unauthorized, forbidden, publisher, tunnel, throttled, servererror,
-    /// stalled, gateway, duplicate, unwritable, proxy, egress, hostnetwork, unwatched and other.
+    /// stalled, gateway, duplicate, primary, unwritable, proxy, egress, hostnetwork, unwatched and other.
     #[schemars(with = "String")]
     pub cause: Failure,
 }

@@ -23,6 +23,10 @@ pub struct Links {
 }
 
 impl Links {
+    pub fn union(self, other: Self) -> Self {
+        Self { reader_of: self.reader_of | other.reader_of, source_of: self.source_of | other.source_of }
+    }
+
     /// Whether some link has this cluster as a reader and the other as a source. Callers rule out that both
     /// are one cluster.
     pub fn reads(self, source: Self) -> bool {
@@ -54,6 +58,10 @@ pub struct IdentityRecord {
     pub since: Option<Serial>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deadline: Option<Deadline>,
+    /// Until when the retiring identities stay for readers that are offline. Absent after a request to revoke.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub offline_until: Option<Timestamp>,
     /// When the other clusters stop waiting for this one to take Secret access from its retiring identities.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
@@ -189,6 +197,9 @@ pub struct DeliveryRecord {
     pub serial: Serial,
     /// Each reachable reader has also applied that work, and its link agent, if it has one, uses that identity.
     pub applied: bool,
+    /// A reader that is offline has not.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub offline: bool,
 }
 
 /// manifestwork-controller's record of the mode in which it delivers.
@@ -226,6 +237,13 @@ pub struct RootRecord {
     /// A digest of the text that last named a root, in the spec or the accept-root annotation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request: Option<String>,
+    /// When a person last changed that text, or chose the strategy Immediate. A restored hub has no later time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub requested: Option<Timestamp>,
+    /// Whether the strategy was Immediate when this was recorded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub immediate: Option<bool>,
     /// When the root, the phase or that text last changed.
     #[schemars(with = "String", extend("format" = "date-time"))]
     pub since: Timestamp,

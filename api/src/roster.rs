@@ -136,6 +136,9 @@ pub struct Wait {
     /// It needs confirmation.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub held: bool,
+    /// For a new topology, all links under it that each cluster's labels have asked for during the wait.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub links: BTreeMap<ClusterName, Links>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -55,6 +55,9 @@ pub struct Withdrawal {
     pub id: String,
     /// How much would go.
     pub amount: Amount,
+    /// The first three causes, in words.
+    #[serde(default)]
+    pub causes: Vec<String>,
     /// The first 50 of the clusters that would leave, or whose labels take something away.
     #[serde(default)]
     pub clusters: Vec<ClusterName>,

@@ -24,6 +24,7 @@ pub const ENDPOINTS: Kind = kind("v1", "Endpoints");
 pub const CRD: Kind = kind("apiextensions.k8s.io/v1", "CustomResourceDefinition");
 pub const CLUSTER_ROLE: Kind = kind("rbac.authorization.k8s.io/v1", "ClusterRole");
 pub const CLUSTER_ROLE_BINDING: Kind = kind("rbac.authorization.k8s.io/v1", "ClusterRoleBinding");
+pub const CRON_JOB: Kind = kind("batch/v1", "CronJob");
 pub const ROLE: Kind = kind("rbac.authorization.k8s.io/v1", "Role");
 pub const ROLE_BINDING: Kind = kind("rbac.authorization.k8s.io/v1", "RoleBinding");
 pub const MESH: Kind = kind("mesh.open-cluster-management.io/v1alpha1", "MultiClusterMesh");

@@ -5,7 +5,7 @@
 //! replaced by the [`standin`]s.
 
 pub mod audit;
-mod container;
+pub mod container;
 pub mod controller;
 pub mod crds;
 pub mod etcd;

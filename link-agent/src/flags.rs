@@ -9,6 +9,9 @@ use std::time::Duration;
 #[derive(clap::Parser)]
 #[command(version, args_override_self = true)]
 pub struct Flags {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+
     /// The control-plane namespace, in which the agent runs
     #[arg(long, env = "POD_NAMESPACE", default_value = "istio-system")]
     pub namespace: String,
@@ -47,6 +50,12 @@ pub struct Flags {
 
     #[arg(long, default_value = "text")]
     pub log_format: LogFormat,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Takes one step towards a root of this cluster's own, if the mesh no longer renews its CA
+    OwnRoot(crate::own_root::Flags),
 }
 
 impl Flags {

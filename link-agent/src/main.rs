@@ -2,6 +2,7 @@
 //!
 //! Every replica runs the [`relay`]. The replica that has the Lease is also the [`leader`], which probes the
 //! links and writes. The two meet in the last-good Secrets, and in each replica's account of its [`traffic`].
+//! The same binary is the job that moves a cluster to its [`own_root`].
 
 mod caches;
 mod config_map;
@@ -9,6 +10,7 @@ mod flags;
 mod identity;
 mod leader;
 mod metrics;
+mod own_root;
 mod proxy;
 mod relay;
 mod run;
@@ -29,7 +31,10 @@ fn main() -> anyhow::Result<()> {
     process::init_logging(link::COMPONENT, flags.log_level, flags.log_format);
     // One thread copies bytes faster than istiod decodes them.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let result = runtime.block_on(run::run(flags));
+    let result = match &flags.command {
+        Some(flags::Command::OwnRoot(own)) => runtime.block_on(own_root::run(own, &flags.namespace)),
+        None => runtime.block_on(run::run(flags)),
+    };
     // A DNS lookup that hangs must not delay the exit.
     runtime.shutdown_background();
     result

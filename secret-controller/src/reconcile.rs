@@ -39,11 +39,14 @@ impl Secrets {
         let ours = labels::made_by(Controller::Secret);
         let certificates =
             Watch::applied_by(Controller::Secret, Filter::labels(&ours), runtime.wake_labelled());
+        let certificates = runtime.applier_for(certificates.optional());
+        let issued = Filter::labels(format!("{ours},{}={ISSUED_CA}", labels::CONTENT));
+        let issued = Watch::applied_by(Controller::Secret, issued, runtime.wake_labelled());
         Self {
             staged: runtime.applier(Filter::labels(staged::selector()).within(&namespace)),
-            tokens: runtime.start(tokens),
-            certificates: runtime.applier_for(certificates.optional()),
-            issued: runtime.applier(Filter::labels(format!("{ours},{}={ISSUED_CA}", labels::CONTENT))),
+            tokens: runtime.start(tokens.rationed(accounts.clone())),
+            issued: runtime.applier_for(issued.rationed(certificates.cache().clone())),
+            certificates,
             namespace,
             accounts,
             throttles: Mutex::default(),

@@ -9,12 +9,14 @@
 //!
 //! An agent's image can be older or newer than the hub's, so readers ignore what they do not know.
 
+mod ca;
 mod collections;
 mod group;
 mod packed;
 mod report;
 mod seal;
 
+pub use ca::{CA_HISTORY, CaHistory, CaRefusal, DroppedRoot, ROOT_REQUEST, RefusedCa, RootRequest};
 pub use collections::{COLLECTIONS, Collection, NO_SUCH_NAME, Scope};
 pub use group::{Credential, Link, LinkGroup, PublisherAddress, Via};
 pub use report::{AgentReport, Failure, GatewayFault, GatewayNodes, LocalIstio, MAX_REPORT, Slot};

@@ -53,6 +53,9 @@ pub struct AgentReport {
     /// The answer to [`AgentConfig::gateway_nodes`](super::AgentConfig::gateway_nodes).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gateway_nodes: Option<GatewayNodes>,
+    /// The CA that the hub last sent, if the agent keeps the one before it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refused_ca: Option<super::RefusedCa>,
     /// The hub seals tokens and keys to this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sealing_key: Option<Recipient>,
@@ -103,6 +106,8 @@ pub enum Failure {
     Gateway,
     /// Another Secret on the reader has the source's cluster ID.
     Duplicate,
+    /// A hand-made secret has that ID, and the reader's istiod may be the source's control plane through it.
+    Primary,
     /// The reader refuses a Secret that the agent needs for the link.
     Unwritable,
     /// The reader's istiod would send its requests for the relay to a proxy.
@@ -121,7 +126,7 @@ pub enum Failure {
 impl Failure {
     /// Whether the cause is on the reader, and so says nothing of the source.
     pub fn is_local(self) -> bool {
-        matches!(self, Self::Duplicate | Self::Unwritable) || self.keeps_istiod_from_relay()
+        matches!(self, Self::Duplicate | Self::Primary | Self::Unwritable) || self.keeps_istiod_from_relay()
     }
 
     pub fn keeps_istiod_from_relay(self) -> bool {

@@ -104,8 +104,8 @@ pub struct MeshSpec {
     #[serde(default)]
     pub rollout: Rollout,
 
-    /// Whether taking away every cluster, or half of the links, CAs, operators or gateways, waits for the
-    /// confirm-withdrawal annotation.
+    /// Whether taking away a fifth of the clusters, or half of the links, CAs, operators or gateways, waits for
+    /// the confirm-withdrawal annotation.
     #[serde(default = "yes")]
     pub confirm_bulk_withdrawal: bool,
     /// What deleting the mesh does. Delete removes all that was delivered. Orphan leaves it on the clusters.

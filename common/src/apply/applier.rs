@@ -77,7 +77,7 @@ impl<V: Managed> Applier<V> {
         Arc::new(Self { writer, metrics, queue, attempts: Mutex::default() })
     }
 
-    pub fn cache(&self) -> &Cache<V> {
+    pub fn cache(&self) -> &Arc<Cache<V>> {
         &self.writer.cache
     }
 

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use kube::api::{Patch, PatchParams};
 use mesh_api::spec::MultiClusterMesh;
 use mesh_api::status::{ClusterStatus, Condition, MeshStatus, find_condition};
-use mesh_api::{ConditionType, Controller, Enabled, Finding, MeshKey};
+use mesh_api::{ConditionType, Controller, Enabled, Finding, MeshKey, ObjectKey};
 use mesh_model::base::{Entry, Mesh, StoredMesh};
 use mesh_model::members::withdrawal::PendingWithdrawal;
 use mesh_model::status::mesh_condition;
@@ -165,7 +165,21 @@ impl StatusWriter {
         });
         mesh.unknown_fields.restore_part(manager, &mut document["status"]);
         let params = PatchParams::apply(&manager.manager()).force().validation_ignore();
-        let written = self.patch(&mesh.key, &params, Patch::Apply(document)).await?;
+        let patch = Patch::Apply(document);
+        let written = match self.patch(&mesh.key, &params, &patch).await {
+            // Where a restore owns a leaver's entry too, an apply can leave a null in it, which the server refuses.
+            Err(refusal) if refusal.code() == Some(422) => {
+                let cached = self.meshes.get(&ObjectKey::namespaced(&mesh.key.namespace, &mesh.key.name));
+                let live = cached
+                    .as_ref()
+                    .and_then(|entry| Some((entry.view.as_deref()?.decoded()?, entry.version)));
+                let (live, version) = live.filter(|(live, _)| live.uid == mesh.uid).ok_or(refusal)?;
+                self.remove_outdated(manager, live, version, status).await?;
+                self.patch(&mesh.key, &params, &patch).await?
+            }
+            other => other?,
+        };
+        drop(patch);
         let has_outdated = |live: &MeshStatus| {
             live.owned_by(manager) != *status || live.cluster_status.iter().any(ClusterStatus::is_empty)
         };
@@ -201,18 +215,17 @@ impl StatusWriter {
 
     async fn merge(&self, mesh: &MeshKey, version: u64, status: Value) -> Result<(), RequestError> {
         let patch = json!({"metadata": {"resourceVersion": version.to_string()}, "status": status});
-        self.patch(mesh, &PatchParams::default(), Patch::Merge(patch)).await.map(drop)
+        self.patch(mesh, &PatchParams::default(), &Patch::Merge(patch)).await.map(drop)
     }
 
     async fn patch(
         &self,
         mesh: &MeshKey,
         params: &PatchParams,
-        patch: Patch<Value>,
+        patch: &Patch<Value>,
     ) -> Result<Arc<Entry<StoredMesh>>, RequestError> {
         let call = requests::<MultiClusterMesh>(Some(&mesh.namespace))
-            .patch_subresource("status", &mesh.name, params, &patch);
-        drop(patch);
+            .patch_subresource("status", &mesh.name, params, patch);
         let answer = self.client.call(call).await.inspect_err(|error| {
             // The write may have been made, and no pass may start from a status that is older than it.
             if error.outcome_is_unknown() {

@@ -43,6 +43,8 @@ pub trait AnyCache: Send + Sync {
     /// minutes, and only a list shows all that was written before it.
     fn relist(&self);
 
+    fn has(&self, key: &ObjectKey) -> bool;
+
     /// The number of cached objects, and the highest resourceVersion among them.
     fn extent(&self) -> (usize, u64);
 }
@@ -55,6 +57,10 @@ impl<V: View> AnyCache for Cache<V> {
     fn relist(&self) {
         self.state.send_replace(CacheState::Behind);
         self.must_relist.notify_one();
+    }
+
+    fn has(&self, key: &ObjectKey) -> bool {
+        self.store.lock().entries.contains_key(key)
     }
 
     fn extent(&self) -> (usize, u64) {

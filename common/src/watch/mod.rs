@@ -5,6 +5,7 @@
 
 mod cache;
 mod follow;
+mod ration;
 mod typed;
 
 pub use cache::{AnyCache, Cache, CacheState};

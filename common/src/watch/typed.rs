@@ -1,5 +1,6 @@
 //! A watch that keeps a [`Cache`] of one kind filled.
 
+use super::ration::Ration;
 use super::{
     cache::{ByKey, Cache, CacheState},
     follow::{Filter, Follower, Sink},
@@ -10,7 +11,9 @@ use crate::{
 };
 use kube::Resource;
 use mesh_api::Controller;
+use mesh_api::ObjectKey;
 use mesh_model::base::{Entry, Managed, View, object::Applied};
+use serde::Deserialize;
 use serde_json::Value;
 use std::{sync::Arc, time::Duration};
 
@@ -18,6 +21,7 @@ pub struct Watch<V> {
     filter: Filter,
     /// The HTTP statuses that mean that the hub has no such objects for us.
     absent_on: &'static [u16],
+    ration: Option<Ration>,
     pub cache: Arc<Cache<V>>,
 }
 
@@ -30,7 +34,12 @@ impl<V: Managed> Watch<V> {
     ) -> Self {
         let manager = controller.manager();
         let inspect = Box::new(move |object: &Value| Applied::of::<V::Body>(object, &manager));
-        Self { filter, absent_on: &[], cache: Arc::new(Cache::new(Some(inspect), Box::new(on_change))) }
+        Self {
+            filter,
+            absent_on: &[],
+            ration: None,
+            cache: Arc::new(Cache::new(Some(inspect), Box::new(on_change))),
+        }
     }
 }
 
@@ -40,7 +49,7 @@ impl<V: View> Watch<V> {
         filter: Filter,
         on_change: impl Fn(Option<&Entry<V>>, Option<&Entry<V>>) + Send + Sync + 'static,
     ) -> Self {
-        Self { filter, absent_on: &[], cache: Arc::new(Cache::new(None, Box::new(on_change))) }
+        Self { filter, absent_on: &[], ration: None, cache: Arc::new(Cache::new(None, Box::new(on_change))) }
     }
 
     /// Lets the passes run even if the kind's CRD is not installed.
@@ -51,6 +60,11 @@ impl<V: View> Watch<V> {
     /// Lets the passes run even without the right to watch, so nothing may depend on the kind.
     pub fn dispensable(self) -> Self {
         Self { absent_on: &[403, 404], ..self }
+    }
+
+    /// For a kind of which a cluster can make any number. Those with the key of one of `requests` are always kept.
+    pub fn rationed<Request: View>(self, requests: Arc<Cache<Request>>) -> Self {
+        Self { ration: Some(Ration::new(requests)), ..self }
     }
 
     /// The request that lists the watched objects, which tells this watch from the process's other watches.
@@ -72,13 +86,16 @@ impl<V: View> Watch<V> {
 
     async fn follow_from_a_list(&self, client: &Client, period: Duration) {
         let mut has_warned = false;
+        if let Some(ration) = &self.ration {
+            let _ = ration.requests.state().wait_for(|state| *state != CacheState::Behind).await;
+        }
         loop {
-            let error = self.follower().follow(client, period, &*self.cache).await;
+            let error = self.follower().follow(client, period, self).await;
             if error.code() == Some(403) && !std::mem::replace(&mut has_warned, true) {
                 tracing::warn!(kind = %V::Object::plural(&()), %error, "cannot watch; going on without it");
             }
             self.cache.replace_all(ByKey::new(), 0);
-            self.cache.set_state(CacheState::Absent);
+            self.set_state(CacheState::Absent);
             self.cache.recheck.notified().await;
         }
     }
@@ -94,36 +111,71 @@ impl<V: View> Watch<V> {
     }
 }
 
-impl<V: View> Sink for Cache<V> {
+/// What tells an object from others, which is far cheaper to read than its labels.
+#[derive(Deserialize)]
+struct Head {
+    metadata: HeadMetadata,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct HeadMetadata {
+    namespace: Option<String>,
+    name: String,
+    uid: String,
+    resource_version: String,
+}
+
+impl<V: View> Watch<V> {
+    /// Also returns whether the object is to be kept. One that is not has nothing but its key, UID and version.
+    fn read(&self, object: &str) -> Option<(Entry<V>, bool)> {
+        if let Some(ration) = &self.ration {
+            let HeadMetadata { namespace, name, uid, resource_version } =
+                serde_json::from_str::<Head>(object).ok()?.metadata;
+            let mut entry = Entry::placeholder(ObjectKey { namespace, name });
+            if !ration.admits(&entry.meta.key, object.len()) {
+                (entry.meta.uid, entry.version) = (uid, resource_version.parse().ok()?);
+                return Some((entry, false));
+            }
+        }
+        Some((self.cache.decode(&json::object(object)?)?, true))
+    }
+}
+
+impl<V: View> Sink for Watch<V> {
     type List = ByKey<V>;
 
     fn begin_list(&self) -> ByKey<V> {
-        self.note_list_began();
+        self.ration.iter().for_each(Ration::forget_all);
+        self.cache.note_list_began();
         ByKey::new()
     }
 
     fn add_listed(&self, list: &mut ByKey<V>, object: &str) -> Option<()> {
-        let entry = self.listed(self.decode(&json::object(object)?)?);
-        list.insert(entry.meta.key.clone(), entry);
+        if let (entry, true) = self.read(object)? {
+            let entry = self.cache.listed(entry);
+            list.insert(entry.meta.key.clone(), entry);
+        }
         Some(())
     }
 
     fn finish_list(&self, list: ByKey<V>, version: u64) {
-        self.replace_all(list, version);
+        self.cache.replace_all(list, version);
     }
 
     fn change(&self, object: &str, is_deleted: bool) -> Option<u64> {
-        let entry = self.decode(&json::object(object)?)?;
+        let (entry, is_kept) = self.read(object)?;
         let version = entry.version;
-        if is_deleted {
-            self.watched_delete(&entry)
+        if is_kept && !is_deleted {
+            self.cache.watched_change(entry);
         } else {
-            self.watched_change(entry)
+            self.ration.iter().for_each(|ration| ration.forget(&entry.meta.key));
+            self.cache.watched_delete(&entry);
         }
         Some(version)
     }
 
     fn set_state(&self, state: CacheState) {
-        self.state.send_replace(state);
+        self.cache.state.send_replace(state);
     }
 }

@@ -88,7 +88,7 @@ spec:
                     cause:
                       description: |-
                         One of dns, refused, timeout, x509, unauthorized, forbidden, publisher, tunnel, throttled, servererror,
-                        stalled, gateway, duplicate, unwritable, proxy, egress, hostnetwork, unwatched and other.
+                        stalled, gateway, duplicate, primary, unwritable, proxy, egress, hostnetwork, unwatched and other.
                       type: string
                     source:
                       description: The cluster that it cannot read.

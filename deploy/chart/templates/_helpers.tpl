@@ -45,6 +45,15 @@ metadata:
 {{- join "," $enabled }}
 {{- end }}
 
+{{/* The last of these that is enabled, as the controllers decide it. */}}
+{{- define "mesh.rosterWriter" -}}
+{{- $writer := "" }}
+{{- range list "secret" "msa" "rbac" "manifestwork" }}
+{{- if (index $.Values.controllers .).enabled }}{{ $writer = . }}{{ end }}
+{{- end }}
+{{- $writer }}
+{{- end }}
+
 {{- define "mesh.image" -}}
 {{- if .Values.image.digest }}
 {{- printf "%s@%s" .Values.image.repository .Values.image.digest }}

@@ -37,10 +37,10 @@ rules:
     resources: [leases]
     resourceNames: [{{ include "mesh.name" $key }}]
     verbs: [get, create, update]
-  # The rosters. One controller writes them, and --controllers decides which.
+  # The rosters, which say what every cluster is given. One controller writes them.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, list, watch, create, patch, delete]
+    verbs: [list, watch{{ if eq $key (include "mesh.rosterWriter" $) }}, get, create, patch, delete{{ end }}]
   {{- with $rights.namespace }}
   {{- toYaml . | nindent 2 }}
   {{- end }}

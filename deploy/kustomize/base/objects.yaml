@@ -89,7 +89,7 @@ spec:
                     cause:
                       description: |-
                         One of dns, refused, timeout, x509, unauthorized, forbidden, publisher, tunnel, throttled, servererror,
-                        stalled, gateway, duplicate, unwritable, proxy, egress, hostnetwork, unwatched and other.
+                        stalled, gateway, duplicate, primary, unwritable, proxy, egress, hostnetwork, unwatched and other.
                       type: string
                     source:
                       description: The cluster that it cannot read.
@@ -298,8 +298,8 @@ spec:
               confirmBulkWithdrawal:
                 default: true
                 description: |-
-                  Whether taking away every cluster, or half of the links, CAs, operators or gateways, waits for the
-                  confirm-withdrawal annotation.
+                  Whether taking away a fifth of the clusters, or half of the links, CAs, operators or gateways, waits for
+                  the confirm-withdrawal annotation.
                 type: boolean
               controlPlane:
                 default:
@@ -1212,6 +1212,9 @@ spec:
                             Each reachable reader has also applied that work, and its link agent, if it has
                             one, uses that identity.
                           type: boolean
+                        offline:
+                          description: A reader that is offline has not.
+                          type: boolean
                         serial:
                           description: Numbers a cluster's identities. The first is 0, and each later one is higher.
                           format: int64
@@ -1298,6 +1301,13 @@ spec:
                         exposed:
                           description: The newest identity is exposed, and is replaced in the next round.
                           type: boolean
+                        offlineUntil:
+                          description: >-
+                            Until when the retiring identities stay for readers that are offline. Absent
+                            after a request to revoke.
+                          format: date-time
+                          nullable: true
+                          type: string
                         readerOf:
                           description: The links in which the cluster is a reader, one bit for each.
                           format: int64
@@ -1669,6 +1679,10 @@ spec:
                   certificate:
                     description: In PEM. During a rotation, every root that a cluster may still have.
                     type: string
+                  immediate:
+                    description: Whether the strategy was Immediate when this was recorded.
+                    nullable: true
+                    type: boolean
                   phase:
                     description: Adding, Signing or Dropping. Absent outside a rotation.
                     enum:
@@ -1682,6 +1696,13 @@ spec:
                     description: >-
                       A digest of the text that last named a root, in the spec or the accept-root
                       annotation.
+                    nullable: true
+                    type: string
+                  requested:
+                    description: >-
+                      When a person last changed that text, or chose the strategy Immediate. A
+                      restored hub has no later time.
+                    format: date-time
                     nullable: true
                     type: string
                   sha256:
@@ -1768,6 +1789,12 @@ spec:
                         format: int64
                         type: integer
                     type: object
+                  causes:
+                    default: []
+                    description: The first three causes, in words.
+                    items:
+                      type: string
+                    type: array
                   clusters:
                     default: []
                     description: >-

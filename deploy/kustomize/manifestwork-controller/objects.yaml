@@ -85,10 +85,10 @@ rules:
     resources: [leases]
     resourceNames: [multicluster-mesh-manifestwork-controller]
     verbs: [get, create, update]
-  # The rosters. One controller writes them, and --controllers decides which.
+  # The rosters, which say what every cluster is given. One controller writes them.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, list, watch, create, patch, delete]
+    verbs: [list, watch, get, create, patch, delete]
   - apiGroups:
     - ""
     resources:

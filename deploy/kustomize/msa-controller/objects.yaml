@@ -83,10 +83,10 @@ rules:
     resources: [leases]
     resourceNames: [multicluster-mesh-msa-controller]
     verbs: [get, create, update]
-  # The rosters. One controller writes them, and --controllers decides which.
+  # The rosters, which say what every cluster is given. One controller writes them.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, list, watch, create, patch, delete]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -89,10 +89,10 @@ rules:
     resources: [leases]
     resourceNames: [multicluster-mesh-secret-controller]
     verbs: [get, create, update]
-  # The rosters. One controller writes them, and --controllers decides which.
+  # The rosters, which say what every cluster is given. One controller writes them.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, list, watch, create, patch, delete]
+    verbs: [list, watch]
   - apiGroups:
     - ""
     resources:

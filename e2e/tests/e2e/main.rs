@@ -31,6 +31,7 @@ mod operator;
 mod operator_health;
 mod orphan;
 mod outages;
+mod own_root;
 mod plugin;
 mod policy;
 mod published;

@@ -58,6 +58,26 @@ async fn a_status_that_a_backup_tool_also_owns_still_forgets_a_leaver() -> Resul
 }
 
 #[tokio::test]
+async fn a_status_that_was_restored_after_a_departure_is_written_again() -> Result<()> {
+    Options::hub_only(ABC)
+        .run(async |sandbox| {
+            let mesh = sandbox.mesh(json!({})).await?;
+            mesh.converged(ABC).await?;
+            sandbox.kill_all();
+            // The leaver's conditions are each controller's alone, and their list is the backup tool's too.
+            let mut backup = mesh.api().get("prod").await?["status"].take();
+            backup["clusterStatus"][2]["conditions"] = json!([]);
+            mesh.api().apply_status_as("backup", "prod", backup).await?;
+            sandbox.leave("c").await?;
+            sandbox.roll_out().await?;
+            mesh.converged(&["a", "b"]).await?;
+            mesh.says("Revoked", "Revoked").await?;
+            check!(mesh.status().await?.cluster("c").is_none())
+        })
+        .await
+}
+
+#[tokio::test]
 async fn a_mesh_replaced_unseen_revokes_what_it_no_longer_allows() -> Result<()> {
     Options::hub_only(ABC)
         .run(async |sandbox| {

@@ -25,12 +25,13 @@ async fn each_account_has_only_the_rights_that_it_uses() -> Result<()> {
         .run(async |sandbox| {
             let [works, accounts, meshes] = [WORK, MSA, MESH].map(Kind::crd_name);
             let crd = |name: &str| format!("{}/{name}", CRD.crd_name());
-            let cases: [(&str, &str, &str, &[Controller]); 17] = [
+            let cases: [(&str, &str, &str, &[Controller]); 18] = [
                 ("list", "secrets", "a", &[Secret]),
                 ("get", "secrets/x", "kube-system", &[]),
                 ("create", "secrets", "a", &[]),
                 ("list", "secrets", OUR_NAMESPACE, &[Secret, Manifestwork]),
                 ("patch", "secrets/x", OUR_NAMESPACE, &[Secret]),
+                ("patch", "configmaps/x", OUR_NAMESPACE, &[Manifestwork]),
                 ("list", &works, "a", &[Rbac, Manifestwork]),
                 ("create", &works, "a", &[Rbac, Manifestwork]),
                 ("create", &accounts, "a", &[Msa]),

@@ -142,3 +142,27 @@ async fn a_refusal_that_quotes_a_credential_is_not_repeated() -> Result<()> {
     })
     .await
 }
+
+#[tokio::test]
+async fn a_cluster_that_floods_its_namespace_with_secrets_holds_no_revocation_up() -> Result<()> {
+    Options::hub_only(ABC)
+        .run(async |sandbox| {
+            let mesh = sandbox.mesh(json!({})).await?;
+            mesh.converged(ABC).await?;
+            // These are more than the controller keeps of one namespace, and come first in a list.
+            let data = json!({"token": encode([b'x'; 700_000])});
+            for index in 0..12 {
+                let metadata = json!({"name": format!("a-{index}"), "labels": {labels::MSA_TOKEN: "true"}});
+                sandbox.hub.within(SECRET, "a").create(&json!({"metadata": metadata, "data": data})).await?;
+            }
+            let metadata = json!({"generateName": "b-", "labels": {labels::MSA_TOKEN: "true"}});
+            for _ in 0..40 {
+                sandbox.hub.within(SECRET, "a").create(&json!({"metadata": metadata})).await?;
+            }
+            sandbox.start(Controller::Secret).await?;
+            sandbox.leave("c").await?;
+            mesh.says("Revoked", "Revoked").await?;
+            mesh.converged(&["a", "b"]).await
+        })
+        .await
+}

@@ -6,6 +6,7 @@ mod tests;
 
 use crate::Answer;
 use crate::cli::{Action, Format, OnCluster};
+use crate::controllers::{Installation, Liveness};
 use crate::fleet::VisibleFleet;
 use crate::hub::{Hub, MERGE_PATCH, Seen};
 use crate::members::decode;
@@ -13,9 +14,15 @@ use crate::output::{self, GOOD, HEADING, NOTICE, PLAIN, Page};
 use anyhow::{Result, bail, ensure};
 use http::Method;
 use jiff::Timestamp;
+use mesh_api::Controller;
+use mesh_model::base::Mesh;
 use plan::Plan;
 use serde::Serialize;
 use std::io::{IsTerminal, stdin};
+use std::time::Duration;
+use tokio::time::{Instant, sleep};
+
+const STATUS_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Serialize)]
 struct Output {
@@ -26,15 +33,20 @@ struct Output {
 
 pub async fn run(hub: &Hub, action: &Action, format: Format) -> Result<Answer> {
     let mesh = async |name: &str| decode(&hub.mesh(&hub.key(name)).await?);
-    let (plan, is_agreed) = match action {
-        Action::Confirm { on, id } => (plan::confirm(&mesh(&on.mesh).await?, id.as_deref())?, on.yes),
+    let (mut plan, is_agreed) = match action {
+        Action::Confirm { on, id } => {
+            (plan::confirm(&with_its_withdrawal(hub, &on.mesh).await?, id.as_deref())?, on.yes)
+        }
         Action::Revoke(on) => (plan::revoke(&mesh(&on.mesh).await?, Timestamp::now())?, on.yes),
         Action::AcceptRoot { on, fingerprint } => {
-            (plan::accept_root(&mesh(&on.mesh).await?, fingerprint)?, on.yes)
+            (plan::accept_root(&mesh(&on.mesh).await?, fingerprint, Timestamp::now())?, on.yes)
         }
         Action::Drain(on) => (drain(hub, on, true).await?, on.yes),
         Action::Undrain(on) => (drain(hub, on, false).await?, on.yes),
     };
+    if plan.write.is_some() {
+        plan.down = controllers_that_are_down(hub).await?;
+    }
     if format == Format::Text {
         page(&plan).print()?;
     } else if !is_agreed && plan.write.is_some() {
@@ -50,6 +62,32 @@ pub async fn run(hub: &Hub, action: &Action, format: Format) -> Result<Answer> {
     let is_declined = plan.write.is_some() && !written;
     output::show(&Output { plan, written }, format, ending)?;
     Ok((!is_declined).into())
+}
+
+/// Just after an edit, the status does not show its withdrawal yet.
+async fn with_its_withdrawal(hub: &Hub, name: &str) -> Result<Mesh> {
+    let (key, began) = (hub.key(name), Instant::now());
+    loop {
+        let (mesh, visible) =
+            (decode(&hub.mesh(&key).await?)?, VisibleFleet::fetch(hub, &[&hub.namespace]).await?);
+        if plan::shows_its_withdrawal(&mesh, &visible, Timestamp::now()) {
+            return Ok(mesh);
+        }
+        ensure!(
+            began.elapsed() < STATUS_TIMEOUT,
+            "the status of mesh {key} does not show the last edit yet; see `kubectl mesh status {name}`, and try again"
+        );
+        sleep(STATUS_TIMEOUT / 40).await;
+    }
+}
+
+async fn controllers_that_are_down(hub: &Hub) -> Result<Vec<&'static str>> {
+    let installation = Installation::fetch(hub).await?;
+    let is_down = |controller: &Controller| {
+        installation.liveness(*controller, Timestamp::now()) == Liveness::Down
+            && !installation.is_switched_off(*controller, [])
+    };
+    Ok(Controller::ALL.into_iter().filter(is_down).map(Controller::name).collect())
 }
 
 async fn drain(hub: &Hub, on: &OnCluster, is_drained: bool) -> Result<Plan> {
@@ -83,7 +121,15 @@ fn page(plan: &Plan) -> Page {
 
 fn ending(report: &Output) -> Page {
     let mut page = Page::default();
-    if report.written {
+    if report.written && !report.plan.down.is_empty() {
+        page.line(
+            NOTICE,
+            format!(
+                "Written, but it may have no effect while these are down: {}.",
+                report.plan.down.join(", ")
+            ),
+        );
+    } else if report.written {
         page.line(GOOD, "Requested. `kubectl mesh status` shows the progress.");
     } else {
         page.line(NOTICE, "Nothing was changed.");

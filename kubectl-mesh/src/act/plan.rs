@@ -10,7 +10,7 @@ use kube::Resource;
 use mesh_api::ocm::cluster::ManagedCluster;
 use mesh_api::roster::Amount;
 use mesh_api::spec::RootStrategy;
-use mesh_api::{ConditionType, Finding, Reason, labels};
+use mesh_api::{ConditionType, Controller, Finding, Reason, labels};
 use mesh_model::base::Mesh;
 use mesh_model::members::{
     Fleet,
@@ -31,6 +31,8 @@ pub struct Plan {
     /// `None` where there is nothing to do.
     pub write: Option<Write>,
     pub not_seen: Vec<String>,
+    /// The controllers that are down.
+    pub down: Vec<&'static str>,
 }
 
 /// A JSON merge patch.
@@ -49,8 +51,22 @@ impl Plan {
     fn annotate(mesh: &Mesh, key: &str, value: &str, summary: String, consequences: Vec<String>) -> Self {
         let patch = json!({"metadata": {"uid": mesh.uid, "annotations": {key: value}}});
         let write = Some(Write { path: mesh_path(&mesh.key), patch });
-        Self { summary, consequences, write, not_seen: Vec::new() }
+        Self { summary, consequences, write, ..Self::default() }
     }
+}
+
+/// Whether the status is about the mesh's last edit and, as far as the user may see them, the clusters' labels.
+pub fn shows_its_withdrawal(mesh: &Mesh, visible: &VisibleFleet, now: Timestamp) -> bool {
+    let mut summaries =
+        Controller::ALL.into_iter().filter_map(|controller| mesh.status.condition(controller.summary()));
+    let is_current = summaries.any(|summary| summary.observed_generation == Some(mesh.generation));
+    let has_changes =
+        membership(&mesh.key, &visible.fleet, now).is_some_and(|it| !it.in_force.changes.is_empty());
+    let is_missing = has_changes
+        && !visible.hidden.clusters
+        && !visible.hidden.rosters
+        && mesh.status.withdrawal.is_none();
+    is_current && !is_missing
 }
 
 /// A withdrawal that grows gets a new ID, so this confirms no more than it shows.
@@ -67,9 +83,7 @@ pub fn confirm(mesh: &Mesh, expected: Option<&str>) -> Result<Plan> {
     let message = condition.map(|condition| condition.message.as_str()).unwrap_or_default();
     ensure!(!withdrawal.id.is_empty(), "there is no ID to confirm: {message}");
 
-    // Only the causes are shown: the time before them no longer applies, and the command after them is this one.
-    let causes = message.split_once(": ").and_then(|(_, rest)| rest.split(". Undo that").next());
-    let mut consequences = Vec::from_iter(causes.map(|causes| format!("Because: {causes}")));
+    let mut consequences = vec![format!("Because: {}", withdrawal.causes.join("; "))];
     if !withdrawal.clusters.is_empty() {
         consequences.push(format!("Clusters: {}", some_of(&withdrawal.clusters)));
     }
@@ -78,6 +92,10 @@ pub fn confirm(mesh: &Mesh, expected: Option<&str>) -> Result<Plan> {
     }
     if withdrawal.amount.clusters > 0 {
         consequences.push(match mesh.spec.security.discovery.revoke_on_leave {
+            _ if !has_reported(mesh, Controller::Msa) || !has_reported(mesh, Controller::Secret) => {
+                "The tokens that leaving clusters held stay valid, since msa- or secret-controller is off."
+                    .into()
+            }
             true => "The tokens that leaving clusters held are then revoked.".into(),
             false => "The tokens that leaving clusters held stay valid, until `kubectl mesh revoke`.".into(),
         });
@@ -97,11 +115,12 @@ pub fn confirm(mesh: &Mesh, expected: Option<&str>) -> Result<Plan> {
 pub fn revoke(mesh: &Mesh, now: Timestamp) -> Result<Plan> {
     ensure_edits_count(mesh)?;
     ensure!(
-        mesh.status.revocation.is_some(),
+        mesh.status.revocation.is_some() && has_reported(mesh, Controller::Msa),
         "msa-controller has not reported on mesh {}, so this would not count; if it is switched off, delete your \
          ManagedServiceAccounts yourself",
         mesh.key
     );
+    ensure_staging_runs(mesh)?;
     let clusters = mesh.status.cluster_status.iter().filter(|status| status.identity.is_some()).count();
     let summary = format!("Replace the identities of {} in mesh {}.", counted(clusters, "cluster"), mesh.key);
     let consequences = vec![
@@ -112,13 +131,14 @@ pub fn revoke(mesh: &Mesh, now: Timestamp) -> Result<Plan> {
     Ok(Plan::annotate(mesh, labels::ROTATE_IDENTITIES, &now.to_string(), summary, consequences))
 }
 
-pub fn accept_root(mesh: &Mesh, fingerprint: &str) -> Result<Plan> {
+pub fn accept_root(mesh: &Mesh, fingerprint: &str, now: Timestamp) -> Result<Plan> {
     let root = sha256_in(fingerprint)
         .context("that is no SHA-256 fingerprint; `openssl x509 -noout -fingerprint -sha256` prints one")?;
     let trust = &mesh.spec.security.trust;
     ensure!(mesh.spec.issuer().is_some(), "mesh {} has no spec.security.trust, and so no root", mesh.key);
     ensure!(trust.root.is_none(), "spec.security.trust.root is set and would win; put the fingerprint there");
     ensure_edits_count(mesh)?;
+    ensure_staging_runs(mesh)?;
     let present = mesh.status.root.as_ref().map(|root| root.sha256.as_str());
     let how = match trust.root_rotation.strategy {
         _ if present == Some(&root) => "It has that root or is moving to it, and will keep to it.".into(),
@@ -142,12 +162,28 @@ pub fn accept_root(mesh: &Mesh, fingerprint: &str) -> Result<Plan> {
         );
     }
     let summary = format!("Move mesh {} to the root {root}.", mesh.key);
-    Ok(Plan::annotate(mesh, labels::ACCEPT_ROOT, &root, summary, consequences))
+    // With the time, naming the same root again is a new request, which a link agent needs after a restore.
+    Ok(Plan::annotate(mesh, labels::ACCEPT_ROOT, &format!("{root} {now:.0}"), summary, consequences))
 }
 
 fn sha256_in(text: &str) -> Option<String> {
     let digits = text.rsplit('=').next()?.trim().replace(':', "").to_ascii_lowercase();
     (digits.len() == 64 && digits.bytes().all(|digit| digit.is_ascii_hexdigit())).then_some(digits)
+}
+
+/// The others take the summary of a controller that is switched off out of the status.
+fn has_reported(mesh: &Mesh, controller: Controller) -> bool {
+    mesh.status.condition(controller.summary()).is_some()
+}
+
+fn ensure_staging_runs(mesh: &Mesh) -> Result<()> {
+    ensure!(
+        has_reported(mesh, Controller::Secret),
+        "secret-controller has not reported on mesh {}, so this would not count; if it is switched off, replace what you \
+         stage yourself",
+        mesh.key
+    );
+    Ok(())
 }
 
 /// A frozen mesh ignores the annotation, and someone who has just revoked a token must not believe it gone.
@@ -203,5 +239,5 @@ pub fn drain(
     };
     let patch = json!({"metadata": {"labels": {labels::DRAIN: is_drained.then_some("true")}}});
     let write = Some(Write { path: cluster_path(name), patch });
-    Plan { summary, consequences, write, not_seen: visible.hidden.notes() }
+    Plan { summary, consequences, write, not_seen: visible.hidden.notes(), down: Vec::new() }
 }

@@ -29,6 +29,7 @@ use mesh_model::link_agent::{
     traffic::{Flows, Unwatched},
     write::Write,
 };
+use mesh_model::{base::Entries, link_agent::secrets::LocalSecret};
 use std::{collections::BTreeMap, time::Duration};
 use tokio::{
     sync::Notify,
@@ -146,7 +147,7 @@ impl<'a> Leader<'a> {
 
     async fn write_secrets(&mut self, settings: &AgentConfig, settings_uid: &str) -> bool {
         let secrets = self.caches.secrets.all();
-        let mut inventory = Inventory::new(settings, &secrets);
+        let mut inventory = self.inventory(settings, &secrets);
         inventory.identity = inventory.identity.filter(|stored| {
             self.relay.identity().as_ref() == Some(*stored) || identity::acceptor(stored).is_some()
         });
@@ -180,6 +181,12 @@ impl<'a> Leader<'a> {
         is_complete
     }
 
+    fn inventory<'s>(&self, settings: &'s AgentConfig, secrets: &'s Entries<LocalSecret>) -> Inventory<'s> {
+        let mut inventory = Inventory::new(settings, secrets);
+        inventory.serves_remotes = istio::serves_remotes(&self.caches.istiods.all());
+        inventory
+    }
+
     fn follow(&mut self, inventory: &Inventory) {
         let istio = self.reporter.local_istio(&self.reporter.stored().unwrap_or_default());
         let network = istio.map(|istio| istio.network).filter(|network| !network.is_empty());
@@ -188,14 +195,17 @@ impl<'a> Leader<'a> {
 
     /// A spoilt identity is put back as the relay has it, since a new one means replacing every remote secret.
     fn mend_identity(&self, inventory: &Inventory, settings_uid: &str) -> Option<Write> {
-        if inventory.identity.is_some() {
+        let is_exposed = (inventory.identity_secret)
+            .is_some_and(|live| objects::must_renew_identity(&live.meta, inventory.settings));
+        if inventory.identity.is_some() && !is_exposed {
             return None;
         }
-        let remembered = inventory.identity_secret.and_then(|_| self.relay.identity());
+        let remembered =
+            if is_exposed { None } else { inventory.identity_secret.and_then(|_| self.relay.identity()) };
         let identity = remembered.map_or_else(identity::generate, Ok);
         let identity =
             identity.inspect_err(|error| tracing::error!(%error, "cannot make the relay's identity"));
-        let secret = objects::identity(settings_uid, &identity.ok()?);
+        let secret = objects::identity(settings_uid, &identity.ok()?, inventory.settings);
         Some(match inventory.identity_secret {
             Some(live) => Write::Update(live.clone(), secret),
             None => Write::Create(secret),
@@ -255,7 +265,7 @@ impl<'a> Leader<'a> {
     /// Reads the Secrets again, so that the report tells what was written and not what was meant to be.
     async fn write_report(&mut self, settings: &AgentConfig, settings_uid: &str) -> bool {
         let secrets = self.caches.secrets.all();
-        let inventory = Inventory::new(settings, &secrets);
+        let inventory = self.inventory(settings, &secrets);
         self.follow(&inventory);
         let previous = self.reporter.stored().unwrap_or_default();
         let gateway_nodes = self.gateway_nodes.as_ref().or(previous.gateway_nodes.as_ref()).cloned();

@@ -74,19 +74,15 @@ impl Writer {
                 secret.metadata.resource_version = Some(live.version.to_string());
                 self.store(secrets.replace(&live.meta.key.name, &params, encode(&secret)?)).await
             }
-            Write::Amend(live, data, owners) => {
-                let patch =
-                    json!({"metadata": {"ownerReferences": owners}, "data": data.unwrap_or_default()});
-                self.patch(&live, patch).await
-            }
+            Write::Amend(live, amendment) => self.patch(&live, amendment.to_patch()).await,
             Write::Delete(live) => self.delete(&live).await,
-            Write::AddIstioLabel(live) => self.set_istio_label(&live, Some("true")).await,
-            Write::RemoveIstioLabel(live) => self.set_istio_label(&live, None).await,
+            Write::SwitchOn(live) => self.set_istio_label(&live, true).await,
+            Write::SwitchOff(live) => self.set_istio_label(&live, false).await,
         }
     }
 
-    async fn set_istio_label(&self, live: &SecretEntry, value: Option<&str>) -> Result<(), RequestError> {
-        self.patch(live, json!({"metadata": {"labels": {ISTIO_MULTICLUSTER: value}}})).await
+    async fn set_istio_label(&self, live: &SecretEntry, is_on: bool) -> Result<(), RequestError> {
+        self.patch(live, json!({"metadata": {"labels": {ISTIO_MULTICLUSTER: is_on.to_string()}}})).await
     }
 
     async fn patch(&self, live: &SecretEntry, mut patch: Value) -> Result<(), RequestError> {
@@ -133,7 +129,7 @@ fn describe(write: &Write) -> (&'static str, String) {
         Write::Update(_, secret) => ("update", name(secret)),
         Write::Amend(live, ..) => ("update", live.meta.key.name.clone()),
         Write::Delete(live) => ("delete", live.meta.key.name.clone()),
-        Write::AddIstioLabel(live) => ("label", live.meta.key.name.clone()),
-        Write::RemoveIstioLabel(live) => ("unlabel", live.meta.key.name.clone()),
+        Write::SwitchOn(live) => ("switch on", live.meta.key.name.clone()),
+        Write::SwitchOff(live) => ("switch off", live.meta.key.name.clone()),
     }
 }

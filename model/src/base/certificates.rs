@@ -5,6 +5,9 @@ use pem::{EncodeConfig, LineEnding, Pem};
 use sha2::{Digest, Sha256};
 use x509_parser::prelude::{FromDer, X509Certificate};
 
+/// The common name of the root that a cluster makes for itself once the mesh no longer renews its CA.
+pub const OWN_ROOT_NAME: &str = "Istio root of this cluster alone";
+
 /// DER certificates in the order first seen, without repeats.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Certificates(Vec<Vec<u8>>);
@@ -75,6 +78,15 @@ impl Certificates {
         Self(
             self.singles().filter(|one| fingerprints.contains(&one.sha256())).flat_map(|one| one.0).collect(),
         )
+    }
+
+    /// Leaves out a root that a cluster has made for itself, which is no root of the mesh.
+    pub fn without_own_root(&self) -> Self {
+        let is_own = |der: &[u8]| {
+            let Ok((_, root)) = X509Certificate::from_der(der) else { return false };
+            root.subject().iter_common_name().any(|name| name.as_slice() == OWN_ROOT_NAME.as_bytes())
+        };
+        Self(self.0.iter().filter(|der| !is_own(der)).cloned().collect())
     }
 
     pub fn has_all(&self, other: &Self) -> bool {

@@ -1,5 +1,6 @@
 //! What every feature builds on: cached objects and their writes, the kinds that we read, and certificates.
 
+pub mod authority;
 pub mod ca_usage;
 pub mod certificates;
 pub mod https_url;

@@ -140,11 +140,11 @@ impl Refusal {
         Self { text: format!("{refusal} (HTTP {code})"), ..refusal }
     }
 
-    /// The text in at most `max_bytes`, without the words that only name the object.
-    pub fn excerpt(&self, max_bytes: usize) -> String {
+    /// The text in at most `max_bytes` and in quotes, without the words that only name the object.
+    pub fn quoted(&self, max_bytes: usize) -> String {
         let text = self.text.trim_start_matches("Failed to apply manifest: ");
         let pod_refusal = text.strip_prefix("pods \"").and_then(|rest| rest.split_once("\" is forbidden: "));
-        shorten(pod_refusal.map_or(text, |(_, reason)| reason), max_bytes)
+        quote(pod_refusal.map_or(text, |(_, reason)| reason), max_bytes)
     }
 
     /// The reason to report when the hub refused one of our writes so.
@@ -160,6 +160,12 @@ impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
     }
+}
+
+/// For a cluster's own words. Backticks mark our commands, so its words have none, and cannot end their quotes.
+pub fn quote(text: &str, max_bytes: usize) -> String {
+    let text = shorten(text, max_bytes).replace(['"', '`'], "'").replace(char::is_control, " ");
+    format!("\"{text}\"")
 }
 
 /// Cuts in the middle. A refusal begins with who refused, and ends with why.

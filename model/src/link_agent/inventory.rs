@@ -7,7 +7,7 @@ use super::{
     secrets::{Data, LocalSecret, RelayIdentity, is_made_by},
 };
 use crate::base::{Entries, Entry};
-use mesh_api::link::{AgentConfig, Link, SealingKey, direct_secret_name};
+use mesh_api::link::{AgentConfig, Failure, Link, SealingKey, direct_secret_name};
 use mesh_api::{ClusterName, Controller, Mode, labels};
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -32,6 +32,8 @@ pub struct Inventory<'a> {
     pub cacerts: Option<(&'a SecretEntry, &'a LocalCa)>,
     pub last_good: BTreeMap<&'a ClusterName, LastGood<'a>>,
     pub remotes: Vec<OwnRemote<'a>>,
+    /// An istiod here can be the control plane of other clusters, for which it needs the rights of a hand-made secret.
+    pub serves_remotes: bool,
     /// Other people's Secrets, under each of their keys.
     others: BTreeMap<&'a str, Vec<OtherSecret<'a>>>,
 }
@@ -85,6 +87,7 @@ impl<'a> Inventory<'a> {
             cacerts: None,
             last_good: BTreeMap::new(),
             remotes: Vec::new(),
+            serves_remotes: false,
             others: BTreeMap::new(),
         };
         for entry in secrets.iter() {
@@ -203,17 +206,31 @@ impl<'a> Inventory<'a> {
                 .and_then(parsed)
                 .is_some_and(|server| Some(server) == parsed(&access.endpoint.url))
         };
-        !self.holds(id) && (id == &**source || self.access(source).is_none_or(has_its_url))
+        !self.serves_remotes
+            && !self.holds(id)
+            && (id == &**source || self.access(source).is_none_or(has_its_url))
     }
 
-    /// A rival that only its maker may remove.
-    pub fn duplicate(&self, source: &ClusterName, id: &str) -> Option<&'a SecretEntry> {
+    /// A rival that only its maker may remove, and why.
+    pub fn duplicate(&self, source: &ClusterName, id: &str) -> Option<(&'a SecretEntry, Failure)> {
         let stays = |rival: &&OtherSecret| match rival.origin {
             Origin::Hub => false,
             Origin::HandMade => !self.may_replace(rival, source, id),
             Origin::Unknown => true,
         };
-        self.rivals(id).into_iter().find(stays).map(|rival| rival.entry)
+        let rival = self.rivals(id).into_iter().find(stays)?;
+        let may_serve_it = self.serves_remotes && !self.holds(id);
+        Some((rival.entry, if may_serve_it { Failure::Primary } else { Failure::Duplicate }))
+    }
+
+    /// All the Secrets that the link agent has made, apart from `cacerts`.
+    pub fn own_secrets(&self) -> impl Iterator<Item = &'a SecretEntry> {
+        let of_links = self
+            .last_good
+            .values()
+            .map(|stored| stored.entry)
+            .chain(self.remotes.iter().map(|remote| remote.entry));
+        of_links.chain(self.identity_secret).chain(self.sealing_key_secret)
     }
 
     /// The hub's direct secret for this ID, with Istio's label or without.

@@ -20,6 +20,7 @@ pub struct Istiod {
     priority_class: String,
     network: PodNetwork,
     is_running: bool,
+    serves_remotes: bool,
 }
 
 impl View for Istiod {
@@ -30,8 +31,9 @@ impl View for Istiod {
         let template = deployment.spec.unwrap_or_default().template;
         let network = PodNetwork::of(&template);
         let pod = template.spec.unwrap_or_default();
-        let mut variables = pod.containers.into_iter().flat_map(|container| container.env).flatten();
-        let cluster_id = variables.find(|variable| variable.name == "CLUSTER_ID");
+        let variables: Vec<_> =
+            pod.containers.into_iter().flat_map(|container| container.env).flatten().collect();
+        let variable = |name: &str| variables.iter().find(|variable| variable.name == name)?.value.as_deref();
         Self {
             network,
             is_running: deployment.status.and_then(|status| status.available_replicas).unwrap_or_default()
@@ -39,7 +41,12 @@ impl View for Istiod {
             priority_class: pod.priority_class_name.unwrap_or_default(),
             revision: labels.remove("istio.io/rev").unwrap_or_else(|| DEFAULT_REVISION.into()),
             version: labels.remove("app.kubernetes.io/version").unwrap_or_default(),
-            cluster_id: cluster_id.and_then(|variable| variable.value).unwrap_or_else(|| "Kubernetes".into()),
+            cluster_id: variable("CLUSTER_ID").unwrap_or("Kubernetes").into(),
+            // These are the words that Go takes for true.
+            serves_remotes: matches!(
+                variable("EXTERNAL_ISTIOD"),
+                Some("true" | "True" | "TRUE" | "t" | "T" | "1")
+            ),
         }
     }
 }
@@ -59,6 +66,10 @@ fn deployed(istiods: &Entries<Istiod>) -> impl Iterator<Item = &Istiod> {
 
 pub fn pod_networks(istiods: &Entries<Istiod>) -> impl Iterator<Item = &PodNetwork> {
     deployed(istiods).map(|istiod| &istiod.network)
+}
+
+pub fn serves_remotes(istiods: &Entries<Istiod>) -> bool {
+    deployed(istiods).any(|istiod| istiod.serves_remotes)
 }
 
 /// Whether some istiod runs that is to watch the peer with this ID. It ignores one that has its own.

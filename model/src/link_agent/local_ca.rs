@@ -1,29 +1,43 @@
 //! What the link agent keeps of the cluster's `cacerts`, which may be someone else's.
 
-use crate::base::{Certificates, staged::Data};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use crate::base::{Certificates, authority::certificates_in, staged::Data};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use mesh_api::Digest;
-use mesh_api::staged::{CA_KEYS, CA_ROOT};
+use mesh_api::link::CaHistory;
+use mesh_api::staged::{CA_CHAIN, CA_KEYS, CA_ROOT};
 
 #[derive(PartialEq)]
 pub struct LocalCa {
     pub digest: Digest,
-    /// The roots' fingerprints.
-    pub roots: Vec<String>,
+    pub chain: Certificates,
+    pub roots: Certificates,
+    pub history: CaHistory,
     pub owners: Vec<OwnerReference>,
 }
 
 impl LocalCa {
-    pub fn new(data: &Data, owners: Vec<OwnerReference>) -> Self {
-        Self { digest: Digest::of(&ca_in(data)), roots: roots_in(data), owners }
+    pub fn new(data: &Data, metadata: ObjectMeta) -> Self {
+        Self {
+            digest: Digest::of(&ca_in(data)),
+            chain: certificates_in(data, CA_CHAIN),
+            roots: certificates_in(data, CA_ROOT),
+            history: CaHistory::of(&metadata),
+            owners: metadata.owner_references.unwrap_or_default(),
+        }
+    }
+
+    /// A root that the cluster has added for itself is no difference. Its CronJob takes that out again if need be.
+    pub fn is(&self, ca: &Data) -> bool {
+        let mesh_roots = self.roots.without_own_root();
+        let has_own_root = mesh_roots != self.roots;
+        Digest::of(ca) == self.digest
+            || (has_own_root
+                && self.chain == certificates_in(ca, CA_CHAIN)
+                && mesh_roots == certificates_in(ca, CA_ROOT))
     }
 }
 
 /// The three keys that istiod reads, if all are there.
 pub fn ca_in(data: &Data) -> Option<Data> {
     CA_KEYS.into_iter().map(|key| Some((key.to_owned(), data.get(key)?.clone()))).collect()
-}
-
-pub fn roots_in(data: &Data) -> Vec<String> {
-    data.get(CA_ROOT).and_then(|pem| Certificates::from_pem(&pem.0)).unwrap_or_default().fingerprints()
 }

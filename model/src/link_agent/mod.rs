@@ -6,6 +6,7 @@
 //! relays' [`traffic`] and the [`gateway`] checks have shown.
 
 pub mod admission;
+mod ca_guard;
 pub mod cacerts;
 pub mod config_maps;
 pub mod gateway;

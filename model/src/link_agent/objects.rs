@@ -10,12 +10,13 @@ use k8s_openapi::{
     api::core::v1::{ConfigMap, Secret},
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
 };
-use mesh_api::link::{self, Link, SealingKey};
-use mesh_api::{Labels, labels};
+use mesh_api::link::{self, AgentConfig, Link, SealingKey};
+use mesh_api::{Labels, Mode, labels};
 
 const MESH: &str = "mesh.open-cluster-management.io/mesh";
 const UNLISTED_SINCE: &str = "mesh.open-cluster-management.io/unlisted-since";
 const CONTESTED: &str = "mesh.open-cluster-management.io/contested";
+const EXPOSED: &str = "mesh.open-cluster-management.io/exposed";
 const HAS_GATEWAY: &str = "mesh.open-cluster-management.io/has-gateway";
 
 /// What must be remembered of a source across restarts, as annotations of its last-good Secret.
@@ -48,12 +49,26 @@ impl Notes {
     }
 }
 
-pub fn identity(settings_uid: &str, identity: &RelayIdentity) -> Secret {
+/// While the hub delivers direct secrets, this cluster's peers can read its Secrets.
+pub fn identity(settings_uid: &str, identity: &RelayIdentity, settings: &AgentConfig) -> Secret {
+    let exposed = settings.direct_secrets.then(|| (EXPOSED.into(), last_narrowing(settings)));
     let metadata = ObjectMeta {
+        annotations: Some(exposed.into_iter().collect()),
         name: Some(secrets::IDENTITY_NAME.into()),
         ..owned(settings_uid, [(labels::CONTENT, secrets::RELAY_IDENTITY)])
     };
     Secret { metadata, data: Some(identity.to_data()), ..Secret::default() }
+}
+
+/// Whether the relay's identity was made while peers could read it, and they no longer can.
+pub fn must_renew_identity(identity: &Meta, settings: &AgentConfig) -> bool {
+    let is_closed_now =
+        settings.mode == Mode::Relayed && !settings.direct_secrets && settings.renew_key_after.is_some();
+    is_closed_now && identity.annotation(EXPOSED).is_some_and(|before| before != last_narrowing(settings))
+}
+
+fn last_narrowing(settings: &AgentConfig) -> String {
+    settings.renew_key_after.map_or("never".into(), |time| time.to_string())
 }
 
 pub fn sealing_key(settings_uid: &str, key: &SealingKey) -> Secret {
@@ -102,12 +117,19 @@ fn owned<const N: usize>(settings_uid: &str, own_labels: [(&str, &str); N]) -> O
     let mut all =
         labels::from_pairs([(labels::MANAGED_BY, labels::PRODUCT), (labels::COMPONENT, link::COMPONENT)]);
     all.extend(labels::from_pairs(own_labels));
-    let owner = OwnerReference {
+    ObjectMeta {
+        labels: Some(all),
+        owner_references: Some(vec![owner(settings_uid)]),
+        ..ObjectMeta::default()
+    }
+}
+
+pub fn owner(settings_uid: &str) -> OwnerReference {
+    OwnerReference {
         api_version: "v1".into(),
         kind: "ConfigMap".into(),
         name: link::AGENT.into(),
         uid: settings_uid.into(),
         ..OwnerReference::default()
-    };
-    ObjectMeta { labels: Some(all), owner_references: Some(vec![owner]), ..ObjectMeta::default() }
+    }
 }

@@ -4,12 +4,12 @@ use super::{
     admission::Admission,
     cacerts,
     gateway::GatewayFindings,
-    inventory::Inventory,
+    inventory::{Inventory, SecretEntry},
     kubeconfig,
     objects::{self, Notes},
     proof::Findings,
     remote::{self, Wanted},
-    write::{Sequence, Write, delete_then},
+    write::{Amendment, Sequence, Write, delete_then},
 };
 use crate::base::ca_usage::CaUsage;
 use jiff::{SignedDuration, Timestamp};
@@ -63,12 +63,25 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
     }
     sequences
         .extend(kept.iter().filter_map(|source| snapshot.store_last_good(source)).map(|write| vec![write]));
-    sequences.push(Vec::from_iter(cacerts::plan(inventory, snapshot.ca_usage)));
+    sequences.push(Vec::from_iter(cacerts::plan(inventory, snapshot.ca_usage, snapshot.now)));
     sequences.retain(|sequence| !sequence.is_empty());
+    if sequences.is_empty() {
+        sequences.extend(snapshot.restore_owners().map(|write| vec![write]));
+    }
     Plan { sequences, next_drop: kept.iter().filter_map(|source| snapshot.grace_ends(source)).min() }
 }
 
 impl Snapshot<'_> {
+    /// A restore of the cluster loses the owners, and tokens and keys would then outlive its departure.
+    fn restore_owners(&self) -> impl Iterator<Item = Write> {
+        let lacks_owner = |secret: &&SecretEntry| {
+            !secret.meta.deleting && !secret.meta.owners.iter().any(|uid| uid == self.settings_uid)
+        };
+        let amendment = Amendment::of_owners(vec![objects::owner(self.settings_uid)]);
+        (self.inventory.own_secrets().filter(lacks_owner))
+            .map(move |secret| Write::Amend(secret.clone(), amendment.clone()))
+    }
+
     fn is_dropped(&self, source: &ClusterName) -> bool {
         let inventory = self.inventory;
         if inventory.last_good.get(source).is_some_and(|stored| stored.notes.mesh != inventory.settings.mesh)

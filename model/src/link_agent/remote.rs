@@ -1,14 +1,14 @@
 //! Which Secret gives istiod a cluster ID.
 //!
 //! Of two Secrets with one ID istiod takes the first that it saw, and does not turn to the other when that one goes.
-//! The only safe change is to delete all that have the ID, and then create one under a new name.
+//! The only safe change is to delete or switch off all that have the ID, and then create one under a new name.
 //!
 //! | Beside ours, the ID is in | Then |
 //! |---|---|
 //! | Nothing | Ours is created, or replaced if it is wrong or has had a rival |
 //! | The hub's secret, still in a work | Try ours in a dry run and wait, since the work agent would write it back |
 //! | The hub's secret, no longer in a work | It is replaced, while the link works |
-//! | A hand-made secret for this source, while we have none | It is replaced, while the link works |
+//! | A hand-made secret for this source, while we have none | It is switched off and never deleted, while the link works |
 //! | Any other Secret | Wait, and report it |
 
 use super::{
@@ -65,10 +65,13 @@ pub fn point_at_relay(inventory: &Inventory, settings_uid: &str, wanted: Wanted)
     }
 
     // Our secrets go first. If we stop halfway, what is left must not look finished.
-    let with_id = ours.iter().map(|remote| remote.entry).chain(rivals.iter().map(|rival| rival.entry));
+    let (hand_made, of_the_hub): (Vec<&OtherSecret>, Vec<_>) =
+        rivals.iter().partition(|rival| rival.origin == Origin::HandMade);
+    let to_delete = ours.iter().map(|remote| remote.entry).chain(of_the_hub.iter().map(|rival| rival.entry));
     let secret = objects::remote_secret(settings_uid, source, id, data);
-    let mut sequence = delete_then(with_id, Some(Write::Create(secret.clone())));
-    if matches!(sequence.first(), Some(Write::Delete(_))) {
+    let switch_off = hand_made.iter().map(|rival| Write::SwitchOff(rival.entry.clone()));
+    let mut sequence = delete_then(to_delete, switch_off.chain([Write::Create(secret.clone())]));
+    if matches!(sequence.first(), Some(Write::Delete(_) | Write::SwitchOff(_))) {
         sequence.insert(0, Write::DryRun(secret));
     }
     sequence
@@ -83,9 +86,9 @@ pub fn hand_back(inventory: &Inventory, id: &str, direct: &SecretEntry) -> Seque
     match (is_read_by_istiod(direct), ours.is_empty()) {
         (true, true) => Sequence::new(),
         // istiod may have passed the direct secret over for ours, and must see it arrive again.
-        (true, false) => vec![Write::RemoveIstioLabel(direct.clone())],
+        (true, false) => vec![Write::SwitchOff(direct.clone())],
         (false, _) => {
-            delete_then(ours.iter().map(|remote| remote.entry), Some(Write::AddIstioLabel(direct.clone())))
+            delete_then(ours.iter().map(|remote| remote.entry), Some(Write::SwitchOn(direct.clone())))
         }
     }
 }

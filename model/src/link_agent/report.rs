@@ -40,6 +40,7 @@ pub fn compose(
         istio: seen.istio.clone(),
         sealing_key: inventory.sealing_key.map(|key| key.recipient),
         gateway_nodes: seen.gateway_nodes.clone(),
+        refused_ca: super::cacerts::refused(inventory, now),
         unpublished: Some(BTreeSet::new()),
         has_reached_a_gateway: previous.has_reached_a_gateway
             || seen.gateways.values().any(|it| it.was_reached),
@@ -82,8 +83,10 @@ pub fn compose(
 
 impl Observations {
     fn failure_of_istiod(&self, source: &ClusterName, previous: &AgentReport, slot: Slot) -> Option<Failure> {
-        // These two are known anew in each pass.
-        let is_observed = |failure: &Failure| !matches!(failure, Failure::Duplicate | Failure::Unwritable);
+        // These are known anew in each pass.
+        let is_observed = |failure: &Failure| {
+            !matches!(failure, Failure::Duplicate | Failure::Primary | Failure::Unwritable)
+        };
         let before = keys_with(&previous.failing, slot).find(is_observed);
         match (self.flows.get(source), self.unwatched.get(source)) {
             (Some(Flow::Failing(failure)), _) => Some(*failure),
@@ -135,8 +138,8 @@ fn add_secrets(
     slot: Slot,
 ) {
     let Some(id) = inventory.id_of(source) else { return };
-    if let Some(duplicate) = inventory.duplicate(source, id) {
-        report.failing.entry(Failure::Duplicate).or_default().insert(slot);
+    if let Some((duplicate, failure)) = inventory.duplicate(source, id) {
+        report.failing.entry(failure).or_default().insert(slot);
         report.duplicates.insert(slot, duplicate.meta.key.name.clone());
     }
     if admission.refused.contains(source) {

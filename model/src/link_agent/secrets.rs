@@ -82,15 +82,13 @@ impl View for LocalSecret {
     const PAGE: u32 = 50;
 
     fn of(secret: Secret) -> Self {
-        let name = secret.metadata.name.unwrap_or_default();
-        let labels = secret.metadata.labels.unwrap_or_default();
+        let name = secret.metadata.name.clone().unwrap_or_default();
+        let labels = secret.metadata.labels.clone().unwrap_or_default();
         let data = secret.data.unwrap_or_default();
         let is_ours = is_made_by(link::COMPONENT, &labels);
         let source = ClusterName::from(labels.get(labels::CLUSTER_NAME).map_or("", String::as_str));
         match labels.get(labels::CONTENT).map(String::as_str) {
-            _ if name == link::CACERTS => {
-                Self::Cacerts(LocalCa::new(&data, secret.metadata.owner_references.unwrap_or_default()))
-            }
+            _ if name == link::CACERTS => Self::Cacerts(LocalCa::new(&data, secret.metadata)),
             Some(link::LINKS) => Self::Links(Sealed::new(data, LinkGroup::from_data)),
             Some(link::SEALED_CA) if name == link::SEALED_CA => Self::SealedCa(Sealed::new(data, ca_in)),
             Some(SEALING_KEY) if is_ours && name == SEALING_KEY_NAME => {

@@ -2,6 +2,8 @@
 
 use super::{inventory::SecretEntry, secrets::Data};
 use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::OwnerReference};
+use mesh_api::labels::Labels;
+use serde_json::{Value, json};
 
 /// A write to an existing Secret is refused if that has changed since it was read.
 #[derive(Clone)]
@@ -10,11 +12,31 @@ pub enum Write {
     /// A dry run comes before a deletion that only this creation makes good, which admission may refuse.
     DryRun(Secret),
     Update(SecretEntry, Secret),
-    /// Sets these keys and these owners, and leaves all else as it is.
-    Amend(SecretEntry, Option<Data>, Vec<OwnerReference>),
+    Amend(SecretEntry, Amendment),
     Delete(SecretEntry),
-    AddIstioLabel(SecretEntry),
-    RemoveIstioLabel(SecretEntry),
+    /// Sets Istio's label to true, so that istiod reads the Secret.
+    SwitchOn(SecretEntry),
+    /// Sets that label to false. To istiod the Secret is then gone.
+    SwitchOff(SecretEntry),
+}
+
+/// Sets these keys, annotations and owners, and leaves all else as it is.
+#[derive(Clone, Default)]
+pub struct Amendment {
+    pub data: Data,
+    pub annotations: Labels,
+    pub owners: Vec<OwnerReference>,
+}
+
+impl Amendment {
+    pub fn of_owners(owners: Vec<OwnerReference>) -> Self {
+        Self { owners, ..Self::default() }
+    }
+
+    /// As a JSON merge patch.
+    pub fn to_patch(&self) -> Value {
+        json!({"metadata": {"annotations": self.annotations, "ownerReferences": self.owners}, "data": self.data})
+    }
 }
 
 /// Writes that are made in order, up to the first that fails.
@@ -22,7 +44,10 @@ pub type Sequence = Vec<Write>;
 
 /// Deletes the Secrets, and goes on with `next` only if they will be gone at once. istiod still reads one that a
 /// finalizer keeps.
-pub fn delete_then<'a>(secrets: impl IntoIterator<Item = &'a SecretEntry>, next: Option<Write>) -> Sequence {
+pub fn delete_then<'a>(
+    secrets: impl IntoIterator<Item = &'a SecretEntry>,
+    next: impl IntoIterator<Item = Write>,
+) -> Sequence {
     let mut sequence = Sequence::new();
     let mut one_lingers = false;
     for secret in secrets {

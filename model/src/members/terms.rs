@@ -3,7 +3,6 @@
 use super::links;
 use crate::base::Meta;
 use mesh_api::labels;
-use mesh_api::records::Links;
 use mesh_api::roster::Terms;
 use mesh_api::spec::Topology;
 
@@ -47,10 +46,7 @@ pub fn changed_labels(before: Terms, after: Terms) -> String {
 /// All that either of two terms give.
 pub fn larger(a: Terms, b: Terms) -> Terms {
     Terms {
-        links: Links {
-            reader_of: a.links.reader_of | b.links.reader_of,
-            source_of: a.links.source_of | b.links.source_of,
-        },
+        links: a.links.union(b.links),
         drained: a.drained && b.drained,
         own_rbac: a.own_rbac && b.own_rbac,
         own_trust: a.own_trust && b.own_trust,

@@ -6,7 +6,7 @@ use crate::discovery::{agent::AgentSettings, delivery};
 use crate::members::{Member, Memberships, Pass, deletion::Removal};
 use crate::platform::{istio, operator};
 use crate::status::Report;
-use crate::trust::{cacerts, root_rotation};
+use crate::trust::{cacerts, own_root::JobPods, root_rotation};
 use crate::work::{WorkContent, Works, rollout};
 use mesh_api::{ConditionType, Controller, Finding, MeshKey, Reason};
 
@@ -19,9 +19,10 @@ pub struct Snapshot {
 pub fn plan(pass: &Pass, snapshot: &Snapshot, agent: &AgentSettings) -> (Writes<Work>, Report) {
     let mut works = Works::new(pass.changes(Controller::Manifestwork, &snapshot.works), pass.now);
     // Works are written in this order. Discovery has the namespace, without which all else would fail at first.
-    let delivery::Delivered { mut report, broken_calls } =
+    let delivery::Delivered { mut report, broken_calls, images } =
         delivery::plan(pass, &snapshot.staged, &snapshot.works, agent, &mut works);
-    let cas = cacerts::plan(pass, &snapshot.staged, &mut works);
+    let cas =
+        cacerts::plan(pass, &snapshot.staged, &JobPods { settings: agent, images: &images }, &mut works);
     let operators = operator::plan(pass, &mut works);
     // Istio waits for the operator and the CA.
     let prerequisites = |member: &Member| istio::Prerequisites {
@@ -88,7 +89,7 @@ fn withdraw(mesh: &MeshKey, memberships: &Memberships, works: &mut Works) -> Vec
     let mut events = Vec::new();
     for work in works.unwanted() {
         match WorkContent::of(&work) {
-            _ if work.view.as_ref().is_some_and(|work| work.orphans_all) => {}
+            _ if work.view.as_ref().is_some_and(|work| work.orphans_all()) => {}
             Some(WorkContent::Cacerts) => events.extend(cacerts::withdraw(mesh, &work, works)),
             Some(WorkContent::Operator) => {
                 operator::withdraw(mesh, work.meta.key.namespace(), memberships, works)

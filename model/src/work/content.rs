@@ -16,6 +16,8 @@ pub enum WorkContent {
     Agent,
     Publisher,
     Cacerts,
+    /// The CronJob that moves a cluster to a root of its own, once its CA is no longer renewed.
+    OwnRoot,
     /// Looks at a cluster that gets no CA from us, during a root rotation.
     Roots,
     Operator,

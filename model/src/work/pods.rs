@@ -13,6 +13,7 @@ use k8s_openapi::{
         util::intstr::IntOrString,
     },
 };
+use mesh_api::{Labels, labels};
 
 /// The pod meets the Pod Security level `restricted`. No user ID is set, so that OpenShift can assign one.
 pub fn restricted_pod() -> PodSecurityContext {
@@ -21,6 +22,15 @@ pub fn restricted_pod() -> PodSecurityContext {
         seccomp_profile: Some(SeccompProfile { type_: "RuntimeDefault".into(), localhost_profile: None }),
         ..PodSecurityContext::default()
     }
+}
+
+/// istiod depends on our pods, so they must not depend on a sidecar or on ztunnel.
+pub fn without_sidecar(mut pod_labels: Labels) -> Labels {
+    pod_labels.extend(labels::from_pairs([
+        ("sidecar.istio.io/inject", "false"),
+        ("istio.io/dataplane-mode", "none"),
+    ]));
+    pod_labels
 }
 
 pub fn restricted_container() -> SecurityContext {

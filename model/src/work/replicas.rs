@@ -29,8 +29,8 @@ pub fn check_admitted(deployment: &Observed, what: &str, settings: &str) -> Resu
         return Ok(());
     }
     Err(Reason::PodRefused.because(format!(
-        "it refuses the pods of {what}: {:?}; allow them there, or change {settings}",
-        refusal.excerpt(240)
+        "it refuses the pods of {what}: {}; allow them there, or change {settings}",
+        refusal.quoted(240)
     )))
 }
 

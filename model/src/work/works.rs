@@ -7,6 +7,7 @@ use crate::base::{
 };
 use crate::members::deletion::Removal;
 use jiff::Timestamp;
+use mesh_api::ocm::work::Propagation;
 use mesh_api::{ObjectKey, labels};
 use std::sync::Arc;
 
@@ -67,17 +68,25 @@ impl<'a> Works<'a> {
     /// so. The work agent lets go of an object only as it applies it, so a work goes after that.
     pub fn orphan(&mut self, removal: Removal) {
         for live in self.unwanted() {
-            let (orphans_all, is_applied) = match live.view.as_deref() {
-                Some(work) => {
-                    (work.orphans_all, matches!(work.progress, Progress::Applied | Progress::Incomplete(_)))
-                }
-                None => (false, false),
-            };
+            let work = live.view.as_deref();
+            let (orphans_all, is_applied) =
+                (work.is_some_and(Work::orphans_all), work.is_some_and(Work::is_applied));
             if orphans_all && !is_applied {
                 let _ = self.keep(&live.meta.key);
             } else if !orphans_all && removal.orphans(live.meta.key.namespace()) {
-                let _ = self.changes.apply(orphaning(&live));
+                let _ = self.changes.apply(live_with(&live, Propagation::Orphan));
             }
+        }
+    }
+
+    /// Lets a work go only once it owns all its objects, so that it takes the orphaned ones along.
+    pub fn own_before_deleting(&mut self, live: &Entry<Work>) {
+        match live.view.as_deref() {
+            Some(work) if work.propagation != Propagation::Foreground => {
+                let _ = self.changes.apply(live_with(live, Propagation::Foreground));
+            }
+            Some(work) if work.progress == Progress::Unreported => drop(self.keep(&live.meta.key)),
+            _ => {}
         }
     }
 
@@ -90,9 +99,10 @@ impl<'a> Works<'a> {
     }
 }
 
-fn orphaning(live: &Entry<Work>) -> Desired<Work> {
+fn live_with(live: &Entry<Work>, propagation: Propagation) -> Desired<Work> {
     let meta = &live.meta;
-    let mut work = Desired::on(&meta.key.namespace().into(), meta.key.name.clone(), WorkBody::orphaning());
+    let mut work =
+        Desired::on(&meta.key.namespace().into(), meta.key.name.clone(), WorkBody::live_with(propagation));
     if let Some(content) = meta.label(labels::CONTENT) {
         work = work.label(labels::CONTENT, content);
     }

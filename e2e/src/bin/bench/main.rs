@@ -41,6 +41,8 @@ enum Scenario {
     Failing,
     /// A hub that is full of other people's Secrets and works
     Unrelated,
+    /// A cluster makes 2,000 Secrets of 1 MiB that look like tokens and CAs, and another leaves
+    Flood,
     /// 2,000 injected pods through the publisher, beside a direct remote secret. ISTIO adds a real istiod
     Publisher,
     /// The publisher with 5,000 and 50,000 pods, and with 100 readers
@@ -64,6 +66,7 @@ impl Scenario {
             Self::LargeCas => shapes::large_cas(table, sandbox).await,
             Self::Failing => shapes::failing(table, sandbox).await,
             Self::Unrelated => shapes::unrelated(table, sandbox).await,
+            Self::Flood => shapes::flood(table, sandbox).await,
             Self::Publisher => relay::publisher::run(table, sandbox).await,
             Self::PublisherMemory => relay::memory::run(table, sandbox).await,
             Self::RelayWatches => relay::watches::run(table, sandbox).await,

@@ -2,7 +2,7 @@
 
 use crate::{
     fleet::{add_clusters, create, default_spec, memory, mesh_mib, ready, restart},
-    meter::{Meter, patiently},
+    meter::{Meter, Usage, patiently},
     table::Table,
 };
 use anyhow::Result;
@@ -13,6 +13,7 @@ use mesh_e2e::{
     kinds::{CLUSTER, SECRET, WORK},
     objects::encode,
 };
+use mesh_model::trust::issuance::ISSUED_CA;
 use serde_json::json;
 
 pub async fn many_meshes(table: &Table, sandbox: &Sandbox) -> Result<()> {
@@ -111,5 +112,45 @@ pub async fn unrelated(table: &Table, sandbox: &Sandbox) -> Result<()> {
     stream::iter(0..25_000).map(add).buffer_unordered(8).try_collect::<()>().await?;
     let growth = restart(sandbox).await? / alone * 100.0 - 100.0;
     table.at_most("memory change with 20,000 unrelated Secrets and 5,000 works", growth.abs(), 10.0, "%");
+    Ok(())
+}
+
+pub async fn flood(table: &Table, sandbox: &Sandbox) -> Result<()> {
+    let clusters = add_clusters(sandbox, "fleet", 10, 1).await?;
+    let mesh = sandbox.mesh(default_spec(sandbox).await?).await?;
+    ready(&mesh).await?;
+    let labels_of = |count: usize, length: usize| {
+        let prefix = ["p".repeat(length), "q".repeat(length), "r".repeat(length)].join(".");
+        serde_json::Map::from_iter(
+            (0..count).map(|n| (format!("{prefix}/{n:0length$}"), "v".repeat(length).into())),
+        )
+    };
+    // Short labels cost a controller the most memory, and the API server the most time.
+    let (long, short) = (labels_of(3300, 62), labels_of(60_000, 1));
+    let add = async |n: usize| {
+        let mut metadata =
+            json!({"name": format!("flood-{n}"), "labels": if n % 100 < 2 { &short } else { &long }});
+        match n % 2 {
+            0 => metadata["labels"][labels::MSA_TOKEN] = "true".into(),
+            _ => {
+                for (key, value) in labels::ownership(Controller::Secret, &mesh.key, None) {
+                    metadata["labels"][key] = value.into();
+                }
+                metadata["labels"][labels::CONTENT] = ISSUED_CA.into();
+            }
+        }
+        sandbox.hub.within(SECRET, &clusters[0]).create(&json!({"metadata": metadata})).await.map(drop)
+    };
+    stream::iter(0..2000).map(add).buffer_unordered(2).try_collect::<()>().await?;
+    let peak = || anyhow::Ok(Usage::of_controllers(sandbox)?[Controller::Secret as usize].peak_mib);
+    table.at_most("secret-controller's peak, while they are written", peak()?, 256.0, " MiB");
+
+    let meter = Meter::start(sandbox).await?;
+    sandbox.start(Controller::Secret).await?;
+    sandbox.leave(&clusters[9]).await?;
+    mesh.confirm(&mesh.withdrawing("Delayed").await?).await?;
+    patiently("the revocation", async || Ok(mesh.condition("Revoked").await?.reason == "Revoked")).await?;
+    table.note("a restart and a revocation", format!("{:.0} s", meter.seconds()));
+    table.at_most("its peak then", peak()?, 256.0, " MiB");
     Ok(())
 }

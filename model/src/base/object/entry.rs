@@ -7,6 +7,10 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use std::sync::Arc;
 
+/// A cluster can give each object in its hub namespace a megabyte of labels or owners, which take ten times that in memory.
+const MAX_LABELS: usize = 1000;
+const MAX_OWNERS: usize = 8;
+
 /// The part of an object that a controller reads. A change that leaves it equal wakes nobody.
 pub trait View: PartialEq + Send + Sync + Sized + 'static {
     type Object: Kind + DeserializeOwned;
@@ -31,6 +35,8 @@ pub struct Meta {
     pub has_finalizers: bool,
     /// The object is being deleted with `--cascade=orphan`.
     pub is_orphaning: bool,
+    /// The UIDs of the first few owners.
+    pub owners: Vec<String>,
     pub labels: Labels,
     /// Only the annotations with our prefix are kept.
     pub annotations: Labels,
@@ -80,8 +86,23 @@ struct RawMeta {
     creation_timestamp: Timestamp,
     deletion_timestamp: Option<String>,
     finalizers: Vec<String>,
+    owner_references: Vec<RawOwner>,
     labels: Labels,
     annotations: Labels,
+}
+
+#[derive(Deserialize)]
+struct RawOwner {
+    uid: String,
+}
+
+/// Those that we rely on come first.
+fn at_most_max_labels(labels: Labels) -> Labels {
+    let is_relied_on = |key: &str| {
+        labels::is_ours(key) || [labels::MANAGED_BY, labels::COMPONENT, labels::CLUSTER_SET].contains(&key)
+    };
+    let (relied_on, others): (Vec<_>, Vec<_>) = labels.into_iter().partition(|(key, _)| is_relied_on(key));
+    relied_on.into_iter().chain(others).take(MAX_LABELS).collect()
 }
 
 impl<V: View> Entry<V> {
@@ -98,7 +119,13 @@ impl<V: View> Entry<V> {
                 deleting: raw.deletion_timestamp.is_some(),
                 has_finalizers: !raw.finalizers.is_empty(),
                 is_orphaning: raw.finalizers.iter().any(|finalizer| finalizer == "orphan"),
-                labels: raw.labels,
+                owners: raw
+                    .owner_references
+                    .into_iter()
+                    .take(MAX_OWNERS)
+                    .map(|owner| format!("{:.64}", owner.uid))
+                    .collect(),
+                labels: at_most_max_labels(raw.labels),
                 annotations: raw.annotations,
             },
             view: V::decode(object).map(Arc::new),

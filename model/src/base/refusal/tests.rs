@@ -96,6 +96,13 @@ fn a_credential_is_not_shown_even_for_an_object_that_has_none() {
 fn an_excerpt_keeps_who_refused_and_why() {
     let message =
         format!(r#"pods "a-1" is forbidden: policy x {} needs limits.cpu"#, "and so on ".repeat(200));
-    let excerpt = Refusal::new(&message, Disclosure::Full).excerpt(100);
-    assert!(excerpt.len() <= 100 && excerpt.starts_with("policy x") && excerpt.ends_with("needs limits.cpu"));
+    let excerpt = Refusal::new(&message, Disclosure::Full).quoted(100);
+    assert!(
+        excerpt.len() <= 102 && excerpt.starts_with("\"policy x") && excerpt.ends_with("needs limits.cpu\"")
+    );
+}
+
+#[test]
+fn a_clusters_words_cannot_pass_for_our_advice() {
+    assert_eq!(super::quote("no\"; run `rm`\n", 100), "\"no'; run 'rm' \"");
 }

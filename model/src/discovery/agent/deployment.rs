@@ -14,7 +14,7 @@ use k8s_openapi::{
     apimachinery::pkg::{apis::meta::v1::ObjectMeta, util::intstr::IntOrString},
 };
 use mesh_api::ocm::work::{Ownership, Strategy, WorkSpec};
-use mesh_api::{Digest, Labels, labels};
+use mesh_api::{Digest, Labels};
 use serde::Deserialize;
 
 /// The parts of the pod that a hub admin may set. Each is as in a pod or a container.
@@ -35,6 +35,39 @@ pub struct PodSettings {
 impl PodSettings {
     pub fn parse(json: &str) -> Result<Self, String> {
         serde_json::from_str(json).map_err(|error| error.to_string())
+    }
+
+    /// A pod that runs once.
+    pub fn once(&self, image: &str, name: &str) -> PodSpec {
+        PodSpec { restart_policy: Some("Never".into()), ..self.pod(self.container(image, name)) }
+    }
+
+    fn pod(&self, container: Container) -> PodSpec {
+        PodSpec {
+            enable_service_links: Some(false),
+            security_context: Some(pods::restricted_pod()),
+            containers: vec![container],
+            affinity: self.affinity.clone(),
+            image_pull_secrets: self.image_pull_secrets.clone(),
+            node_selector: self.node_selector.clone(),
+            tolerations: self.tolerations.clone(),
+            priority_class_name: self.priority_class_name.clone().filter(|class| !class.is_empty()),
+            ..PodSpec::default()
+        }
+    }
+
+    fn container(&self, image: &str, name: &str) -> Container {
+        let own_env =
+            [from_field("POD_NAME", "metadata.name"), from_field("POD_NAMESPACE", "metadata.namespace")];
+        Container {
+            name: name.into(),
+            image: Some(image.into()),
+            image_pull_policy: self.image_pull_policy.clone(),
+            env: Some(own_env.into_iter().chain(self.env.clone()).collect()),
+            resources: self.resources.clone(),
+            security_context: Some(pods::restricted_container()),
+            ..Container::default()
+        }
     }
 }
 
@@ -69,45 +102,32 @@ fn build(
     settings: &PodSettings,
     istiod_priority: Option<&str>,
 ) -> Deployment {
-    // istiod depends on these pods, so they must not depend on a sidecar or on ztunnel.
-    let mut labels = workload.pod_labels.clone();
-    labels.extend(labels::from_pairs([
-        ("sidecar.istio.io/inject", "false"),
-        ("istio.io/dataplane-mode", "none"),
-    ]));
+    let labels = pods::without_sidecar(workload.pod_labels.clone());
     let spec = DeploymentSpec {
         replicas: Some(2),
         selector: workload.selector(),
         strategy: Some(pods::surge_first()),
         template: PodTemplateSpec {
             metadata: Some(ObjectMeta { labels: Some(labels), ..ObjectMeta::default() }),
-            spec: Some(pod(workload, image, settings.clone(), istiod_priority)),
+            spec: Some(pod(workload, image, settings, istiod_priority)),
         },
         ..DeploymentSpec::default()
     };
     Deployment { metadata: workload.metadata(), spec: Some(spec), status: None }
 }
 
-fn pod(workload: &Workload, image: &str, settings: PodSettings, istiod_priority: Option<&str>) -> PodSpec {
-    let container = container(workload, image, &settings);
-    let mut spread = settings.topology_spread_constraints.unwrap_or_default();
+fn pod(workload: &Workload, image: &str, settings: &PodSettings, istiod_priority: Option<&str>) -> PodSpec {
+    let mut spread = settings.topology_spread_constraints.clone().unwrap_or_default();
     let over_nodes = pods::spread_over_nodes(workload.selector());
     if spread.iter().all(|theirs| theirs.topology_key != over_nodes.topology_key) {
         spread.push(over_nodes);
     }
-    let priority_class = settings.priority_class_name.filter(|class| !class.is_empty());
+    let pod = settings.pod(container(workload, image, settings));
     PodSpec {
         service_account_name: Some(workload.name.into()),
-        enable_service_links: Some(false),
-        security_context: Some(pods::restricted_pod()),
-        containers: vec![container],
-        affinity: settings.affinity,
-        image_pull_secrets: settings.image_pull_secrets,
-        node_selector: settings.node_selector,
-        tolerations: settings.tolerations,
         topology_spread_constraints: Some(spread),
-        priority_class_name: priority_class.or(istiod_priority.map(Into::into)),
-        ..PodSpec::default()
+        priority_class_name: pod.priority_class_name.clone().or(istiod_priority.map(Into::into)),
+        ..pod
     }
 }
 
@@ -118,15 +138,9 @@ fn container(workload: &Workload, image: &str, settings: &PodSettings) -> Contai
         protocol: Some("TCP".into()),
         ..ContainerPort::default()
     };
-    let own_env =
-        [from_field("POD_NAME", "metadata.name"), from_field("POD_NAMESPACE", "metadata.namespace")];
     Container {
-        name: workload.component.into(),
-        image: Some(image.into()),
-        image_pull_policy: settings.image_pull_policy.clone(),
         command: Some(vec![format!("/{}", workload.component)]),
         args: Some(vec![format!("--listen=:{}", workload.port)]),
-        env: Some(own_env.into_iter().chain(settings.env.clone()).collect()),
         ports: Some(vec![
             port("https", workload.port),
             port("metrics", METRICS_PORT),
@@ -134,9 +148,7 @@ fn container(workload: &Workload, image: &str, settings: &PodSettings) -> Contai
         ]),
         liveness_probe: Some(Probe { failure_threshold: Some(6), ..probe("/healthz") }),
         readiness_probe: Some(Probe { period_seconds: Some(2), ..probe("/readyz") }),
-        resources: settings.resources.clone(),
-        security_context: Some(pods::restricted_container()),
-        ..Container::default()
+        ..settings.container(image, workload.component)
     }
 }
 

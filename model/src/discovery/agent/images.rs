@@ -13,13 +13,21 @@ use mesh_api::{ClusterName, Finding, Reason, labels};
 use std::{collections::HashMap, sync::Arc};
 
 /// A cluster that is not listed keeps the Deployment that it has.
+pub type AgentImages = HashMap<ClusterName, AgentImage>;
+
+pub struct AgentImage {
+    pub name: String,
+    /// The cluster's link agent is seen to run with it.
+    pub is_running: bool,
+}
+
 pub fn choose(
     pass: &Pass,
     readers: &[(&Member, &AgentState)],
     settings: &AgentSettings,
     live: &Entries<Work>,
     publisher_health: impl Fn(&Member) -> Result<(), Finding>,
-) -> (HashMap<ClusterName, String>, Report) {
+) -> (AgentImages, Report) {
     let (mut candidates, mut images) = (Vec::new(), Vec::new());
     // The last good image may be of format 2, which has no publisher. A cluster that still runs it can tell.
     let mut last_good_has_publisher = false;
@@ -53,7 +61,8 @@ pub fn choose(
             // A release may change the rest of the pod too, so a cluster that waits gets none of it.
             Some(_) => rollout.settings_for(candidate, image).filter(|chosen| *chosen == image)?,
         };
-        Some((candidate.member.name.clone(), image.clone()))
+        let is_running = candidate.has == Some(revision(image)) && candidate.health.is_ok();
+        Some((candidate.member.name.clone(), AgentImage { name: image.clone(), is_running }))
     });
     (chosen.collect(), report)
 }

@@ -7,6 +7,7 @@ mod state;
 pub mod workload;
 
 pub use deployment::{PodSettings, Pods};
+pub use images::AgentImages;
 pub use state::{AgentState, CheckedReport};
 
 use crate::base::{Entry, Mesh, Observed, Work, check_applied};

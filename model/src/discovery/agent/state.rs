@@ -5,7 +5,9 @@ use crate::members::{Member, Pass};
 use crate::work::replicas;
 use jiff::Timestamp;
 use mesh_api::Serial;
-use mesh_api::link::{self, AgentReport, Failure, GatewayFault, LocalIstio, MAX_REPORT, Recipient, Slot};
+use mesh_api::link::{
+    self, AgentReport, CaRefusal, Failure, GatewayFault, LocalIstio, MAX_REPORT, Recipient, Slot,
+};
 use mesh_api::names::is_dns_subdomain;
 use std::collections::HashMap;
 
@@ -140,6 +142,11 @@ impl CheckedReport {
     /// Returns `None` until the link agent has looked at the selected nodes.
     pub fn nodes_have_addresses(&self, selector: &str) -> Option<bool> {
         self.report.gateway_nodes.as_ref()?.have_address(selector)
+    }
+
+    /// Why the link agent has refused the CA with this digest, if it has.
+    pub fn ca_refusal(&self, digest: &str) -> Option<CaRefusal> {
+        self.report.refused_ca.as_ref().filter(|refused| refused.digest == digest).map(|refused| refused.why)
     }
 
     pub fn istio(&self) -> Option<&LocalIstio> {

@@ -119,6 +119,13 @@ pub fn explain(failure: Failure, pass: &Pass, source: &Source) -> (String, Strin
                 "add a NetworkPolicy that admits its nodes to port {PORT} of the pods of Deployment {AGENT}"
             ),
         ),
+        Failure::Primary => (
+            "its istiod may be that cluster's control plane, through a Secret that we leave alone",
+            format!(
+                "take a remote cluster out of the mesh; for a primary, label that Secret {}=false",
+                mesh_api::labels::ISTIO_MULTICLUSTER
+            ),
+        ),
         Failure::Duplicate => (
             "another Secret there has its cluster ID",
             "take that ID out of that Secret, and out of whatever recreates it".into(),

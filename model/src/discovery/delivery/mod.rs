@@ -39,6 +39,7 @@ pub struct Delivered {
     pub report: Report,
     /// By cluster, why calls fail in a way that a change of its Istio may have caused.
     pub broken_calls: BTreeMap<ClusterName, Finding>,
+    pub images: agent::AgentImages,
 }
 
 pub fn plan(
@@ -77,7 +78,7 @@ pub fn plan(
         let mut problems =
             Vec::from_iter(check_applied(&works.apply(namespace::work(pass.mesh, member))).err());
         problems.extend(reader.deliver_direct_secrets(&shared, works, &mut report));
-        let (own, image) = (as_source(member), images.get(&member.name).map(String::as_str));
+        let (own, image) = (as_source(member), images.get(&member.name).map(|image| image.name.as_str()));
         let mut published = Ok(());
         match own {
             Some(source) if pass.mode() == Mode::Relayed => {
@@ -127,22 +128,22 @@ pub fn plan(
         has_agents: has_agents && pass.mode() == Mode::Direct,
         exposed_cas: Default::default(),
     });
-    Delivered { report, broken_calls }
+    Delivered { report, broken_calls, images }
 }
 
 /// What the other controllers need to know for a revocation.
 fn record_progress(pass: &Pass, readers: &[Reader], sources: &[Source], report: &mut Report) {
-    let awaited: Vec<_> = readers.iter().filter(|reader| is_waited_for(pass, reader.member)).collect();
-    for reader in &awaited {
+    for reader in readers.iter().filter(|reader| is_waited_for(pass, reader.member)) {
         report.requeue_at(pass.identity(reader.member).and_then(|identity| identity.secure_by));
     }
     for source in sources {
         let Ok(secret) = &source.secret else { continue };
         report.requeue_at(secret.not_after);
-        let its_readers = awaited.iter().filter(|reader| reader.member.discovers(source.member));
-        let readers_progress = its_readers.map(|reader| reader.progress(source, secret));
+        report.requeue_at(gate::sending_ends(pass, source.member));
+        let its_readers = readers.iter().filter(|reader| reader.member.discovers(source.member));
+        let progress = its_readers.map(|reader| (reader.member, reader.progress(source, secret)));
         report.records_of(&source.member.name).delivery =
-            gate::progress(pass, source.member, secret.serial, readers_progress);
+            gate::progress(pass, source.member, secret.serial, progress);
     }
 }
 

@@ -1,10 +1,17 @@
 //! manifestwork-controller's part: which tokens a reader may be sent, and how far a successor has come.
 
-use super::{exposure::has_old_grant, phase::Records};
+use super::{
+    exposure::has_old_grant,
+    phase::{Records, is_waited_for},
+};
 use crate::discovery::pacing::Delay;
 use crate::members::{Member, Pass};
+use jiff::{SignedDuration, Timestamp};
 use mesh_api::records::{DeliveryRecord, IdentityRecord};
 use mesh_api::{Controller, Serial};
+
+/// This is half of the longest time between two rounds, so that no run of rounds keeps a deadline from starting.
+const MAX_SENDING: SignedDuration = SignedDuration::from_mins(5);
 
 /// Decides which tokens one reader may be sent. A token that the reader already has always stays.
 pub struct Gate<'a> {
@@ -80,22 +87,33 @@ pub enum TokenProgress {
 }
 
 /// Moves an identity from `Delivering` to `Applying` and on. `staged` is the identity in the staged Secret.
-/// `readers_progress` covers only the readers that are waited for.
-pub fn progress(
+/// `readers` has each of the source's readers.
+pub fn progress<'a>(
     pass: &Pass,
     source: &Member,
     staged: Serial,
-    readers_progress: impl Iterator<Item = TokenProgress>,
+    readers: impl Iterator<Item = (&'a Member, TokenProgress)>,
 ) -> Option<DeliveryRecord> {
     let oldest = *pass.identity(source)?.retiring.first()?;
     if staged <= oldest {
         return None;
     }
-    match readers_progress.min().unwrap_or(TokenProgress::Applied) {
-        TokenProgress::Unsent => None,
-        TokenProgress::Blocked | TokenProgress::Sent => {
-            Some(DeliveryRecord { serial: staged, applied: false })
+    let (mut slowest, mut offline) = (TokenProgress::Applied, false);
+    for (reader, progress) in readers {
+        offline |= reader.is_offline() && progress != TokenProgress::Applied;
+        if is_waited_for(pass, reader) {
+            slowest = slowest.min(progress);
         }
-        TokenProgress::Applied => Some(DeliveryRecord { serial: staged, applied: true }),
     }
+    let is_overdue = sending_ends(pass, source).is_some_and(|end| end <= pass.now);
+    if slowest == TokenProgress::Unsent && !is_overdue {
+        return None;
+    }
+    Some(DeliveryRecord { serial: staged, applied: slowest == TokenProgress::Applied, offline })
+}
+
+/// When the deadline starts even though some reader's work lacks the successor. A webhook, a quota or the reader
+/// itself can keep it out for good.
+pub fn sending_ends(pass: &Pass, source: &Member) -> Option<Timestamp> {
+    Some(pass.staged(source)?.handover?.moved? + MAX_SENDING)
 }

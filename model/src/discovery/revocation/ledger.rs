@@ -18,6 +18,9 @@ use std::time::Duration;
 /// A round that waits for one cluster delays the next for no longer than this.
 pub const MAX_ROUND_WAIT: SignedDuration = SignedDuration::from_mins(10);
 
+/// How long a reader that is merely offline keeps its links through another cluster's departure.
+const OFFLINE_GRACE: SignedDuration = SignedDuration::from_hours(24);
+
 #[derive(Clone, Copy)]
 pub struct Timing {
     /// How long an exposed identity waits for reachable readers that have not applied its successor.
@@ -42,12 +45,15 @@ impl<'a> Ledger<'a> {
         for (member, record) in &mut ledger.entries {
             record.direct_until = direct_until(pass, member, record, timing);
         }
-        let is_requested = ledger.take_request(pass);
-        // Without secret-controller, nobody would move to a successor.
+        // Without secret-controller, nobody would move to a successor. A request waits until that is on.
         if !pass.is_enabled(Controller::Secret) {
             ledger.entries.iter_mut().for_each(|(_, record)| record.exposed = false);
+            if pass.mesh.status.revocation.is_none() {
+                ledger.take_request(pass);
+            }
             return ledger;
         }
+        let is_requested = ledger.take_request(pass);
         for (member, record) in &mut ledger.entries {
             if let Some(records) = Records::of(pass, member) {
                 retire(member, &records, record, timing, pass.now);
@@ -62,7 +68,7 @@ impl<'a> Ledger<'a> {
             let earliest = if leaves_direct { None } else { ledger.earliest_next_round(pass, timing) };
             match earliest.max(restored) {
                 Some(due) if pass.now < due && !is_requested => ledger.next_round = Some(due),
-                _ => ledger.start_round(pass),
+                _ => ledger.start_round(pass, is_requested),
             }
         }
         ledger
@@ -172,14 +178,24 @@ impl<'a> Ledger<'a> {
         let started = self.revocation.started?;
         let after_interval = after(started, timing.revocation_interval);
         let is_running = (self.entries.iter()).any(|(member, record)| {
-            member.is_source && is_waited_for(pass, member) && !record.retiring.is_empty()
+            let awaits_only_the_offline = pass
+                .delivery(member)
+                .is_some_and(|it| it.offline && it.applied && it.serial == record.serial);
+            member.is_source
+                && is_waited_for(pass, member)
+                && !record.retiring.is_empty()
+                && !awaits_only_the_offline
         });
         Some(if is_running { after_interval.max(started + MAX_ROUND_WAIT) } else { after_interval })
     }
 
     /// Moves identities from `Exposed` to `Securing`.
-    fn start_round(&mut self, pass: &Pass) {
+    fn start_round(&mut self, pass: &Pass, is_requested: bool) {
         for (_, record) in self.entries.iter_mut().filter(|(_, record)| record.exposed) {
+            // A later round prolongs no earlier one.
+            if is_requested || record.retiring.is_empty() {
+                record.offline_until = (!is_requested).then(|| pass.now + OFFLINE_GRACE);
+            }
             add_successor(record, pass.now);
         }
         self.revocation.rounds += 1;
@@ -201,8 +217,7 @@ fn retire(member: &Member, records: &Records, next: &mut IdentityRecord, timing:
         false => next.secure_by.or(Some(after(now, timing.revocation_deadline))),
     };
     let Some(&oldest) = next.retiring.first() else {
-        next.since = None;
-        next.deadline = None;
+        (next.since, next.deadline, next.offline_until) = (None, None, None);
         return;
     };
     next.deadline = match (next.deadline, records.delivery) {
@@ -212,6 +227,13 @@ fn retire(member: &Member, records: &Records, next: &mut IdentityRecord, timing:
         }
         _ => None,
     };
+    // A reader that comes back has the usual time to catch up, but no more than was left.
+    if let Some(deadline) = &mut next.deadline {
+        deadline.at = match records.offline_until() {
+            Some(until) => deadline.at.max(until),
+            None => deadline.at.min(after(now, timing.revocation_deadline)),
+        };
+    }
 }
 
 fn add_successor(record: &mut IdentityRecord, now: Timestamp) {

@@ -29,7 +29,7 @@
 //! | `Securing` | rbac, in [`grants`](crate::discovery::grants) | A work that grants the successor and takes Secrets from the old identity. Then `grant.serial` | The cluster has applied that work | The user does it, and labels the successor `granted` |
 //! | | secret, in [`handover`] | `staged.handover.secured` | `grant.serial` is the successor's | There is no revocation |
 //! | `Queued` | secret, in [`handover`] | `staged.serial`. Then the successor's token in the staged Secret | The source is reachable. *The barrier:* no reachable member is `Securing`. The other sources of its work are ready, or the round is ten seconds old. While there are direct secrets, the work before is done or a minute old | |
-//! | `Delivering` | manifestwork, in [`gate`] | That token in each reader's work. Then `delivery.serial` | *The gate:* that reader is not `Securing`, has nothing left of an earlier membership, and msa has recorded its link | The phase is skipped |
+//! | `Delivering` | manifestwork, in [`gate`] | That token in each reader's work. Then `delivery.serial`, or after five minutes in any case | *The gate:* that reader is not `Securing`, has nothing left of an earlier membership, and msa has recorded its link | The phase is skipped |
 //! | `Applying` | msa, then manifestwork | `identity.deadline`, then `delivery.applied` | Every reachable reader has applied its work, and its link agent reports the successor in use | Only the deadline ends the phase |
 //! | `Replaced`, `Unused` | msa, in [`ledger`] | The serial leaves `identity.retiring`. Then its account is deleted | For `Replaced`, the source is reachable | |
 //!
@@ -37,7 +37,8 @@
 //! what the leaver read is exposed. That is not so where the rights are not ours to know: with a changed
 //! role, with the user's RBAC, or during a [change of mode](crate::discovery::mode_change).
 //!
-//! An offline member delays no other, neither at the barrier nor as a reader. Nor does one that is still
+//! After a departure, a reader that is offline keeps its identity until `identity.offlineUntil`, a day later. A user's
+//! request does not wait for it. It delays no other step, neither at the barrier nor as a reader. Nor does one that is still
 //! `Securing` at `identity.secureBy`, one deadline after the round began. The gate makes up for that: it
 //! sends such a member no successor until that is secured too. Its own identity stays until it is back. A
 //! member that nobody reads any more needs no successor, and its accounts are deleted at once.

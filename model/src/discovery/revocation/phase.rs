@@ -6,6 +6,9 @@ use jiff::Timestamp;
 use mesh_api::records::{DeliveryRecord, HandoverRecord, IdentityRecord, StagedRecord};
 use mesh_api::{Controller, Serial};
 
+/// Of one source's identities, for readers that are offline. A cluster that keeps leaving starts a round each minute.
+const MAX_KEPT: usize = 3;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
     /// The identity is the cluster's newest, and nobody has its token who should not.
@@ -43,9 +46,11 @@ impl<'a> Records<'a> {
         let delivery = match pass.is_enabled(Controller::Manifestwork) {
             true => pass.delivery(member),
             // The user delivers what is staged, and nobody tells us when that has arrived.
-            false => staged
-                .and_then(|staged| staged.serial)
-                .map(|serial| DeliveryRecord { serial, applied: false }),
+            false => staged.and_then(|staged| staged.serial).map(|serial| DeliveryRecord {
+                serial,
+                applied: false,
+                offline: false,
+            }),
         };
         Some(Self {
             is_source: member.is_source,
@@ -68,6 +73,16 @@ impl<'a> Records<'a> {
             || self.handover().is_some_and(|handover| handover.secured)
     }
 
+    /// Until when the oldest identities stay, if a reader that is offline still needs one of them.
+    pub fn offline_until(&self) -> Option<Timestamp> {
+        if self.delivery?.offline { self.identity.offline_until } else { None }
+    }
+
+    fn is_kept_for_offline_readers(&self, serial: Serial) -> bool {
+        self.offline_until().is_some()
+            && self.identity.retiring.iter().take(MAX_KEPT).any(|kept| *kept == serial)
+    }
+
     /// The newest identity whose token may have left the hub.
     fn staged_serial(&self) -> Option<Serial> {
         self.staged?.serial
@@ -84,7 +99,7 @@ impl<'a> Records<'a> {
     }
 }
 
-/// Nobody waits for a member that is offline, or that is still `Securing` at its deadline.
+/// No step of a round waits for a member that is offline, or that is still `Securing` at its deadline.
 pub fn is_waited_for(pass: &Pass, member: &Member) -> bool {
     let is_overdue = |records: Records| {
         !records.is_secured() && records.identity.secure_by.is_some_and(|time| time <= pass.now)
@@ -106,7 +121,13 @@ impl Phase {
             return Self::Replaced;
         }
         match (records.delivery, records.staged_serial()) {
-            (Some(delivery), _) if serial < delivery.serial && delivery.applied => Self::Replaced,
+            (Some(delivery), _)
+                if serial < delivery.serial
+                    && delivery.applied
+                    && !records.is_kept_for_offline_readers(serial) =>
+            {
+                Self::Replaced
+            }
             (Some(delivery), _) if serial < delivery.serial => Self::Applying,
             (_, Some(staged)) if serial < staged => Self::Delivering,
             _ if records.is_secured() => Self::Queued,

@@ -1,5 +1,6 @@
 //! Tells the user how far revocation has come.
 
+use super::phase::Records;
 use super::{
     exposure::has_old_grant,
     ledger::{Ledger, serials},
@@ -37,8 +38,11 @@ impl Progress {
             .collect();
         pending.sort_by_key(|(member, _)| !member.is_offline());
 
-        let named: Vec<_> =
-            pending.iter().take(CLUSTERS_NAMED).map(|(member, record)| describe(member, record)).collect();
+        let named: Vec<_> = pending
+            .iter()
+            .take(CLUSTERS_NAMED)
+            .map(|(member, record)| describe(pass, member, record))
+            .collect();
         let finding = match (pending.len(), ledger.revocation.rounds) {
             (0, 0) => None,
             (0, round) => Some(Reason::Revoked.because(format!("round {round} is complete"))),
@@ -52,11 +56,19 @@ impl Progress {
     }
 }
 
-fn describe(member: &Member, record: &IdentityRecord) -> String {
+fn describe(pass: &Pass, member: &Member, record: &IdentityRecord) -> String {
     let name = &member.name;
     match record.deadline {
         _ if member.is_offline() => format!("{name} (offline)"),
         _ if record.exposed => format!("{name} (in the next round)"),
+        Some(deadline)
+            if Records::of(pass, member).is_some_and(|records| records.offline_until().is_some()) =>
+        {
+            format!(
+                "{name} (waiting for an offline reader until {:.0}, unless you run `kubectl mesh revoke`)",
+                deadline.at
+            )
+        }
         Some(deadline) => format!("{name} (waiting for its readers until {:.0})", deadline.at),
         None => name.to_string(),
     }

@@ -8,6 +8,7 @@ use mesh_api::records::IdentityRecord;
 use mesh_api::{ConditionType, Controller, Mode, ObjectKey, Reason, Serial, labels};
 use serde_json::{Value, from_value, json};
 
+const DAY: i64 = 24 * 3600;
 const ABC: &[&str] = &["a", "b", "c"];
 
 fn star() -> Value {
@@ -197,6 +198,8 @@ fn an_offline_member_keeps_its_identity_and_gets_no_successor() {
     fixture.set_online("away", false);
     fixture.leave("leaver");
     fixture.converge();
+    fixture.advance(DAY);
+    fixture.converge();
     assert_eq!([phase(&fixture, "a"), phase(&fixture, "away")], [Phase::Current, Phase::Securing]);
     let revoked = fixture.says(ConditionType::Revoked);
     assert!(revoked.message.ends_with("1 of 3 clusters still have an exposed identity: away (offline)"));
@@ -323,4 +326,71 @@ fn a_join_during_a_relayed_round_starts_no_other() {
         fixture.advance(3600);
     }
     assert_eq!(fixture.status().revocation.as_ref().unwrap().rounds, 1);
+}
+
+#[test]
+fn an_offline_reader_keeps_its_links_through_a_departure_for_a_day_unless_a_person_revokes() {
+    type Ending = fn(&mut Fixture);
+    let endings: [(&str, Ending); 3] = [
+        ("it is back", |fixture| fixture.set_online("away", true)),
+        ("a day has passed", |fixture| fixture.advance(3600)),
+        ("revoke", |fixture| {
+            fixture.patch_mesh(json!({"metadata": {"annotations": {labels::ROTATE_IDENTITIES: "now"}}}))
+        }),
+    ];
+    for (name, end) in endings {
+        let mut fixture = Fixture::in_mode(Mode::Relayed, &["a", "b", "away", "leaver"]);
+        fixture.converge();
+        let held = fixture.spoke("away").tokens_in_use();
+        fixture.set_online("away", false);
+        fixture.leave("leaver");
+        for seconds in [0, 10, 3600, DAY - 7200] {
+            fixture.advance(seconds);
+            fixture.converge();
+            assert!(fixture.spoke("a").accepts(&held["a"]), "{name}");
+        }
+        assert!(
+            fixture.says(ConditionType::Revoked).message.contains("a (waiting for an offline reader until")
+        );
+        end(&mut fixture);
+        for seconds in [0, 10] {
+            fixture.advance(seconds);
+            fixture.converge_checking(|fixture| {
+                let uses = &fixture.spokes["away"].tokens_in_use()["a"];
+                assert!(name != "it is back" || fixture.spokes["a"].accepts(uses));
+            });
+        }
+        assert!(!fixture.spoke("a").accepts(&held["a"]), "{name}");
+    }
+}
+
+#[test]
+fn a_cluster_that_keeps_leaving_piles_up_no_identities_for_an_offline_reader() {
+    let mut fixture = Fixture::in_mode(Mode::Relayed, &["a", "b", "away", "leaver"]);
+    fixture.converge();
+    fixture.set_online("away", false);
+    for _ in 0..6 {
+        for set in ["default", "fleet"] {
+            fixture.label("leaver", labels::CLUSTER_SET, set);
+            fixture.converge();
+            fixture.advance(70);
+            fixture.converge();
+        }
+    }
+    assert_eq!((rounds(&fixture), identity(&fixture, "a").retiring.len()), (6, 3));
+}
+
+#[test]
+fn a_reader_whose_work_cannot_be_written_does_not_keep_the_deadline_from_starting() {
+    let mut fixture = Fixture::in_mode(Mode::Relayed, &["a", "b", "refused", "leaver"]);
+    fixture.converge();
+    let held = fixture.spoke("leaver").tokens_in_use();
+    fixture.unwritable = Some("refused".into());
+    fixture.leave("leaver");
+    for seconds in [0, 10, 300, 3600] {
+        assert!(fixture.spoke("a").accepts(&held["a"]));
+        fixture.advance(seconds);
+        fixture.converge();
+    }
+    assert!(!fixture.spoke("a").accepts(&held["a"]));
 }

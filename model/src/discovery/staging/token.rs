@@ -20,7 +20,7 @@ pub struct TokenSecret {
 impl View for TokenSecret {
     type Object = Secret;
     /// A cluster can make each Secret a megabyte.
-    const PAGE: u32 = 25;
+    const PAGE: u32 = 10;
 
     fn of(secret: Secret) -> Self {
         let data = secret.data.unwrap_or_default();

@@ -3,7 +3,7 @@ use crate::base::{ca_usage::CaUsage, staged::Data};
 use crate::fixture::{Ca, data_of};
 use crate::link_agent::{objects, secrets::SEALING_KEY_NAME};
 use k8s_openapi::ByteString;
-use mesh_api::link::{CACERTS, SEALED_CA, SealingKey};
+use mesh_api::link::{CACERTS, CaRefusal, ROOT_REQUEST, SEALED_CA, SealingKey};
 use mesh_api::ocm::work::{DataPart, Manifest};
 use mesh_api::staged::{CA_CHAIN, CA_KEY, CA_ROOT};
 use mesh_api::{Controller, MeshKey, Mode, labels};
@@ -28,6 +28,7 @@ fn send(cluster: &mut Cluster, ca: &Data) {
 
 fn sent(ca: &Data) -> Cluster {
     let mut cluster = Cluster::new();
+    cluster.now = "2030-01-01T00:00:00Z".parse().unwrap();
     send(&mut cluster, ca);
     cluster
 }
@@ -128,4 +129,84 @@ fn a_work_that_takes_an_unused_cacerts_back_stays_its_owner() {
     cluster.settle();
     assert_eq!(owners(&mut cluster), ["work", "sent"]);
     assert_eq!(cluster.settle(), "");
+}
+
+fn with_roots(mut ca: Data, roots: &[&Ca]) -> Data {
+    ca.insert(CA_ROOT.into(), ByteString(roots.iter().map(|root| root.pem()).collect::<String>().into()));
+    ca
+}
+
+/// `request` is the second at which a person last named a root, and whether with `Immediate`.
+fn offer(cluster: &mut Cluster, ca: &Data, request: Option<(i64, bool)>) -> Result<(), CaRefusal> {
+    let before = cluster.secrets.get(CACERTS).map(data_of);
+    send(cluster, ca);
+    if let Some((second, immediate)) = request {
+        let request = json!({"at": jiff::Timestamp::from_second(second).unwrap(), "immediate": immediate});
+        cluster.metadata(SEALED_CA)["annotations"] = json!({ROOT_REQUEST: request.to_string()});
+    }
+    cluster.settle();
+    let refusal = cluster.report(None, &Default::default()).refused_ca.map(|refused| refused.why);
+    assert_eq!(
+        cluster.secrets.get(CACERTS).map(data_of),
+        if refusal.is_some() { before } else { Some(ca.clone()) }
+    );
+    refusal.map_or(Ok(()), Err)
+}
+
+#[test]
+fn a_bad_ca_is_refused_and_the_good_one_stays() {
+    let (root, stranger) = (Ca::root(2040), Ca::root(2040));
+    let with = |key: &str, text: &str| {
+        let mut ca = ca_under(&root);
+        ca.insert(key.into(), ByteString(text.into()));
+        ca
+    };
+    let expired = root.child("old", 2029);
+    let mut expired_ca = with(CA_CHAIN, &expired.pem());
+    expired_ca.insert(CA_KEY.into(), ByteString(expired.key().into()));
+    let mut cluster = sent(&ca_under(&root));
+    cluster.settle();
+    for (ca, why) in [
+        (with(CA_CHAIN, &root.pem()[..200]), CaRefusal::Unusable),
+        (with(CA_ROOT, ""), CaRefusal::Unusable),
+        (with(CA_ROOT, &stranger.pem()), CaRefusal::Unusable),
+        (with(CA_KEY, &stranger.key()), CaRefusal::Unusable),
+        (expired_ca, CaRefusal::Expired),
+        (ca_under(&stranger), CaRefusal::SkipsOverlap),
+    ] {
+        assert_eq!(offer(&mut cluster, &ca, None), Err(why));
+    }
+    cluster.now = jiff::Timestamp::UNIX_EPOCH;
+    assert_eq!(offer(&mut cluster, &ca_under(&root), None), Err(CaRefusal::NotYetValid));
+}
+
+#[test]
+fn only_a_later_request_brings_a_dropped_root_back_or_skips_an_overlap() {
+    let (old, new, third) = (Ca::root(2040), Ca::root(2040), Ca::root(2040));
+    let (adding, signing) =
+        (with_roots(ca_under(&old), &[&old, &new]), with_roots(ca_under(&new), &[&old, &new]));
+    let mut cluster = sent(&ca_under(&old));
+    cluster.settle();
+    for (case, (ca, request, expected)) in [
+        (&signing, Some((10, false)), Err(CaRefusal::SkipsOverlap)),
+        (&adding, Some((10, false)), Ok(())),
+        (&ca_under(&new), Some((10, false)), Err(CaRefusal::SkipsOverlap)),
+        (&signing, Some((10, false)), Ok(())),
+        (&ca_under(&new), Some((10, false)), Ok(())),
+        // These are the backups of each earlier time.
+        (&ca_under(&old), None, Err(CaRefusal::DroppedRoot)),
+        (&ca_under(&old), Some((5, true)), Err(CaRefusal::DroppedRoot)),
+        (&signing, Some((10, false)), Err(CaRefusal::DroppedRoot)),
+        (&ca_under(&third), Some((5, true)), Err(CaRefusal::SkipsOverlap)),
+        // And these are people.
+        (&ca_under(&old), Some((20, false)), Err(CaRefusal::SkipsOverlap)),
+        (&signing, Some((20, false)), Ok(())),
+        (&ca_under(&third), Some((30, true)), Ok(())),
+        (&ca_under(&old), Some((40, true)), Ok(())),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        assert_eq!(offer(&mut cluster, ca, request), expected, "{case}");
+    }
 }

@@ -32,6 +32,7 @@ pub struct Cluster {
     pub relay_url: &'static str,
     pub hop_obstacle: Option<Failure>,
     pub ca_usage: CaUsage,
+    pub serves_remotes: bool,
     pub now: Timestamp,
     /// The answer to every update, and every creation of a remote secret, real or dry.
     pub refusal: Option<(u16, RefusalKind)>,
@@ -61,13 +62,14 @@ impl Cluster {
             relay_url: "https://relay",
             hop_obstacle: None,
             ca_usage: CaUsage::default(),
+            serves_remotes: false,
             now: Timestamp::UNIX_EPOCH,
             refusal: None,
             admission: Admission::default(),
             generated: 0,
         };
         let identity = RelayIdentity { certificate: "c".into(), key: "k".into(), token: "t".into() };
-        cluster.store(objects::identity("uid", &identity));
+        cluster.store(objects::identity("uid", &identity, &cluster.settings));
         cluster
     }
 
@@ -129,7 +131,7 @@ impl Cluster {
     pub fn pass(&mut self) -> Option<Vec<String>> {
         let secrets = self.entries();
         let due = plan(&Snapshot {
-            inventory: &Inventory::new(&self.settings, &secrets),
+            inventory: &self.inventory(&secrets),
             findings: &self.findings,
             gateways: &self.gateways,
             admission: &self.admission,
@@ -170,13 +172,7 @@ impl Cluster {
             hop_obstacle: self.hop_obstacle,
             gateway_nodes: None,
         };
-        report::compose(
-            &Inventory::new(&self.settings, &self.entries()),
-            &self.admission,
-            &seen,
-            previous,
-            self.now,
-        )
+        report::compose(&self.inventory(&self.entries()), &self.admission, &seen, previous, self.now)
     }
 
     pub fn report_text(&self) -> String {
@@ -190,12 +186,9 @@ impl Cluster {
             Write::DryRun(_) => return None,
             Write::Create(secret) => format!("create {}", self.store(secret)),
             Write::Update(_, secret) => format!("update {}", self.store(secret)),
-            Write::Amend(live, data, owners) => {
+            Write::Amend(live, amendment) => {
                 let name = &live.meta.key.name;
-                self.metadata(name)["ownerReferences"] = json!(owners);
-                for (key, value) in data.unwrap_or_default() {
-                    self.secrets.get_mut(name).unwrap()["data"][key] = json!(value);
-                }
+                crate::fixture::merge_patch(self.secrets.get_mut(name).unwrap(), amendment.to_patch());
                 format!("amend {name}")
             }
             Write::Delete(live) if live.meta.has_finalizers => {
@@ -206,13 +199,13 @@ impl Cluster {
                 self.secrets.remove(&live.meta.key.name);
                 format!("delete {}", live.meta.key.name)
             }
-            Write::AddIstioLabel(live) => {
+            Write::SwitchOn(live) => {
                 self.metadata(&live.meta.key.name)["labels"][labels::ISTIO_MULTICLUSTER] = json!("true");
-                format!("label {}", live.meta.key.name)
+                format!("switch on {}", live.meta.key.name)
             }
-            Write::RemoveIstioLabel(live) => {
-                self.metadata(&live.meta.key.name)["labels"][labels::ISTIO_MULTICLUSTER] = json!("");
-                format!("unlabel {}", live.meta.key.name)
+            Write::SwitchOff(live) => {
+                self.metadata(&live.meta.key.name)["labels"][labels::ISTIO_MULTICLUSTER] = json!("false");
+                format!("switch off {}", live.meta.key.name)
             }
         })
     }
@@ -229,6 +222,12 @@ impl Cluster {
         let name = secret.metadata.name.clone().unwrap();
         self.secrets.insert(name.clone(), json!(secret));
         name
+    }
+
+    fn inventory<'a>(&'a self, secrets: &'a Entries<LocalSecret>) -> Inventory<'a> {
+        let mut inventory = Inventory::new(&self.settings, secrets);
+        inventory.serves_remotes = self.serves_remotes;
+        inventory
     }
 
     fn entries(&self) -> Entries<LocalSecret> {

@@ -50,7 +50,14 @@ fn another_holder_of_the_id_is_replaced_awaited_or_reported() {
     let (linked, waiting) = (r#"{"using":{"0":[0]}}"#, r#"{"using":{"0":[0]},"withoutSecret":[0]}"#);
     let duplicate = r#""withoutSecret":[0],"failing":{"duplicate":[0]},"duplicates":{"0":"#;
     for (name, labels, keys, direct_secrets, writes, reported) in [
-        (DIRECT, hand_made(), &["east"][..], true, replaced, linked),
+        (
+            DIRECT,
+            hand_made(),
+            &["east"][..],
+            true,
+            "switch off istio-remote-secret-east, create remote-east-1",
+            linked,
+        ),
         (DIRECT, from_hub("true"), &["east"], false, replaced, linked),
         (DIRECT, from_hub("true"), &["east"], true, "", waiting),
         (DIRECT, from_hub(""), &["east"], true, "create remote-east-1", linked),
@@ -83,7 +90,7 @@ fn a_hand_made_secret_stays_while_the_link_fails() {
     );
     assert_eq!(cluster.settle(), "create last-good-east");
     cluster.prove("east");
-    assert_eq!(cluster.settle(), "delete istio-remote-secret-east, create remote-east-1");
+    assert_eq!(cluster.settle(), "switch off istio-remote-secret-east, create remote-east-1");
 }
 
 #[test]
@@ -96,7 +103,7 @@ fn a_hand_made_secret_stays_while_istiod_cannot_reach_the_relay() {
     assert_eq!(cluster.settle(), "create last-good-east");
     assert_eq!(cluster.report_text(), r#"{"using":{"0":[0]},"withoutSecret":[0],"failing":{"egress":[0]}}"#);
     cluster.hop_obstacle = None;
-    assert_eq!(cluster.settle(), "delete istio-remote-secret-east, create remote-east-1");
+    assert_eq!(cluster.settle(), "switch off istio-remote-secret-east, create remote-east-1");
 }
 
 #[test]
@@ -108,7 +115,7 @@ fn a_source_cannot_replace_the_hand_made_secret_of_another_cluster_by_taking_its
         cluster.secrets.get_mut(DIRECT).unwrap()["data"]["east"] = json!(ByteString(kubeconfig.into()));
         cluster.list("west", "east", 0);
         cluster.prove("west");
-        assert_eq!(cluster.settle().contains(&format!("delete {DIRECT}")), is_replaced, "{server}");
+        assert_eq!(cluster.settle().contains(&format!("switch off {DIRECT}")), is_replaced, "{server}");
         assert_eq!(cluster.report_text().contains("duplicate"), !is_replaced, "{server}");
     }
 }
@@ -254,7 +261,7 @@ fn an_unlisted_source_stays_for_the_grace_which_starts_again_each_time() {
 
 #[test]
 fn the_way_back_deletes_ours_before_istiod_sees_the_direct_secret() {
-    let handed_back = "delete remote-east-1, label istio-remote-secret-east";
+    let handed_back = "delete remote-east-1, switch on istio-remote-secret-east";
     for istio_label in ["", "true"] {
         let mut cluster = Cluster::linked();
         cluster.settings.mode = Mode::Direct;
@@ -384,4 +391,50 @@ fn no_gateway_is_waited_for_on_one_network_or_to_replace_a_secret() {
     cluster.settle();
     cluster.secrets.remove(DIRECT);
     assert_eq!(cluster.settle(), "create remote-east-1");
+}
+
+#[test]
+fn a_primary_keeps_the_hand_made_secret_through_which_it_may_serve_a_remote() {
+    let mut cluster = Cluster::new();
+    cluster.serves_remotes = true;
+    cluster.add(DIRECT, hand_made(), &["east"]);
+    cluster.list("east", "east", 0);
+    cluster.prove("east");
+    assert_eq!(cluster.settle(), "create last-good-east");
+    assert!(cluster.report_text().contains(r#""failing":{"primary":[0]}"#));
+    cluster.metadata(DIRECT)["labels"][labels::ISTIO_MULTICLUSTER] = json!("false");
+    assert_eq!(cluster.settle(), "create remote-east-1");
+}
+
+#[test]
+fn secrets_that_have_lost_their_owner_get_it_back() {
+    let mut cluster = Cluster::linked();
+    let before = cluster.secrets.clone();
+    cluster.secrets.values_mut().for_each(|secret| secret["metadata"]["ownerReferences"] = json!([]));
+    assert_eq!(cluster.settle(), "amend last-good-east, amend remote-east-1, amend relay-identity");
+    for (name, secret) in before {
+        assert_eq!(cluster.metadata(&name)["ownerReferences"], secret["metadata"]["ownerReferences"]);
+    }
+}
+
+#[test]
+fn an_identity_that_peers_could_read_is_renewed_once_they_no_longer_can() {
+    use crate::link_agent::{
+        objects,
+        secrets::{LocalSecret, RelayIdentity},
+    };
+    let identity = RelayIdentity { certificate: "c".into(), key: "k".into(), token: "t".into() };
+    let mut settings = Cluster::new().settings;
+    let made = |settings: &_| {
+        crate::fixture::entry::<LocalSecret>(json!(objects::identity("uid", &identity, settings))).meta
+    };
+    let safe = made(&settings);
+    settings.direct_secrets = true;
+    let exposed = made(&settings);
+    settings.direct_secrets = false;
+    assert!(!objects::must_renew_identity(&exposed, &settings), "its role is still wide");
+    settings.renew_key_after = Some(jiff::Timestamp::UNIX_EPOCH);
+    let renewals =
+        [&exposed, &safe, &made(&settings)].map(|meta| objects::must_renew_identity(meta, &settings));
+    assert_eq!(renewals, [true, false, false]);
 }

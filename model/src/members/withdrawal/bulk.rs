@@ -4,8 +4,9 @@ use super::{
     change::{Change, applied},
     loss::Loss,
 };
-use mesh_api::roster::{Cause, Roster};
+use mesh_api::roster::{Cause, Roster, Taken};
 use mesh_api::spec::DeletionPolicy;
+use std::collections::BTreeSet;
 
 pub struct Holds {
     on_the_admins: bool,
@@ -60,5 +61,33 @@ fn is_bulk(roster: &Roster, changes: &[Change], counts: fn(Cause) -> bool) -> bo
         (lost.amount.gateways, had.amount.gateways),
     ];
     let is_half = kinds.into_iter().any(|(lost, had)| lost > 0 && lost * 2 >= had);
-    after.clusters.is_empty() || (is_half && !lost.is_one_clusters())
+    let is_large = is_half || takes_a_fifth_of_the_clusters(roster, changes, counts, had.amount.clusters);
+    after.clusters.is_empty() || (is_large && !lost.is_one_clusters())
+}
+
+/// A cluster counts if it leaves, or if its labels take links of the topology from it.
+fn takes_a_fifth_of_the_clusters(
+    roster: &Roster,
+    changes: &[Change],
+    counts: fn(Cause) -> bool,
+    all: i64,
+) -> bool {
+    let drops_its_cluster = |change: &&Change| match change {
+        Change::Terms(name, _, terms) => {
+            roster.clusters.get(name).is_some_and(|it| it.terms.links != terms.links)
+        }
+        other => matches!(other, Change::Departure(..)),
+    };
+    let dropped_its_cluster = |taken: &&Taken| {
+        taken.loss.clusters > 0 || (taken.cause == Cause::Relabelled && taken.loss.links > 0)
+    };
+    let waiting = changes
+        .iter()
+        .filter(|change| counts(change.cause()))
+        .filter(drops_its_cluster)
+        .filter_map(Change::cluster);
+    let recent = roster.recent.iter().filter(|taken| counts(taken.cause)).filter(dropped_its_cluster);
+    let clusters =
+        BTreeSet::from_iter(waiting.chain(recent.filter_map(|taken| taken.cluster.as_ref()))).len();
+    clusters >= 2 && i64::try_from(clusters * 5).is_ok_and(|fivefold| fivefold >= all)
 }

@@ -80,7 +80,17 @@ impl Change {
                 String::new()
             }
         };
-        Wait { cluster: self.cluster().cloned(), cause: self.cause(), digest, since: now, held: false }
+        let links = if let Self::Topology(_, links) = self { links.clone() } else { BTreeMap::new() };
+        Wait { cluster: self.cluster().cloned(), cause: self.cause(), digest, since: now, held: false, links }
+    }
+
+    /// The change as it has been asked for throughout its wait. A label that was changed meanwhile takes nothing
+    /// along with a new topology, and then has a wait of its own.
+    pub fn as_waited_for(&self, wait: &Wait) -> Self {
+        match self {
+            Self::Topology(topology, _) => Self::Topology(topology.clone(), wait.links.clone()),
+            other => other.clone(),
+        }
     }
 
     /// A cluster's terms name links of the old topology, so a new topology must come after them.

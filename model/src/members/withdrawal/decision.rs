@@ -42,7 +42,12 @@ impl<'a> Decision<'a> {
                 // This change no longer needs confirmation, so its delay starts again. Otherwise a user who puts
                 // clusters back one by one would lose the last one at once.
                 Some(earlier) if earlier.held && !wait.held => {}
-                Some(earlier) => wait.since = earlier.since,
+                Some(earlier) => {
+                    wait.since = earlier.since;
+                    for (cluster, links) in &mut wait.links {
+                        *links = links.union(earlier.links.get(cluster).copied().unwrap_or_default());
+                    }
+                }
                 None => has_grown = true,
             }
             waits.push(wait);
@@ -54,8 +59,10 @@ impl<'a> Decision<'a> {
 
         let is_confirmed = confirmation.is_some() && confirmation == decision.roster.id.as_deref();
         for (change, wait) in in_force.changes.iter().zip(waits) {
-            if is_confirmed || due(&wait, delays).is_some_and(|due| due <= now) {
+            if is_confirmed {
                 decision.take(change, now);
+            } else if due(&wait, delays).is_some_and(|due| due <= now) {
+                decision.take(&change.as_waited_for(&wait), now);
             } else {
                 decision.roster.waiting.push(wait);
                 decision.waiting.push(change);

@@ -32,6 +32,12 @@ impl PendingWithdrawal {
         let withdrawal = Withdrawal {
             id: roster.id.clone().unwrap_or_default(),
             amount: Loss::between(roster, &applied(roster, decision.waiting.iter().copied())).amount,
+            causes: decision
+                .waiting
+                .iter()
+                .take(CAUSES_NAMED)
+                .map(|change| explain(change, roster))
+                .collect(),
             clusters: roster
                 .waiting
                 .iter()
@@ -54,8 +60,7 @@ impl PendingWithdrawal {
             return None;
         }
 
-        let causes = decision.waiting.iter().take(CAUSES_NAMED).map(|change| explain(change, roster));
-        let mut causes = causes.collect::<Vec<_>>().join("; ");
+        let mut causes = withdrawal.causes.join("; ");
         if roster.waiting.len() > CAUSES_NAMED {
             causes.push_str(&format!("; and {} more", roster.waiting.len() - CAUSES_NAMED));
         }

@@ -6,7 +6,7 @@
 use super::claimed::{DIGEST_KEY, GENERATION};
 use crate::base::{
     Observed,
-    refusal::{Disclosure, Refusal, RefusalKind},
+    refusal::{Disclosure, Refusal, RefusalKind, quote},
 };
 use crate::work::replicas;
 use mesh_api::ocm::work::{JsonPath, ManifestConfig};
@@ -62,7 +62,8 @@ pub fn check_version(refusal: &Refusal) -> Result<(), Finding> {
     let Some((_, detail)) = text.split_once("spec.version: Unsupported value: ") else { return Ok(()) };
     Err(Reason::UnknownIstioVersion.because(format!(
         "its operator does not have this version of Istio; change spec.controlPlane.istio.version, or upgrade the \
-         operator ({detail:.200})"
+         operator, which says {}",
+ quote(detail, 200)
     )))
 }
 
@@ -100,8 +101,8 @@ pub fn check_cni(cni: &Observed, daemon_set: Option<&Observed>) -> Result<(), Fi
         return Ok(());
     }
     Err(Reason::IstioNotReady.because(format!(
-        "its IstioCNI is not ready: {:.200}; if this lasts, see `kubectl -n istio-cni describe pods` there",
-        message(cni, READY)
+        "its IstioCNI is not ready: {}; if this lasts, see `kubectl -n istio-cni describe pods` there",
+        quote(message(cni, READY), 200)
     )))
 }
 
@@ -119,8 +120,8 @@ pub fn check_dependencies(istio: &Observed) -> Result<(), Finding> {
         return Ok(());
     }
     Err(Reason::IstioNotReady.because(format!(
-        "its Istio lacks what it depends on: {:.200}; check the IstioCNI there, and spec.controlPlane.istio.cni",
-        message(istio, DEPENDENCIES)
+        "its Istio lacks what it depends on: {}; check the IstioCNI there, and spec.controlPlane.istio.cni",
+        quote(message(istio, DEPENDENCIES), 200)
     )))
 }
 
@@ -137,11 +138,11 @@ fn check_reconciled(kind: &str, object: &Observed) -> Result<(), Finding> {
     let passes_by_itself = matches!(error.cause, RefusalKind::Conflict | RefusalKind::WebhookDown);
     if field(object, RECONCILED, "reason") != Some("ReconcileError") || passes_by_itself {
         return Err(Reason::Pending
-            .because(format!("waiting for the operator to install its {kind}: {}", error.excerpt(240))));
+            .because(format!("waiting for the operator to install its {kind}: {}", error.quoted(240))));
     }
     Err(Reason::IstioFailed.because(format!(
         "the operator cannot install its {kind}: {}; correct spec.controlPlane.istio, or what that names",
-        error.excerpt(240)
+        error.quoted(240)
     )))
 }
 

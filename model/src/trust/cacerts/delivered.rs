@@ -5,7 +5,7 @@ use crate::base::{Work, Written, check_applied, x509};
 use crate::discovery::{agent::AgentState, pacing::Delay};
 use crate::members::{Member, Pass};
 use crate::work::claim::Found;
-use mesh_api::link::{CACERTS, Recipient};
+use mesh_api::link::{CACERTS, CaRefusal, Recipient};
 use mesh_api::{Finding, Mode, Reason, labels};
 
 impl Cacerts<'_> {
@@ -53,6 +53,29 @@ impl Cacerts<'_> {
             ),
         })
     }
+}
+
+pub fn check_not_refused(agent: &AgentState, material: &Material) -> Result<(), Finding> {
+    let Some(refusal) = agent.report().and_then(|report| report.ca_refusal(&material.digest())) else {
+        return Ok(());
+    };
+    let ask_anew = "if the hub was restored, bring the issuer and spec.security.trust.root up to date; name the root \
+                    that you want with rootRotation.strategy Immediate, set anew";
+    let (cause, fix) = match refusal {
+        CaRefusal::Unusable => (
+            "cannot be read, or does not match its key or its roots",
+            "check the staged Secret, and the work",
+        ),
+        CaRefusal::Expired => ("has expired", "check the cluster's clock"),
+        CaRefusal::NotYetValid => {
+            return Err(Reason::Pending
+                .because("its new CA is not valid yet by its own clock; if this lasts, check that"));
+        }
+        CaRefusal::DroppedRoot => ("has a root that the mesh has dropped", ask_anew),
+        CaRefusal::SkipsOverlap => ("would change its roots without an overlap", ask_anew),
+    };
+    Err(Reason::CaRefused
+        .because(format!("its link agent keeps its cacerts, since the CA that was sent {cause}; {fix}")))
 }
 
 /// secret-controller has checked the CA for the mesh's trust domain, which the cluster's Istio may not use.

@@ -14,9 +14,8 @@ pub fn check(
     cacerts: &Cacerts,
     material: Material,
 ) -> Result<Material, Finding> {
-    // A user who stages the CAs has chosen their root.
     if !pass.is_enabled(Controller::Secret) {
-        return Ok(material);
+        return Ok(material.staged_by_a_user());
     }
     let Some(new) = material.roots() else { return Ok(material) };
     let reported = &cacerts.reported;
@@ -29,7 +28,9 @@ pub fn check(
         return Ok(material);
     };
     let is_ordered = is_immediate(pass) && named_root(pass).is_some_and(|text| new.is_named_in(text));
-    let has_expired = has.as_ref().and_then(Certificates::expiry).is_some_and(|expiry| expiry <= pass.now);
+    let path = reported.chain().zip(has.as_ref()).and_then(|(chain, has)| x509::verify(&chain, has).ok());
+    let expiry = path.map(|path| path.validity.until).or(has.as_ref().and_then(Certificates::expiry));
+    let has_expired = expiry.is_some_and(|expiry| expiry <= pass.now);
     if had == new.sha256() || is_ordered || has_expired {
         return Ok(material);
     }

@@ -9,10 +9,11 @@ use super::{
 use crate::base::{Desired, Work};
 use crate::work::{WorkContent, claim};
 use k8s_openapi::api::core::v1::Secret;
-use mesh_api::link::{CACERTS, Recipient, SEALED_CA};
+use mesh_api::link::{CACERTS, ROOT_REQUEST, Recipient, SEALED_CA};
 use mesh_api::ocm::work::{DataPart, Manifest, Ownership, Strategy, WorkSpec};
 use mesh_api::staged::{CA_KEY, NOT_AFTER};
 use mesh_api::{Controller, labels};
+use serde_json::json;
 
 // These annotations are on the work, since the work may outlive its mesh.
 pub const NAMESPACE: &str = "mesh.open-cluster-management.io/namespace";
@@ -104,6 +105,9 @@ impl Cacerts<'_> {
         let mut spec = look(self.namespace);
         match content {
             Some((material, recipient)) => {
+                let request =
+                    material.request.map(|request| (ROOT_REQUEST.into(), json!(request).to_string()));
+                secret.metadata.annotations = request.map(|annotation| [annotation].into());
                 let parts = vec![DataPart::sealing(material.data.clone(), CA_KEY)];
                 spec.add_secret(
                     Manifest::of(&secret).with_sealed_data(parts, recipient),

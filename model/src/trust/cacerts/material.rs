@@ -1,17 +1,20 @@
 //! A member's staged CA, as far as it is delivered.
 
 use crate::base::{
-    Certificates, Entry, SecretData,
+    Certificates, Entry, SecretData, authority,
+    certificates::Validity,
     staged::{self, Data},
 };
 use jiff::Timestamp;
+use mesh_api::link::{ROOT_REQUEST, RootRequest};
 use mesh_api::staged::{CA_CHAIN, CA_KEY, CA_KEYS, CA_ROOT, MAX_CA_PART};
-use mesh_api::{Digest, Finding, Reason};
+use mesh_api::{Finding, Reason};
 
 pub struct Material {
     /// The three keys that istiod reads, and no other.
     pub data: Data,
     pub expiry: Option<Timestamp>,
+    pub request: Option<RootRequest>,
 }
 
 impl Material {
@@ -33,7 +36,14 @@ impl Material {
                 staged.meta.key
             ))
         })?;
-        Ok(Self { data, expiry: staged::not_after(staged) })
+        let request = staged.meta.annotation(ROOT_REQUEST).and_then(|text| serde_json::from_str(text).ok());
+        Ok(Self { data, expiry: staged::not_after(staged), request })
+    }
+
+    /// A user who stages a CA has asked for its roots, at the time when it was issued.
+    pub fn staged_by_a_user(self) -> Self {
+        let issued = self.chain().and_then(|chain| Some(Validity::of(chain.parsed().first()?).from));
+        Self { request: self.request.or(issued.map(|at| RootRequest { at, immediate: true })), ..self }
     }
 
     pub fn roots(&self) -> Option<Certificates> {
@@ -44,8 +54,7 @@ impl Material {
         Certificates::from_pem(&self.data.get(CA_CHAIN)?.0)
     }
 
-    /// The digest covers the certificates, and not the key.
     pub fn digest(&self) -> String {
-        Digest::of(&[self.data.get(CA_CHAIN), self.data.get(CA_ROOT)]).short()
+        authority::digest(&self.data)
     }
 }

@@ -14,6 +14,7 @@ mod reported;
 mod rotation;
 mod steps;
 
+use super::own_root::{self, JobPods};
 use super::root_rotation::Roots;
 use crate::base::{Entries, Entry, SecretData, Work, staged};
 use crate::discovery::agent::{self, AgentState};
@@ -49,7 +50,7 @@ pub struct Delivered {
     pub exposed: BTreeMap<ClusterName, String>,
 }
 
-pub fn plan(pass: &Pass, staged: &Entries<SecretData>, works: &mut Works) -> Delivered {
+pub fn plan(pass: &Pass, staged: &Entries<SecretData>, job_pods: &JobPods, works: &mut Works) -> Delivered {
     let mut delivered = Delivered::default();
     if pass.mesh.spec.issuer().is_none() {
         return delivered;
@@ -63,7 +64,7 @@ pub fn plan(pass: &Pass, staged: &Entries<SecretData>, works: &mut Works) -> Del
         let finding = match member.terms.own_trust {
             true => Reason::Disabled.into(),
             false => {
-                let finding = deliver(pass, roots.as_ref(), member, staged, works);
+                let finding = deliver(pass, roots.as_ref(), member, staged, job_pods, works);
                 let renewal = renewal(pass, roots.as_ref(), member, staged);
                 let is_routine = renewal.is_some_and(|renewal| renewal.is_under_way(&finding, report));
                 member.unless_offline(if is_routine { Reason::Delivered.into() } else { finding })
@@ -101,6 +102,7 @@ fn deliver(
     roots: Option<&Roots>,
     member: &Member,
     staged: Option<&Entry<SecretData>>,
+    job_pods: &JobPods,
     works: &mut Works,
 ) -> Finding {
     let cacerts = Cacerts::of(pass, member, works);
@@ -122,13 +124,25 @@ fn deliver(
         Next::Go(step) => works.apply(cacerts.work(step, material.as_ref().ok(), recipient)),
         Next::Keep | Next::Delete => works.keep(&cacerts.key()),
     };
+    let step = if let Next::Go(step) = next { Some(step) } else { cacerts.step() };
+    let is_foreign = cacerts.reported.found == Found::Foreign;
+    let job = own_root::deliver(
+        pass,
+        member,
+        step.is_some_and(CacertsStep::is_sealed),
+        is_foreign,
+        job_pods,
+        works,
+    );
     match material {
         Err(cause) => cause,
         Ok(Material { expiry: Some(expiry), .. }) if expiry <= pass.now => {
             Reason::CertificateExpired.because(format!("its CA expired at {expiry}"))
         }
-        Ok(material) => (cacerts.check(pass, member, &material, recipient, &written))
+        Ok(material) => delivered::check_not_refused(&agent, &material)
+            .and_then(|()| cacerts.check(pass, member, &material, recipient, &written))
             .and_then(|()| delivered::check_names(pass, &agent, &material))
+            .and(job)
             .err()
             .unwrap_or(Reason::Delivered.into()),
     }
@@ -152,9 +166,13 @@ pub fn withdraw(mesh: &MeshKey, live: &Entry<Work>, works: &mut Works) -> Option
         }
         Next::Delete if cacerts.reported.found == Found::Ours && cacerts.may_be_in_use() == Some(true) => {
             let expires = expiry.map_or("with its certificate".into(), |time| format!("at {time:.30}"));
+            let then = match cacerts.step().is_some_and(CacertsStep::is_sealed) {
+                true => format!("CronJob {} there moves it to a root of its own before then", own_root::NAME),
+                false => "give that istiod another CA before then".into(),
+            };
             return Some(Reason::CaLeft.because(format!(
                 "cluster {} keeps Secret {}/{CACERTS}, since its istiod uses it; it is no longer renewed and expires \
-                 {expires}; give that istiod another CA before then",
+                 {expires}; {then}",
                 cacerts.cluster, cacerts.namespace
             )));
         }

@@ -64,7 +64,9 @@ impl<'a> Reported<'a> {
     pub fn roots(&self) -> Option<Certificates> {
         let has_tls_layout = self.cacerts?.value(CHAIN).is_some();
         let [first, second] = if has_tls_layout { [ROOT, ISTIO_ROOT] } else { [ISTIO_ROOT, ROOT] };
-        Certificates::from_pem(&self.bytes(first).or_else(|| self.bytes(second))?)
+        let roots = Certificates::from_pem(&self.bytes(first).or_else(|| self.bytes(second))?)?;
+        // A cluster that rejoins may have begun to move to a root of its own, which the mesh's CA calls off.
+        Some(if self.found == Found::Ours { roots.without_own_root() } else { roots })
     }
 
     pub fn chain(&self) -> Option<Certificates> {

@@ -10,7 +10,7 @@
 //! A `cacerts` that is the user's always stays, and in `Relayed` its cluster is sent no key.
 
 use super::{Cacerts, material::Material};
-use crate::base::Progress;
+use crate::base::Work;
 use crate::work::claim::{Claim, Content, Found};
 use CacertsStep::*;
 use mesh_api::ocm::work::Ownership;
@@ -216,7 +216,6 @@ impl Cacerts<'_> {
     }
 
     fn is_applied(&self) -> bool {
-        let progress = self.live.and_then(|live| live.view.as_ref()).map(|work| &work.progress);
-        matches!(progress, Some(Progress::Applied | Progress::Incomplete(_)))
+        self.live.and_then(|live| live.view.as_deref()).is_some_and(Work::is_applied)
     }
 }

@@ -18,7 +18,11 @@ static ROOT: LazyLock<String> = LazyLock::new(|| Ca::root(2040).pem());
 
 fn material(chain: &str) -> Material {
     let parts = [(CA_CHAIN, chain), (CA_KEY, "key"), (CA_ROOT, &ROOT)];
-    Material { data: parts.map(|(key, text)| (key.into(), ByteString(text.into()))).into(), expiry: None }
+    Material {
+        data: parts.map(|(key, text)| (key.into(), ByteString(text.into()))).into(),
+        expiry: None,
+        request: None,
+    }
 }
 
 fn document(work: &Desired<Work>) -> Value {

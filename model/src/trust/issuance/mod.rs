@@ -13,10 +13,9 @@ pub use issued::Issued;
 pub use issuer::Issuer;
 
 use super::root_rotation::named_root;
-use crate::base::{Changes, Entry, SecretData, certificates::Validity, staged, x509};
+use crate::base::{Changes, Entry, SecretData, authority::Authority, certificates::Validity, staged, x509};
 use crate::members::{Member, Pass};
 use crate::status::{Gauge, Report, renewal::Renewal};
-use issued::Authority;
 use issuer::Answer;
 use mesh_api::{ConditionType, Finding, ObjectKey, Reason};
 

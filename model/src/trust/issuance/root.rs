@@ -3,9 +3,10 @@
 //! Clusters with different roots cannot talk. So the first root stays until the user names another, which starts
 //! a [rotation](crate::trust::root_rotation).
 
-use super::issued::{Authority, Issued};
+use super::issued::Issued;
 use crate::base::{
     Certificates, Desired, Entry, SecretData,
+    authority::Authority,
     staged::{self, SecretBody},
 };
 use crate::members::Pass;
@@ -19,7 +20,7 @@ use mesh_api::{Digest, Finding, ObjectKey, Reason, labels};
 
 /// This is longer than a cluster's CA lasts by default, so that the warning comes before any CA is cut short.
 const WARN_BEFORE: SignedDuration = SignedDuration::from_hours(90 * 24);
-/// During a rotation, this key of the kept Secret has the whole record in JSON.
+/// Once a person has named a root, this key of the kept Secret has the whole record in JSON.
 const ROTATION: &str = "rotation.json";
 
 /// The status and the kept Secret each restore the other.
@@ -33,7 +34,7 @@ pub fn recall(pass: &Pass, kept: Option<&Entry<SecretData>>) -> Option<Roots> {
 pub fn kept_secret(key: ObjectKey, roots: &Roots) -> Desired<SecretData> {
     let mut data =
         staged::Data::from([(CA_ROOT.into(), ByteString(roots.record.certificate.clone().into_bytes()))]);
-    if roots.phase().is_some() {
+    if roots.phase().is_some() || roots.record.requested.is_some() {
         data.insert(ROTATION.into(), ByteString(serde_json::to_vec(&roots.record).unwrap_or_default()));
     }
     Desired::new(key, None, SecretBody::opaque(data)).label(labels::CONTENT, Content::Root).backed_up()
@@ -47,6 +48,7 @@ pub fn choose(
     staged: &[&Entry<SecretData>],
     report: &mut Report,
 ) -> Option<Roots> {
+    let requested = last_request(pass, current.as_ref());
     let mut roots = match current {
         None => Roots::settled(&first_root(pass, issued)?, pass.now),
         Some(current) => match turn(pass, &current, issued, report) {
@@ -62,7 +64,23 @@ pub fn choose(
         }
         roots.record.request = request;
     }
+    (roots.record.requested, roots.record.immediate) = (requested, Some(is_immediate(pass)));
     Some(roots)
+}
+
+/// When a person last named a root. The link agents go by this, so a restore must not look like a new request.
+fn last_request(pass: &Pass, current: Option<&Roots>) -> Option<Timestamp> {
+    let before = current.and_then(|current| current.record.requested);
+    let Some(text) = named_root(pass) else { return before };
+    let is_new = current.is_none_or(|Roots { record, target, .. }| match record.immediate {
+        Some(was_immediate) => {
+            record.request != Some(Digest::of(text).short()) || (is_immediate(pass) && !was_immediate)
+        }
+        // The record is of format 2, or was made again from the root alone.
+        None => !target.is_named_in(text),
+    });
+    let later = before.map_or(pass.now, |before| pass.now.max(before + SignedDuration::from_nanos(1)));
+    if is_new { Some(later) } else { before }
 }
 
 /// With a named root, nothing else will do.

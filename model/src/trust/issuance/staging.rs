@@ -1,18 +1,20 @@
 //! One member's staged Secret: its newest CA that the mesh's roots allow, with those roots.
 
-use super::issued::Authority;
 use crate::base::{
     Certificates, Changes, Desired, Entry, SecretData,
+    authority::Authority,
     certificates::Validity,
     staged::{self, SecretBody},
     x509,
 };
 use crate::members::{Member, Pass};
-use crate::trust::root_rotation::{Roots, named_root};
+use crate::trust::root_rotation::{Roots, is_immediate, named_root};
 use k8s_openapi::ByteString;
+use mesh_api::link::{ROOT_REQUEST, RootRequest};
 use mesh_api::records::RootPhase;
 use mesh_api::staged::{CA_CHAIN, CA_KEY, CA_ROOT, Content, NOT_AFTER, NOT_BEFORE};
 use mesh_api::{Finding, ObjectKey, Reason, labels};
+use serde_json::json;
 
 struct Ca {
     chain: Certificates,
@@ -29,7 +31,7 @@ pub fn stage(
     changes: &mut Changes<SecretData>,
 ) -> Result<(), Finding> {
     if let Some(ca) = issued.as_ref().ok().and_then(|authority| admitted(pass, roots, authority)) {
-        changes.apply(secret(key, member, roots, ca)).as_ref()?;
+        changes.apply(secret(pass, key, member, roots, ca)).as_ref()?;
         return Ok(());
     }
     // The roots change around a CA that the issuer can no longer make.
@@ -38,7 +40,7 @@ pub fn stage(
     if let Some(ca) = last_good
         && roots.phase().is_some()
     {
-        changes.apply(secret(key, member, roots, ca)).as_ref()?;
+        changes.apply(secret(pass, key, member, roots, ca)).as_ref()?;
     }
     let authority = issued?;
     let has_to_wait = match roots.phase() {
@@ -80,16 +82,21 @@ fn read(secret: &Entry<SecretData>, roots: &Roots) -> Option<Ca> {
     Some(Ca { chain, key: secret.view.as_ref()?.get(CA_KEY)?.to_vec(), validity })
 }
 
-fn secret(key: ObjectKey, member: &Member, roots: &Roots, ca: Ca) -> Desired<SecretData> {
+fn secret(pass: &Pass, key: ObjectKey, member: &Member, roots: &Roots, ca: Ca) -> Desired<SecretData> {
     let parts = [
         (CA_CHAIN, ca.chain.to_pem().into_bytes()),
         (CA_KEY, ca.key),
         (CA_ROOT, roots.bundle().to_pem().into_bytes()),
     ];
     let body = SecretBody::opaque(parts.map(|(key, pem)| (key.to_owned(), ByteString(pem))).into());
-    let secret = (Desired::new(key, Some(&member.name), body).label(labels::CONTENT, Content::Cacerts))
+    let mut secret = (Desired::new(key, Some(&member.name), body).label(labels::CONTENT, Content::Cacerts))
         .annotation(NOT_BEFORE, ca.validity.from)
         .annotation(NOT_AFTER, ca.validity.until);
+    if let Some(at) = roots.record.requested {
+        let has_named_root = named_root(pass).is_some_and(|text| roots.target.is_named_in(text));
+        let request = RootRequest { at, immediate: has_named_root && is_immediate(pass) };
+        secret = secret.annotation(ROOT_REQUEST, json!(request));
+    }
     // The Secret may be the hub's only copy of a CA under the old root.
     if roots.phase() == Some(RootPhase::Adding) { secret.backed_up() } else { secret }
 }

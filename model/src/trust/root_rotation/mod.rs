@@ -79,12 +79,21 @@ impl Roots {
             certificate: root.to_pem(),
             sha256: root.sha256(),
             request: None,
+            requested: None,
+            immediate: None,
             since: now,
             phase: None,
             trusted: Vec::new(),
             staged: None,
         };
         Self { record, all: root.clone(), target: root.clone() }
+    }
+
+    /// The first phase of a rotation from the `trusted` roots to another.
+    pub fn adding(trusted: &Certificates, root: &Certificates, now: Timestamp) -> Self {
+        let mut all = trusted.clone();
+        all.merge(root);
+        Self::in_phase(RootPhase::Adding, all, root, trusted, now)
     }
 
     pub fn phase(&self) -> Option<RootPhase> {

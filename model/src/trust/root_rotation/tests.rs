@@ -422,3 +422,37 @@ fn no_root_is_added_while_a_member_runs_an_istio_that_keeps_only_the_last() {
     assert_eq!(run(&mut admin, "1.25.2"), Some(Adding));
     admin.finish(1);
 }
+
+#[test]
+fn a_hub_from_an_old_backup_brings_no_dropped_root_back_until_a_person_asks() {
+    for has_status in [true, false] {
+        let mut admin = Admin::new(Mode::Relayed, &["a", "b"]);
+        admin.move_to(0);
+        admin.fixture.converge();
+        let backup = admin.fixture.hub.clone();
+        admin.move_to(1);
+        while !admin.has_arrived_at(1) {
+            admin.fixture.converge();
+            admin.fixture.advance(SOAK);
+        }
+
+        let fixture = &mut admin.fixture;
+        fixture.restore_hub(backup);
+        fixture.use_issuer(&admin.roots[0]);
+        if !has_status {
+            fixture.patch_mesh(json!({"status": null}));
+        }
+        fixture.converge();
+        assert_eq!(fixture.cacerts_text("a", "ca.crt"), Some(admin.roots[1].pem()));
+        assert_finding(
+            &fixture.says(mesh_api::ConditionType::Ready),
+            Reason::CaRefused,
+            "a root that the mesh has dropped",
+        );
+
+        fixture.patch_trust(json!({"rootRotation": {"strategy": "Immediate"}}));
+        fixture.converge();
+        assert_eq!(fixture.cacerts_text("a", "ca.crt"), Some(admin.roots[0].pem()));
+        assert_eq!(fixture.says_of("a", mesh_api::ConditionType::TrustDelivered).reason, Reason::Delivered);
+    }
+}

@@ -4,6 +4,7 @@ mod changes;
 mod credentials;
 mod membership;
 mod outages;
+mod own_root;
 mod sharing;
 
 use crate::{fleet::Fleet, sample, traffic::Service};
@@ -30,13 +31,16 @@ pub enum Step {
     Departure,
     Rejoin,
     FirstJoin,
+    LateRejoin,
+    /// The near cluster cannot join again after this.
+    OwnRoot,
 }
 
 impl Step {
     /// The Services whose calls must go on.
     pub fn services(self) -> &'static [Service] {
         match self {
-            Self::DeadSource | Self::ClosedGateway => &[Service::Local],
+            Self::DeadSource | Self::ClosedGateway | Self::LateRejoin | Self::OwnRoot => &[Service::Local],
             Self::Drain | Self::Departure | Self::Rejoin | Self::FirstJoin => {
                 &[Service::Local, Service::Shared]
             }
@@ -46,7 +50,11 @@ impl Step {
 
     pub async fn prepare(self, fleet: &Fleet) -> Result<()> {
         // A workload meets a new CA only when it renews its certificate. It outlives a lost istiod only with a long one.
-        sample::use_short_certificates(fleet, matches!(self, Self::CaRenewal | Self::RootChange)).await?;
+        sample::use_short_certificates(
+            fleet,
+            matches!(self, Self::CaRenewal | Self::RootChange | Self::LateRejoin | Self::OwnRoot),
+        )
+        .await?;
         match self {
             Self::Rejoin => fleet.withdraw_far().await,
             Self::FirstJoin => membership::make_far_a_newcomer(fleet).await,
@@ -74,6 +82,8 @@ impl Step {
             Self::Departure => return membership::depart(fleet).await,
             Self::Rejoin => fleet.join_far().await?,
             Self::FirstJoin => membership::join_first(fleet).await?,
+            Self::LateRejoin => own_root::rejoin_in_time(fleet).await?,
+            Self::OwnRoot => return own_root::stay_away(fleet).await,
         }
         fleet.mesh.steady(2).await?;
         sample::discovers_far(fleet).await

@@ -12,16 +12,14 @@ pub struct WorkBody {
 }
 
 impl WorkBody {
-    /// Stands for the live work, changed so that it orphans all its objects.
-    pub fn orphaning() -> Self {
-        let delete_option =
-            DeleteOption { propagation_policy: Propagation::Orphan, selectively_orphans: None };
+    /// Stands for the live work, changed so that it orphans all its objects, or none.
+    pub fn live_with(propagation_policy: Propagation) -> Self {
+        let delete_option = DeleteOption { propagation_policy, selectively_orphans: None };
         Self { spec: WorkSpec { delete_option, ..WorkSpec::default() } }
     }
 
-    fn is_orphaning(&self) -> bool {
-        self.spec.delete_option.propagation_policy == Propagation::Orphan
-            && self.spec.workload.manifests.is_empty()
+    fn stands_for_the_live_work(&self) -> bool {
+        self.spec.workload.manifests.is_empty()
     }
 }
 
@@ -43,12 +41,12 @@ impl Body for WorkBody {
     }
 
     fn needs_live_object(&self) -> bool {
-        self.is_orphaning() || self.spec.workload.manifests.iter().any(Manifest::is_placeholder)
+        self.stands_for_the_live_work() || self.spec.workload.manifests.iter().any(Manifest::is_placeholder)
     }
 
     /// The cluster can edit the live work, but what is taken from it goes back to that cluster alone.
     fn completed_from(mut self, live: Self) -> Option<Self> {
-        if self.is_orphaning() {
+        if self.stands_for_the_live_work() {
             return Some(Self { spec: WorkSpec { delete_option: self.spec.delete_option, ..live.spec } });
         }
         for placeholder in

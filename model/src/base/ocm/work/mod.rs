@@ -39,8 +39,8 @@ pub struct Work {
     pub observed: Vec<Observed>,
     /// `None` for a work that asks for no report on single objects.
     pub scrape: Option<Scrape>,
-    /// All the work's objects stay when the work is deleted.
-    pub orphans_all: bool,
+    /// Which of the work's objects stay when the work is deleted: all, some or none.
+    pub propagation: Propagation,
     holds_credentials: bool,
 }
 
@@ -53,6 +53,15 @@ pub struct RemoteSecretRef {
 }
 
 impl Work {
+    pub fn orphans_all(&self) -> bool {
+        self.propagation == Propagation::Orphan
+    }
+
+    /// Whether the work agent has applied every manifest, even if an object has gone missing since.
+    pub fn is_applied(&self) -> bool {
+        matches!(self.progress, Progress::Applied | Progress::Incomplete(_))
+    }
+
     pub fn observed(&self, id: &ResourceId) -> Option<&Observed> {
         self.observed.iter().find(|observed| observed.id == *id)
     }
@@ -95,7 +104,7 @@ impl View for Work {
             deployment: deployment.map(Manifest::digest),
             observed,
             scrape: Scrape::of(&spec, reports),
-            orphans_all: spec.delete_option.propagation_policy == Propagation::Orphan,
+            propagation: spec.delete_option.propagation_policy,
             holds_credentials: has_secret(&spec),
         }
     }

@@ -3,7 +3,7 @@
 use super::{Presence, Work, has_secret};
 use crate::base::{
     object::Written,
-    refusal::{Disclosure, Refusal},
+    refusal::{Disclosure, Refusal, quote},
 };
 use jiff::Timestamp;
 use mesh_api::ocm::{
@@ -79,6 +79,10 @@ fn first_missing(spec: &WorkSpec, reports: &[ManifestStatus]) -> Option<Missing>
             Some(namespace) => format!("{kind:.63} {namespace:.63}/{name:.253}"),
             None => format!("{kind:.63} {name:.253}"),
         };
+        // The cluster can edit its works, and a kind or a name can be any text.
+        let is_plain =
+            |word: &str| word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.:".contains(&byte));
+        let object = if is_plain(kind) && is_plain(name) { object } else { quote(&object, 200) };
         Some(Missing { object, since })
     })
 }
@@ -97,7 +101,7 @@ pub fn check_applied(written: &Written<Work>) -> Result<(), Finding> {
         ))),
         Progress::Failed(refusal) => Err(Reason::ApplyFailed.because(format!(
             "the cluster refused an object: {}; see `kubectl -n {} describe manifestwork {}`",
-            refusal.excerpt(200),
+            refusal.quoted(200),
             key.namespace(),
             key.name
         ))),

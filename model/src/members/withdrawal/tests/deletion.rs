@@ -93,7 +93,11 @@ fn an_orphaned_work_goes_only_once_its_cluster_has_let_go() {
     fixture.wait(10 * GRACE);
     assert_eq!(manifests(&fixture), before);
     assert!(
-        fixture.hub.works.values().all(|work| !work.meta.deleting && work.view.as_ref().unwrap().orphans_all)
+        fixture
+            .hub
+            .works
+            .values()
+            .all(|work| !work.meta.deleting && work.view.as_ref().unwrap().orphans_all())
     );
     fixture.set_online("away", true);
     fixture.wait(GRACE);
@@ -172,6 +176,10 @@ fn neither_replacing_nor_orphaning_the_mesh_keeps_a_cluster_from_the_admin() {
     fixture.wait(DELAY);
     assert!(fixture.is_orphaned() && fixture.hub.keys("ManagedServiceAccount", "d").is_empty());
     assert!(
-        fixture.hub.works.values().all(|work| work.meta.deleting && !work.view.as_ref().unwrap().orphans_all)
+        fixture
+            .hub
+            .works
+            .values()
+            .all(|work| work.meta.deleting && !work.view.as_ref().unwrap().orphans_all())
     );
 }

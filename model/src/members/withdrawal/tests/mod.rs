@@ -234,8 +234,8 @@ fn what_is_bulk() {
     for (size, topology, key, value, labelled, is_bulk) in [
         (1, None, labels::CLUSTER_SET, "other", 1, true),
         (2, None, labels::CLUSTER_SET, "other", 1, false),
-        (10, None, labels::CLUSTER_SET, "other", 2, false),
-        (10, None, labels::CLUSTER_SET, "other", 3, true),
+        (10, None, labels::CLUSTER_SET, "other", 1, false),
+        (10, None, labels::CLUSTER_SET, "other", 2, true),
         (10, Some(&star), labels::CLUSTER_SET, "other", 1, false),
         (10, None, labels::DRAIN, "true", 4, false),
         (10, None, labels::DRAIN, "true", 5, true),
@@ -404,4 +404,34 @@ fn opting_out_of_an_operator_that_was_never_installed_takes_nothing_away() {
             assert_finding(&fixture.pending().unwrap().finding, Reason::NeedsConfirmation, &text);
         }
     }
+}
+
+#[test]
+fn two_or_more_clusters_that_are_a_fifth_of_the_mesh_need_confirmation() {
+    let names = Vec::from_iter((0..11).map(|index| format!("c{index}")));
+    let mut fixture = Fixture::careful(Mode::Direct, &Vec::from_iter(names.iter().map(String::as_str)));
+    for (cluster, reason) in
+        [("c0", Reason::Delayed), ("c1", Reason::Delayed), ("c2", Reason::NeedsConfirmation)]
+    {
+        fixture.leave(cluster);
+        fixture.converge();
+        assert_eq!(fixture.pending().unwrap().finding.reason, reason, "{cluster}");
+    }
+    fixture.wait(DELAY);
+    assert!(fixture.spokes["c3"].tokens_in_use().contains_key("c0"));
+}
+
+#[test]
+fn a_label_that_changes_while_a_topology_waits_has_a_wait_of_its_own() {
+    let mut fixture = Fixture::careful(Mode::Direct, ABCD);
+    fixture.patch_mesh(json!({"spec": {"confirmBulkWithdrawal": false}}));
+    ["a", "b", "c"].into_iter().for_each(|cluster| fixture.label(cluster, "tier", "core"));
+    let link = json!({"readers": {}, "sources": {"matchLabels": {"tier": "core"}}});
+    fixture.patch_mesh(json!({"spec": {"topology": {"links": [link]}}}));
+    fixture.wait(DELAY - 20);
+    fixture.label("c", "tier", "typo");
+    fixture.wait(20);
+    assert_eq!(fixture.sources_of("a"), "bc");
+    fixture.wait(DELAY);
+    assert_eq!(fixture.sources_of("a"), "b");
 }

@@ -144,7 +144,7 @@ fn without_an_issuer_no_istiod_starts_until_the_cluster_has_its_own_ca() {
 fn an_istio_that_does_not_run_is_named_with_its_fix_and_another_version_mends_it() {
     for (fault, reason, fix) in [
         (Fault::UnknownVersion, Reason::UnknownIstioVersion, "change spec.controlPlane.istio.version"),
-        (Fault::CannotInstall, Reason::IstioFailed, "the chart failed; correct spec.controlPlane.istio"),
+        (Fault::CannotInstall, Reason::IstioFailed, "the chart failed\"; correct spec.controlPlane.istio"),
         (Fault::IstiodCrashes, Reason::IstioNotReady, "describe pods -l app=istiod"),
     ] {
         let mut fixture = prepared();
