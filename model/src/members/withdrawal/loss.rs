@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Loss {
     pub amount: Amount,
-    /// The clusters that the whole loss belongs to. `None` while nothing is lost.
+    /// The clusters that the whole loss belongs to. `None` while nothing but shared namespaces is lost.
     pub owners: Option<BTreeSet<ClusterName>>,
 }
 
@@ -65,7 +65,7 @@ impl Loss {
     }
 
     pub fn is_nothing(&self) -> bool {
-        self.owners.is_none()
+        self.amount == Amount::default()
     }
 
     pub fn is_one_clusters(&self) -> bool {
@@ -73,7 +73,9 @@ impl Loss {
     }
 
     pub fn add(&mut self, amount: Amount, owners: &[&ClusterName]) {
-        if amount == Amount::default() {
+        // Sharing less is never bulk, so it must not make one cluster's loss look like that of several.
+        self.amount.shares += amount.shares;
+        if (Amount { shares: 0, ..amount }) == Amount::default() {
             return;
         }
         self.amount.clusters += amount.clusters;
@@ -81,7 +83,6 @@ impl Loss {
         self.amount.cas += amount.cas;
         self.amount.operators += amount.operators;
         self.amount.gateways += amount.gateways;
-        self.amount.shares += amount.shares;
         match &mut self.owners {
             Some(so_far) => so_far.retain(|owner| owners.contains(&owner)),
             None => self.owners = Some(owners.iter().copied().cloned().collect()),

@@ -347,6 +347,16 @@ fn a_drained_cluster_keeps_its_peers_and_its_identity() {
 }
 
 #[test]
+fn sharing_less_does_not_make_a_later_drain_bulk() {
+    let mut fixture = Fixture::careful(Mode::Relayed, &["a", "b"]);
+    fixture.patch_mesh(json!({"spec": {"share": {"namespaces": ["shop"]}}}));
+    fixture.wait(DELAY);
+    fixture.label("b", labels::DRAIN, "true");
+    fixture.wait(DELAY);
+    assert_eq!(fixture.sources_of("a"), "");
+}
+
+#[test]
 fn any_controller_can_keep_the_roster() {
     use Controller::*;
     for enabled in [vec![Msa, Rbac, Secret], vec![Msa, Secret], vec![Secret], vec![Manifestwork]] {
