@@ -1,4 +1,4 @@
-IMAGE ?= multicluster-mesh:0.1.0
+IMAGE ?= multicluster-mesh:0.3.0
 BUILDER ?= $(shell for it in docker podman buildah; do $$it info >/dev/null 2>&1 && echo $$it && break; done)
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)

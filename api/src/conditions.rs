@@ -57,6 +57,7 @@ pub enum Reason {
     RotationHeld,
     CaExpiresFirst,
     EmptyLink,
+    EmptyOverride,
     SettingIgnored,
     IstioMismatch,
     GatewayMissing,
@@ -120,6 +121,7 @@ pub enum Reason {
 
     // Its links, and its Istio.
     AgentImageMissing,
+    InvalidAddonConfig,
     InvalidReport,
     AgentStuck,
     LinkFailing,
@@ -188,8 +190,10 @@ impl Reason {
             | NotRead | Disabled | Delayed | Withdrawn | Adding | Signing | Dropping | Running
             | RollingOut | Drained => Severity::Ok,
             RootExpiring | RootNotOffered | RootIsIntermediate | RotationHeld | CaExpiresFirst
-            | EmptyLink | SettingIgnored | IstioMismatch | GatewayMissing | GatewayUnchecked
-            | NeedsConfirmation | Suspended | CaLeft | NoCanary | PublisherAwaited => Severity::Warning,
+            | EmptyLink | EmptyOverride | SettingIgnored | IstioMismatch | GatewayMissing
+            | GatewayUnchecked | NeedsConfirmation | Suspended | CaLeft | NoCanary | PublisherAwaited => {
+                Severity::Warning
+            }
             Pending | RemoteSecretMissing | CertificateMissing | RevocationPending | AgentUnavailable
             | IstioNotReady | GatewayNotReady | GatewayAwaited | PublisherUnavailable => Severity::Waiting,
             _ => Severity::Fault,

@@ -7,6 +7,7 @@ pub mod controllers;
 pub mod crd;
 pub mod digest;
 pub mod duration;
+pub mod grouped;
 pub mod istio;
 pub mod labels;
 pub mod link;

@@ -6,6 +6,7 @@ use crate::{
     link::Failure,
     names::{ClusterName, MeshKey},
     records::Links,
+    spec::Applying,
     status::ConditionStatus,
 };
 use kube::CustomResource;
@@ -69,6 +70,10 @@ pub struct MemberStatus {
     /// No peer discovers it, because of its drain label.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub drained: bool,
+    /// The indexes of the entries of spec.overrides that apply to it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<i32>")]
+    pub overrides: Applying,
     /// The version of its istiod.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub istio_version: Option<String>,

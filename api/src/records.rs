@@ -3,7 +3,12 @@
 //! No managed cluster can write there, so it is where trusted state lives. Each record has one
 //! writer and is atomic, which keeps `managedFields` small.
 
-use crate::{names::ClusterName, serial::Serial, spec::Mode};
+use crate::{
+    grouped::{ByCluster, Group},
+    names::ClusterName,
+    serial::Serial,
+    spec::Mode,
+};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -202,6 +207,14 @@ pub struct DeliveryRecord {
     pub offline: bool,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ConfigRecord {
+    /// A digest of the AddOnDeploymentConfig's namespace and name.
+    pub config: String,
+    /// A digest of the UID of the add-on that named it.
+    pub addon: String,
+}
+
 /// manifestwork-controller's record of the mode in which it delivers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -219,6 +232,10 @@ pub struct DiscoveryRecord {
     /// In Direct, some reader still has its link agent, and so needs its sources' publishers.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub has_agents: bool,
+
+    /// By cluster, the AddOnDeploymentConfig that its ManagedClusterAddOn has named.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub agent_configs: BTreeMap<ClusterName, ConfigRecord>,
 
     /// By cluster, a digest of a CA that is now sealed, and whose key was in a work in the clear. It is issued again.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -318,6 +335,13 @@ pub struct RolloutRecord {
     /// The settings that were last healthy across the mesh, in JSON. A cluster that joins during a rollout gets them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_good: Option<String>,
+    /// The overrides that went with them, in JSON.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_good_overrides: Option<String>,
+    /// A digest of the settings that a cluster had then, where those differed from lastGood.
+    #[serde(default, skip_serializing_if = "ByCluster::is_empty")]
+    #[schemars(with = "Vec<Group<String>>")]
+    pub last_good_revisions: ByCluster<String>,
     /// The clusters whose turn has come, until they have been healthy for minReady.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub updating: Vec<Update>,

@@ -4,11 +4,12 @@
 //! mesh's author may change it.
 
 use crate::{
+    grouped::ByCluster,
     labels::Labels,
     link::Slot,
     names::{ClusterName, MeshKey},
     records::{Links, PlatformRecord},
-    spec::{DeletionPolicy, MeshSpec},
+    spec::{DeletionPolicy, MeshSpec, Operator, Share},
 };
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -38,6 +39,12 @@ pub struct Roster {
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
     pub annotations: Labels,
     pub clusters: BTreeMap<ClusterName, Enrolled>,
+    /// What is in force for the clusters that do not have `spec.share`.
+    #[serde(default, skip_serializing_if = "ByCluster::is_empty")]
+    pub shares: ByCluster<Option<Share>>,
+    /// What is in force for the clusters that do not have `spec.operator`.
+    #[serde(default, skip_serializing_if = "ByCluster::is_empty")]
+    pub operators: ByCluster<Option<Operator>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waiting: Vec<Wait>,
     /// What confirms all that is waiting.
@@ -118,10 +125,12 @@ pub enum Cause {
     IdChanged,
     // The spec takes something away.
     TopologyChanged,
-    ShareNarrowed,
     IssuerRemoved,
-    OperatorRemoved,
     IstioRemoved,
+    // The spec, or the labels that its overrides select by, change some clusters' settings.
+    ShareNarrowed,
+    ShareWidened,
+    OperatorRemoved,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -139,6 +148,9 @@ pub struct Wait {
     /// For a new topology, all links under it that each cluster's labels have asked for during the wait.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub links: BTreeMap<ClusterName, Links>,
+    /// For a change of several clusters' settings, those for which it has been asked throughout the wait.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub clusters: Vec<ClusterName>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -196,6 +208,8 @@ impl Roster {
             spec,
             annotations: Labels::new(),
             clusters: BTreeMap::new(),
+            shares: ByCluster::default(),
+            operators: ByCluster::default(),
             waiting: Vec::new(),
             id: None,
             recent: Vec::new(),
@@ -210,12 +224,39 @@ impl Roster {
         self.ending?.ended
     }
 
+    /// `None` shares everything.
+    pub fn share_of(&self, cluster: &ClusterName) -> Option<&Share> {
+        self.shares.0.get(cluster).unwrap_or(&self.spec.share).as_ref()
+    }
+
+    pub fn operator_of(&self, cluster: &ClusterName) -> Option<&Operator> {
+        self.operators.0.get(cluster).unwrap_or(&self.spec.operator).as_ref()
+    }
+
+    pub fn shares_nothing(&self, cluster: &ClusterName) -> bool {
+        self.share_of(cluster).is_some_and(|share| share.namespaces.is_empty())
+    }
+
+    /// A cluster that shares nothing is no source, whatever the topology says.
+    pub fn terms_of(&self, cluster: &ClusterName) -> Option<Terms> {
+        let mut terms = self.clusters.get(cluster)?.terms;
+        if self.shares_nothing(cluster) {
+            terms.links.source_of = 0;
+        }
+        Some(terms)
+    }
+
+    pub fn has_operator(&self, cluster: &ClusterName) -> bool {
+        let takes_it = |it: &Enrolled| !it.terms.own_operator && !it.platform.lacks_operator;
+        self.operator_of(cluster).is_some() && self.clusters.get(cluster).is_some_and(takes_it)
+    }
+
     /// The readers on other networks, for whom the source gets an east-west gateway.
     pub fn gateway_users<'a>(&'a self, source: &'a ClusterName) -> impl Iterator<Item = &'a ClusterName> {
         let enrolled = self
             .clusters
             .get(source)
-            .filter(|enrolled| enrolled.terms.gets_istio(&self.spec) && !self.spec.shares_nothing());
+            .filter(|enrolled| enrolled.terms.gets_istio(&self.spec) && !self.shares_nothing(source));
         enrolled.into_iter().flat_map(move |enrolled| {
             // The network of a cluster that is only known by its objects would be a guess.
             let readers = self.clusters.iter().filter(move |(name, reader)| {
@@ -229,24 +270,12 @@ impl Roster {
 }
 
 impl Terms {
-    /// A cluster that shares nothing is no source, whatever the topology says.
-    pub fn under(mut self, spec: &MeshSpec) -> Self {
-        if spec.shares_nothing() {
-            self.links.source_of = 0;
-        }
-        self
-    }
-
     pub fn gets_istio(self, spec: &MeshSpec) -> bool {
         spec.control_plane.istio.is_some() && !self.own_control_plane
     }
 }
 
 impl Enrolled {
-    pub fn has_operator(&self, spec: &MeshSpec) -> bool {
-        spec.operator.is_some() && !self.terms.own_operator && !self.platform.lacks_operator
-    }
-
     /// True until the cluster is seen to have none.
     pub fn has_istio(&self, spec: &MeshSpec) -> bool {
         self.terms.gets_istio(spec) && !self.platform.lacks_istio

@@ -102,6 +102,8 @@ readerRole:
 # Lists this add-on among the hub's.
 clusterManagementAddOn:
   enabled: true
+  # The namespace and name of the AddOnDeploymentConfig for clusters whose add-on names none.
+  defaultConfig: {}
 
 # Both need the Prometheus operator's CRDs.
 serviceMonitor:

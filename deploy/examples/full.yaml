@@ -73,6 +73,8 @@ spec:
     sourceNamespace: openshift-marketplace
     startingCSV: servicemeshoperator3.v3.1.0
     installPlanApproval: Automatic
+  # See mixed-fleet.yaml.
+  # overrides: []
   topology:
     links:
       - readers:

@@ -9,12 +9,20 @@ use crate::{
 use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
 use kube::{CustomResourceExt, api::PatchParams};
-use mesh_api::ocm::{cluster, msa, work};
+use mesh_api::ocm::{addon, cluster, msa, work};
 use serde_json::{Value, json};
 use std::{env, fs, path::PathBuf};
 
-pub const OCM_HUB: [Kind; 7] =
-    [kinds::CLUSTER, kinds::SET, kinds::BINDING, kinds::ADDON, kinds::HUB_ADDON, kinds::MSA, kinds::WORK];
+pub const OCM_HUB: [Kind; 8] = [
+    kinds::CLUSTER,
+    kinds::SET,
+    kinds::BINDING,
+    kinds::ADDON,
+    kinds::HUB_ADDON,
+    kinds::ADDON_CONFIG,
+    kinds::MSA,
+    kinds::WORK,
+];
 
 pub const SAIL: [Kind; 4] = [kinds::GATEWAY, kinds::ISTIO_CNI, kinds::ISTIO_REVISION, kinds::ISTIO];
 
@@ -116,7 +124,7 @@ pub fn definition(kind: Kind) -> Result<Value> {
         "ManagedCluster" => cluster::ManagedCluster::crd(),
         "ManagedClusterSet" => cluster::ManagedClusterSet::crd(),
         "ManagedClusterSetBinding" => cluster::ManagedClusterSetBinding::crd(),
-        "ManagedClusterAddOn" => msa::ManagedClusterAddOn::crd(),
+        "ManagedClusterAddOn" => addon::ManagedClusterAddOn::crd(),
         "ManagedServiceAccount" => msa::ManagedServiceAccount::crd(),
         "ManifestWork" => work::ManifestWork::crd(),
         "Istio" | "IstioCNI" => return Ok(of_sail(kind)),

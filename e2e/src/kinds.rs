@@ -33,6 +33,7 @@ pub const CLUSTER: Kind = kind("cluster.open-cluster-management.io/v1", "Managed
 pub const SET: Kind = kind("cluster.open-cluster-management.io/v1beta2", "ManagedClusterSet");
 pub const BINDING: Kind = kind("cluster.open-cluster-management.io/v1beta2", "ManagedClusterSetBinding");
 pub const ADDON: Kind = kind("addon.open-cluster-management.io/v1alpha1", "ManagedClusterAddOn");
+pub const ADDON_CONFIG: Kind = kind("addon.open-cluster-management.io/v1alpha1", "AddOnDeploymentConfig");
 pub const HUB_ADDON: Kind = kind("addon.open-cluster-management.io/v1alpha1", "ClusterManagementAddOn");
 pub const MSA: Kind = kind("authentication.open-cluster-management.io/v1beta1", "ManagedServiceAccount");
 pub const WORK: Kind = kind("work.open-cluster-management.io/v1", "ManifestWork");

@@ -25,7 +25,7 @@ pub const WORK_AGENT: &str = "work-agent";
 
 /// Each built-in kind costs a cache, a connection to etcd and a schema at every start, so tests run without the
 /// others. This names what is on, since a server refuses to switch off a version that it does not know.
-const SERVED_APIS: [&str; 16] = [
+const SERVED_APIS: [&str; 17] = [
     "admissionregistration.k8s.io/v1",
     "api/v1",
     "apiextensions.k8s.io/v1",
@@ -33,6 +33,7 @@ const SERVED_APIS: [&str; 16] = [
     "apps/v1",
     "authentication.k8s.io/v1",
     "authorization.k8s.io/v1",
+    "batch/v1",
     "certificates.k8s.io/v1",
     "coordination.k8s.io/v1",
     "discovery.k8s.io/v1",

@@ -1,13 +1,12 @@
 //! Requests to the hub. Being refused a read is an answer, since a mesh's author may read little.
 
 use crate::cli::{self, Connection};
+use crate::{client, kubeconfig, output};
 use anyhow::{Context, Result, anyhow, bail};
 use http::{Method, Request, header::CONTENT_TYPE};
-use kube::{
-    Client, Config, Resource,
-    config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
-};
+use kube::{Client, Resource};
 use mesh_api::MeshKey;
+use mesh_api::ocm::cluster::ManagedCluster;
 use mesh_api::spec::MultiClusterMesh;
 use serde_json::Value;
 use std::time::Duration;
@@ -22,6 +21,7 @@ pub struct Hub {
     /// What an error calls the server.
     called: String,
     pub namespace: String,
+    is_namespace_named: bool,
     pub controller_namespace: String,
 }
 
@@ -33,31 +33,61 @@ pub enum Seen {
 
 impl Hub {
     pub async fn connect(flags: &Connection) -> Result<Self> {
-        let config = configure(flags).await.map_err(|error| match error {
-            // A YAML parser quotes the kubeconfig, and with it a token.
-            KubeconfigError::Parse(_) => {
-                anyhow!("the kubeconfig is not valid; `kubectl config view` says why")
-            }
-            error => anyhow!(error).context("cannot use the kubeconfig"),
-        })?;
-        let namespace = flags.namespace.as_ref().unwrap_or(&config.default_namespace);
+        let target = kubeconfig::load(flags).await.context("cannot use the kubeconfig")?;
+        let named = flags.namespace.as_ref().filter(|namespace| !namespace.is_empty());
+        let namespace = named.unwrap_or(&target.config.default_namespace);
         Ok(Self {
             namespace: cli::name(namespace).map_err(|rule| anyhow!("the context's namespace: {rule}"))?,
-            client: config.try_into().context("cannot use the kubeconfig's credentials")?,
+            is_namespace_named: named.is_some(),
+            client: client::of(target).context("cannot use the kubeconfig's credentials")?,
             deadline: flags.request_timeout,
             called: "the hub".into(),
             controller_namespace: flags.controller_namespace.clone(),
         })
     }
 
-    /// A member's own API server, which takes the same requests.
+    /// A member's own API server, which takes the same requests. It must not get the hub's credentials from a flag.
     pub async fn connect_to_member(flags: &Connection, context: &str) -> Result<Self> {
-        let member = Self::connect(&Connection { context: Some(context.into()), ..flags.clone() }).await?;
-        Ok(Self { called: format!("context {context}"), ..member })
+        let (kubeconfig, request_timeout) = (flags.kubeconfig.clone(), flags.request_timeout);
+        let flags = Connection {
+            kubeconfig,
+            context: Some(context.into()),
+            request_timeout,
+            ..Connection::default()
+        };
+        Ok(Self { called: format!("context {context}"), ..Self::connect(&flags).await? })
     }
 
-    pub fn key(&self, mesh: &str) -> MeshKey {
-        MeshKey::new(&self.namespace, mesh)
+    /// The named mesh, or else the only one in the namespace, or else without `-n` the only one on the hub.
+    pub async fn key(&self, mesh: Option<&str>) -> Result<MeshKey> {
+        let namespace = &self.namespace;
+        if let Some(name) = mesh {
+            return Ok(MeshKey::new(namespace, name));
+        }
+        let near = self.mesh_keys(Some(namespace)).await?;
+        let mut meshes = near
+            .with_context(|| format!("you may not list the meshes of {namespace}; name one, or pass -n"))?;
+        if meshes.is_empty() && !self.is_namespace_named {
+            meshes = self.mesh_keys(None).await?.unwrap_or_default();
+        }
+        match &meshes[..] {
+            [only] => Ok(only.clone()),
+            [] => bail!(
+                "namespace {namespace} has no mesh; -n chooses another, and `kubectl get mcm -A` lists them"
+            ),
+            several => bail!("choose one of {}, by its name and with -n", output::some_of(several)),
+        }
+    }
+
+    /// Returns `None` if the list is forbidden.
+    pub async fn mesh_keys(&self, namespace: Option<&str>) -> Result<Option<Vec<MeshKey>>> {
+        let key = |mesh: &Value| {
+            Some(MeshKey::new(mesh["metadata"]["namespace"].as_str()?, mesh["metadata"]["name"].as_str()?))
+        };
+        Ok(self
+            .list::<MultiClusterMesh>(namespace, "")
+            .await?
+            .map(|meshes| meshes.iter().filter_map(key).collect()))
     }
 
     pub async fn get(&self, path: &str) -> Result<Seen> {
@@ -104,30 +134,20 @@ impl Hub {
         match tokio::time::timeout(self.deadline, self.client.request(request)).await {
             Ok(Ok(object)) => Ok(object),
             Ok(Err(kube::Error::Api(status))) => Err(Refused(status.code, status.message.clone()).into()),
-            Ok(Err(error)) => Err(anyhow!(error).context(format!("cannot reach {}", self.called))),
+            Ok(Err(error)) => {
+                Err(client::without_credentials(error).context(format!("cannot reach {}", self.called)))
+            }
             Err(_) => bail!("{} did not answer within {:?}", self.called, self.deadline),
         }
     }
 }
 
-async fn configure(flags: &Connection) -> Result<Config, KubeconfigError> {
-    let options = KubeConfigOptions { context: flags.context.clone(), ..KubeConfigOptions::default() };
-    let kubeconfig = match &flags.kubeconfig {
-        Some(path) => Kubeconfig::read_from(path)?,
-        None => match Kubeconfig::read() {
-            Ok(kubeconfig) => kubeconfig,
-            // Someone who named a hub must not get the cluster that their pod happens to run in.
-            Err(error) if flags.context.is_some() || std::env::var_os("KUBECONFIG").is_some() => {
-                return Err(error);
-            }
-            Err(error) => return Config::incluster().map_err(|_| error),
-        },
-    };
-    Config::from_custom_kubeconfig(kubeconfig, &options).await
-}
-
 pub fn mesh_path(key: &MeshKey) -> String {
     format!("{}/{}", MultiClusterMesh::url_path(&(), Some(&key.namespace)), key.name)
+}
+
+pub fn cluster_path(name: &str) -> String {
+    format!("{}/{name}", ManagedCluster::url_path(&(), None))
 }
 
 /// The HTTP status with which the hub refused a request.

@@ -3,10 +3,13 @@
 mod act;
 mod check;
 mod cli;
+mod client;
 mod completion;
 mod controllers;
 mod fleet;
 mod hub;
+mod issuer;
+mod kubeconfig;
 mod links;
 mod members;
 mod output;
@@ -15,6 +18,7 @@ mod preview;
 mod samples;
 mod status;
 mod why;
+mod yaml;
 
 use anyhow::{Result, ensure};
 use clap::Parser;
@@ -60,10 +64,12 @@ async fn run(cli: Cli) -> Result<Answer> {
     let hub = Hub::connect(&cli.connection).await?;
     match command {
         HubCommand::Status(args) => status::run(&hub, &args, format).await,
-        HubCommand::Links { mesh, cluster } => links::run(&hub, &mesh, cluster.as_deref(), format).await,
+        HubCommand::Links { mesh, cluster } => {
+            links::run(&hub, mesh.as_deref(), cluster.as_deref(), format).await
+        }
         HubCommand::Why(args) => why::run(&hub, &cli.connection, &args, format).await,
         HubCommand::Check => check::run(&hub, format).await,
-        HubCommand::Preview { filename } => preview::run(&hub, &filename, format).await,
+        HubCommand::Preview(args) => preview::run(&hub, &args, format).await,
         HubCommand::Act(action) => act::run(&hub, &action, format).await,
     }
 }

@@ -40,6 +40,10 @@ fn clean_json(value: Value) -> Value {
 pub struct Page(String);
 
 impl Page {
+    pub fn joined(pages: impl Iterator<Item = Self>) -> Self {
+        Self(pages.map(|page| page.0).collect::<Vec<_>>().join("\n---\n"))
+    }
+
     pub fn line(&mut self, style: Style, text: impl AsRef<str>) {
         self.0.push_str(&format!("{style}{}{style:#}\n", clean(text.as_ref()).trim_end()));
     }

@@ -11,12 +11,10 @@ mod identity;
 mod leader;
 mod metrics;
 mod own_root;
-mod proxy;
 mod relay;
 mod run;
 mod traffic;
 mod upstream;
-mod verifier;
 
 use clap::Parser;
 use mesh_api::link;

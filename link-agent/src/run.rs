@@ -4,13 +4,13 @@ use crate::caches::{self, Caches};
 use crate::flags::Flags;
 use crate::leader::Leader;
 use crate::metrics::Metrics;
-use crate::proxy::Dialer;
 use crate::relay::Relay;
 use crate::traffic::Account;
 use anyhow::{Context, bail};
 use http::StatusCode;
 use mesh_api::link;
 use mesh_common::https;
+use mesh_common::https::{dialer::Dialer, verifier::Verifier};
 use mesh_common::process::{self, Election, Pages, StopSignals};
 use mesh_common::watch::{AnyCache, CacheState};
 use std::{sync::Arc, time::Duration};
@@ -30,7 +30,7 @@ const LINGER: Duration = Duration::from_secs(3);
 pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let mut signals = StopSignals::listen()?;
     let client = process::connect("the cluster", REQUEST_TIMEOUT).await?;
-    let dialer = Dialer::from_env()?;
+    let dialer = Dialer::from_env(proxy_verifier()?.into_config()?)?;
     let metrics = Metrics::default();
     let stopping = CancellationToken::new();
     // None of these tasks ever ends.
@@ -116,4 +116,11 @@ fn pages(relay: Arc<Relay>, metrics: Metrics, stopping: CancellationToken) -> Pa
         readyz: Arc::new(readyz),
         metrics: Arc::new(move || metrics.page()),
     }
+}
+
+fn proxy_verifier() -> anyhow::Result<Verifier> {
+    let Ok(pem) = std::env::var(mesh_api::link::PROXY_CA) else { return Ok(Verifier::public()) };
+    let bundle = mesh_model::base::Certificates::from_pem(pem.as_bytes());
+    let verifier = bundle.and_then(|bundle| Verifier::of_bundle(&bundle.to_der()));
+    verifier.ok_or_else(|| anyhow::anyhow!("PROXY_CA must hold certificates in PEM"))
 }

@@ -1,7 +1,5 @@
 //! A client for one source. It follows no redirect, and its errors are fixed words.
 
-use crate::proxy::{Dialer, NoTunnel};
-use crate::verifier::Verifier;
 use http::{
     HeaderMap, HeaderValue, Request, Response,
     header::{AUTHORIZATION, CONTENT_TYPE},
@@ -15,6 +13,8 @@ use hyper_util::{
 };
 use mesh_api::link::{Failure, Via};
 use mesh_api::publisher::{TOKEN_HEADER, proxy_path};
+use mesh_common::https::dialer::{Dialer, NoTunnel};
+use mesh_common::https::verifier::Verifier;
 use mesh_model::link_agent::proof::{self, Endpoint};
 use rustls::{ClientConfig, pki_types::ServerName};
 use std::{

@@ -1,5 +1,6 @@
 //! Delivers what is staged to the clusters of a mesh, and derives the mesh's `Ready`.
 
+mod addons;
 mod reconcile;
 
 use clap::Parser;

@@ -1,5 +1,6 @@
 //! What manifestwork-controller watches. Its decisions are in [`mesh_model::plans::manifestwork`].
 
+use crate::addons::AddonCaches;
 use mesh_api::{Controller, MeshKey, ObjectKey, labels, staged};
 use mesh_common::{
     apply::{Applier, Batch},
@@ -25,6 +26,7 @@ pub struct Delivery {
     works: Arc<Applier<Work>>,
     staged: Arc<Cache<SecretData>>,
     members: Arc<Applier<ListedMember>>,
+    addons: AddonCaches,
     agent: AgentSettings,
 }
 
@@ -40,11 +42,20 @@ impl Delivery {
             }
         });
         let staged = Filter::labels(staged::selector()).within(runtime.namespace());
-        let members = Watch::applied_by(Controller::Manifestwork, ours, runtime.wake_labelled());
+        let addons = AddonCaches::watch(runtime);
+        let (wake_its_mesh, addons_changed) = (runtime.wake_labelled(), addons.changed.clone());
+        let members = Watch::applied_by(Controller::Manifestwork, ours, move |old, new| {
+            wake_its_mesh(old, new);
+            addons_changed.wake(());
+        });
+        let members = runtime.start_applier(members.dispensable());
+        let (caches, client, listed) = (addons.clone(), runtime.client(), members.cache().clone());
+        runtime.while_leading(move |clusters| caches.maintain(client, listed, clusters));
         Self {
             works: runtime.applier_for(works),
             staged: runtime.watch_labelled(staged),
-            members: runtime.start_applier(members.dispensable()),
+            members,
+            addons,
             agent,
         }
     }
@@ -55,7 +66,7 @@ impl Delivery {
             .iter()
             .filter_map(|member| self.works.cache().get(&ObjectKey::namespaced(&member.name, OPERATOR_WORK)));
         works.objects = works.objects.iter().cloned().chain(operator_works).collect();
-        Snapshot { works, staged: self.staged.of_mesh(mesh) }
+        Snapshot { works, staged: self.staged.of_mesh(mesh), addons: self.addons.snapshot() }
     }
 }
 

@@ -44,7 +44,7 @@ pub fn maintain(runtime: &mut Runtime, crd: CustomResourceDefinition) {
     let waker = queue.clone();
     let cache = runtime.start(Watch::new(Filter::named(&crd.name_any()), move |_, _| waker.wake(())));
     let client = runtime.client();
-    runtime.while_leading(async move {
+    runtime.while_leading(|_| async move {
         loop {
             queue.next().await;
             drop(cache.state().wait_for(|state| *state == CacheState::Current).await);

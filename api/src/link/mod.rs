@@ -47,6 +47,9 @@ pub const LINKS: &str = "links";
 
 /// The name of the Secret that carries the cluster's CA, and its `content` label.
 pub const SEALED_CA: &str = "multicluster-mesh-sealed-ca";
+/// The environment variable with the CA of an `https` proxy, in PEM.
+pub const PROXY_CA: &str = "PROXY_CA";
+
 /// The Secret from which istiod takes its CA.
 pub const CACERTS: &str = "cacerts";
 

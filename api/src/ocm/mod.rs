@@ -1,5 +1,6 @@
 //! The parts of OCM's kinds that we use. Unknown fields are ignored, and missing ones have defaults.
 
+pub mod addon;
 pub mod cluster;
 mod manifest;
 pub mod msa;

@@ -44,13 +44,8 @@ pub struct TokenSecretRef {
     pub last_refresh_timestamp: Option<Timestamp>,
 }
 
-#[derive(CustomResource, Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[kube(group = "addon.open-cluster-management.io", version = "v1alpha1", kind = "ManagedClusterAddOn")]
-#[kube(namespaced, status = "Addon")]
-pub struct AddonSpec {}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
+/// What we read of that add-on on a cluster.
+#[derive(Debug, PartialEq)]
 pub struct Addon {
     /// Where the agent runs, and so where it creates ServiceAccounts. Empty until it is installed.
     pub namespace: String,

@@ -2,6 +2,7 @@
 
 mod control_plane;
 mod gateway;
+mod overrides;
 mod publisher;
 mod rollout;
 mod trust;
@@ -9,6 +10,7 @@ mod values;
 
 pub use control_plane::{Cni, ControlPlane, Istio};
 pub use gateway::{Gateway, Resources, ServiceType};
+pub use overrides::{Applying, IstioOverride, MAX_OVERRIDES_SIZE, Override, Patch, merged};
 pub use publisher::{Publisher, PublisherServiceType, Share};
 pub use rollout::Rollout;
 pub use trust::{CertManager, IssuerRef, KeyAlgorithm, PrivateKey, RootRotation, RootStrategy, Trust};
@@ -71,7 +73,14 @@ fn duration_rules(field: &str, min: &str, max: &str) -> [Rule; 2] {
     Rule::new("!has(self.operator) || self.operator.__namespace__ != self.controlPlane.__namespace__")
         .message("operator.namespace must differ from controlPlane.namespace"),
     Rule::new("!has(self.share) || self.security.discovery.mode != 'Direct'")
-        .message("mode Direct cannot enforce share, since peers read the API server; use Relayed, or remove share")
+        .message("mode Direct cannot enforce share, since peers read the API server; use Relayed, or remove share"),
+    Rule::new("!has(self.overrides) || self.security.discovery.mode != 'Direct' || self.overrides.all(o, !has(o.share))")
+        .message("mode Direct cannot enforce share, since peers read the API server; use Relayed, or remove share"),
+    Rule::new("!has(self.overrides) || has(self.controlPlane.istio) || self.overrides.all(o, !has(o.istio))")
+        .message("an override of istio needs controlPlane.istio; add that, or remove the override's"),
+    Rule::new("!has(self.overrides) || self.overrides.all(o, !has(o.operator) || !has(o.operator.__namespace__) || \
+               o.operator.__namespace__ != self.controlPlane.__namespace__)")
+        .message("an override's operator.namespace must differ from controlPlane.namespace")
 ]))]
 pub struct MeshSpec {
     /// The ManagedClusterSet whose clusters form the mesh. It must be bound to this namespace.
@@ -97,6 +106,15 @@ pub struct MeshSpec {
 
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub share: Option<Share>,
+
+    /// Other settings for some of the clusters, of at most 64 KiB in all. Those that select a cluster are merged over
+    /// the spec in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    #[schemars(extend("x-kubernetes-validations" = [
+        limit_terms(&format!("self.map(o, {}).sum()", count_terms("o.clusterSelector")))
+    ]))]
+    pub overrides: Vec<Override>,
 
     /// Who reads whom. Without this, everyone reads everyone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -128,17 +146,6 @@ pub enum DeletionPolicy {
 }
 
 impl MeshSpec {
-    /// No cluster is then a source.
-    pub fn shares_nothing(&self) -> bool {
-        self.share.as_ref().is_some_and(|share| share.namespaces.is_empty())
-    }
-
-    pub fn publisher_is_load_balanced(&self) -> bool {
-        self.publisher
-            .as_ref()
-            .is_some_and(|publisher| publisher.service_type == PublisherServiceType::LoadBalancer)
-    }
-
     pub fn issuer(&self) -> Option<&IssuerRef> {
         self.security.trust.cert_manager.as_ref().map(|cert_manager| &cert_manager.issuer_ref)
     }

@@ -4,7 +4,10 @@ use super::DNS_LABEL;
 use kube::core::Rule;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 /// How readers reach the server on each source that gives them what istiod needs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -29,6 +32,12 @@ pub struct Publisher {
     pub source_ranges: Vec<String>,
 }
 
+impl Publisher {
+    pub fn is_load_balanced(&self) -> bool {
+        self.service_type == PublisherServiceType::LoadBalancer
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
 pub enum PublisherServiceType {
     #[default]
@@ -42,12 +51,25 @@ pub struct Share {
     /// Peers see and can call only these namespaces. An empty list shares none. Taking one away is a withdrawal.
     // It is required, so that a list whose items are all commented out is refused and does not share everything.
     #[schemars(with = "Vec<String>", length(max = 500), inner(length(max = 63), regex(pattern = DNS_LABEL)))]
-    pub namespaces: BTreeSet<String>,
+    pub namespaces: Arc<BTreeSet<String>>,
 }
 
 impl Share {
     /// All that either shares. `None` shares everything.
     pub fn union(a: Option<&Self>, b: Option<&Self>) -> Option<Self> {
-        Some(Self { namespaces: &a?.namespaces | &b?.namespaces })
+        match Self::covers(b, a) {
+            true => b.cloned(),
+            false => Some(Self { namespaces: (&*a?.namespaces | &*b?.namespaces).into() }),
+        }
+    }
+
+    /// Whether `larger` shares all that `smaller` does.
+    pub fn covers(larger: Option<&Self>, smaller: Option<&Self>) -> bool {
+        match (larger, smaller) {
+            (Some(larger), Some(smaller)) => {
+                larger == smaller || larger.namespaces.is_superset(&smaller.namespaces)
+            }
+            _ => larger.is_none(),
+        }
     }
 }

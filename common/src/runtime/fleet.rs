@@ -21,7 +21,7 @@ use std::sync::Arc;
 #[derive(Clone)]
 pub struct FleetCaches {
     pub meshes: Arc<Cache<StoredMesh>>,
-    clusters: Arc<Cache<Cluster>>,
+    pub clusters: Arc<Cache<Cluster>>,
     sets: Arc<Cache<SetSelector>>,
     bindings: Arc<Cache<Binding>>,
     /// Only the roster's writer writes through this applier.

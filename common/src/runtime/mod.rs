@@ -68,6 +68,7 @@ async fn serve(mut runtime: Runtime, reconciler: impl Reconciler) -> anyhow::Res
     tracing::info!(controller = controller.name(), version = env!("CARGO_PKG_VERSION"), "started");
 
     let status = StatusWriter::new(client.clone(), controller, enabled.clone(), fleet.meshes.clone());
+    let leader_tasks: Vec<_> = leader_tasks.into_iter().map(|task| task(fleet.clusters.clone())).collect();
     let passes = Passes {
         controller,
         reconciler,

@@ -7,12 +7,14 @@ use crate::metrics::Metrics;
 use crate::process;
 use crate::queue::Queue;
 use crate::watch::{Cache, Filter, Watch};
-use futures::{FutureExt, future::BoxFuture};
+use futures::{FutureExt, future::LocalBoxFuture};
 use mesh_api::{Controller, MeshKey};
-use mesh_model::base::{Entry, Managed, View};
+use mesh_model::base::{Cluster, Entry, Managed, View};
 use mesh_model::members::affected::ClusterNews;
 use std::sync::Arc;
 use tokio::task::JoinSet;
+
+type LeaderTask = Box<dyn FnOnce(Arc<Cache<Cluster>>) -> LocalBoxFuture<'static, ()>>;
 
 pub struct Runtime {
     pub(super) controller: Controller,
@@ -25,7 +27,7 @@ pub struct Runtime {
     pub(super) own_objects: OwnCaches,
     /// None of these tasks ever ends.
     pub(super) tasks: JoinSet<()>,
-    pub(super) leader_tasks: Vec<BoxFuture<'static, ()>>,
+    pub(super) leader_tasks: Vec<LeaderTask>,
 }
 
 impl Runtime {
@@ -111,8 +113,11 @@ impl Runtime {
         Applier::new(Writer { client: self.client(), cache }, self.metrics.clone(), self.queue())
     }
 
-    /// Runs an endless task on the leader, whether or not the caches are filled.
-    pub fn while_leading(&mut self, task: impl Future<Output = ()> + Send + 'static) {
-        self.leader_tasks.push(task.boxed());
+    /// Runs an endless task on the leader, whether or not the caches are filled. It is given the hub's clusters.
+    pub fn while_leading<F: Future<Output = ()> + 'static>(
+        &mut self,
+        task: impl FnOnce(Arc<Cache<Cluster>>) -> F + 'static,
+    ) {
+        self.leader_tasks.push(Box::new(|clusters| task(clusters).boxed_local()));
     }
 }

@@ -130,6 +130,12 @@ spec:
                   - reason
                   type: object
                 type: array
+              overrides:
+                description: The indexes of the entries of spec.overrides that apply to it.
+                items:
+                  format: int32
+                  type: integer
+                type: array
               ready:
                 description: True once the cluster has everything, or while it is drained.
                 enum:

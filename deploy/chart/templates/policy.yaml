@@ -11,6 +11,7 @@ spec:
     resourceRules:
       {{- range $group, $resources := dict
         "" "secrets, configmaps"
+        "addon.open-cluster-management.io" "managedclusteraddons"
         "authentication.open-cluster-management.io" "managedserviceaccounts"
         "cert-manager.io" "certificates"
         "work.open-cluster-management.io" "manifestworks" }}
@@ -65,6 +66,10 @@ spec:
         request.resource.resource != 'certificates' || object == null ||
         (variables.isNamedAsCA && object.?spec.?secretName.orValue('') == variables.name)
       message: a Certificate and its Secret must both have the name of a cluster's CA
+      reason: Forbidden
+    # OCM would install another add-on's agent on the cluster.
+    - expression: request.resource.resource != 'managedclusteraddons' || variables.name == 'multicluster-mesh'
+      message: a ManagedClusterAddOn must have the name of our add-on
       reason: Forbidden
     # The add-on writes a ServiceAccount and a Secret with the same name.
     - expression: >-

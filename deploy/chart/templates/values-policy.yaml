@@ -29,6 +29,14 @@ spec:
       expression: {{ toJson $refused.keys | quote }}
     - name: misplaced
       expression: variables.advice.filter(key, key in variables.values)
+    - name: overrides
+      expression: object.?spec.?overrides.orValue([])
+    - name: overridesAreStored
+      expression: oldObject != null && variables.overrides == oldObject.?spec.?overrides.orValue([])
+    - name: overridingValues
+      expression: variables.overrides.map(o, o.?istio.?values.orValue({})).filter(values, values != null)
+    - name: misplacedInOverrides
+      expression: variables.advice.filter(key, variables.overridingValues.exists(values, key in values))
     - name: turnsToClusterIP
       expression: >-
         variables.istio.?gateway.?serviceType.orValue('') == 'ClusterIP' &&
@@ -46,6 +54,16 @@ spec:
         variables.misplaced.map(key, key + ': ' + variables.advice[key]).join('. ')
     - expression: variables.valuesAreStored || !(variables.values.?profile.orValue('') in {{ toJson $refused.profiles }})
       message: the mesh installs an istiod in sidecar mode only; remove spec.controlPlane.istio.values.profile, or install Istio yourself
+    - expression: variables.overridesAreStored || size(bytes('%s'.format([variables.overrides]))) <= 65536
+      message: spec.overrides may have at most 64 KiB; shorten it
+    - expression: variables.overridesAreStored || size(variables.misplacedInOverrides) == 0
+      messageExpression: >-
+        'Sail would drop part of an override of istio.values. ' +
+        variables.misplacedInOverrides.map(key, key + ': ' + variables.advice[key]).join('. ')
+    - expression: >-
+        variables.overridesAreStored ||
+        variables.overridingValues.all(values, !(values.?profile.orValue('') in {{ toJson $refused.profiles }}))
+      message: the mesh installs an istiod in sidecar mode only; remove istio.values.profile from spec.overrides
     - expression: "!variables.turnsToClusterIP || variables.values.?global.?meshNetworks.hasValue()"
       message: a gateway of serviceType ClusterIP has no address; give each network's in spec.controlPlane.istio.values.global.meshNetworks
     # A gateway changes in its cluster's turn, and its readers must know the new address by then.

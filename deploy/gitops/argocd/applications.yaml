@@ -8,7 +8,7 @@ spec:
   project: default
   source:
     repoURL: https://git.example.com/multicluster-mesh.git
-    targetRevision: v0.1.0
+    targetRevision: v0.3.0
     path: deploy/chart
     helm:
       valuesObject:

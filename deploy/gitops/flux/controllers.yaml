@@ -7,7 +7,7 @@ metadata:
 spec:
   interval: 1h
   url: https://git.example.com/multicluster-mesh.git
-  ref: {tag: v0.1.0}
+  ref: {tag: v0.3.0}
 ---
 apiVersion: helm.toolkit.fluxcd.io/v2
 kind: HelmRelease

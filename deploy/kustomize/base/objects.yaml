@@ -131,6 +131,12 @@ spec:
                   - reason
                   type: object
                 type: array
+              overrides:
+                description: The indexes of the entries of spec.overrides that apply to it.
+                items:
+                  format: int32
+                  type: integer
+                type: array
               ready:
                 description: True once the cluster has everything, or while it is drained.
                 enum:
@@ -668,6 +674,466 @@ spec:
                     nullable: true
                     type: string
                 type: object
+              overrides:
+                description: |-
+                  Other settings for some of the clusters, of at most 64 KiB in all. Those that select a cluster are merged over
+                  the spec in order.
+                items:
+                  description: |-
+                    Other settings for the clusters that it selects. Each part is merged over the spec's as a JSON merge patch is: a
+                    list is replaced whole, and null puts a field back to its default.
+                  properties:
+                    clusterSelector:
+                      description: Selects ManagedClusters by label. An empty selector selects all of them.
+                      properties:
+                        matchExpressions:
+                          description: Requirements that a cluster must all meet.
+                          items:
+                            properties:
+                              key:
+                                description: The key of a label.
+                                maxLength: 317
+                                pattern: >-
+                                  ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                type: string
+                              operator:
+                                description: In, NotIn, Exists or DoesNotExist.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: The values for In and NotIn.
+                                items:
+                                  maxLength: 63
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                  type: string
+                                maxItems: 500
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: In and NotIn need values; Exists and DoesNotExist take none
+                              rule: >-
+                                (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                0)
+                          maxItems: 32
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                            type: string
+                          description: Labels that a cluster must all have.
+                          maxProperties: 32
+                          type: object
+                          x-kubernetes-validations:
+                          - message: each key must be a label key, such as region or example.com/tier
+                            rule: >-
+                              self.all(key, size(key) <= 317 &&
+                              key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                      type: object
+                    istio:
+                      description: As in controlPlane.istio, without the version.
+                      nullable: true
+                      properties:
+                        cni:
+                          description: "Whether to install Istio's CNI plugin: Enabled, Disabled, or Auto, which does so on OpenShift."
+                          enum:
+                          - Auto
+                          - Enabled
+                          - Disabled
+                          nullable: true
+                          type: string
+                        gateway:
+                          description: >-
+                            The east-west gateway, which a cluster gets when it has a reader on another
+                            network.
+                          nullable: true
+                          properties:
+                            loadBalancerClass:
+                              description: >-
+                                The class of its load balancer. Kubernetes does not let this change on a
+                                Service that exists.
+                              maxLength: 317
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            nodeSelector:
+                              additionalProperties:
+                                maxLength: 63
+                                nullable: true
+                                type: string
+                              description: Its pods run only on nodes with these labels.
+                              maxProperties: 32
+                              nullable: true
+                              type: object
+                              x-kubernetes-validations:
+                              - message: each key must be a label key, such as region or example.com/tier
+                                rule: >-
+                                  self.all(key, size(key) <= 317 &&
+                                  key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                            replicas:
+                              description: How many pods it has.
+                              format: int32
+                              maximum: 100.0
+                              minimum: 1.0
+                              nullable: true
+                              type: integer
+                            resources:
+                              description: >-
+                                Replaces the default of each pod, which requests 100m of CPU and 128Mi, and is
+                                limited to 2 CPUs and 1Gi.
+                              nullable: true
+                              properties:
+                                limits:
+                                  additionalProperties:
+                                    maxLength: 32
+                                    nullable: true
+                                    pattern: ^([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                                    x-kubernetes-int-or-string: true
+                                  description: As in a container.
+                                  maxProperties: 8
+                                  nullable: true
+                                  type: object
+                                requests:
+                                  additionalProperties:
+                                    maxLength: 32
+                                    nullable: true
+                                    pattern: ^([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                                    x-kubernetes-int-or-string: true
+                                  description: As in a container.
+                                  maxProperties: 8
+                                  nullable: true
+                                  type: object
+                              type: object
+                            serviceAnnotations:
+                              additionalProperties:
+                                maxLength: 1024
+                                nullable: true
+                                type: string
+                              description: >-
+                                Annotations for its Service, such as those that ask a cloud for an internal
+                                load balancer.
+                              maxProperties: 32
+                              nullable: true
+                              type: object
+                              x-kubernetes-validations:
+                              - message: each key must be a label key, such as region or example.com/tier
+                                rule: >-
+                                  self.all(key, size(key) <= 317 &&
+                                  key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                            serviceType:
+                              description: |-
+                                The type of its Service. With NodePort, other clusters connect to the nodes' external addresses. With
+                                ClusterIP, give them its address in values.global.meshNetworks.
+                              enum:
+                              - LoadBalancer
+                              - NodePort
+                              - ClusterIP
+                              nullable: true
+                              type: string
+                            sourceRanges:
+                              description: The CIDRs that its load balancer admits. Without this, it admits all.
+                              items:
+                                maxLength: 43
+                                pattern: ^[0-9a-fA-F:.]+/[0-9]{1,3}$
+                                type: string
+                              maxItems: 64
+                              nullable: true
+                              type: array
+                            tolerations:
+                              description: The taints that its pods tolerate.
+                              items:
+                                description: >-
+                                  The pod this Toleration is attached to tolerates any taint that matches the
+                                  triple <key,value,effect> using the matching operator <operator>.
+                                properties:
+                                  effect:
+                                    description: >-
+                                      Effect indicates the taint effect to match. Empty means match all taint
+                                      effects. When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+                                    type: string
+                                  key:
+                                    description: >-
+                                      Key is the taint key that the toleration applies to. Empty means match all
+                                      taint keys. If the key is empty, operator must be Exists; this combination means to
+                                      match all values and all keys.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      Operator represents a key's relationship to the value. Valid operators are
+                                      Exists and Equal. Defaults to Equal. Exists is equivalent to wildcard for value, so
+                                      that a pod can tolerate all taints of a particular category.
+                                    type: string
+                                  tolerationSeconds:
+                                    description: >-
+                                      TolerationSeconds represents the period of time the toleration (which must be
+                                      of effect NoExecute, otherwise this field is ignored) tolerates the taint. By
+                                      default, it is not set, which means tolerate the taint forever (do not evict). Zero
+                                      and negative values will be treated as 0 (evict immediately) by the system.
+                                    format: int64
+                                    type: integer
+                                  value:
+                                    description: >-
+                                      Value is the taint value the toleration matches to. If the operator is Exists,
+                                      the value should be empty, otherwise just a regular string.
+                                    type: string
+                                type: object
+                              maxItems: 32
+                              nullable: true
+                              type: array
+                          type: object
+                        values:
+                          description: >-
+                            The values of Sail's Istio resource, of at most 32 KiB. The mesh sets the mesh
+                            ID, cluster name, network and trust domain itself, and refuses them here.
+                          nullable: true
+                          properties:
+                            global:
+                              description: As in Sail's Istio resource.
+                              nullable: true
+                              properties:
+                                istioNamespace:
+                                  description: "Refused: use controlPlane.namespace."
+                                  nullable: true
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: "the mesh sets global.istioNamespace itself; remove it: use controlPlane.namespace"
+                                    rule: "false"
+                                meshID:
+                                  description: "Refused: it is the mesh's name."
+                                  nullable: true
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: "the mesh sets global.meshID itself; remove it: it is the mesh's name"
+                                    rule: "false"
+                                multiCluster:
+                                  description: As in Sail's Istio resource.
+                                  nullable: true
+                                  properties:
+                                    clusterName:
+                                      description: "Refused: annotate the ManagedCluster mesh.open-cluster-management.io/cluster-id."
+                                      nullable: true
+                                      type: string
+                                      x-kubernetes-validations:
+                                      - message: "the mesh sets global.multiCluster.clusterName itself; remove it: annotate the ManagedCluster mesh.open-cluster-management.io/cluster-id"
+                                        rule: "false"
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                network:
+                                  description: "Refused: label the ManagedClusters topology.istio.io/network."
+                                  nullable: true
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: "the mesh sets global.network itself; remove it: label the ManagedClusters topology.istio.io/network"
+                                    rule: "false"
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            meshConfig:
+                              description: As in Sail's Istio resource.
+                              nullable: true
+                              properties:
+                                defaultConfig:
+                                  description: As in Sail's Istio resource.
+                                  nullable: true
+                                  properties:
+                                    meshId:
+                                      description: "Refused: it is the mesh's name."
+                                      nullable: true
+                                      type: string
+                                      x-kubernetes-validations:
+                                      - message: "the mesh sets meshConfig.defaultConfig.meshId itself; remove it: it is the mesh's name"
+                                        rule: "false"
+                                    proxyMetadata:
+                                      description: As in Sail's Istio resource.
+                                      nullable: true
+                                      properties:
+                                        ISTIO_META_CLUSTER_ID:
+                                          description: "Refused: annotate the ManagedCluster mesh.open-cluster-management.io/cluster-id."
+                                          nullable: true
+                                          type: string
+                                          x-kubernetes-validations:
+                                          - message: "the mesh sets meshConfig.defaultConfig.proxyMetadata.ISTIO_META_CLUSTER_ID itself; remove it: annotate the ManagedCluster mesh.open-cluster-management.io/cluster-id"
+                                            rule: "false"
+                                        ISTIO_META_NETWORK:
+                                          description: "Refused: label the ManagedClusters topology.istio.io/network."
+                                          nullable: true
+                                          type: string
+                                          x-kubernetes-validations:
+                                          - message: "the mesh sets meshConfig.defaultConfig.proxyMetadata.ISTIO_META_NETWORK itself; remove it: label the ManagedClusters topology.istio.io/network"
+                                            rule: "false"
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                trustDomain:
+                                  description: "Refused: use controlPlane.trustDomain."
+                                  nullable: true
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: "the mesh sets meshConfig.trustDomain itself; remove it: use controlPlane.trustDomain"
+                                    rule: "false"
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            pilot:
+                              description: As in Sail's Istio resource.
+                              nullable: true
+                              properties:
+                                env:
+                                  description: As in Sail's Istio resource.
+                                  nullable: true
+                                  properties:
+                                    CLUSTER_ID:
+                                      description: "Refused: annotate the ManagedCluster mesh.open-cluster-management.io/cluster-id."
+                                      nullable: true
+                                      type: string
+                                      x-kubernetes-validations:
+                                      - message: "the mesh sets pilot.env.CLUSTER_ID itself; remove it: annotate the ManagedCluster mesh.open-cluster-management.io/cluster-id"
+                                        rule: "false"
+                                    ISTIO_MULTIROOT_MESH:
+                                      description: "Refused: it is always true, so that the root can change."
+                                      nullable: true
+                                      type: string
+                                      x-kubernetes-validations:
+                                      - message: "the mesh sets pilot.env.ISTIO_MULTIROOT_MESH itself; remove it: it is always true, so that the root can change"
+                                        rule: "false"
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            revision:
+                              description: "Refused: the mesh updates the default revision in place."
+                              nullable: true
+                              type: string
+                              x-kubernetes-validations:
+                              - message: "the mesh sets revision itself; remove it: the mesh updates the default revision in place"
+                                rule: "false"
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                    operator:
+                      description: >-
+                        As spec.operator. Without that, only the clusters of such an override get an
+                        operator.
+                      nullable: true
+                      properties:
+                        channel:
+                          description: The channel to follow. A change is rolled out as spec.rollout says.
+                          maxLength: 253
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        installPlanApproval:
+                          description: Automatic, or Manual to approve each InstallPlan on its cluster yourself.
+                          enum:
+                          - Automatic
+                          - Manual
+                          nullable: true
+                          type: string
+                        name:
+                          description: The package, such as servicemeshoperator3 or sailoperator.
+                          maxLength: 63
+                          nullable: true
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        namespace:
+                          description: Where it is installed. The namespace is created if missing, and never deleted.
+                          maxLength: 63
+                          nullable: true
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: "this namespace is reserved: choose one that is not default, kube-*, openshift-* or open-cluster-management*"
+                            rule: >-
+                              self != 'default' && !self.startsWith('kube-') &&
+                              !self.startsWith('openshift-') && !self.startsWith('open-cluster-management')
+                        source:
+                          description: The CatalogSource.
+                          maxLength: 253
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        sourceNamespace:
+                          description: The namespace of the CatalogSource.
+                          maxLength: 63
+                          nullable: true
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        startingCSV:
+                          description: The version to install first. Without this, the head of the channel.
+                          maxLength: 253
+                          nullable: true
+                          type: string
+                      type: object
+                    publisher:
+                      description: As spec.publisher.
+                      nullable: true
+                      properties:
+                        serviceAnnotations:
+                          additionalProperties:
+                            maxLength: 1024
+                            nullable: true
+                            type: string
+                          description: >-
+                            Annotations for its Service, such as those that ask a cloud for an internal
+                            load balancer.
+                          maxProperties: 32
+                          nullable: true
+                          type: object
+                          x-kubernetes-validations:
+                          - message: each key must be a label key, such as region or example.com/tier
+                            rule: >-
+                              self.all(key, size(key) <= 317 &&
+                              key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                        serviceType:
+                          description: >-
+                            With ClusterIP, readers come through the source's API server. With
+                            LoadBalancer, they dial the publisher itself.
+                          enum:
+                          - ClusterIP
+                          - LoadBalancer
+                          nullable: true
+                          type: string
+                        sourceRanges:
+                          description: The CIDRs that its load balancer admits. Without this, it admits all.
+                          items:
+                            maxLength: 43
+                            pattern: ^[0-9a-fA-F:.]+/[0-9]{1,3}$
+                            type: string
+                          maxItems: 64
+                          nullable: true
+                          type: array
+                      type: object
+                    share:
+                      description: Replaces spec.share.
+                      nullable: true
+                      properties:
+                        namespaces:
+                          description: >-
+                            Peers see and can call only these namespaces. An empty list shares none. Taking
+                            one away is a withdrawal.
+                          items:
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            type: string
+                          maxItems: 500
+                          type: array
+                      required:
+                      - namespaces
+                      type: object
+                  required:
+                  - clusterSelector
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-validations:
+                - message: "the selectors may have at most 2000 label keys and values in all: give the clusters a common label, and select by that"
+                  rule: "self.map(o, (has(o.clusterSelector.matchLabels) ? 2 * size(o.clusterSelector.matchLabels) : 0) + (has(o.clusterSelector.matchExpressions) ? o.clusterSelector.matchExpressions.map(e, has(e.values) ? 1 + size(e.values) : 1).sum() : 0)).sum() <= 2000"
               publisher:
                 description: How readers reach the server on each source that gives them what istiod needs.
                 nullable: true
@@ -1147,6 +1613,16 @@ spec:
                 mode Direct cannot enforce share, since peers read the API server; use Relayed,
                 or remove share
               rule: "!has(self.share) || self.security.discovery.mode != 'Direct'"
+            - message: >-
+                mode Direct cannot enforce share, since peers read the API server; use Relayed,
+                or remove share
+              rule: "!has(self.overrides) || self.security.discovery.mode != 'Direct' || self.overrides.all(o, !has(o.share))"
+            - message: >-
+                an override of istio needs controlPlane.istio; add that, or remove the
+                override's
+              rule: "!has(self.overrides) || has(self.controlPlane.istio) || self.overrides.all(o, !has(o.istio))"
+            - message: an override's operator.namespace must differ from controlPlane.namespace
+              rule: "!has(self.overrides) || self.overrides.all(o, !has(o.operator) || !has(o.operator.__namespace__) || o.operator.__namespace__ != self.controlPlane.__namespace__)"
           status:
             default: {}
             description: How far each cluster has come.
@@ -1469,6 +1945,21 @@ spec:
                 description: manifestwork-controller's record of the mode in which it delivers.
                 nullable: true
                 properties:
+                  agentConfigs:
+                    additionalProperties:
+                      properties:
+                        addon:
+                          description: A digest of the UID of the add-on that named it.
+                          type: string
+                        config:
+                          description: A digest of the AddOnDeploymentConfig's namespace and name.
+                          type: string
+                      required:
+                      - addon
+                      - config
+                      type: object
+                    description: By cluster, the AddOnDeploymentConfig that its ManagedClusterAddOn has named.
+                    type: object
                   directReaders:
                     description: >-
                       In Relayed, the readers that still have direct secrets, in order. No reader is
@@ -1567,6 +2058,31 @@ spec:
                           joins during a rollout gets them.
                         nullable: true
                         type: string
+                      lastGoodOverrides:
+                        description: The overrides that went with them, in JSON.
+                        nullable: true
+                        type: string
+                      lastGoodRevisions:
+                        description: >-
+                          A digest of the settings that a cluster had then, where those differed from
+                          lastGood.
+                        items:
+                          description: The clusters that have one value.
+                          properties:
+                            clusters:
+                              description: Their names.
+                              items:
+                                description: The name of a ManagedCluster, and so of its namespace on the hub.
+                                type: string
+                              type: array
+                            value:
+                              description: What each of them has.
+                              type: string
+                          required:
+                          - clusters
+                          - value
+                          type: object
+                        type: array
                       updating:
                         description: The clusters whose turn has come, until they have been healthy for minReady.
                         items:
@@ -1604,6 +2120,31 @@ spec:
                           joins during a rollout gets them.
                         nullable: true
                         type: string
+                      lastGoodOverrides:
+                        description: The overrides that went with them, in JSON.
+                        nullable: true
+                        type: string
+                      lastGoodRevisions:
+                        description: >-
+                          A digest of the settings that a cluster had then, where those differed from
+                          lastGood.
+                        items:
+                          description: The clusters that have one value.
+                          properties:
+                            clusters:
+                              description: Their names.
+                              items:
+                                description: The name of a ManagedCluster, and so of its namespace on the hub.
+                                type: string
+                              type: array
+                            value:
+                              description: What each of them has.
+                              type: string
+                          required:
+                          - clusters
+                          - value
+                          type: object
+                        type: array
                       updating:
                         description: The clusters whose turn has come, until they have been healthy for minReady.
                         items:
@@ -1641,6 +2182,31 @@ spec:
                           joins during a rollout gets them.
                         nullable: true
                         type: string
+                      lastGoodOverrides:
+                        description: The overrides that went with them, in JSON.
+                        nullable: true
+                        type: string
+                      lastGoodRevisions:
+                        description: >-
+                          A digest of the settings that a cluster had then, where those differed from
+                          lastGood.
+                        items:
+                          description: The clusters that have one value.
+                          properties:
+                            clusters:
+                              description: Their names.
+                              items:
+                                description: The name of a ManagedCluster, and so of its namespace on the hub.
+                                type: string
+                              type: array
+                            value:
+                              description: What each of them has.
+                              type: string
+                          required:
+                          - clusters
+                          - value
+                          type: object
+                        type: array
                       updating:
                         description: The clusters whose turn has come, until they have been healthy for minReady.
                         items:
@@ -1869,6 +2435,9 @@ spec:
   addOnMeta:
     displayName: Multicluster Mesh
     description: Joins the clusters of a ManagedClusterSet into one Istio mesh.
+  supportedConfigs:
+    - group: addon.open-cluster-management.io
+      resource: addondeploymentconfigs
   installStrategy:
     type: Manual
 ---
@@ -1886,6 +2455,10 @@ spec:
       - apiGroups: [""]
         apiVersions: ["*"]
         resources: [secrets, configmaps]
+        operations: [CREATE, UPDATE, DELETE]
+      - apiGroups: ["addon.open-cluster-management.io"]
+        apiVersions: ["*"]
+        resources: [managedclusteraddons]
         operations: [CREATE, UPDATE, DELETE]
       - apiGroups: ["authentication.open-cluster-management.io"]
         apiVersions: ["*"]
@@ -1946,6 +2519,10 @@ spec:
         (variables.isNamedAsCA && object.?spec.?secretName.orValue('') == variables.name)
       message: a Certificate and its Secret must both have the name of a cluster's CA
       reason: Forbidden
+    # OCM would install another add-on's agent on the cluster.
+    - expression: request.resource.resource != 'managedclusteraddons' || variables.name == 'multicluster-mesh'
+      message: a ManagedClusterAddOn must have the name of our add-on
+      reason: Forbidden
     # The add-on writes a ServiceAccount and a Secret with the same name.
     - expression: >-
         request.resource.resource != 'managedserviceaccounts' || oldObject != null ||
@@ -1982,6 +2559,14 @@ spec:
       expression: "{\"accessLogEncoding\":\"move it to values.meshConfig.accessLogEncoding\",\"accessLogFile\":\"move it to values.meshConfig.accessLogFile\",\"accessLogFormat\":\"move it to values.meshConfig.accessLogFormat\",\"affinity\":\"move it to values.pilot.affinity\",\"autoscaleBehavior\":\"move it to values.pilot.autoscaleBehavior\",\"autoscaleEnabled\":\"move it to values.pilot.autoscaleEnabled\",\"autoscaleMax\":\"move it to values.pilot.autoscaleMax\",\"autoscaleMin\":\"move it to values.pilot.autoscaleMin\",\"components\":\"it is an IstioOperator's; put what components.pilot.k8s has under values.pilot\",\"cpu\":\"move it to values.pilot.cpu\",\"defaultConfig\":\"move it to values.meshConfig.defaultConfig\",\"defaultProviders\":\"move it to values.meshConfig.defaultProviders\",\"deploymentLabels\":\"move it to values.pilot.deploymentLabels\",\"discoverySelectors\":\"move it to values.meshConfig.discoverySelectors\",\"enableAutoMtls\":\"move it to values.meshConfig.enableAutoMtls\",\"enablePrometheusMerge\":\"move it to values.meshConfig.enablePrometheusMerge\",\"enableTracing\":\"move it to values.meshConfig.enableTracing\",\"env\":\"move it to values.pilot.env\",\"envVarFrom\":\"move it to values.pilot.envVarFrom\",\"extensionProviders\":\"move it to values.meshConfig.extensionProviders\",\"extraContainerArgs\":\"move it to values.pilot.extraContainerArgs\",\"gateways\":\"set our gateway in spec.controlPlane.istio.gateway, and install any other yourself\",\"hub\":\"move it to values.global.hub\",\"image\":\"move it to values.pilot.image\",\"imagePullPolicy\":\"move it to values.global.imagePullPolicy\",\"imagePullSecrets\":\"move it to values.global.imagePullSecrets\",\"jwksResolverExtraRootCA\":\"move it to values.pilot.jwksResolverExtraRootCA\",\"keepaliveMaxServerConnectionAge\":\"move it to values.pilot.keepaliveMaxServerConnectionAge\",\"localityLbSetting\":\"move it to values.meshConfig.localityLbSetting\",\"logAsJson\":\"move it to values.global.logAsJson\",\"memory\":\"move it to values.pilot.memory\",\"meshNetworks\":\"move it to values.global.meshNetworks\",\"nodeSelector\":\"move it to values.pilot.nodeSelector\",\"outboundTrafficPolicy\":\"move it to values.meshConfig.outboundTrafficPolicy\",\"platform\":\"move it to values.global.platform\",\"podAnnotations\":\"move it to values.pilot.podAnnotations\",\"podLabels\":\"move it to values.pilot.podLabels\",\"proxy\":\"move it to values.global.proxy\",\"replicaCount\":\"move it to values.pilot.replicaCount\",\"resources\":\"move it to values.pilot.resources\",\"rollingMaxSurge\":\"move it to values.pilot.rollingMaxSurge\",\"rollingMaxUnavailable\":\"move it to values.pilot.rollingMaxUnavailable\",\"seccompProfile\":\"move it to values.pilot.seccompProfile\",\"serviceAccountAnnotations\":\"move it to values.pilot.serviceAccountAnnotations\",\"serviceAnnotations\":\"move it to values.pilot.serviceAnnotations\",\"serviceSettings\":\"move it to values.meshConfig.serviceSettings\",\"spec\":\"move what its values and meshConfig have up to here\",\"tag\":\"move it to values.global.tag\",\"taint\":\"move it to values.pilot.taint\",\"tolerations\":\"move it to values.pilot.tolerations\",\"topologySpreadConstraints\":\"move it to values.pilot.topologySpreadConstraints\",\"traceSampling\":\"move it to values.pilot.traceSampling\",\"trustDomain\":\"use controlPlane.trustDomain\",\"trustDomainAliases\":\"move it to values.meshConfig.trustDomainAliases\",\"values\":\"move its keys up one level\",\"variant\":\"move it to values.global.variant\",\"volumeMounts\":\"move it to values.pilot.volumeMounts\",\"volumes\":\"move it to values.pilot.volumes\",\"ztunnel\":\"the mesh installs sidecar mode only\"}"
     - name: misplaced
       expression: variables.advice.filter(key, key in variables.values)
+    - name: overrides
+      expression: object.?spec.?overrides.orValue([])
+    - name: overridesAreStored
+      expression: oldObject != null && variables.overrides == oldObject.?spec.?overrides.orValue([])
+    - name: overridingValues
+      expression: variables.overrides.map(o, o.?istio.?values.orValue({})).filter(values, values != null)
+    - name: misplacedInOverrides
+      expression: variables.advice.filter(key, variables.overridingValues.exists(values, key in values))
     - name: turnsToClusterIP
       expression: >-
         variables.istio.?gateway.?serviceType.orValue('') == 'ClusterIP' &&
@@ -1999,6 +2584,16 @@ spec:
         variables.misplaced.map(key, key + ': ' + variables.advice[key]).join('. ')
     - expression: variables.valuesAreStored || !(variables.values.?profile.orValue('') in ["ambient","openshift-ambient","remote"])
       message: the mesh installs an istiod in sidecar mode only; remove spec.controlPlane.istio.values.profile, or install Istio yourself
+    - expression: variables.overridesAreStored || size(bytes('%s'.format([variables.overrides]))) <= 65536
+      message: spec.overrides may have at most 64 KiB; shorten it
+    - expression: variables.overridesAreStored || size(variables.misplacedInOverrides) == 0
+      messageExpression: >-
+        'Sail would drop part of an override of istio.values. ' +
+        variables.misplacedInOverrides.map(key, key + ': ' + variables.advice[key]).join('. ')
+    - expression: >-
+        variables.overridesAreStored ||
+        variables.overridingValues.all(values, !(values.?profile.orValue('') in ["ambient","openshift-ambient","remote"]))
+      message: the mesh installs an istiod in sidecar mode only; remove istio.values.profile from spec.overrides
     - expression: "!variables.turnsToClusterIP || variables.values.?global.?meshNetworks.hasValue()"
       message: a gateway of serviceType ClusterIP has no address; give each network's in spec.controlPlane.istio.values.global.meshNetworks
     # A gateway changes in its cluster's turn, and its readers must know the new address by then.

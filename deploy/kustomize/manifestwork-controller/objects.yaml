@@ -43,6 +43,46 @@ rules:
     - patch
     - delete
   - apiGroups:
+    - addon.open-cluster-management.io
+    resources:
+    - addondeploymentconfigs
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - addon.open-cluster-management.io
+    resourceNames:
+    - multicluster-mesh
+    resources:
+    - clustermanagementaddons
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - addon.open-cluster-management.io
+    resourceNames:
+    - multicluster-mesh
+    resources:
+    - managedclusteraddons
+    verbs:
+    - list
+    - watch
+    - delete
+  - apiGroups:
+    - addon.open-cluster-management.io
+    resources:
+    - managedclusteraddons
+    verbs:
+    - create
+  - apiGroups:
+    - addon.open-cluster-management.io
+    resourceNames:
+    - multicluster-mesh
+    resources:
+    - managedclusteraddons/status
+    verbs:
+    - patch
+  - apiGroups:
     - work.open-cluster-management.io
     resources:
     - manifestworks

@@ -137,3 +137,44 @@ async fn rollout_is_checked(mesh: &Mesh<'_>) -> Result<()> {
     assert_eq!(mesh.api().get("prod").await?["spec"]["rollout"], defaults);
     Ok(())
 }
+
+#[tokio::test]
+async fn an_override_is_checked_as_the_spec_is_and_gets_no_default() -> Result<()> {
+    let test = async |sandbox: &Sandbox| {
+        let with = |mut entry: Value, count: usize| {
+            entry["clusterSelector"] = json!({});
+            json!({"controlPlane": {"istio": {"version": "v1.30.3"}}, "overrides": vec![entry; count]})
+        };
+        let values = |values: Value| json!({"istio": {"values": values}});
+        let mut direct = with(json!({"share": {"namespaces": []}}), 1);
+        direct["security"] = json!({"discovery": {"mode": "Direct"}});
+        for (spec, cause) in [
+            (json!({"overrides": [{"operator": {}}]}), "clusterSelector: Required"),
+            (json!({"overrides": [{"clusterSelector": {}, "istio": {}}]}), "needs controlPlane.istio"),
+            (direct, "cannot enforce share"),
+            (with(json!({}), 33), "at most 32"),
+            (with(json!({"share": {"namespaces": null}}), 1), "namespaces"),
+            (with(json!({"operator": {"namespace": "istio-system"}}), 1), "must differ"),
+            (with(json!({"operator": {"namespace": "kube-system"}}), 1), "reserved"),
+            (with(json!({"istio": {"gateway": {"serviceType": "Route"}}}), 1), "supported values"),
+            (with(values(json!({"global": {"network": "n"}})), 1), "the mesh sets global.network"),
+            (with(values(json!({"hub": "mirror"})), 1), "move it to values.global.hub"),
+            (with(values(json!({"profile": "ambient"})), 1), "sidecar mode"),
+            (with(values(json!({"note": "x".repeat(3000)})), 32), "64 KiB"),
+        ] {
+            assert_has(&refusal(sandbox.mesh(spec).await), cause);
+        }
+        let gateway = json!({"sourceRanges": null, "serviceType": null, "serviceAnnotations": {"a": null}});
+        let istio = json!({"gateway": gateway, "values": {"global": {"hub": null}}, "cni": null});
+        let spec = with(json!({"istio": istio, "operator": {"channel": null}, "publisher": {}}), 1);
+        let created = json!({"metadata": {"name": "prod"}, "spec": {
+            "clusterSet": "fleet", "controlPlane": spec["controlPlane"], "overrides": spec["overrides"],
+        }});
+        assert_eq!(
+            sandbox.hub.within(MESH, "team").create(&created).await?["spec"]["overrides"],
+            spec["overrides"]
+        );
+        Ok(())
+    };
+    Options::default().run(test).await
+}

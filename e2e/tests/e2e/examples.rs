@@ -30,7 +30,8 @@ async fn each_applies_however_it_is_saved() -> Result<()> {
             let mut files: Vec<_> = fs::read_dir(&folder)?
                 .flatten()
                 .map(|file| file.path())
-                .filter(|file| file.is_file())
+                // That one needs three clusters, and has a test of its own.
+                .filter(|file| file.is_file() && !file.ends_with("mixed-fleet.yaml"))
                 .collect();
             files.sort_by_key(|file| (!file.ends_with("minimal.yaml"), file.clone()));
             assert!(files.len() >= 6);

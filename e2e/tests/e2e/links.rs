@@ -49,6 +49,8 @@ async fn a_hand_made_secret_stays_until_the_link_is_proved() -> Result<()> {
         mesh.converged(&["a", "b"]).await?;
         let names: Vec<_> = remote_secrets(link.reader.spoke).await?.into_keys().collect();
         assert!(matches!(&names[..], [only] if only.starts_with("multicluster-mesh-remote-b-")), "{names:?}");
+        let theirs = link.reader.spoke.within(SECRET, CONTROL_PLANE).get("istio-remote-secret-b").await?;
+        assert_eq!(theirs["metadata"]["labels"][labels::ISTIO_MULTICLUSTER], "false");
         let istiod = link.reader.istiod;
         until("one gap", async || check!(istiod.gaps() == [Gap::Lost("b".into())])).await?;
         istiod.synced(&["b"]).await?;

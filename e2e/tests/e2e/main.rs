@@ -1,5 +1,6 @@
 //! End-to-end tests. Each has a sandbox to itself, and ends with the checks in `Sandbox::check`.
 
+mod addon;
 mod admission;
 mod applier;
 mod bad_members;
@@ -18,12 +19,14 @@ mod examples;
 mod gateways;
 mod harmless;
 mod input;
+mod kubeconfigs;
 mod layers;
 mod leadership;
 mod lifecycle;
 mod links;
 mod lost_namespace;
 mod members;
+mod mixed_fleet;
 mod monitoring;
 mod observed;
 mod old_hub;

@@ -6,7 +6,10 @@ use mesh_e2e::crds;
 #[tokio::test]
 async fn all_but_the_operator_works_on_ocm_0_16() -> Result<()> {
     let test = async |sandbox: &Sandbox| {
+        // A watch that began earlier would go on showing the newer schema's defaults for a moment.
+        sandbox.kill_all();
         crds::downgrade_works(&sandbox.hub).await?;
+        sandbox.roll_out().await?;
         // The second cluster is only there to be a peer.
         for feature in [labels::TRUST, labels::OPERATOR] {
             sandbox.hub.all(CLUSTER).label("b", feature, "disabled").await?;

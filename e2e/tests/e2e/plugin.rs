@@ -85,7 +85,7 @@ fn file(name: &str, spec: &Value) -> String {
 }
 
 /// An HTTP proxy that tunnels to the hub, whatever it is asked for.
-async fn proxy(listener: TcpListener, hub: u16) -> Result<()> {
+pub async fn proxy(listener: TcpListener, hub: u16) -> Result<()> {
     let mut tunnels = JoinSet::new();
     loop {
         let mut client = BufReader::new(listener.accept().await?.0);
@@ -135,9 +135,57 @@ async fn every_command_works_for_an_admin_and_an_author_and_reads_no_credential(
         .await
 }
 
+#[tokio::test]
+async fn a_viewer_previews_a_folder_and_an_admin_a_clusters_labels() -> Result<()> {
+    let test = async |sandbox: &Sandbox| {
+        let edge = json!({"clusterSelector": {"matchLabels": {"kind": "edge"}}, "share": {"namespaces": []}});
+        let mesh = sandbox.mesh(json!({"overrides": [edge]})).await?;
+        mesh.says("Ready", "EmptyOverride").await?;
+        let admin =
+            User::new(sandbox, "admin", "clusterrolebinding --clusterrole cluster-admin", None).await?;
+        let grant = "rolebinding -n team --clusterrole multicluster-mesh-viewer";
+        let viewer = User::new(sandbox, "viewer", grant, None).await?;
+
+        let stored = mesh.api().get("prod").await?["spec"].take();
+        let folder = sandbox.dir.write("previewed", "")?.with_extension("d");
+        std::fs::create_dir_all(folder.join("inner"))?;
+        std::fs::write(folder.join("kustomization.yaml"), "resources: [inner]")?;
+        for (key, value, code, said) in [
+            ("suspend", json!(false), 0, "would not change"),
+            (
+                "publisher",
+                json!({"serviceType": "LoadBalancer"}),
+                0,
+                "publisher's Service at once on a, b, c, d",
+            ),
+            ("share", json!({"namespaces": ["shop"]}), 1, "Withdraws namespaces of 4 clusters"),
+            ("shaer", json!({}), 2, "spec.shaer"),
+        ] {
+            let mut spec = stored.clone();
+            spec[key] = value;
+            std::fs::write(folder.join("inner/mesh.yml"), file("prod", &spec))?;
+            for user in [&admin, &viewer] {
+                user.says(&format!("preview -R -f {} --fail-on=withdrawal", folder.display()), code, &[said])
+                    .await?;
+            }
+        }
+
+        let metadata = json!({"name": "a", "labels": {"kind": "edge", labels::CLUSTER_SET: "fleet"}});
+        let spec = json!({"hubAcceptsClient": true});
+        let cluster = json!({"apiVersion": "cluster.open-cluster-management.io/v1", "kind": "ManagedCluster", "metadata": metadata, "spec": spec});
+        let said = admin.feed("preview -f - --fail-on=withdrawal", &cluster.to_string(), 1).await?;
+        assert_has(&said, "Withdraws 3 links");
+        assert_has(&viewer.feed("preview -f -", &cluster.to_string(), 2).await?, "may not list");
+        Ok(())
+    };
+    Options { expects_forbidden: true, ..Options::hub_only(ABCD) }.run(test).await
+}
+
 async fn looks(admin: &User, author: &User) -> Result<()> {
     admin.says("status prod --wait", 0, &["is ready: 4 of 4", "Running: 4 controllers"]).await?;
     author.says("status prod", 0, &["is ready: 4 of 4", "may not list Leases"]).await?;
+    admin.says("status -A", 0, &["Mesh team/prod"]).await?;
+    author.says("status", 0, &["Mesh team/prod"]).await?;
     author.says("status nope", 2, &["there is no mesh team/nope"]).await?;
     author.says("status prod -n default", 2, &["may not read"]).await?;
     author.says("status prod --context nope", 2, &["nope"]).await?;
@@ -243,12 +291,14 @@ async fn previews_and_accepts_a_root(mesh: &Mesh<'_>, admin: &User, author: &Use
     spec["security"]["trust"]["certManager"] = json!({"issuerRef": {"name": "root"}});
     let preview = admin.preview(&spec, 1).await?;
     assert_eq!(preview["effect"]["added"]["cas"], 2);
-    assert_eq!(author.preview(&spec, 1).await?, preview);
+    assert_has(&preview["effect"]["consequences"].to_string(), "has no Issuer/root");
+    assert_eq!(author.preview(&spec, 1).await?["effect"]["added"], preview["effect"]["added"]);
 
     mesh.edit(spec).await?;
+    admin.says("check", 1, &["has no Issuer/root"]).await?;
     let root = "ab".repeat(32);
-    author.run(&format!("accept-root prod {root} --yes"), 0).await?;
-    assert_eq!(mesh.api().get("prod").await?["metadata"]["annotations"][labels::ACCEPT_ROOT], root);
+    author.run(&format!("accept-root {root} --yes"), 0).await?;
+    assert_has(text(&mesh.api().get("prod").await?["metadata"]["annotations"][labels::ACCEPT_ROOT]), &root);
     Ok(())
 }
 

@@ -125,7 +125,7 @@ async fn an_offline_cluster_that_a_replaced_mesh_no_longer_reads_gets_no_success
             sandbox.leave("leaver").await?;
             sandbox.mesh(json!({"topology": {"links": [star()["links"][1]]}})).await?;
             sandbox.roll_out().await?;
-            pending_with(&mesh, "1 of 2 clusters still have an exposed identity: away (offline)").await?;
+            pending_with(&mesh, "away (offline), a (waiting for an offline reader").await?;
             assert!(mesh.held_by("away").await?["a"] == old["a"]);
 
             sandbox.set_online("away", true).await?;

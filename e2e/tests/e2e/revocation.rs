@@ -103,7 +103,7 @@ async fn an_offline_source_keeps_its_place_and_gets_no_new_token_until_it_is_saf
             let old = mesh.held_by("away").await?;
             sandbox.set_online("away", false).await?;
             sandbox.leave("leaver").await?;
-            pending_with(&mesh, "1 of 3 clusters still have an exposed identity: away (offline)").await?;
+            pending_with(&mesh, "away (offline), a (waiting for an offline reader").await?;
             mesh.explains_of("away", "TokenIssued", "ClusterUnreachable", "revocation").await?;
             mesh.delivered("b", "a", |secret| secret != old["a"]).await?;
 

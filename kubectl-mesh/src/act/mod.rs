@@ -8,7 +8,7 @@ use crate::Answer;
 use crate::cli::{Action, Format, OnCluster};
 use crate::controllers::{Installation, Liveness};
 use crate::fleet::VisibleFleet;
-use crate::hub::{Hub, MERGE_PATCH, Seen};
+use crate::hub::{Hub, MERGE_PATCH, Seen, cluster_path};
 use crate::members::decode;
 use crate::output::{self, GOOD, HEADING, NOTICE, PLAIN, Page};
 use anyhow::{Result, bail, ensure};
@@ -32,10 +32,10 @@ struct Output {
 }
 
 pub async fn run(hub: &Hub, action: &Action, format: Format) -> Result<Answer> {
-    let mesh = async |name: &str| decode(&hub.mesh(&hub.key(name)).await?);
+    let mesh = async |name: &Option<String>| decode(&hub.mesh(&hub.key(name.as_deref()).await?).await?);
     let (mut plan, is_agreed) = match action {
         Action::Confirm { on, id } => {
-            (plan::confirm(&with_its_withdrawal(hub, &on.mesh).await?, id.as_deref())?, on.yes)
+            (plan::confirm(&with_its_withdrawal(hub, on.mesh.as_deref()).await?, id.as_deref())?, on.yes)
         }
         Action::Revoke(on) => (plan::revoke(&mesh(&on.mesh).await?, Timestamp::now())?, on.yes),
         Action::AcceptRoot { on, fingerprint } => {
@@ -65,17 +65,17 @@ pub async fn run(hub: &Hub, action: &Action, format: Format) -> Result<Answer> {
 }
 
 /// Just after an edit, the status does not show its withdrawal yet.
-async fn with_its_withdrawal(hub: &Hub, name: &str) -> Result<Mesh> {
-    let (key, began) = (hub.key(name), Instant::now());
+async fn with_its_withdrawal(hub: &Hub, name: Option<&str>) -> Result<Mesh> {
+    let (key, began) = (hub.key(name).await?, Instant::now());
     loop {
         let (mesh, visible) =
-            (decode(&hub.mesh(&key).await?)?, VisibleFleet::fetch(hub, &[&hub.namespace]).await?);
+            (decode(&hub.mesh(&key).await?)?, VisibleFleet::fetch(hub, &[&key.namespace]).await?);
         if plan::shows_its_withdrawal(&mesh, &visible, Timestamp::now()) {
             return Ok(mesh);
         }
         ensure!(
             began.elapsed() < STATUS_TIMEOUT,
-            "the status of mesh {key} does not show the last edit yet; see `kubectl mesh status {name}`, and try again"
+            "the status of mesh {key} does not show the last edit yet; see `kubectl mesh status`, and try again"
         );
         sleep(STATUS_TIMEOUT / 40).await;
     }
@@ -92,7 +92,7 @@ async fn controllers_that_are_down(hub: &Hub) -> Result<Vec<&'static str>> {
 
 async fn drain(hub: &Hub, on: &OnCluster, is_drained: bool) -> Result<Plan> {
     let name = &on.cluster;
-    let cluster = match hub.get(&plan::cluster_path(name)).await? {
+    let cluster = match hub.get(&cluster_path(name)).await? {
         Seen::Found(cluster) => cluster,
         Seen::Missing => bail!("there is no ManagedCluster {name}"),
         Seen::Forbidden => {

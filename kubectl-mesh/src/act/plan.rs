@@ -1,13 +1,11 @@
 //! What each action would write, and what follows from that.
 
 use crate::fleet::{VisibleFleet, entries};
-use crate::hub::mesh_path;
+use crate::hub::{cluster_path, mesh_path};
 use crate::output::{counted, some_of};
 use crate::preview::render::lines;
 use anyhow::{Context, Result, bail, ensure};
 use jiff::{SignedDuration, Timestamp};
-use kube::Resource;
-use mesh_api::ocm::cluster::ManagedCluster;
 use mesh_api::roster::Amount;
 use mesh_api::spec::RootStrategy;
 use mesh_api::{ConditionType, Controller, Finding, Reason, labels};
@@ -200,10 +198,6 @@ fn ensure_edits_count(mesh: &Mesh) -> Result<()> {
         Some(finding) => bail!("mesh {} is frozen, so this would not count: {}", mesh.key, finding.message),
         None => Ok(()),
     }
-}
-
-pub fn cluster_path(name: &str) -> String {
-    format!("{}/{name}", ManagedCluster::url_path(&(), None))
 }
 
 /// The label counts in every mesh that has the cluster.

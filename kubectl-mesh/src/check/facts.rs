@@ -3,17 +3,24 @@
 use crate::controllers::Installation;
 use crate::fleet::VisibleFleet;
 use crate::hub::{Hub, Seen};
+use crate::issuer;
 use anyhow::{Result, bail};
+use futures::{StreamExt, TryStreamExt, stream};
 use kube::Resource;
+use mesh_api::MeshKey;
 use mesh_api::cert_manager::Certificate;
 use mesh_api::ocm::{
+    addon::ManagedClusterAddOn,
     cluster::{ManagedCluster, ManagedClusterSet},
-    msa::{ADDON_NAME, ManagedClusterAddOn, ManagedServiceAccount},
+    msa::{ADDON_NAME, ManagedServiceAccount},
     work::ManifestWork,
 };
 use mesh_api::spec::MultiClusterMesh;
+use mesh_model::{base::Mesh, members::preview::assume::meshes};
 use serde_json::Value;
 use std::collections::BTreeSet;
+
+const ISSUERS_AT_ONCE: usize = 8;
 
 #[derive(Default)]
 pub struct Facts {
@@ -25,6 +32,8 @@ pub struct Facts {
     pub has_meshes: bool,
     /// The clusters that have the managed-serviceaccount add-on. `None` if that is forbidden.
     pub addons: Option<BTreeSet<String>>,
+    /// Each mesh that has an issuer, with that issuer and whether it exists, if that can be told.
+    pub issuers: Vec<(MeshKey, String, Option<bool>)>,
     pub visible: VisibleFleet,
     pub installation: Installation,
 }
@@ -48,6 +57,11 @@ impl Facts {
             VisibleFleet::fetch(hub, &namespaces),
             Installation::fetch(hub),
         )?;
+        let with_issuer = meshes(&visible.fleet).filter(|mesh| mesh.spec.issuer().is_some());
+        let look_up = async |mesh: &Mesh| {
+            anyhow::Ok((mesh.key.clone(), issuer::name(mesh), issuer::exists(hub, mesh).await?))
+        };
+        let issuers = stream::iter(with_issuer).map(look_up).buffered(ISSUERS_AT_ONCE).try_collect().await?;
         let cluster = |addon: &Value| addon["metadata"]["namespace"].as_str().map(String::from);
         Ok(Self {
             has_ocm: has_clusters && has_sets && has_works,
@@ -59,6 +73,7 @@ impl Facts {
             has_cert_manager,
             has_meshes,
             addons: addons.map(|addons| addons.iter().filter_map(cluster).collect()),
+            issuers,
             visible,
             installation,
         })

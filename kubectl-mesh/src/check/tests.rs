@@ -13,6 +13,7 @@ fn healthy(mesh: &Value) -> Facts {
         has_accounts: true,
         has_cert_manager: true,
         has_meshes: true,
+        issuers: Vec::new(),
         addons: Some(["a", "b", "c"].map(String::from).into()),
         visible: fleet(mesh),
         installation: installation(),

@@ -5,7 +5,7 @@ use crate::controllers::Liveness;
 use crate::output::counted;
 use jiff::Timestamp;
 use mesh_api::ocm::msa::ADDON_NAME;
-use mesh_api::{Controller, Finding, MeshSpec, Reason};
+use mesh_api::{ConditionType, Controller, Finding, MeshSpec, Reason};
 use mesh_model::base::{Cluster, Entry};
 use mesh_model::discovery::prerequisites::{endpoint_problem, set_problem};
 use mesh_model::members::{
@@ -58,6 +58,12 @@ impl Checks {
             all.push(("Add-on", addons(facts, &sources)));
             all.push(("URLs", urls(facts, &sources)));
         }
+        if !facts.issuers.is_empty() {
+            all.push(("Issuers", issuers(facts)));
+        }
+        if any_mesh(facts, |spec| installs_an_operator(spec) || spec.control_plane.istio.is_some()) {
+            all.push(("OLM and Sail", platform(facts)));
+        }
         let check = |(name, Found(result, message, affected))| Check { name, result, message, affected };
         let checks: Vec<_> = all.into_iter().map(check).collect();
         Self { passed: checks.iter().all(|check| check.result != Outcome::Missing), checks }
@@ -109,7 +115,7 @@ fn ocm(facts: &Facts) -> Found {
         found(Outcome::Missing, "the hub needs OCM 0.14 (ACM 2.11) or later; upgrade it")
     } else if has_node(schema, &|node| node.get("conditionRules").is_some()) {
         found(Outcome::Ok, "the hub has 1.0 or later")
-    } else if any_mesh(facts, |spec| spec.operator.is_some()) {
+    } else if any_mesh(facts, installs_an_operator) {
         found(Outcome::Missing, "spec.operator needs OCM 1.0 (ACM 2.15) or later; upgrade the hub")
     } else {
         found(Outcome::Note, "the hub has 0.14 or later; spec.operator would need 1.0 (ACM 2.15)")
@@ -127,6 +133,37 @@ fn cert_manager(facts: &Facts) -> Found {
         (false, true) => found(Outcome::Missing, "a mesh has spec.security.trust; install it on the hub"),
         (false, false) => found(Outcome::Note, "not installed; spec.security.trust would need it"),
     }
+}
+
+fn issuers(facts: &Facts) -> Found {
+    let missing = facts.issuers.iter().filter(|(.., exists)| *exists == Some(false));
+    let fix = |issuer| {
+        format!("the hub has no {issuer}; create it, or correct spec.security.trust.certManager.issuerRef")
+    };
+    let problem = failing(missing.map(|(mesh, issuer, _)| (mesh.to_string(), fix(issuer))));
+    let problem = problem.or_else(|| reported(facts, &[Reason::NotIssued, Reason::SelfSignedIssuer]));
+    problem.unwrap_or_else(|| match facts.issuers.iter().all(|(.., exists)| exists.is_some()) {
+        true => found(Outcome::Ok, "each mesh's issuer exists"),
+        false => unseen("issuers"),
+    })
+}
+
+fn installs_an_operator(spec: &MeshSpec) -> bool {
+    spec.operator.is_some() || spec.overrides.iter().any(|entry| entry.operator.is_some())
+}
+
+/// Only a mesh's works can look at a cluster.
+fn platform(facts: &Facts) -> Found {
+    let clusters = meshes(&facts.visible.fleet).flat_map(|mesh| &mesh.status.cluster_status);
+    let types = [ConditionType::OperatorInstalled, ConditionType::ControlPlaneReady];
+    let mut findings =
+        clusters.flat_map(|cluster| types.map(|type_| cluster.condition(type_))).flatten().peekable();
+    let has_answers =
+        findings.peek().is_some() && findings.all(|it| Finding::from(it).reason != Reason::Pending);
+    reported(facts, &[Reason::OlmMissing, Reason::SailMissing]).unwrap_or_else(|| match has_answers {
+        true => found(Outcome::Ok, "no cluster lacks what its mesh needs"),
+        false => found(Outcome::Unknown, "not every cluster has answered yet"),
+    })
 }
 
 fn controllers(facts: &Facts, now: Timestamp) -> Found {

@@ -1,11 +1,11 @@
 //! The objects in a file, as people and their editors write them.
 
-use crate::cli;
+use crate::{cli, yaml};
 use anyhow::{Context, Result, anyhow, ensure};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::Resource;
 use mesh_api::MeshKey;
-use mesh_api::ocm::cluster::{ManagedClusterSet, ManagedClusterSetBinding};
+use mesh_api::ocm::cluster::{ManagedCluster, ManagedClusterSet, ManagedClusterSetBinding};
 use mesh_api::spec::MultiClusterMesh;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,6 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 #[derive(Default)]
 pub struct Documents {
     pub meshes: BTreeMap<MeshKey, Value>,
+    pub clusters: BTreeMap<String, Value>,
     pub sets: Vec<Value>,
     pub bindings: Vec<Value>,
     pub namespaces: BTreeSet<String>,
@@ -21,18 +22,9 @@ pub struct Documents {
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Vec<Value>> {
-    // The decoder follows a byte order mark, as on the UTF-16 that Windows PowerShell writes.
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-    ensure!(!is_malformed, "it is not valid text; save it as UTF-8");
-    let text = text.replace("\r\n", "\n");
-    // Files that were joined with `cat` each bring their own byte order mark.
-    let text = text.replace("\n\u{feff}", "\n");
-    let documents: Vec<Value> = serde_saphyr::from_multiple(&text).map_err(|error| {
-        // The lines after the first quote the file, which may contain a Secret.
-        anyhow!("{}", error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: "))
-    })?;
+    let documents = yaml::documents(bytes)?;
     let objects = documents.into_iter().flat_map(|document| match document["items"].as_array() {
-        Some(items) if document["kind"] == "List" => items.clone(),
+        Some(items) if document["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) => items.clone(),
         _ => vec![document],
     });
     Ok(objects.filter(|object| !object.is_null()).collect())
@@ -65,13 +57,21 @@ impl Documents {
                     object["spec"] = Value::Object(Default::default());
                 }
                 sorted.sets.push(object);
+            } else if is::<ManagedCluster>(&object) {
+                cli::name(&name).map_err(|rule| anyhow!("cluster \"{name}\": {rule}"))?;
+                object["metadata"]["namespace"] = Value::Null;
+                ensure!(
+                    sorted.clusters.insert(name.clone(), object).is_none(),
+                    "cluster {name} is given twice"
+                );
             } else if is::<Namespace>(&object) {
                 sorted.namespaces.insert(name);
             } else {
                 sorted.skipped.push(format!("{kind}/{name}"));
             }
         }
-        ensure!(!sorted.meshes.is_empty(), "no document is a MultiClusterMesh");
+        let has_none = sorted.meshes.is_empty() && sorted.clusters.is_empty() && sorted.sets.is_empty();
+        ensure!(!has_none, "no document is a MultiClusterMesh, a ManagedCluster or a ManagedClusterSet");
         Ok(sorted)
     }
 }

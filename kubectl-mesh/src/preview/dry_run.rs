@@ -12,9 +12,15 @@ use serde_json::{Value, json};
 const DRY_RUN: &str = "dryRun=All&fieldValidation=Strict";
 
 /// Returns the mesh as it would be stored. `has_namespace` says that the file creates its namespace too.
-pub async fn apply(hub: &Hub, key: &MeshKey, mesh: &Value, has_namespace: bool) -> Result<Value> {
-    let accepted = match hub.find_mesh(key).await? {
-        Some(stored) => replace(hub, key, &stored, mesh).await?,
+pub async fn apply(
+    hub: &Hub,
+    key: &MeshKey,
+    stored: Option<&Value>,
+    mesh: &Value,
+    has_namespace: bool,
+) -> Result<Value> {
+    let accepted = match stored {
+        Some(stored) => replace(hub, key, stored, mesh).await?,
         None => match create(hub, &key.namespace, mesh).await {
             Err(error) if has_namespace && code(&error) == Some(404) => {
                 // The hub refuses even a dry run in a namespace that is not there yet.
@@ -27,6 +33,11 @@ pub async fn apply(hub: &Hub, key: &MeshKey, mesh: &Value, has_namespace: bool) 
     };
     crate::members::decode(&accepted)?;
     Ok(accepted)
+}
+
+/// Whether RBAC has refused the dry run. An admission policy's refusal has the same status, and is about the mesh.
+pub fn lacks_the_right(error: &anyhow::Error) -> bool {
+    code(error) == Some(403) && error.to_string().contains("resource \"multiclustermeshes\" in API group")
 }
 
 async fn create(hub: &Hub, namespace: &str, mesh: &Value) -> Result<Value> {

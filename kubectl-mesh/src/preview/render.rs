@@ -12,6 +12,9 @@ const CAUSES_SHOWN: usize = 8;
 pub fn page(preview: &Preview) -> Page {
     let mut page = Page::default();
     preview.meshes.iter().for_each(|one| mesh(&mut page, one));
+    if preview.meshes.is_empty() {
+        page.line(HEADING, "No mesh would change");
+    }
     if !preview.skipped.is_empty() {
         page.line(PLAIN, format!("Not previewed: {}", some_of(&preview.skipped)));
     }
@@ -54,7 +57,10 @@ pub fn lines(outcome: &Outcome) -> Vec<(Style, String)> {
     if !outcome.withdrawals.is_empty() {
         let when =
             if outcome.held { "held until `kubectl mesh confirm`" } else { "after the withdrawal delay" };
-        lines.push((BAD, format!("  - Withdraws {}, {when}", count(outcome.withdrawn))));
+        lines.push(match outcome.withdrawn == Amount::default() {
+            true => (NOTICE, format!("  > Applies a change, {when}")),
+            false => (BAD, format!("  - Withdraws {}, {when}", count(outcome.withdrawn))),
+        });
         let causes = outcome.withdrawals.iter().take(CAUSES_SHOWN);
         lines.extend(causes.map(|withdrawal| (PLAIN, format!("      {}", withdrawal.cause))));
         if outcome.withdrawals.len() > CAUSES_SHOWN {
@@ -62,6 +68,7 @@ pub fn lines(outcome: &Outcome) -> Vec<(Style, String)> {
             lines.push((PLAIN, format!("      and {more} more, which -o json lists")));
         }
     }
+    lines.extend(outcome.consequences.iter().map(|text| (NOTICE, format!("  > {text}"))));
     if let Some(first) = outcome.excluded.first() {
         let clusters: Vec<_> = outcome.excluded.iter().filter_map(|remark| remark.cluster.as_ref()).collect();
         lines.push((BAD, format!("  ! Cannot have {}", some_of(&clusters))));

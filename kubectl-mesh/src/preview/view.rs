@@ -16,6 +16,8 @@ use std::collections::BTreeMap;
 #[serde(rename_all = "camelCase")]
 pub struct Preview {
     pub differs: bool,
+    /// The edit withdraws something, or its effect is unknown.
+    pub may_withdraw: bool,
     pub meshes: Vec<MeshPreview>,
     pub skipped: Vec<String>,
     pub not_seen: Vec<String>,
@@ -42,6 +44,7 @@ pub struct Outcome {
     pub called_off: usize,
     pub excluded: Vec<Remark>,
     pub findings: Vec<Remark>,
+    pub consequences: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -74,7 +77,14 @@ impl Preview {
             after.bindings = assume::bindings(&after);
         }
         let mut meshes = Vec::new();
-        for new in edit.meshes.iter() {
+        // A mesh that the user cannot see may have these clusters too.
+        let is_partial = visible.hidden.clusters || visible.hidden.other_namespaces;
+        let mut may_withdraw = is_partial && !(edit.clusters.is_empty() && edit.sets.is_empty());
+        // A cluster, a set or a binding can change meshes that no file has.
+        let concerns_others = !(edit.clusters.is_empty() && edit.sets.is_empty() && edit.bindings.is_empty());
+        let candidates =
+            if concerns_others && !visible.hidden.clusters { &after.meshes } else { &edit.meshes };
+        for new in candidates.iter() {
             let key = MeshKey::new(new.meta.key.namespace(), &new.meta.key.name);
             let old = before.mesh(&key);
             let (effect, unedited) = match visible.hidden.clusters {
@@ -88,13 +98,27 @@ impl Preview {
                 }
             };
             let fields = old.map(|old| changed_fields(old, new)).unwrap_or_default();
-            // A set or a binding in the file can change a mesh whose own fields stay.
             let differs = old.is_none() || !fields.is_empty() || (unedited.is_some() && effect != unedited);
+            let waiting = unedited.as_ref().map_or(&[][..], |unedited| &unedited.withdrawals);
+            let withdraws = |effect: &Effect| effect.withdrawals.iter().any(|one| !waiting.contains(one));
+            may_withdraw |= differs && effect.as_ref().map_or(old.is_some(), withdraws);
+            if !differs && edit.meshes.get(&new.meta.key).is_none() {
+                continue;
+            }
             let (mesh, effect) = (key.to_string(), effect.map(Outcome::from));
             meshes.push(MeshPreview { mesh, new: old.is_none(), differs, fields, effect });
         }
         let differs = meshes.iter().any(|mesh| mesh.differs);
-        Self { differs, meshes, skipped, not_seen: visible.hidden.notes() }
+        Self { differs, may_withdraw, meshes, skipped, not_seen: visible.hidden.notes() }
+    }
+
+    pub fn note_missing_issuer(&mut self, key: &MeshKey, issuer: &str) {
+        let mesh = self.meshes.iter_mut().find(|mesh| mesh.mesh == key.to_string());
+        if let Some(effect) = mesh.and_then(|mesh| mesh.effect.as_mut()) {
+            effect
+                .consequences
+                .push(format!("The hub has no {issuer}, so no CA is issued or renewed until it is there"));
+        }
     }
 }
 
@@ -114,6 +138,7 @@ impl From<Effect> for Outcome {
                 .map(|one| Withdrawal { cluster: one.cluster, cause: one.cause, held: one.is_held })
                 .collect(),
             called_off: effect.called_off,
+            consequences: effect.consequences,
             excluded: effect
                 .excluded
                 .into_iter()

@@ -142,8 +142,8 @@ impl Call<'_> {
     fn link(&self) -> Outcome {
         use Reason::*;
         let (Self { from, to, .. }, spec) = (*self, &self.seen.mesh.spec);
-        // Such a mesh has no links at all, and the step for sharing says why.
-        if spec.share.as_ref().is_some_and(|share| share.namespaces.is_empty()) {
+        // Such a cluster has no readers at all, and the step for sharing says why.
+        if spec.share_under(&to.member.overrides).is_some_and(|share| share.namespaces.is_empty()) {
             return Outcome::Unknown("nothing is shared".into());
         }
         if !from.member.topology.zip(to.member.topology).is_some_and(|(reader, source)| reader.reads(source))
@@ -198,19 +198,22 @@ impl Call<'_> {
     }
 
     fn sharing(&self, service: Option<&ServiceName>) -> Outcome {
-        let Some(share) = &self.seen.mesh.spec.share else {
+        let (spec, overrides) = (&self.seen.mesh.spec, &self.to.member.overrides);
+        let has_share =
+            |index: &&u8| spec.overrides.get(usize::from(**index)).is_some_and(|it| it.share.is_some());
+        let field = match overrides.iter().rfind(has_share) {
+            Some(index) => format!("spec.overrides[{index}].share.namespaces"),
+            None => "spec.share.namespaces".into(),
+        };
+        let Some(share) = spec.share_under(overrides) else {
             return Outcome::Ok("every namespace is shared".into());
         };
         match service.map(|service| &service.namespace) {
             Some(namespace) if share.namespaces.contains(namespace) => {
                 Outcome::Ok(format!("{namespace} is shared"))
             }
-            Some(namespace) => {
-                Outcome::Broken(format!("{namespace} is not shared; add it to spec.share.namespaces"))
-            }
-            None if share.namespaces.is_empty() => {
-                Outcome::Broken("spec.share.namespaces is empty; list some".into())
-            }
+            Some(namespace) => Outcome::Broken(format!("{namespace} is not shared; add it to {field}")),
+            None if share.namespaces.is_empty() => Outcome::Broken(format!("{field} is empty; list some")),
             None => Outcome::Unknown("only some namespaces are shared; name the Service".into()),
         }
     }

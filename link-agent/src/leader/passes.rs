@@ -11,13 +11,13 @@ use crate::caches::Caches;
 use crate::flags::Flags;
 use crate::identity;
 use crate::metrics::Metrics;
-use crate::proxy::Dialer;
 use crate::relay::Relay;
 use crate::traffic;
 use futures::future::join_all;
 use jiff::Timestamp;
 use mesh_api::ClusterName;
 use mesh_api::link::{self, AgentConfig, Failure, GatewayNodes, SealingKey};
+use mesh_common::https::dialer::Dialer;
 use mesh_common::{client::Client, queue::backoff};
 use mesh_model::link_agent::{
     admission::Admission,

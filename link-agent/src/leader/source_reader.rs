@@ -1,6 +1,5 @@
 //! The probes' requests to sources: bounded in number, time and size.
 
-use crate::proxy::Dialer;
 use crate::upstream::{self, Upstream};
 use http::{
     HeaderMap, HeaderValue, Response,
@@ -9,6 +8,7 @@ use http::{
 use http_body_util::{BodyExt, Limited};
 use hyper::body::{Bytes, Incoming};
 use mesh_api::link::{Failure, Via};
+use mesh_common::https::dialer::Dialer;
 use mesh_model::link_agent::{
     gateway,
     outage::Pace,

@@ -2,7 +2,7 @@
 //! closes the request to the source.
 
 use super::{
-    limits::{ANSWER_TIMEOUT, PUBLISHER_TIMEOUT, STALL_TIMEOUT},
+    limits::{ANSWER_TIMEOUT, MAX_UNREAD, PUBLISHER_TIMEOUT, STALL_TIMEOUT},
     open_request::OpenRequest,
     routes::Relay,
 };
@@ -56,7 +56,7 @@ async fn send(relay: &Relay, feed: &Feed, chunk: Bytes) -> Result<(), Broken> {
     }
     let others = relay.unread.fetch_add(1, Relaxed);
     let _counted = Unread(relay);
-    if others < relay.max_unread() { feed.send(chunk).await } else { Err(Broken::Stalled) }
+    if others < MAX_UNREAD { feed.send(chunk).await } else { Err(Broken::Stalled) }
 }
 
 struct Unread<'a>(&'a Relay);

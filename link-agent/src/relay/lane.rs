@@ -1,9 +1,9 @@
 //! One of the relay's clients for a source. Over HTTP/2 it is one connection.
 
 use super::limits::MAX_REQUESTS_PER_LANE;
-use crate::proxy::Dialer;
 use crate::upstream::Upstream;
 use mesh_api::link::Failure;
+use mesh_common::https::dialer::Dialer;
 use mesh_model::link_agent::proof::Endpoint;
 use parking_lot::Mutex;
 use std::sync::Arc;

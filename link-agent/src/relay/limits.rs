@@ -20,9 +20,7 @@ pub fn max_requests(sources: usize) -> usize {
 }
 
 /// Answers that wait for their caller to read, each with about 128 KiB. One more is cut off.
-pub fn max_unread(sources: usize) -> usize {
-    max_requests(sources) / 4
-}
+pub const MAX_UNREAD: usize = 1024;
 
 /// An answer that istiod has not read for this long is ended. Through a source's service proxy it may share a tunnel
 /// with that cluster's admission webhooks, which one stalled stream can block.

@@ -2,12 +2,12 @@
 
 use super::{
     lane::Lane,
-    limits::{MAX_REQUESTS_PER_LANE, MAX_REQUESTS_PER_SOURCE, max_requests, max_unread},
+    limits::{MAX_REQUESTS_PER_LANE, MAX_REQUESTS_PER_SOURCE, max_requests},
 };
 use crate::identity;
 use crate::metrics::Metrics;
-use crate::proxy::Dialer;
 use mesh_api::ClusterName;
+use mesh_common::https::dialer::Dialer;
 use mesh_common::https::tls::TlsAcceptor;
 use mesh_model::base::Entries;
 use mesh_model::link_agent::{
@@ -166,10 +166,6 @@ impl Relay {
 
     pub(super) fn max_requests(&self) -> usize {
         max_requests(self.routes.lock().len())
-    }
-
-    pub(super) fn max_unread(&self) -> usize {
-        max_unread(self.routes.lock().len())
     }
 
     pub(super) fn is_own_token(&self, token: &[u8]) -> bool {

@@ -4,17 +4,21 @@ use super::{publisher::has_own_address, staging::endpoint::Endpoint};
 use crate::base::{Cluster, Entry, Mesh};
 use crate::members::{Fleet, Member, set};
 use mesh_api::roster::{Enrolled, Terms};
-use mesh_api::{Finding, MeshSpec, Mode, labels};
+use mesh_api::{Finding, MeshSpec, Mode};
 use std::sync::Arc;
 
 /// Why peers would have no way to reach the cluster, in a mesh with this spec or else the default one.
 pub fn endpoint_problem(spec: Option<&MeshSpec>, cluster: &Arc<Entry<Cluster>>) -> Option<Finding> {
     let uid = Some(cluster.meta.uid.clone());
     let enrolled = Enrolled { uid, terms: Terms::default(), network: None, ..Enrolled::default() };
-    let member = Member::new(&cluster.meta.key.name.as_str().into(), &enrolled, Some(cluster));
+    let mut member = Member::new(&cluster.meta.key.name.as_str().into(), &enrolled, Some(cluster));
     let has_own_address = match spec {
-        Some(spec) => spec.security.discovery.mode == Mode::Relayed && has_own_address(spec, &member),
-        None => cluster.meta.annotation(labels::PUBLISHER_URL).is_some(),
+        Some(spec) => {
+            member.settings.publisher =
+                spec.publisher_under(&spec.overrides_for(&cluster.meta.labels)).into();
+            spec.security.discovery.mode == Mode::Relayed && has_own_address(&member)
+        }
+        None => has_own_address(&member),
     };
     Endpoint::of(&member, has_own_address).err()
 }

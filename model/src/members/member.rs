@@ -1,6 +1,6 @@
 //! One cluster of a mesh.
 
-use super::terms;
+use super::{settings::Settings, terms};
 use crate::base::{Cluster, Entry, Meta};
 use mesh_api::roster::{Enrolled, Terms};
 use mesh_api::{ClusterName, Finding, MeshSpec, ObjectKey, Reason, labels};
@@ -16,6 +16,7 @@ pub struct Member {
     /// The value of the cluster's network label that is in force.
     pub network_label: Option<String>,
     id_in_force: Option<String>,
+    pub settings: Settings,
     /// Whether the member needs an identity. Under a topology, only those that somebody reads do.
     pub is_source: bool,
     /// The hub lacks the member's ManagedCluster, or the mesh never selected that one. Its objects stay as they are.
@@ -36,6 +37,7 @@ impl Member {
             terms: enrolled.terms,
             network_label: enrolled.network.clone(),
             id_in_force: enrolled.id.clone(),
+            settings: Settings::default(),
             is_source: true,
             is_absent: cluster.is_none(),
             refusal: None,

@@ -17,6 +17,7 @@ pub mod preview;
 pub mod roster_plan;
 mod selection;
 pub mod set;
+pub mod settings;
 pub mod stored_roster;
 pub mod terms;
 pub mod withdrawal;

@@ -1,26 +1,36 @@
 //! manifestwork-controller's plan: the works that carry what is staged to each member, and the mesh's `Ready`.
 
 use super::ready;
+use crate::base::ocm::addon::Addons;
 use crate::base::{Changes, Entries, Live, Owner, SecretData, Work, Writes};
-use crate::discovery::{agent::AgentSettings, delivery};
+use crate::discovery::{
+    agent::{AgentSettings, WantedPods},
+    delivery,
+};
 use crate::members::{Member, Memberships, Pass, deletion::Removal};
 use crate::platform::{istio, operator};
 use crate::status::Report;
 use crate::trust::{cacerts, own_root::JobPods, root_rotation};
 use crate::work::{WorkContent, Works, rollout};
+use jiff::SignedDuration;
 use mesh_api::{ConditionType, Controller, Finding, MeshKey, Reason};
+
+/// Nothing tells of a CRD that is installed later.
+const LOOK_FOR_CONFIGS: SignedDuration = SignedDuration::from_mins(1);
 
 pub struct Snapshot {
     /// The mesh's works, and the operator's work on each member, whichever mesh has that.
     pub works: Live<Work>,
     pub staged: Entries<SecretData>,
+    pub addons: Addons,
 }
 
 pub fn plan(pass: &Pass, snapshot: &Snapshot, agent: &AgentSettings) -> (Writes<Work>, Report) {
     let mut works = Works::new(pass.changes(Controller::Manifestwork, &snapshot.works), pass.now);
+    let wanted_pods = WantedPods::new(pass, agent, &snapshot.addons);
     // Works are written in this order. Discovery has the namespace, without which all else would fail at first.
     let delivery::Delivered { mut report, broken_calls, images } =
-        delivery::plan(pass, &snapshot.staged, &snapshot.works, agent, &mut works);
+        delivery::plan(pass, &snapshot.staged, &snapshot.works, &wanted_pods, &mut works);
     let cas =
         cacerts::plan(pass, &snapshot.staged, &JobPods { settings: agent, images: &images }, &mut works);
     let operators = operator::plan(pass, &mut works);
@@ -62,6 +72,7 @@ pub fn plan(pass: &Pass, snapshot: &Snapshot, agent: &AgentSettings) -> (Writes<
         }
     }
     report.requeue_at(works.next_nudge);
+    report.requeue_at(wanted_pods.lacks_a_config().then(|| pass.now + LOOK_FOR_CONFIGS));
     report.warning = report.warning.take().or(rollout::check_canary(pass));
     ready::derive(pass, &mut report);
     (works.prune(), report)

@@ -1,5 +1,6 @@
 //! How a pass says what it found, and how that becomes conditions, events and metrics.
 
+pub mod addon;
 mod gauge;
 pub mod kstatus;
 pub mod member_list;

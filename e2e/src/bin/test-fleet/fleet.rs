@@ -90,18 +90,22 @@ impl Fleet {
             .map(drop)
     }
 
-    /// Installs the chart, or changes these of its values.
     pub async fn set_chart_values(&self, values: &str) -> Result<()> {
+        self.install_chart(&chart(), values).await
+    }
+
+    /// Installs or upgrades the release. It keeps the values that were set before.
+    pub async fn install_chart(&self, chart: &std::path::Path, values: &str) -> Result<()> {
         let flags = [
             "upgrade",
             "--install",
             "--create-namespace",
-            "--reuse-values",
+            "--reset-then-reuse-values",
             "--wait",
             "--set-string",
             values,
         ];
-        self.helm(&[&flags[..], &[RELEASE, &chart().to_string_lossy()]].concat()).await
+        self.helm(&[&flags[..], &[RELEASE, &chart.to_string_lossy()]].concat()).await
     }
 
     pub async fn edit_istio(&self, patch: Value) -> Result<()> {

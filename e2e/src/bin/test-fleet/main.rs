@@ -29,6 +29,14 @@ pub struct Cli {
     #[arg(long)]
     image: String,
 
+    /// The chart of an earlier release. That is installed first, and the first step is an upgrade
+    #[arg(long, requires = "from_image")]
+    from_chart: Option<PathBuf>,
+
+    /// The image of that release, with its tag
+    #[arg(long, requires = "from_chart")]
+    from_image: Option<String>,
+
     /// The link agent's image for the step agent-image. The default is the same image by its digest
     #[arg(long)]
     next_image: Option<String>,
@@ -78,7 +86,7 @@ async fn run(fleet: &Fleet) -> Result<()> {
     let steps = if fleet.cli.steps.is_empty() { Step::value_variants() } else { &fleet.cli.steps };
     let mut failed_steps = Vec::new();
     println!("{:<20}{:>8}{:>20}{:>20}", "Step", "Seconds", "Kept connections", "New connections");
-    for step in steps {
+    for step in fleet.cli.from_chart.iter().map(|_| &Step::Upgrade).chain(steps) {
         step.prepare(fleet).await?;
         let (began, before) = (Instant::now(), traffic::Mark::now(fleet, step.services()).await?);
         let result = step.run(fleet).await;

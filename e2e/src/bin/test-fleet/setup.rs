@@ -68,10 +68,17 @@ pub async fn check_is_unused(fleet: &Fleet) -> Result<()> {
     Ok(())
 }
 
+pub fn image_values(image: &str) -> Result<String> {
+    let (repository, tag) = image.rsplit_once(':').context("the image needs a tag")?;
+    Ok(format!("image.repository={repository},image.tag={tag},agent.image={image}"))
+}
+
 pub async fn install(fleet: &Fleet) -> Result<()> {
-    let (repository, tag) = fleet.cli.image.rsplit_once(':').context("the image needs a tag")?;
-    let image = format!("image.repository={repository},image.tag={tag},agent.image={}", fleet.cli.image);
-    fleet.set_chart_values(&format!("{image},withdrawalDelay=10s")).await?;
+    let (chart, image) = match (&fleet.cli.from_chart, &fleet.cli.from_image) {
+        (Some(chart), Some(image)) => (chart.clone(), image),
+        _ => (mesh_e2e::tools::chart(), &fleet.cli.image),
+    };
+    fleet.install_chart(&chart, &format!("{},withdrawalDelay=10s", image_values(image)?)).await?;
     fleet.hub.all(kinds::SET).create(&json!({"metadata": {"name": SET}})).await?;
     for member in fleet.members() {
         fleet.hub.all(CLUSTER).label(&member.name, labels::CLUSTER_SET, SET).await?;

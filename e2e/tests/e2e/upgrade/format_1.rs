@@ -214,7 +214,8 @@ impl Fleet<'_> {
             let gaps = istiod.gaps();
             let count = |wanted: Gap| gaps.iter().filter(|gap| **gap == wanted).count();
             for source in others(reader) {
-                assert_eq!(count(Gap::Lost(source.into())), times, "{reader}: {gaps:?}");
+                // A relay identity that peers could read is renewed, which replaces the link once more.
+                assert!((times..=times + 1).contains(&count(Gap::Lost(source.into()))), "{reader}: {gaps:?}");
                 // East's token was rotated while the others had direct secrets.
                 let rotations = usize::from(source == "east");
                 assert!(count(Gap::Rebuilt(source.into())) <= rotations, "{reader}: {gaps:?}");

@@ -5,7 +5,7 @@ use super::{
     harness::{Protocol::Http2, Rig, Source, listen},
     status_of,
 };
-use crate::proxy::Dialer;
+use mesh_common::https::dialer::Dialer;
 use std::time::Duration;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, copy_bidirectional},

@@ -2,7 +2,6 @@
 
 use crate::identity;
 use crate::metrics::Metrics;
-use crate::proxy::{BoxError, Dialer};
 use crate::relay::Relay;
 use futures::FutureExt;
 use http::{Request, Response, request::Parts};
@@ -19,6 +18,7 @@ use hyper_util::{
     server::conn::auto::Builder,
 };
 use mesh_api::{ClusterName, Serial, link::Via};
+use mesh_common::https::dialer::{BoxError, Dialer};
 use mesh_common::https::{serve, tls::TlsAcceptor};
 use mesh_model::base::Certificates;
 use mesh_model::link_agent::{

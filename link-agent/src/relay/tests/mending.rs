@@ -4,11 +4,11 @@ use super::{
     PODS, assert_flows,
     harness::{PROTOCOLS, Protocol::Http2, Rig, Source, soon},
 };
-use crate::proxy::Dialer;
 use http::Response;
 use http_body_util::BodyExt;
 use hyper::body::Frame;
 use mesh_api::link::Failure;
+use mesh_common::https::dialer::Dialer;
 use mesh_model::link_agent::{outage::Pace, traffic::Flow};
 use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
@@ -80,11 +80,11 @@ async fn one_unread_answer_too_many_is_cut_off_at_once() {
     let mut east = Source::start("token", Http2).await;
     let rig = Rig::start(Http2, &[("east", &east.access)]).await;
     let (unread, flood) = rig.watch("east", &mut east).await;
-    rig.relay.unread.store(rig.relay.max_unread(), Relaxed);
+    rig.relay.unread.store(super::super::limits::MAX_UNREAD, Relaxed);
     let mut has_waited = false;
     while flood.send(Ok(Frame::data(vec![0; 65_536].into()))).await.is_ok() {
-        has_waited |= rig.relay.unread.load(Relaxed) > rig.relay.max_unread();
+        has_waited |= rig.relay.unread.load(Relaxed) > super::super::limits::MAX_UNREAD;
     }
     assert!(!has_waited && soon(unread.collect()).await.is_err());
-    assert_eq!(rig.relay.unread.load(Relaxed), rig.relay.max_unread());
+    assert_eq!(rig.relay.unread.load(Relaxed), super::super::limits::MAX_UNREAD);
 }

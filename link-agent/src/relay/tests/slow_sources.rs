@@ -2,10 +2,10 @@
 
 use super::harness::{Protocol::Http2, Source, listen, soon};
 use crate::leader::source_reader::Readers;
-use crate::proxy::{self, Dialer};
 use http::Response;
 use hyper::body::Frame;
 use hyper_util::client::legacy::connect::{HttpConnector, dns::Name};
+use mesh_common::https::dialer::{self, Dialer};
 use mesh_model::link_agent::outage::Pace;
 use std::{
     convert::Infallible,
@@ -68,7 +68,7 @@ async fn a_name_whose_first_address_is_dead_is_reached_at_its_second() {
     }
 
     let (_listener, alive) = listen().await;
-    let mut tcp = proxy::tuned(HttpConnector::new_with_resolver(FixedAddresses([dead, alive])));
+    let mut tcp = dialer::tuned(HttpConnector::new_with_resolver(FixedAddresses([dead, alive])));
     let dial = timeout(DEFAULT_PACE.request_timeout(), tcp.call("https://east.test".parse().unwrap()));
     assert_eq!(soon(dial).await.unwrap().unwrap().inner().peer_addr().unwrap(), alive);
 }

@@ -2,9 +2,10 @@
 
 use crate::base::object::{Body, Entries, Managed, Meta, View};
 use jiff::Timestamp;
+use mesh_api::ocm::addon::ManagedClusterAddOn;
 use mesh_api::ocm::{
     ForeignCondition,
-    msa::{ADDON_NAME, Addon, ManagedClusterAddOn, ManagedServiceAccount, MsaSpec},
+    msa::{ADDON_NAME, Addon, ManagedServiceAccount, MsaSpec},
 };
 use mesh_api::serial::SERIAL;
 use mesh_api::{ClusterName, Finding, MeshKey, ObjectKey, Reason, Serial};
@@ -60,7 +61,7 @@ impl View for Addon {
     type Object = ManagedClusterAddOn;
 
     fn of(addon: ManagedClusterAddOn) -> Self {
-        addon.status.unwrap_or_default()
+        Self { namespace: addon.status.unwrap_or_default().namespace }
     }
 }
 

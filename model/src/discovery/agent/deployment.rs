@@ -1,5 +1,6 @@
 //! The Deployment of the link agent, and that of the publisher.
 
+use super::wanted::{AgentPod, proxy_ca};
 use super::workload::{HEALTH_PORT, METRICS_PORT, Workload};
 use crate::work::{pods, replicas};
 use k8s_openapi::{
@@ -13,9 +14,11 @@ use k8s_openapi::{
     },
     apimachinery::pkg::{apis::meta::v1::ObjectMeta, util::intstr::IntOrString},
 };
+use mesh_api::ocm::addon::ProxyConfig;
 use mesh_api::ocm::work::{Ownership, Strategy, WorkSpec};
-use mesh_api::{Digest, Labels};
+use mesh_api::{Digest, Labels, link};
 use serde::Deserialize;
+use wildmatch::WildMatch;
 
 /// The parts of the pod that a hub admin may set. Each is as in a pod or a container.
 #[derive(Clone, Default, Deserialize)]
@@ -38,8 +41,49 @@ impl PodSettings {
     }
 
     /// A pod that runs once.
-    pub fn once(&self, image: &str, name: &str) -> PodSpec {
-        PodSpec { restart_policy: Some("Never".into()), ..self.pod(self.container(image, name)) }
+    pub fn once(&self, pod: &AgentPod, cron_job: &str, container: &str) -> PodSpec {
+        let settings = self.under(pod, &format!("cronjobs:{cron_job}:{container}"));
+        PodSpec {
+            restart_policy: Some("Never".into()),
+            ..settings.pod(settings.container(&pod.image, container))
+        }
+    }
+
+    /// These settings, with those of the cluster's AddOnDeploymentConfig over them.
+    fn under(&self, pod: &AgentPod, container_id: &str) -> Self {
+        let mut settings = self.clone();
+        let Some(config) = pod.config.as_ref().map(|config| &config.pod) else { return settings };
+        if let Some(placement) = config.node_placement.clone() {
+            (settings.node_selector, settings.tolerations) = (placement.node_selector, placement.tolerations);
+        }
+        let mut resources = config.resource_requirements.iter();
+        if let Some(entry) =
+            resources.rfind(|entry| WildMatch::new(&entry.container_id).matches(container_id))
+        {
+            settings.resources = Some(entry.resources.clone());
+        }
+        // Only the link agent dials anything outside its cluster.
+        if container_id.ends_with(link::COMPONENT) && !config.proxy_config.https_proxy.is_empty() {
+            settings.use_proxy(&config.proxy_config);
+        }
+        settings
+    }
+
+    fn use_proxy(&mut self, proxy: &ProxyConfig) {
+        let ca = proxy_ca(proxy).map(|ca| ca.to_pem()).unwrap_or_default();
+        for (name, value) in
+            [("HTTPS_PROXY", &proxy.https_proxy), ("NO_PROXY", &proxy.no_proxy), (link::PROXY_CA, &ca)]
+        {
+            self.env.retain(|variable| !variable.name.eq_ignore_ascii_case(name));
+            if !value.is_empty() {
+                // The kubelet takes a single dollar sign for the start of a reference.
+                self.env.push(EnvVar {
+                    name: name.into(),
+                    value: Some(value.replace('$', "$$")),
+                    value_from: None,
+                });
+            }
+        }
     }
 
     fn pod(&self, container: Container) -> PodSpec {
@@ -73,8 +117,8 @@ impl PodSettings {
 
 pub enum Pods<'a> {
     Running {
-        image: &'a str,
-        pod: &'a PodSettings,
+        pod: &'a AgentPod,
+        settings: &'a PodSettings,
         istiod_priority: Option<&'a str>,
     },
     /// The pods stay as in the live work's Deployment, which has this digest.
@@ -86,8 +130,10 @@ impl Pods<'_> {
         let (apply, owned) = (Strategy::ServerSideApply, Ownership::Owned);
         spec.add(&pods::disruption_budget(workload.metadata(), workload.selector()), apply, owned);
         replicas::ask(match self {
-            Self::Running { image, pod, istiod_priority } => {
-                spec.add(&build(workload, image, pod, istiod_priority), apply, owned)
+            Self::Running { pod, settings, istiod_priority } => {
+                let settings =
+                    settings.under(pod, &format!("deployments:{}:{}", workload.name, workload.component));
+                spec.add(&build(workload, &pod.image, &settings, istiod_priority), apply, owned)
             }
             Self::Unchanged(digest) => {
                 spec.keep::<Deployment>(workload.namespace, workload.name, digest, apply, owned)

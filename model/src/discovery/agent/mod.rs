@@ -4,21 +4,25 @@ mod deployment;
 pub mod images;
 mod manifests;
 mod state;
+#[cfg(test)]
+mod tests;
+mod wanted;
 pub mod workload;
 
 pub use deployment::{PodSettings, Pods};
 pub use images::AgentImages;
 pub use state::{AgentState, CheckedReport};
+pub use wanted::{AgentPod, WantedPods};
 
 use crate::base::{Entry, Mesh, Observed, Work, check_applied};
 use crate::members::{Member, Pass};
-use crate::work::{WorkContent, Works, replicas, rollout};
+use crate::work::{WorkContent, Works, replicas};
 use jiff::SignedDuration;
 use k8s_openapi::api::apps::v1::Deployment;
 use mesh_api::link::{AGENT, AgentConfig};
 use mesh_api::names::is_dns_subdomain;
 use mesh_api::ocm::work::ResourceId;
-use mesh_api::{Finding, ObjectKey, Reason, labels};
+use mesh_api::{Finding, ObjectKey, labels};
 use std::time::Duration;
 
 /// This annotation of the link agent's work keeps the priority class that was last reported for istiod.
@@ -36,35 +40,15 @@ pub struct AgentSettings {
 }
 
 impl AgentSettings {
-    /// A cluster can write its image annotation itself, so that image is only ever used on that cluster.
-    pub fn image_for<'a>(&'a self, member: &'a Member) -> Result<&'a str, Finding> {
-        match member.meta().annotation(labels::AGENT_IMAGE) {
-            Some(mirror) if is_image(mirror) => Ok(mirror),
-            Some(_) => Err(Reason::InvalidAnnotation.because(format!(
-                "annotation {} must be an image, such as registry.example.com/multicluster-mesh:0.1.0",
-                labels::AGENT_IMAGE
-            ))),
-            None => self.image.as_deref().ok_or_else(|| {
-                Reason::AgentImageMissing.because(
-                    "the hub has no image for the link agent; set the chart's agent.image to one that the clusters \
-                     can pull, or spec.security.discovery.mode to Direct",
-                )
-            }),
-        }
-    }
-
-    /// The pods for a work, and their revision. Without `image` they stay as in the live work, if that has any.
+    /// The pods for a work, and their revision. Without `chosen` they stay as in the live work, if that has any.
     pub fn pods<'a>(
         &'a self,
-        image: Option<&'a str>,
+        chosen: Option<&'a AgentPod>,
         istiod_priority: Option<&'a str>,
         live: Option<&Entry<Work>>,
     ) -> Option<(Pods<'a>, String)> {
-        if let Some(image) = image {
-            return Some((
-                Pods::Running { image, pod: &self.pod, istiod_priority },
-                rollout::revision(&image),
-            ));
+        if let Some(pod) = chosen {
+            return Some((Pods::Running { pod, settings: &self.pod, istiod_priority }, pod.revision()));
         }
         let revision = live?.meta.annotation(labels::REVISION).unwrap_or_default();
         Some((Pods::Unchanged(live?.view.as_ref()?.deployment?), revision.into()))
@@ -83,7 +67,7 @@ impl AgentSettings {
     pub fn parse_image(text: &str) -> Result<String, &'static str> {
         match is_image(text.trim()) {
             true => Ok(text.trim().into()),
-            false => Err("write an image, such as registry.example.com/multicluster-mesh:0.1.0"),
+            false => Err("write an image, such as registry.example.com/multicluster-mesh:0.3.0"),
         }
     }
 }
@@ -98,8 +82,8 @@ pub fn work_key(mesh: &Mesh, member: &Member) -> ObjectKey {
 }
 
 /// The nodes whose addresses the member's link agent is to look at, as a label selector.
-pub fn gateway_nodes(pass: &Pass, member: &Member) -> Option<String> {
-    let istio = pass.mesh.spec.control_plane.istio.as_ref()?;
+pub fn gateway_nodes(member: &Member) -> Option<String> {
+    let istio = member.settings.istio.as_ref()?;
     if member.terms.own_control_plane { None } else { istio.gateway.advertised_nodes() }
 }
 
@@ -124,29 +108,29 @@ pub fn istiod_priority<'a>(state: &'a AgentState, work: Option<&'a Entry<Work>>)
     is_dns_subdomain(class).then_some(class)
 }
 
-/// Returns whether the work is applied. Without `image`, a link agent that is there keeps its Deployment. It still
+/// Returns whether the work is applied. Without `chosen`, a link agent that is there keeps its Deployment. It still
 /// gets its settings, since a change of mode waits for it to follow them.
 pub fn deliver(
     pass: &Pass,
     member: &Member,
     state: &AgentState,
-    settings: &AgentSettings,
-    image: Option<&str>,
+    wanted: &WantedPods,
+    chosen: Option<&AgentPod>,
     direct_secrets: bool,
     works: &mut Works,
 ) -> Result<(), Finding> {
     let key = work_key(pass.mesh, member);
-    let has_an_image = settings.image_for(member).map(drop);
+    let (settings, has_an_image) = (wanted.settings, wanted.of(member).map(drop));
     let live = works.live().get(&key);
     let istiod_priority = istiod_priority(state, live.map(AsRef::as_ref));
-    let Some((pods, revision)) = settings.pods(image, istiod_priority, live.map(AsRef::as_ref)) else {
+    let Some((pods, revision)) = settings.pods(chosen, istiod_priority, live.map(AsRef::as_ref)) else {
         return has_an_image.and(check_applied(&works.keep(&key)));
     };
     let config = AgentConfig {
         mesh: pass.mesh.key.to_string(),
         cluster: member.name.to_string(),
         network: member.network().into(),
-        gateway_nodes: gateway_nodes(pass, member),
+        gateway_nodes: gateway_nodes(member),
         mode: pass.mode(),
         direct_secrets,
         restore_grace_seconds: settings.restore_grace.as_secs(),

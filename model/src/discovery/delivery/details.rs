@@ -32,6 +32,7 @@ pub fn of(reader: &Reader, own: Option<&Source>, sources: &[Source], gateways: &
         failing_links,
         topology: Some(member.terms.links),
         drained: member.terms.drained,
+        overrides: member.settings.overrides.clone(),
         istio_version: istio.map(|istio| text(&istio.version)),
         cluster_id: Some(text(secret.map_or(member.cluster_id(), |secret| secret.id))),
         network: Some(text(network.unwrap_or(member.network()))),

@@ -18,7 +18,7 @@ mod tests;
 mod unpublished;
 
 use super::{
-    agent::{self, AgentSettings},
+    agent::{self, WantedPods},
     mode_change::ReaderPhase,
     revocation::{gate, phase::is_waited_for},
 };
@@ -46,13 +46,13 @@ pub fn plan(
     pass: &Pass,
     staged: &Entries<SecretData>,
     live: &Live<Work>,
-    settings: &AgentSettings,
+    wanted: &WantedPods,
     works: &mut Works,
 ) -> Delivered {
     let sources = source::all(pass, staged, &live.objects);
-    let shared = Shared::new(pass, live, &sources, settings.grace());
+    let shared = Shared::new(pass, live, &sources, wanted.settings.grace());
     let readers: Vec<_> =
-        pass.members().iter().map(|member| Reader::new(pass, member, live, settings)).collect();
+        pass.members().iter().map(|member| Reader::new(pass, member, live, wanted)).collect();
     let health = Health::of(pass, &readers, &sources);
     let mut report = Report::default();
     report.problem = health.problem();
@@ -67,7 +67,7 @@ pub fn plan(
     };
     let publisher_health =
         |member: &Member| as_source(member).map_or(Ok(()), |source| source.publisher.health());
-    let (images, rollout) = agent::images::choose(pass, &agents, settings, &live.objects, publisher_health);
+    let (images, rollout) = agent::images::choose(pass, &agents, wanted, &live.objects, publisher_health);
     let has_agents = readers.iter().any(|reader| reader.phase != ReaderPhase::Direct);
     let mut proved_publishers = Vec::new();
     report.merge(rollout);
@@ -78,13 +78,12 @@ pub fn plan(
         let mut problems =
             Vec::from_iter(check_applied(&works.apply(namespace::work(pass.mesh, member))).err());
         problems.extend(reader.deliver_direct_secrets(&shared, works, &mut report));
-        let (own, image) = (as_source(member), images.get(&member.name).map(|image| image.name.as_str()));
+        let (own, image) = (as_source(member), images.get(&member.name).map(|image| &image.pod));
         let mut published = Ok(());
         match own {
             Some(source) if pass.mode() == Mode::Relayed => {
                 let unpublished = Unpublished::of(pass, source, &readers);
-                published =
-                    unpublished.judge(source.publisher.deliver(&reader.agent, settings, image, works));
+                published = unpublished.judge(source.publisher.deliver(&reader.agent, wanted, image, works));
                 proved_publishers.extend(unpublished.is_proved().then(|| member.name.clone()));
                 report.measure(Gauge::PublisherAvailable, Some(&member.name), !source.publisher.is_down());
             }
@@ -93,15 +92,8 @@ pub fn plan(
             _ => {}
         }
         if reader.wants_agent(&sources) {
-            let deployed = agent::deliver(
-                pass,
-                member,
-                &reader.agent,
-                settings,
-                image,
-                reader.has_direct_works(),
-                works,
-            );
+            let deployed =
+                agent::deliver(pass, member, &reader.agent, wanted, image, reader.has_direct_works(), works);
             problems.extend(reader.deliver_links(&shared, works, &mut report));
             report.set_worst(
                 &member.name,
@@ -126,6 +118,7 @@ pub fn plan(
         direct_readers: moving.map(|reader| reader.member.name.clone()).collect(),
         proved_publishers,
         has_agents: has_agents && pass.mode() == Mode::Direct,
+        agent_configs: wanted.records.clone(),
         exposed_cas: Default::default(),
     });
     Delivered { report, broken_calls, images }

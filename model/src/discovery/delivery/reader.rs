@@ -8,7 +8,7 @@ use super::{
 };
 use crate::base::{Entry, Live, Obstacle, Progress, Work, Written, check_applied};
 use crate::discovery::{
-    agent::{self, AgentSettings, AgentState, CheckedReport},
+    agent::{self, AgentState, CheckedReport, WantedPods},
     mode_change::{AgentWork, ReaderPhase, ReaderWorks},
     pacing::Delay,
     revocation::gate::{Gate, TokenProgress},
@@ -36,12 +36,7 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(
-        pass: &'a Pass<'a>,
-        member: &'a Member,
-        live: &'a Live<Work>,
-        settings: &AgentSettings,
-    ) -> Self {
+    pub fn new(pass: &'a Pass<'a>, member: &'a Member, live: &'a Live<Work>, wanted: &WantedPods) -> Self {
         let agent = live.objects.get(&agent::work_key(pass.mesh, member));
         let works = ReaderWorks {
             has_direct_secrets: direct_works(live, member).any(|work| !work.meta.deleting),
@@ -60,7 +55,7 @@ impl<'a> Reader<'a> {
             pass,
             live,
             gate: Gate::of(pass, member, namespace.is_some_and(|work| work.meta.deleting)),
-            gets_agent: works.agent == AgentWork::Live || settings.image_for(member).is_ok(),
+            gets_agent: works.agent == AgentWork::Live || wanted.of(member).is_ok(),
         }
     }
 

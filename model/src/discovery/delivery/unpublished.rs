@@ -55,7 +55,7 @@ impl<'a> Unpublished<'a> {
     /// `published` says whether the source's publisher serves. While links go on without it, that is only a warning,
     /// unless they show what is not shared.
     pub fn judge(&self, published: Result<(), Finding>) -> Result<(), Finding> {
-        let is_limited = self.pass.mesh.spec.share.is_some();
+        let is_limited = self.source.member.settings.share.is_some();
         let why = match &published {
             _ if self.awaited.is_empty() && !(is_limited && self.has_wide_role) => return published,
             Err(_) if self.is_relied_on => return published,

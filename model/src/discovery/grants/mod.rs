@@ -130,7 +130,7 @@ fn grant<'a>(
     access: Access,
     namespace: String,
 ) -> Result<Grant<'a>, Finding> {
-    if pass.mesh.spec.share.is_some() && pass.mode() == Mode::Direct {
+    if source.settings.share.is_some() && pass.mode() == Mode::Direct {
         return Err(Reason::ShareNotEnforced.because(
             "spec.share needs a publisher, which manifestwork-controller delivers; turn that on, or remove spec.share",
         ));

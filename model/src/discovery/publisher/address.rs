@@ -9,7 +9,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use mesh_api::link::PublisherAddress;
 use mesh_api::names::is_dns_subdomain;
 use mesh_api::publisher::NAME;
-use mesh_api::{Finding, MeshSpec, Reason, labels};
+use mesh_api::{Finding, Reason, labels};
 use std::net::{IpAddr, SocketAddr};
 
 // The names of the feedback values.
@@ -29,13 +29,13 @@ pub struct Address {
 }
 
 /// Whether readers dial the source's publisher itself, so that they need not reach its API server.
-pub fn has_own_address(spec: &MeshSpec, source: &Member) -> bool {
-    spec.publisher_is_load_balanced() || source.meta().annotation(labels::PUBLISHER_URL).is_some()
+pub fn has_own_address(source: &Member) -> bool {
+    source.settings.publisher.is_load_balanced() || source.meta().annotation(labels::PUBLISHER_URL).is_some()
 }
 
 impl Address {
-    pub fn of(spec: &MeshSpec, source: &Member, work: Option<&Entry<Work>>) -> Option<Self> {
-        if !has_own_address(spec, source) {
+    pub fn of(source: &Member, work: Option<&Entry<Work>>) -> Option<Self> {
+        if !has_own_address(source) {
             return None;
         }
         let observed = |resource: &str| {

@@ -5,6 +5,7 @@ use crate::discovery::agent::{
     Pods,
     workload::{Workload, add},
 };
+use crate::members::settings::Settings;
 use crate::work::rbac::rule;
 use k8s_openapi::{
     api::{
@@ -13,16 +14,15 @@ use k8s_openapi::{
     },
     apimachinery::pkg::{apis::meta::v1::ObjectMeta, util::intstr::IntOrString},
 };
-use mesh_api::MeshSpec;
 use mesh_api::link::{COLLECTIONS, Scope};
 use mesh_api::ocm::work::{Ownership, Strategy, WorkSpec};
 use mesh_api::publisher::{COMPONENT, CONFIG_KEY, NAME, PublisherConfig, SERVICE_PORT, pod_labels};
 use mesh_api::spec::Publisher;
 
-pub fn spec(mesh: &MeshSpec, port: u16, has_own_address: bool, pods: Pods) -> WorkSpec {
-    let namespace = &mesh.control_plane.namespace;
+pub fn spec(namespace: &str, settings: &Settings, port: u16, has_own_address: bool, pods: Pods) -> WorkSpec {
     let publisher = Workload { namespace, name: NAME, component: COMPONENT, pod_labels: pod_labels(), port };
-    let config = PublisherConfig { namespaces: mesh.share.as_ref().map(|share| share.namespaces.clone()) };
+    let config =
+        PublisherConfig { namespaces: settings.share.as_ref().map(|share| (*share.namespaces).clone()) };
     let own_secret = rule("", "secrets", Some(NAME), &["get", "list", "watch", "update"]);
     let reviews = [
         rule("authentication.k8s.io", "tokenreviews", None, &["create"]),
@@ -42,8 +42,8 @@ pub fn spec(mesh: &MeshSpec, port: u16, has_own_address: bool, pods: Pods) -> Wo
     if has_own_address {
         secret.feed_back(CERTIFICATE_FEEDBACK, r".data.tls\.crt");
     }
-    let service = add(&mut spec, &service(&publisher, mesh.publisher.clone().unwrap_or_default()));
-    for field in HOST_FEEDBACK.into_iter().filter(|_| mesh.publisher_is_load_balanced()) {
+    let service = add(&mut spec, &service(&publisher, (*settings.publisher).clone()));
+    for field in HOST_FEEDBACK.into_iter().filter(|_| settings.publisher.is_load_balanced()) {
         service.feed_back(field, &format!(".status.loadBalancer.ingress[*].{field}"));
     }
     // An API server and a load balancer are no pods, so no selector could name them.
@@ -65,11 +65,13 @@ fn service(publisher: &Workload, settings: Publisher) -> Service {
         protocol: Some("TCP".into()),
         ..ServicePort::default()
     };
+    // An override that asks for ClusterIP may inherit ranges, which Kubernetes would refuse.
+    let has_ranges = settings.is_load_balanced() && !settings.source_ranges.is_empty();
     let spec = ServiceSpec {
         type_: Some(settings.service_type.to_string()),
         selector: Some(pod_labels()),
         ports: Some(vec![port]),
-        load_balancer_source_ranges: Some(settings.source_ranges).filter(|ranges| !ranges.is_empty()),
+        load_balancer_source_ranges: has_ranges.then_some(settings.source_ranges),
         ..ServiceSpec::default()
     };
     let annotations = Some(settings.service_annotations).filter(|annotations| !annotations.is_empty());

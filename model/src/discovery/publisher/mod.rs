@@ -7,7 +7,7 @@ mod tests;
 
 pub use address::has_own_address;
 
-use super::agent::{self, AgentSettings, AgentState};
+use super::agent::{self, AgentPod, AgentState, WantedPods};
 use crate::base::{Entries, Entry, Observed, Work, check_applied, waiting_for_agent};
 use crate::members::{Member, Pass};
 use crate::work::{WorkContent, Works, replicas};
@@ -32,7 +32,7 @@ impl<'a> Publisher<'a> {
     pub fn of(pass: &'a Pass<'a>, source: &'a Member, live: &'a Entries<Work>) -> Self {
         let key = ObjectKey::namespaced(&source.name, pass.mesh.key.name_for("publisher"));
         let work = live.get(&key).filter(|work| !work.meta.deleting);
-        let address = Address::of(&pass.mesh.spec, source, work.map(AsRef::as_ref));
+        let address = Address::of(source, work.map(AsRef::as_ref));
         Self { pass, source, key, work, address }
     }
 
@@ -45,25 +45,31 @@ impl<'a> Publisher<'a> {
         let _ = works.keep(&self.key);
     }
 
-    /// Returns whether the work is applied, and readers can be told how to get there. Without `image`, a publisher
+    /// Returns whether the work is applied, and readers can be told how to get there. Without `chosen`, a publisher
     /// that is there keeps its Deployment.
     pub fn deliver(
         &self,
         agent: &AgentState,
-        settings: &AgentSettings,
-        image: Option<&str>,
+        wanted: &WantedPods,
+        chosen: Option<&AgentPod>,
         works: &mut Works,
     ) -> Result<(), Finding> {
         let agent_work = works.live().get(&agent::work_key(self.pass.mesh, self.source));
         let priority = agent::istiod_priority(agent, agent_work.map(AsRef::as_ref));
-        let Some((pods, revision)) = settings.pods(image, priority, self.work.map(AsRef::as_ref)) else {
+        let Some((pods, revision)) = wanted.settings.pods(chosen, priority, self.work.map(AsRef::as_ref))
+        else {
             self.keep(works);
-            settings.image_for(self.source)?;
+            wanted.of(self.source)?;
             return Err(Reason::Pending
                 .because("its publisher comes with its turn in the rollout of the agents' image"));
         };
-        let spec =
-            manifests::spec(&self.pass.mesh.spec, settings.publisher_port, self.address.is_some(), pods);
+        let spec = manifests::spec(
+            self.namespace(),
+            &self.source.settings,
+            wanted.settings.publisher_port,
+            self.address.is_some(),
+            pods,
+        );
         let mut work = WorkContent::Publisher
             .work(&self.source.name, self.key.name.clone(), spec)
             .annotation(labels::REVISION, revision);

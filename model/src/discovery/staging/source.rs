@@ -64,8 +64,7 @@ impl<'a> Source<'a> {
             ObjectKey::namespaced(namespace, pass.mesh.key.name_for_cluster(&member.name, "remote-secret"));
         let staged = staged.get(&key).map(AsRef::as_ref);
         let recorded = pass.staged(member);
-        let has_own_address =
-            pass.mode() == Mode::Relayed && publisher::has_own_address(&pass.mesh.spec, member);
+        let has_own_address = pass.mode() == Mode::Relayed && publisher::has_own_address(member);
         let still_exists = |serial: &Serial| {
             pass.identity(member)
                 .is_none_or(|identity| identity.serial == *serial || identity.retiring.contains(serial))

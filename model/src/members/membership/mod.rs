@@ -10,6 +10,7 @@ use super::{
     own_objects::OwnObjects,
     selection::Selection,
     set,
+    settings::Resolver,
     withdrawal::{
         self, Delays,
         in_force::{Asked, Freeze, InForce},
@@ -132,8 +133,14 @@ impl<'a> Memberships<'a> {
             enrolled.map(|(name, enrolled)| Member::new(name, enrolled, self.fleet.cluster(name))).collect();
         let empty_link =
             mesh.spec.topology.as_ref().and_then(|topology| sources::mark(topology, &mut members));
-        for member in members.iter_mut().filter(|_| mesh.spec.shares_nothing()) {
-            (member.terms, member.is_source) = (member.terms.under(&mesh.spec), false);
+        let mut resolver = Resolver::new(roster);
+        for member in &mut members {
+            // A cluster that is being deleted is absent, and keeps its settings while it waits.
+            let labels = &self.fleet.cluster(&member.name).unwrap_or(&member.cluster).meta.labels;
+            member.settings = resolver.settings(&member.name, labels);
+            if roster.shares_nothing(&member.name) {
+                (member.terms.links.source_of, member.is_source) = (0, false);
+            }
         }
         if mesh.mode(self.enabled) == Mode::Direct && mesh.spec.security.discovery.read_secrets {
             members.iter_mut().filter(|member| member.is_source && member.is_hub()).for_each(refuse_hub);
@@ -141,8 +148,11 @@ impl<'a> Memberships<'a> {
         let suspended = (known.freeze == Some(Freeze::Suspended)).then(|| {
             Reason::Suspended.because("tokens and CAs are renewed, but no edit counts and no cluster joins")
         });
-        let warning = suspended.or(empty_link).or_else(|| self.ignored_setting(mesh, &members));
+        let warning = (suspended.or(empty_link).or_else(|| resolver.unused_override()))
+            .or_else(|| self.ignored_setting(mesh, &members));
         let Selection { excluded, problem, .. } = selection;
+        let problem =
+            problem.or_else(|| Some(Reason::InvalidValues.because(mesh.spec.check_overrides().err()?)));
         Ok(Membership {
             mesh_in_force,
             meta: in_force_meta,

@@ -35,7 +35,7 @@ fn roster_of(mesh: &Mesh, fleet: &Fleet) -> Option<Arc<Entry<StoredRoster>>> {
         let uid = Some(cluster.uid.clone());
         Some((name.clone(), Enrolled { uid, terms, network: terms::network(cluster), ..Enrolled::default() }))
     });
-    let roster = Roster {
+    let mut roster = Roster {
         annotations: fleet.mesh(&mesh.key)?.meta.annotations.clone(),
         clusters: enrolled.collect(),
         ..Roster::new(mesh.uid.clone(), mesh.created, mesh.spec.clone())
@@ -43,6 +43,11 @@ fn roster_of(mesh: &Mesh, fleet: &Fleet) -> Option<Arc<Entry<StoredRoster>>> {
     // A mesh that never had a cluster has no roster.
     if roster.clusters.is_empty() {
         return None;
+    }
+    for name in roster.clusters.keys() {
+        let (spec, overrides) = (&mesh.spec, mesh.spec.overrides_for(&fleet.cluster(name)?.meta.labels));
+        roster.shares.set(name, spec.share_under(&overrides).cloned(), &spec.share);
+        roster.operators.set(name, spec.operator_under(&overrides), &spec.operator);
     }
     let key = ObjectKey::namespaced("", roster::name(&mesh.key));
     let labels = labels::ownership(Controller::Manifestwork, &mesh.key, None);
@@ -66,8 +71,10 @@ pub fn fleets(
     members: &BTreeMap<ClusterName, MemberStatus>,
 ) -> Option<(Fleet, Fleet)> {
     let (old, new) = (before.view.as_deref()?.decoded()?, after.view.as_deref()?.decoded()?);
-    let selection =
-        |spec: &MeshSpec| (spec.cluster_set.clone(), spec.cluster_selector.clone(), spec.topology.clone());
+    let selection = |spec: &MeshSpec| {
+        let of_overrides: Vec<_> = spec.overrides.iter().map(|entry| &entry.cluster_selector).collect();
+        json!([spec.cluster_set, spec.cluster_selector, spec.topology, of_overrides])
+    };
     // Clusters that were kept out of a suspended mesh join when it is resumed.
     let is_resumed = old.spec.suspend && !new.spec.suspend;
     if selection(&old.spec) != selection(&new.spec) || is_resumed || members.is_empty() {
@@ -80,14 +87,18 @@ pub fn fleets(
     Some((before, after))
 }
 
-/// The mesh's selectors are replaced by ones that give each stand-in the links that its member has.
+/// The mesh's selectors are replaced by ones that give each stand-in the links and overrides that its member has.
 fn fleet_of(meta: &Meta, mesh: &Mesh, members: &BTreeMap<ClusterName, MemberStatus>) -> Option<Fleet> {
     let mut mesh = mesh.clone();
     mesh.spec.cluster_selector = None;
     let links = mesh.spec.topology.iter_mut().flat_map(|topology| &mut topology.links);
+    let selector =
+        |role, index| serde_json::from_value(json!({"matchLabels": {format!("{role}-{index}"): ""}})).ok();
     for (index, link) in links.enumerate() {
-        let selector = |role| serde_json::from_value(json!({"matchLabels": {format!("{role}-{index}"): ""}}));
-        (link.readers, link.sources) = (selector("reader").ok()?, selector("source").ok()?);
+        (link.readers, link.sources) = (selector("reader", index)?, selector("source", index)?);
+    }
+    for (index, entry) in mesh.spec.overrides.iter_mut().enumerate() {
+        entry.cluster_selector = selector("override", index)?;
     }
     let set = &mesh.spec.cluster_set;
     let clusters = members.iter().filter_map(|(name, member)| cluster_of(name, member, set)).collect();
@@ -113,8 +124,9 @@ fn cluster_of(name: &ClusterName, member: &MemberStatus, set: &str) -> Option<Ar
         let indexes = (0..u32::BITS).filter(|index| bits & (1 << index) != 0);
         labels.extend(indexes.map(|index| (format!("{role}-{index}"), String::new())));
     }
+    labels.extend(member.overrides.iter().map(|index| (format!("override-{index}"), String::new())));
     let meta = Meta { key: ObjectKey::global(name), labels, ..Meta::default() };
-    Some(entry(meta, Cluster { accepted: true, offline: false, client_configs: Vec::new() }))
+    Some(entry(meta, Cluster { accepted: true, offline: false, client_configs: Vec::new(), mirrors: None }))
 }
 
 fn entry<V: View>(meta: Meta, view: V) -> Arc<Entry<V>> {

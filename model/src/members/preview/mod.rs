@@ -1,6 +1,7 @@
 //! What an edit would do. The controllers' own decision is run on the hub as it is, and on the hub with the edit.
 
 pub mod assume;
+mod consequences;
 mod fields;
 #[cfg(test)]
 mod tests;
@@ -35,6 +36,8 @@ pub struct Effect {
     pub excluded: Vec<(ClusterName, Finding)>,
     /// What the mesh would report of itself.
     pub findings: Vec<Finding>,
+    /// What else would follow, each in a sentence.
+    pub consequences: Vec<String>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -43,6 +46,8 @@ pub struct Withdrawal {
     pub cause: String,
     /// The withdrawal would wait for a confirmation, and not just for the delay.
     pub is_held: bool,
+    /// Tells it from another withdrawal with the same cause.
+    digest: String,
 }
 
 impl Effect {
@@ -73,6 +78,7 @@ impl Effect {
         let withdrawals = in_force.changes.iter().map(|change| Withdrawal {
             cluster: change.cluster().cloned(),
             cause: explain(change, &in_force.roster),
+            digest: change.new_wait(now).digest,
             is_held: (decision.roster.waiting.iter()).any(|wait| {
                 wait.held && wait.cause == change.cause() && wait.cluster.as_ref() == change.cluster()
             }),
@@ -91,6 +97,7 @@ impl Effect {
             withdrawn: Loss::between(&in_force.roster, &end).amount,
             called_off: waiting.filter(|change| !in_force.changes.contains(change)).count(),
             excluded: after.excluded.clone(),
+            consequences: consequences::of(before, after),
             findings: after.problem.iter().chain(&after.warning).cloned().collect(),
         }
     }

@@ -20,9 +20,10 @@ pub enum Change {
     Id(ClusterName, String),
     /// The new topology, and each cluster's links under it.
     Topology(Option<Topology>, BTreeMap<ClusterName, Links>),
-    Share(Share),
+    /// The clusters, and what each of them is to share.
+    Share(Vec<ClusterName>, Cause, Option<Share>),
     IssuerRemoved,
-    OperatorRemoved,
+    OperatorRemoved(Vec<ClusterName>),
     IstioRemoved,
 }
 
@@ -34,23 +35,22 @@ impl Change {
             | Self::Network(cluster, _)
             | Self::Id(cluster, _) => Some(cluster),
             Self::Topology(..)
-            | Self::Share(_)
+            | Self::Share(..)
             | Self::IssuerRemoved
-            | Self::OperatorRemoved
+            | Self::OperatorRemoved(_)
             | Self::IstioRemoved => None,
         }
     }
 
     pub fn cause(&self) -> Cause {
         match self {
-            Self::Departure(_, cause) | Self::Terms(_, cause, _) => *cause,
+            Self::Departure(_, cause) | Self::Terms(_, cause, _) | Self::Share(_, cause, _) => *cause,
             Self::Network(..) => Cause::NetworkChanged,
             Self::Id(..) => Cause::IdChanged,
             Self::IstioRemoved => Cause::IstioRemoved,
             Self::Topology(..) => Cause::TopologyChanged,
-            Self::Share(_) => Cause::ShareNarrowed,
             Self::IssuerRemoved => Cause::IssuerRemoved,
-            Self::OperatorRemoved => Cause::OperatorRemoved,
+            Self::OperatorRemoved(_) => Cause::OperatorRemoved,
         }
     }
 
@@ -75,20 +75,34 @@ impl Change {
             Self::Network(_, network) => Digest::of(network).short(),
             Self::Id(_, id) => Digest::of(id).short(),
             Self::Topology(topology, _) => Digest::of(topology).short(),
-            Self::Share(share) => Digest::of(share).short(),
-            Self::Departure(..) | Self::IssuerRemoved | Self::OperatorRemoved | Self::IstioRemoved => {
+            Self::Share(.., share) => Digest::of(share).short(),
+            Self::Departure(..) | Self::IssuerRemoved | Self::OperatorRemoved(_) | Self::IstioRemoved => {
                 String::new()
             }
         };
         let links = if let Self::Topology(_, links) = self { links.clone() } else { BTreeMap::new() };
-        Wait { cluster: self.cluster().cloned(), cause: self.cause(), digest, since: now, held: false, links }
+        let clusters = match self {
+            Self::Share(clusters, ..) | Self::OperatorRemoved(clusters) => clusters.clone(),
+            _ => Vec::new(),
+        };
+        Wait {
+            cluster: self.cluster().cloned(),
+            cause: self.cause(),
+            digest,
+            since: now,
+            held: false,
+            links,
+            clusters,
+        }
     }
 
     /// The change as it has been asked for throughout its wait. A label that was changed meanwhile takes nothing
-    /// along with a new topology, and then has a wait of its own.
+    /// along with an edit, and then has a wait of its own.
     pub fn as_waited_for(&self, wait: &Wait) -> Self {
         match self {
             Self::Topology(topology, _) => Self::Topology(topology.clone(), wait.links.clone()),
+            Self::Share(_, cause, share) => Self::Share(wait.clusters.clone(), *cause, share.clone()),
+            Self::OperatorRemoved(_) => Self::OperatorRemoved(wait.clusters.clone()),
             other => other.clone(),
         }
     }
@@ -115,9 +129,13 @@ impl Change {
                     enrolled.terms.links = links.get(cluster).copied().unwrap_or_default();
                 }
             }
-            Self::Share(share) => roster.spec.share = Some(share.clone()),
+            Self::Share(clusters, _, share) => {
+                clusters.iter().for_each(|name| roster.shares.set(name, share.clone(), &roster.spec.share));
+            }
             Self::IssuerRemoved => roster.spec.security.trust.cert_manager = None,
-            Self::OperatorRemoved => roster.spec.operator = None,
+            Self::OperatorRemoved(clusters) => {
+                clusters.iter().for_each(|name| roster.operators.set(name, None, &roster.spec.operator));
+            }
             Self::IstioRemoved => roster.spec.control_plane.istio = None,
         }
     }

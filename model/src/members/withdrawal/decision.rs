@@ -38,18 +38,26 @@ impl<'a> Decision<'a> {
                 || holds.covers(change.cause())
                 || change.restarts_workloads(&decision.roster);
             let mut wait = Wait { held, ..change.new_wait(now) };
-            match recorded.iter().find(|earlier| is_for_the_same(earlier, &wait)) {
+            let earlier = recorded.iter().find(|earlier| is_for_the_same(earlier, &wait));
+            match earlier {
                 // This change no longer needs confirmation, so its delay starts again. Otherwise a user who puts
                 // clusters back one by one would lose the last one at once.
                 Some(earlier) if earlier.held && !wait.held => {}
                 Some(earlier) => {
                     wait.since = earlier.since;
+                    if !wait.held {
+                        wait.clusters.retain(|cluster| earlier.clusters.contains(cluster));
+                    }
                     for (cluster, links) in &mut wait.links {
                         *links = links.union(earlier.links.get(cluster).copied().unwrap_or_default());
                     }
                 }
                 None => has_grown = true,
             }
+            // No confirmation covers a cluster that has joined a held change since.
+            has_grown |= wait.held
+                && earlier
+                    .is_some_and(|earlier| !wait.clusters.iter().all(|it| earlier.clusters.contains(it)));
             waits.push(wait);
         }
         if has_grown {
@@ -61,7 +69,7 @@ impl<'a> Decision<'a> {
         for (change, wait) in in_force.changes.iter().zip(waits) {
             if is_confirmed {
                 decision.take(change, now);
-            } else if due(&wait, delays).is_some_and(|due| due <= now) {
+            } else if due(&wait, &decision.roster, delays).is_some_and(|due| due <= now) {
                 decision.take(&change.as_waited_for(&wait), now);
             } else {
                 decision.roster.waiting.push(wait);
@@ -79,7 +87,7 @@ impl<'a> Decision<'a> {
 
     /// When the first of the waits is over.
     pub fn due(&self, delays: &Delays) -> Option<Timestamp> {
-        self.roster.waiting.iter().filter_map(|wait| due(wait, delays)).min()
+        self.roster.waiting.iter().filter_map(|wait| due(wait, &self.roster, delays)).min()
     }
 
     fn take(&mut self, change: &Change, now: Timestamp) {
@@ -119,13 +127,17 @@ impl<'a> Decision<'a> {
 }
 
 fn is_for_the_same(a: &Wait, b: &Wait) -> bool {
-    (&a.cluster, a.cause, &a.digest) == (&b.cluster, b.cause, &b.digest)
+    let has_a_cluster_in_common =
+        b.clusters.is_empty() || b.clusters.iter().any(|it| a.clusters.contains(it));
+    (&a.cluster, a.cause, &a.digest) == (&b.cluster, b.cause, &b.digest) && has_a_cluster_in_common
 }
 
-fn due(wait: &Wait, delays: &Delays) -> Option<Timestamp> {
+fn due(wait: &Wait, roster: &Roster, delays: &Delays) -> Option<Timestamp> {
     match wait.cause {
         _ if wait.held => None,
         Cause::ClusterNotFound => Some(delays.grace_ends(wait.since)),
+        // A cluster that has come back as a new object may not have its labels yet.
+        Cause::ShareWidened => Some(delays.delay_ends(wait.since)).max(roster.restoring_until),
         _ => Some(delays.delay_ends(wait.since)),
     }
 }

@@ -4,15 +4,15 @@ use super::{
     Delays,
     change::{self, Change, applied},
     loss::Loss,
+    settings,
 };
 use crate::base::{Cluster, Entry, Mesh, Meta};
 use crate::members::{fleet::Fleet, links, terms};
 use jiff::Timestamp;
 use mesh_api::records::Links;
 use mesh_api::roster::{Cause, Enrolled, Roster, Terms};
-use mesh_api::spec::DeletionPolicy;
-use mesh_api::spec::Share;
-use mesh_api::{ClusterName, MeshSpec, labels};
+use mesh_api::spec::{DeletionPolicy, Override};
+use mesh_api::{ClusterName, labels};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The links of a cluster whose labels are unknown. Whatever it may have read is revoked when it goes.
@@ -58,11 +58,9 @@ impl InForce {
         delays: &Delays,
         now: Timestamp,
     ) -> Self {
-        let mut next = Self {
-            roster: starting_point(recorded, asked),
-            changes: Vec::new(),
-            hub_is_passive: fleet.is_passive(),
-        };
+        let before = starting_point(recorded, asked);
+        let mut next =
+            Self { roster: before.clone(), changes: Vec::new(), hub_is_passive: fleet.is_passive() };
         let has_another_set =
             asked.freeze.is_none() && next.roster.spec.cluster_set != asked.mesh.spec.cluster_set;
         if has_another_set {
@@ -72,6 +70,7 @@ impl InForce {
         if next.add_what_is_asked(asked, now) {
             next.roster.restoring_until = Some(delays.grace_ends(now));
         }
+        settings::carry_over(&before, &mut next.roster, fleet, asked.freeze.is_some());
         // What the roster now has beyond that is a change. Its causes are in the order in which they are named.
         next.find_departures(asked, fleet, has_another_set);
         next.find_narrower_terms(asked, now);
@@ -106,12 +105,16 @@ impl InForce {
         let before = std::mem::replace(&mut roster.spec, asked.mesh.spec.clone());
         if !roster.clusters.is_empty() {
             let spec = &mut roster.spec;
-            if removes_operator(&before, spec) {
-                spec.operator.clone_from(&before.operator);
-            }
             spec.topology = before.topology;
-            spec.share = Share::union(spec.share.as_ref(), before.share.as_ref());
-            spec.control_plane.istio = spec.control_plane.istio.take().or(before.control_plane.istio);
+            if spec.control_plane.istio.is_none() && before.control_plane.istio.is_some() {
+                spec.control_plane.istio = before.control_plane.istio;
+                let of_istio = before.overrides.into_iter().filter(|entry| entry.istio.is_some());
+                spec.overrides.extend(of_istio.map(|entry| Override {
+                    cluster_selector: entry.cluster_selector,
+                    istio: entry.istio,
+                    ..Override::default()
+                }));
+            }
             if spec.issuer().is_none() && before.security.trust.cert_manager.is_some() {
                 spec.security.trust = before.security.trust;
             }
@@ -236,11 +239,11 @@ impl InForce {
         if wanted.control_plane.istio.is_none() && self.roster.spec.control_plane.istio.is_some() {
             self.propose(Change::IstioRemoved, now);
         }
-        if removes_operator(&self.roster.spec, wanted) {
-            self.propose(Change::OperatorRemoved, now);
-        }
-        if let Some(share) = wanted.share.clone().filter(|_| wanted.share != self.roster.spec.share) {
-            self.propose(Change::Share(share), now);
+        for change in settings::changes(&self.roster, fleet) {
+            match change {
+                Change::Share(..) => self.changes.push(change),
+                _ => self.propose(change, now),
+            }
         }
         if wanted.topology != self.roster.spec.topology {
             let links_of = |(name, enrolled): (&ClusterName, &Enrolled)| {
@@ -266,12 +269,6 @@ impl InForce {
             false => self.changes.push(change),
         }
     }
-}
-
-/// An operator cannot move to another namespace, so that takes the old one away first.
-fn removes_operator(before: &MeshSpec, after: &MeshSpec) -> bool {
-    let namespace = |spec: &MeshSpec| spec.operator.as_ref().map(|operator| operator.namespace.clone());
-    before.operator.is_some() && namespace(before) != namespace(after)
 }
 
 fn starting_point(recorded: Option<&Roster>, asked: &Asked) -> Roster {

@@ -1,8 +1,8 @@
 //! How much one roster gives that another does not.
 
-use mesh_api::roster::{Amount, Enrolled, Roster, Terms};
+use mesh_api::ClusterName;
+use mesh_api::roster::{Amount, Roster, Terms};
 use mesh_api::spec::Share;
-use mesh_api::{ClusterName, MeshSpec};
 use std::collections::BTreeSet;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -21,27 +21,18 @@ struct Compared<'a> {
 
 impl Loss {
     pub fn between(before: &Roster, after: &Roster) -> Self {
-        let compare = |(name, enrolled): (_, &Enrolled)| Compared {
-            name,
-            before: enrolled.terms.under(&before.spec),
-            after: after.clusters.get(name).map(|enrolled| enrolled.terms.under(&after.spec)),
-        };
-        let clusters: Vec<_> = before.clusters.iter().map(compare).collect();
-        let shares_less =
-            Share::union(before.spec.share.as_ref(), after.spec.share.as_ref()) != after.spec.share;
+        let compare =
+            |name| Some(Compared { name, before: before.terms_of(name)?, after: after.terms_of(name) });
+        let clusters: Vec<_> = before.clusters.keys().filter_map(compare).collect();
         let mut loss = Self::default();
         for cluster in &clusters {
-            let keeps = |has: fn(&Enrolled, &MeshSpec) -> bool| {
-                let has_in = |roster: &Roster| {
-                    roster.clusters.get(cluster.name).is_some_and(|it| has(it, &roster.spec))
-                };
-                !has_in(before) || has_in(after)
-            };
+            let name = cluster.name;
+            let shares_less = !Share::covers(after.share_of(name), before.share_of(name));
             let own = Amount {
                 clusters: cluster.after.is_none().into(),
                 links: 0,
-                cas: (!keeps(has_ca)).into(),
-                operators: (!keeps(Enrolled::has_operator)).into(),
+                cas: (has_ca(before, name) && !has_ca(after, name)).into(),
+                operators: (before.has_operator(name) && !after.has_operator(name)).into(),
                 gateways: 0,
                 shares: (shares_less && cluster.after.is_some()).into(),
             };
@@ -120,6 +111,6 @@ fn has_link(reader: Terms, source: Terms) -> bool {
     reader.links.reads(source.links) && !source.drained
 }
 
-fn has_ca(cluster: &Enrolled, spec: &MeshSpec) -> bool {
-    spec.issuer().is_some() && !cluster.terms.own_trust
+fn has_ca(roster: &Roster, cluster: &ClusterName) -> bool {
+    roster.spec.issuer().is_some() && roster.clusters.get(cluster).is_some_and(|it| !it.terms.own_trust)
 }

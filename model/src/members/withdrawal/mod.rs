@@ -11,7 +11,7 @@
 //!
 //! | The mesh is | In force | Who joins |
 //! |---|---|---|
-//! | Live, or terminating | Its spec, plus the roster's topology, issuer, operator and Istio if larger | Whom it selects |
+//! | Live, or terminating | Its spec, plus the roster's topology, issuer, Istio and [`settings`] if larger | Whom it selects |
 //! | Suspended | The roster's spec | Nobody |
 //! | Without a usable set, or replaced for another namespace | The roster, with every cluster as a change | Nobody |
 //! | Gone | Nothing is written until [`deletion`](super::deletion) says so | |
@@ -28,6 +28,7 @@ pub(crate) mod decision;
 pub mod in_force;
 pub(crate) mod loss;
 mod report;
+mod settings;
 #[cfg(test)]
 mod simulation;
 #[cfg(test)]

@@ -41,7 +41,7 @@ impl PendingWithdrawal {
             clusters: roster
                 .waiting
                 .iter()
-                .filter_map(|wait| wait.cluster.clone())
+                .flat_map(|wait| wait.cluster.iter().chain(&wait.clusters).cloned())
                 .take(CLUSTERS_LISTED)
                 .collect(),
             due: decision.due(delays),
@@ -73,6 +73,13 @@ impl PendingWithdrawal {
         );
         let amount = count(withdrawal.amount);
         let finding = match withdrawal.due {
+            Some(due)
+                if withdrawal.amount == Amount::default() && roster.waiting.iter().all(|wait| !wait.held) =>
+            {
+                Reason::Delayed.because(format!(
+                    "a change waits until {due:.0}: {causes}. Undo that, or go ahead now with {confirm}"
+                ))
+            }
             Some(due) if roster.waiting.iter().all(|wait| !wait.held) => Reason::Delayed.because(format!(
                 "{amount} will go from {due:.0} on: {causes}. Undo that, or go ahead now with {confirm}"
             )),

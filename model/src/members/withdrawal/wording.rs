@@ -31,14 +31,32 @@ pub(crate) fn explain(change: &Change, before: &Roster) -> String {
         Cause::IdChanged => format!("{cluster} is annotated with another cluster-id{restart}"),
         Cause::IstioRemoved => "spec.controlPlane.istio was removed".into(),
         Cause::TopologyChanged => "spec.topology was changed".into(),
-        Cause::ShareNarrowed => format!("spec.share {}", unshared(change, before)),
+        Cause::ShareNarrowed => format!("{} {}", setting("share", change, before), unshared(change, before)),
+        Cause::ShareWidened => {
+            format!("{} lists more, since labels have changed", setting("share", change, before))
+        }
         Cause::IssuerRemoved => "spec.security.trust was removed".into(),
-        Cause::OperatorRemoved => "spec.operator was removed".into(),
+        Cause::OperatorRemoved => format!("{} was removed", setting("operator", change, before)),
+    }
+}
+
+/// Names the spec's field, or else the clusters whose setting this is.
+fn setting(field: &str, change: &Change, before: &Roster) -> String {
+    let (Change::Share(clusters, ..) | Change::OperatorRemoved(clusters)) = change else {
+        return String::new();
+    };
+    match &clusters[..] {
+        [only] if before.clusters.len() > 1 => format!("the {field} of cluster {only}"),
+        [first, others @ ..] if clusters.len() < before.clusters.len() => {
+            format!("the {field} of cluster {first} and {} more", others.len())
+        }
+        _ => format!("spec.{field}"),
     }
 }
 
 fn unshared(change: &Change, before: &Roster) -> String {
-    let (Change::Share(after), Some(before)) = (change, &before.spec.share) else {
+    let Change::Share(clusters, _, Some(after)) = change else { return String::new() };
+    let Some(before) = clusters.first().and_then(|cluster| before.share_of(cluster)) else {
         return "hides every namespace that it does not list".into();
     };
     let mut gone = before.namespaces.difference(&after.namespaces).map(String::as_str);

@@ -26,8 +26,14 @@ const ANNOUNCED: &str = "mesh.open-cluster-management.io/address-announced";
 /// A digest of what the Gateway in the work of the pods passes, unless that is everything.
 const SHARE: &str = "mesh.open-cluster-management.io/share";
 
-/// The revision of the settings that each online cluster's Istio of ours has. It is `None` during a change.
-pub type Revisions<'a> = BTreeMap<&'a ClusterName, Option<String>>;
+/// For each online cluster that has an Istio of ours.
+pub type Revisions<'a> = BTreeMap<&'a ClusterName, Revision>;
+
+pub struct Revision {
+    /// `None` during a change.
+    pub has: Option<String>,
+    pub wanted: String,
+}
 
 pub struct EastWest<'a> {
     pass: &'a Pass<'a>,
@@ -102,7 +108,7 @@ impl<'a> EastWest<'a> {
             revision,
             istio_digest: istiod.spec_digest,
             proxy: istiod.proxy(settings)?,
-            share: self.pass.mesh.spec.share.as_ref(),
+            share: self.member.settings.share.as_ref(),
         };
         let work = |content: WorkContent, key: &ObjectKey, spec| {
             content.work(&self.member.name, key.name.clone(), spec).annotation(labels::REVISION, revision)
@@ -132,7 +138,7 @@ impl<'a> EastWest<'a> {
 
     /// For a gateway that keeps what it has, whether it passes only what is shared now.
     pub fn check_share(&self) -> Result<(), Finding> {
-        match self.pass.mesh.spec.share.as_ref().zip(self.live.get(&self.pods)) {
+        match self.member.settings.share.as_ref().zip(self.live.get(&self.pods)) {
             Some((share, work)) if work.meta.annotation(SHARE) != Some(&rollout::revision(share)) => {
                 Err(Reason::ShareNotEnforced.because(
                     "its gateway follows spec.share with its turn in the rollout of Istio; see Progressing",
@@ -148,7 +154,11 @@ impl<'a> EastWest<'a> {
 
     fn readers_have(&self, revision: &str, revisions: &Revisions) -> bool {
         let readers = self.pass.roster().gateway_users(&self.member.name);
-        readers.filter_map(|reader| revisions.get(reader)).all(|has| has.as_deref() == Some(revision))
+        // Overrides give clusters other revisions for the same `meshNetworks`.
+        let is_wanted = revisions.get(&self.member.name).is_some_and(|own| own.wanted == revision);
+        readers.filter_map(|reader| revisions.get(reader)).all(|reader| {
+            reader.has.as_ref().is_some_and(|has| has == revision || (is_wanted && *has == reader.wanted))
+        })
     }
 
     /// Fails if these settings take from the readers the only address that the gateway has. No canary would notice.
@@ -209,7 +219,7 @@ impl<'a> EastWest<'a> {
     /// Only a link agent can list nodes, and it is asked about those that the mesh's spec selects.
     fn awaits_nodes(&self, settings: &IstioSettings) -> bool {
         let nodes = settings.istio.gateway.advertised_nodes();
-        let is_asked = nodes.is_some() && nodes == agent::gateway_nodes(self.pass, self.member);
+        let is_asked = nodes.is_some() && nodes == agent::gateway_nodes(self.member);
         is_asked && self.pass.mode() == Mode::Relayed && self.nodes_have_addresses(settings).is_none()
     }
 

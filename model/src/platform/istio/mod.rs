@@ -23,10 +23,10 @@ use crate::work::{
     Works,
     rollout::{Candidate, Component, Rollout, revision},
 };
-use gateway::{EastWest, Revisions};
+use gateway::{EastWest, Revision, Revisions};
 use installation::Installation;
 use mesh_api::names::is_dns_label;
-use mesh_api::spec::{Istio, Values};
+use mesh_api::spec::{Istio, ServiceType, Values};
 use mesh_api::{ClusterName, ConditionType, Finding, Reason, labels};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -35,7 +35,7 @@ use std::collections::BTreeMap;
 const MANIFESTS_VERSION: u32 = 1;
 
 /// What is rolled out.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct IstioSettings {
     #[serde(flatten)]
@@ -48,6 +48,31 @@ struct IstioSettings {
 impl IstioSettings {
     fn value(&self, path: &[&str]) -> Option<&str> {
         self.istio.values.as_ref()?.text(path)
+    }
+
+    /// What the API server checks of the spec, and cannot of a cluster's merged settings.
+    fn check(&self) -> Result<(), String> {
+        let gateway = &self.istio.gateway;
+        let needs_load_balancer = !gateway.source_ranges.is_empty() || gateway.load_balancer_class.is_some();
+        if needs_load_balancer && gateway.service_type != ServiceType::LoadBalancer {
+            return Err(
+                "gateway.sourceRanges and loadBalancerClass work only with serviceType LoadBalancer; set \
+                        them to null there"
+                    .into(),
+            );
+        }
+        self.istio.values.as_ref().map_or(Ok(()), Values::check)
+    }
+
+    /// Each istiod must know the same address for a gateway.
+    fn check_against(&self, base: &Self) -> Result<(), String> {
+        let networks = |it: &Self| it.istio.values.as_ref()?.get(&["global", "meshNetworks"]).cloned();
+        match networks(self) == networks(base) {
+            true => self.check(),
+            false => Err("values.global.meshNetworks must be the same on all clusters; set it only in \
+                          spec.controlPlane.istio"
+                .into()),
+        }
     }
 }
 
@@ -84,47 +109,50 @@ pub fn plan(
     for member in opted_out {
         report.set(&member.name, ConditionType::ControlPlaneReady, Reason::Disabled.into());
     }
-    let clusters: Vec<_> = (members.into_iter())
-        .map(|member| {
-            (Installation::of(pass, member, works.live()), EastWest::of(pass, member, works.live()))
-        })
-        .collect();
-
-    let target = IstioSettings {
+    let settings_of = |istio: &Istio| IstioSettings {
         istio: istio.clone(),
         trust_domain: control_plane.trust_domain().into(),
         manifests_version: MANIFESTS_VERSION,
     };
-    let validity = (istio.values.as_ref().map_or(Ok(()), Values::check))
-        .and_then(|()| clusters.iter().try_for_each(|(_, gateway)| gateway.check_address_stays(&target)));
-    // Nothing is sent, and each cluster keeps what it has.
-    if let Err(why) = validity {
+    let base = settings_of(istio);
+    let mut clusters: Vec<_> = (members.into_iter())
+        .map(|member| Cluster {
+            installation: Installation::of(pass, member, works.live()),
+            gateway: EastWest::of(pass, member, works.live()),
+            wanted: settings_of(member.settings.istio.as_deref().unwrap_or(istio)),
+        })
+        .collect();
+
+    let keeps_its_address = |cluster: &Cluster| match cluster.wanted.check_against(&base) {
+        Ok(()) => cluster.gateway.check_address_stays(&cluster.wanted),
+        Err(_) => Ok(()),
+    };
+    let validity = base.check().and(pass.mesh.spec.check_overrides());
+    if let Err(why) = validity.and_then(|()| clusters.iter().try_for_each(keeps_its_address)) {
         report.records.rollout.get_or_insert_default().istio =
             pass.mesh.status.rollout.as_ref().and_then(|records| records.istio.clone());
-        let finding = Reason::InvalidValues.because(why);
-        for (installation, gateway) in &clusters {
-            let _ = works.keep(&installation.key);
-            gateway.keep(works);
-            report.set(&installation.member.name, ConditionType::ControlPlaneReady, finding.clone());
-        }
+        clusters.iter().for_each(|cluster| cluster.refuse(&why, works, &mut report));
         return Installed { report, versions };
     }
+    clusters.retain(|cluster| {
+        let refuse = |why: &String| cluster.refuse(&format!("with its overrides, {why}"), works, &mut report);
+        cluster.wanted.check_against(&base).inspect_err(refuse).is_ok()
+    });
 
-    let wanted = revision(&target);
-    let candidates: Vec<_> = clusters
-        .iter()
-        .map(|(installation, gateway)| candidate(installation, gateway, &target, &wanted, broken_calls))
-        .collect();
-    let (rollout, progress) = Rollout::plan(pass, Component::Istio, &target, &candidates);
+    let candidates: Vec<_> = clusters.iter().map(|cluster| cluster.candidate(broken_calls)).collect();
+    let (rollout, progress) = Rollout::plan(pass, Component::Istio, Some(&base), &candidates);
     report.merge(progress);
     let revisions = revisions(&candidates);
-    for ((installation, gateway), candidate) in clusters.iter().zip(&candidates) {
+    for (Cluster { installation, gateway, wanted }, candidate) in clusters.iter().zip(&candidates) {
         // A cluster with an earlier release's objects keeps those until its turn.
-        let settings = (rollout.settings_for(candidate, &target)).filter(|settings| {
+        let chosen = rollout.settings_for(candidate, wanted);
+        let settings = chosen.as_deref().filter(|settings| {
             settings.manifests_version == MANIFESTS_VERSION
                 || candidate.has.is_none()
                 || installation.has_current_manifests()
         });
+        // The last good overrides may have one that was refused for all its clusters.
+        let settings = settings.filter(|settings| candidate.has.is_some() || settings.check().is_ok());
         let member = installation.member;
         let outcome = deliver(installation, gateway, settings, prerequisites(member), &revisions, works);
         let finding = outcome.unwrap_or_else(|cause| cause);
@@ -147,26 +175,43 @@ fn revisions<'a>(candidates: &[Candidate<'a>]) -> Revisions<'a> {
         Err(finding) if finding.reason == Reason::Pending => None,
         _ => candidate.has.clone(),
     };
-    online.map(|candidate| (&candidate.member.name, revision_of(candidate))).collect()
+    let pair =
+        |candidate: &Candidate| Revision { has: revision_of(candidate), wanted: candidate.wanted.clone() };
+    online.map(|candidate| (&candidate.member.name, pair(candidate))).collect()
 }
 
-fn candidate<'a>(
-    installation: &Installation<'a>,
-    gateway: &EastWest,
-    target: &IstioSettings,
-    wanted: &str,
-    broken_calls: &BTreeMap<ClusterName, Finding>,
-) -> Candidate<'a> {
-    let calls_cross = broken_calls.get(&installation.member.name).cloned().map_or(Ok(()), Err);
-    let has = installation.revision();
-    let is_usable = if has.as_deref() == Some(wanted) { gateway.check_usable(target) } else { Ok(()) };
-    Candidate {
-        member: installation.member,
-        wanted: wanted.into(),
-        is_reported: installation.is_reported(),
-        is_polled: installation.is_polled(),
-        health: worst([is_usable, health(installation, gateway)]).and(calls_cross),
-        has,
+struct Cluster<'a> {
+    installation: Installation<'a>,
+    gateway: EastWest<'a>,
+    wanted: IstioSettings,
+}
+
+impl<'a> Cluster<'a> {
+    fn candidate(&self, broken_calls: &BTreeMap<ClusterName, Finding>) -> Candidate<'a> {
+        let Self { installation, gateway, .. } = self;
+        let calls_cross = broken_calls.get(&installation.member.name).cloned().map_or(Ok(()), Err);
+        let (has, wanted) = (installation.revision(), revision(&self.wanted));
+        let is_usable =
+            if has.as_ref() == Some(&wanted) { gateway.check_usable(&self.wanted) } else { Ok(()) };
+        Candidate {
+            member: installation.member,
+            wanted,
+            is_reported: installation.is_reported(),
+            is_polled: installation.is_polled(),
+            health: worst([is_usable, health(installation, gateway)]).and(calls_cross),
+            has,
+        }
+    }
+
+    /// Nothing is sent, and the cluster keeps what it has.
+    fn refuse(&self, why: &str, works: &mut Works, report: &mut Report) {
+        let _ = works.keep(&self.installation.key);
+        self.gateway.keep(works);
+        let finding = Reason::InvalidValues.because(match self.gateway.check_share() {
+            Ok(()) => why.to_owned(),
+            Err(_) => format!("{why}. Until then its gateway does not follow share"),
+        });
+        report.set(&self.installation.member.name, ConditionType::ControlPlaneReady, finding);
     }
 }
 

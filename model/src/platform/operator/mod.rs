@@ -29,24 +29,34 @@ use std::sync::Arc;
 use survey::Survey;
 
 pub fn plan(pass: &Pass, works: &mut Works) -> Report {
-    let Some(settings) = &pass.mesh.spec.operator else { return Report::default() };
+    let wanting =
+        pass.members().iter().filter_map(|member| Some((member, member.settings.operator.as_ref()?)));
     let (left_out, members): (Vec<_>, Vec<_>) =
-        pass.members().iter().partition(|member| member.is_absent || member.terms.own_operator);
+        wanting.partition(|(member, _)| member.is_absent || member.terms.own_operator);
+    let base = pass.mesh.spec.operator.as_ref();
+    if base.is_none() && members.is_empty() && left_out.is_empty() {
+        return Report::default();
+    }
     let installations: Vec<_> = members
         .into_iter()
-        .map(|member| (member, Shared::on(&member.name, pass.memberships, works)))
+        .map(|(member, settings)| (member, settings, Shared::on(&member.name, pass.memberships, works)))
         .collect();
-    let candidates: Vec<_> =
-        installations.iter().map(|(member, shared)| shared.candidate(pass, member, settings)).collect();
-    let (rollout, mut report) = Rollout::plan(pass, Component::Operator, settings, &candidates);
-    for member in left_out {
+    let candidates: Vec<_> = installations
+        .iter()
+        .map(|(member, settings, shared)| shared.candidate(pass, member, settings))
+        .collect();
+    let (rollout, mut report) = Rollout::plan(pass, Component::Operator, base, &candidates);
+    for (member, _) in left_out {
         let reason = if member.is_absent { Reason::ClusterNotFound } else { Reason::Disabled };
         report.set(&member.name, ConditionType::OperatorInstalled, reason.into());
     }
-    for ((member, shared), candidate) in installations.iter().zip(&candidates) {
+    for ((member, settings, shared), candidate) in installations.iter().zip(&candidates) {
         let installed = shared.live.and_then(|live| State::of(live)).map(|state| state.settings);
+        // The last good settings must not bring back an operator that has moved to another namespace.
+        let chosen =
+            rollout.settings_for(candidate, settings).filter(|it| it.namespace == settings.namespace);
         let paced = match shared.is_managed_by(&pass.mesh.key) {
-            true => rollout.settings_for(candidate, settings).or(installed.as_ref()).unwrap_or(settings),
+            true => chosen.as_deref().or(installed.as_ref()).unwrap_or(settings),
             false => settings,
         };
         if shared.is_not_installed() {
@@ -88,8 +98,8 @@ struct Shared<'a> {
     live: Option<&'a Arc<Entry<Work>>>,
     /// Some mesh installs Istio there.
     runs_istio: bool,
-    /// The mesh whose settings count.
-    manager: Option<&'a Mesh>,
+    /// The mesh whose settings count, with those.
+    manager: Option<(&'a Mesh, &'a Operator)>,
     /// A mesh that may still want the installation as it is cannot say so: it is undecodable, or waits to be withdrawn.
     is_frozen: bool,
 }
@@ -106,11 +116,12 @@ impl<'a> Shared<'a> {
         let meshes = memberships.fleet.cluster(cluster).map(|cluster| memberships.meshes_on(cluster));
         let meshes = meshes.unwrap_or_default();
         let wants_it =
-            |(mesh, member): &(&Mesh, &Member)| mesh.spec.operator.is_some() && !member.terms.own_operator;
+            |(_, member): &(&Mesh, &Member)| member.settings.operator.is_some() && !member.terms.own_operator;
         let wanting: Vec<_> = meshes.iter().filter_map(|(_, known)| *known).filter(wants_it).collect();
-        let present = wanting.iter().filter(|(_, member)| !member.is_absent).map(|(mesh, _)| *mesh);
-        let manager = present.min_by_key(|mesh| {
-            let wants_a_change = mesh.spec.operator != installed;
+        let present = wanting.iter().filter(|(_, member)| !member.is_absent);
+        let present = present.filter_map(|(mesh, member)| Some((*mesh, member.settings.operator.as_ref()?)));
+        let manager = present.min_by_key(|(mesh, settings)| {
+            let wants_a_change = Some(*settings) != installed.as_ref();
             let is_newcomer = Some(&mesh.key) != labelled_with.as_ref();
             (wants_a_change, is_newcomer, mesh.created, &mesh.key)
         });
@@ -136,7 +147,7 @@ impl<'a> Shared<'a> {
     }
 
     fn is_managed_by(&self, mesh: &MeshKey) -> bool {
-        !self.is_frozen && self.manager.is_some_and(|manager| manager.key == *mesh)
+        !self.is_frozen && self.manager.is_some_and(|(manager, _)| manager.key == *mesh)
     }
 
     /// Only the mesh that manages an installation paces its changes.
@@ -162,7 +173,7 @@ impl<'a> Shared<'a> {
     /// Does `mesh`'s part: writes the work, or leaves it to another mesh. `settings` are those that the mesh
     /// wants there now. Returning `None` lets the work be deleted.
     fn plan(&self, mesh: &MeshKey, settings: Option<&Operator>, works: &mut Works) -> Option<Written<Work>> {
-        let is_its_turn = !self.is_frozen && self.manager.is_none_or(|manager| manager.key == *mesh);
+        let is_its_turn = !self.is_frozen && self.manager.is_none_or(|(manager, _)| manager.key == *mesh);
         if !is_its_turn {
             return Some(works.keep(&self.key));
         }
@@ -187,7 +198,7 @@ impl<'a> Shared<'a> {
     }
 
     fn conflict(&self, settings: &Operator) -> Option<Finding> {
-        let manager = self.manager.filter(|manager| manager.spec.operator.as_ref() != Some(settings))?;
+        let (manager, _) = self.manager.filter(|(_, theirs)| *theirs != settings)?;
         Some(Reason::OperatorConfigConflict.because(format!(
             "mesh {} has installed the operator there with other settings; make spec.operator match",
             manager.key

@@ -12,9 +12,13 @@ use std::collections::BTreeMap;
 
 const MAX_MESSAGE: usize = 1024;
 
-/// The cache keeps nothing of a MeshMember but the fingerprint of what we wrote.
+/// What the cluster's add-on shows of a MeshMember.
 #[derive(PartialEq)]
-pub struct ListedMember;
+pub struct ListedMember {
+    pub is_ready: bool,
+    pub reason: String,
+    pub message: String,
+}
 
 #[derive(Serialize, Deserialize)]
 pub struct MemberBody {
@@ -25,8 +29,9 @@ pub struct MemberBody {
 impl View for ListedMember {
     type Object = MeshMember;
 
-    fn of(_: MeshMember) -> Self {
-        Self
+    fn of(member: MeshMember) -> Self {
+        let MemberStatus { ready, reason, message, .. } = member.status.unwrap_or_default();
+        Self { is_ready: ready == ConditionStatus::True, reason, message }
     }
 }
 

@@ -45,7 +45,7 @@ pub fn deliver(
     let image = job_pods.images.get(&member.name).filter(|image| image.is_running || live.is_none());
     let written = match image {
         Some(image) if is_sealed => {
-            let spec = spec(pass, job_pods.settings.pod.once(&image.name, COMPONENT));
+            let spec = spec(pass, job_pods.settings.pod.once(&image.pod, NAME, COMPONENT));
             works.apply(WorkContent::OwnRoot.work(&member.name, key.name, spec))
         }
         _ if live.is_none() => return Ok(()),

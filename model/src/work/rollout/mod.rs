@@ -1,4 +1,4 @@
-//! Paces a change of Istio, of the operator's settings or of the link agent's image.
+//! Paces a change of Istio, of the operator's settings or of the link agent's pods. Each cluster may want its own.
 //!
 //! manifestwork-controller does all of it. It records a cluster's turn in the status before it changes that cluster's
 //! work, so the limit survives restarts. What a cluster has is read from its work, so a lost status costs only the last
@@ -18,6 +18,7 @@
 //!
 //! A cluster that has nothing yet needs no turn. Until the rollout is done, it gets the last good settings.
 
+mod last_good;
 mod report;
 #[cfg(test)]
 mod simulation;
@@ -27,9 +28,11 @@ mod turns;
 
 use crate::members::{Member, Pass};
 use crate::status::Report;
+use last_good::LastGood;
 use mesh_api::records::{RolloutRecord, RolloutRecords, Update};
 use mesh_api::{Digest, Finding, Reason};
 use serde::{Serialize, de::DeserializeOwned};
+use std::borrow::Cow;
 use turns::Turns;
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
@@ -67,7 +70,7 @@ pub struct Candidate<'a> {
 
 pub struct Rollout<T> {
     pub phase: Phase,
-    last_good: Option<T>,
+    last_good: Option<LastGood<T>>,
     /// The turns that the status has already.
     recorded: Vec<Update>,
 }
@@ -76,36 +79,50 @@ pub fn revision(settings: &impl Serialize) -> String {
     Digest::of(settings).short()
 }
 
-impl<T: Serialize + DeserializeOwned> Rollout<T> {
-    /// Takes the next step, and reports it.
-    pub fn plan(pass: &Pass, component: Component, target: &T, candidates: &[Candidate]) -> (Self, Report) {
+impl<T: Clone + Serialize + DeserializeOwned> Rollout<T> {
+    /// Takes the next step, and reports it. `base` is what a cluster without overrides wants.
+    pub fn plan(
+        pass: &Pass,
+        component: Component,
+        base: Option<&T>,
+        candidates: &[Candidate],
+    ) -> (Self, Report) {
         let mut stored = pass.mesh.status.rollout.clone().unwrap_or_default();
         let before = component.record_in(&mut stored).take().unwrap_or_default();
-        let last_good: Option<T> =
-            before.last_good.as_deref().and_then(|json| serde_json::from_str(json).ok());
-        let mut turns = Turns::new(pass, candidates, &before.updating, last_good.as_ref().map(revision));
+        let last_good = LastGood::read(&before);
+        let good_revisions = last_good.as_ref().map(|last_good| &last_good.revisions);
+        let mut turns = Turns::new(pass, candidates, &before.updating, good_revisions, &revision(&base));
         let phase = turns.phase();
         turns.give_turns(phase);
         let mut report = turns.report(component, phase);
 
-        let mut record = RolloutRecord { last_good: before.last_good, updating: turns.record() };
-        if turns.has_proved(&revision(target)) {
-            record.last_good = serde_json::to_string(target).ok();
-        }
+        let record = match turns.has_proved() && pass.mesh.spec.check_overrides().is_ok() {
+            true => {
+                last_good::record(&pass.mesh.spec, component, base, candidates, |it| turns.good_revision(it))
+            }
+            false => RolloutRecord { updating: turns.record(), ..before.clone() },
+        };
         if record != RolloutRecord::default() {
             *component.record_in(report.records.rollout.get_or_insert_default()) = Some(record);
         }
         (Self { phase, last_good, recorded: before.updating }, report)
     }
 
+    /// Whether the cluster has what it wants, or its turn to get that.
+    pub fn is_due(&self, candidate: &Candidate) -> bool {
+        candidate.is_updated() || self.recorded.iter().any(|update| candidate.is_meant_by(update))
+    }
+
     /// The settings for this cluster's work. `None` means that the cluster keeps what it has.
-    pub fn settings_for<'a>(&'a self, candidate: &Candidate, wanted: &'a T) -> Option<&'a T> {
-        let has_its_turn = self.recorded.iter().any(|update| candidate.is_meant_by(update));
-        match (&candidate.has, &self.last_good) {
-            _ if has_its_turn || candidate.is_updated() => Some(wanted),
-            (None, Some(last_good)) if self.phase != Phase::Done => Some(last_good),
-            (None, _) => Some(wanted),
-            (Some(has), last_good) => last_good.as_ref().filter(|last_good| revision(last_good) == *has),
+    pub fn settings_for<'a>(&self, candidate: &Candidate, wanted: &'a T) -> Option<Cow<'a, T>> {
+        if self.is_due(candidate) {
+            return Some(Cow::Borrowed(wanted));
+        }
+        let last_good = || self.last_good.as_ref()?.for_member(candidate.member).map(Cow::Owned);
+        match &candidate.has {
+            None if self.phase == Phase::Done => Some(Cow::Borrowed(wanted)),
+            None => last_good().or(Some(Cow::Borrowed(wanted))),
+            Some(has) => last_good().filter(|last_good| revision(last_good) == *has),
         }
     }
 }

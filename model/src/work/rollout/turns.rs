@@ -1,6 +1,6 @@
 //! Works out the phase, and whose turn begins or ends in this pass.
 
-use super::{Candidate, Phase};
+use super::{Candidate, Phase, last_good::GoodRevisions};
 use crate::members::Pass;
 use jiff::{SignedDuration, Timestamp};
 use mesh_api::records::Update;
@@ -13,7 +13,7 @@ const MIN_READY_IF_POLLED: SignedDuration = SignedDuration::from_mins(2);
 /// The clusters of one pass, by how far each has come.
 pub struct Turns<'a> {
     pass: &'a Pass<'a>,
-    last_good: Option<String>,
+    last_good: Option<&'a GoodRevisions>,
     /// These clusters have other settings, and wait for their turn.
     pub(super) behind: Vec<&'a Candidate<'a>>,
     pub(super) updating: Vec<(&'a Candidate<'a>, Update)>,
@@ -26,7 +26,8 @@ impl<'a> Turns<'a> {
         pass: &'a Pass<'a>,
         candidates: &'a [Candidate<'a>],
         recorded: &[Update],
-        last_good: Option<String>,
+        last_good: Option<&'a GoodRevisions>,
+        base: &str,
     ) -> Self {
         let mut turns =
             Self { pass, last_good, behind: Vec::new(), updating: Vec::new(), updated: Vec::new() };
@@ -43,8 +44,13 @@ impl<'a> Turns<'a> {
             .filter(|candidate| !turns.wants_last_good(candidate))
             .map(|candidate| candidate.wanted.as_str())
             .collect();
-        let is_a_warning =
-            |candidate: &mut &Candidate| candidate.health.is_err() && on_trial.contains(&*candidate.wanted);
+        // An edit of the spec itself is on trial everywhere, whatever overrides make of it.
+        let is_for_all = !on_trial.is_empty() && last_good.is_some_and(|good| !good.has_base(base));
+        let is_a_warning = |candidate: &mut &Candidate| {
+            let has_the_edit =
+                is_for_all && last_good.is_some_and(|good| *good.of(candidate) != candidate.wanted);
+            candidate.health.is_err() && (has_the_edit || on_trial.contains(&*candidate.wanted))
+        };
         let unhealthy: Vec<_> = turns.updated.extract_if(.., is_a_warning).collect();
         unhealthy.into_iter().for_each(|candidate| turns.give_turn(candidate));
         turns
@@ -144,11 +150,13 @@ impl<'a> Turns<'a> {
     /// An edit is to blame only if the cluster has taken it, and other settings are known to be good.
     fn is_broken(&self, candidate: &Candidate) -> bool {
         let is_unhealthy = candidate.health.as_ref().is_err_and(|cause| cause.reason != Reason::Pending);
-        is_unhealthy && candidate.is_reported && self.last_good.is_some() && candidate.has != self.last_good
+        let has_changed =
+            self.last_good.is_some_and(|good| candidate.has.as_ref() != Some(good.of(candidate)));
+        is_unhealthy && candidate.is_reported && has_changed
     }
 
     fn wants_last_good(&self, candidate: &Candidate) -> bool {
-        self.last_good.as_ref() == Some(&candidate.wanted)
+        self.last_good.is_some_and(|good| *good.of(candidate) == candidate.wanted)
     }
 
     fn has_last_good(&self, candidate: &Candidate) -> bool {
@@ -161,12 +169,17 @@ impl<'a> Turns<'a> {
     }
 
     /// A healthy majority is enough, or one cluster that is always unhealthy would leave no good settings.
-    pub(super) fn has_proved(&self, target: &str) -> bool {
-        let has_target = |candidate: &&&Candidate| candidate.wanted == target;
-        let healthy =
-            self.updated.iter().filter(has_target).filter(|candidate| candidate.health.is_ok()).count();
-        let all = self.updated.iter().filter(has_target).count();
-        self.behind.is_empty() && self.updating.is_empty() && healthy * 2 > all
+    pub(super) fn has_proved(&self) -> bool {
+        let healthy = self.updated.iter().filter(|candidate| candidate.health.is_ok()).count();
+        self.behind.is_empty() && self.updating.is_empty() && healthy * 2 > self.updated.len()
+    }
+
+    /// Settings that no cluster has been healthy with, as when all of theirs are offline, are not proved.
+    pub(super) fn good_revision(&self, candidate: &Candidate) -> String {
+        match self.updated.iter().any(|other| other.wanted == candidate.wanted && other.health.is_ok()) {
+            true => candidate.wanted.clone(),
+            false => self.last_good.map(|good| good.of(candidate).clone()).unwrap_or_default(),
+        }
     }
 
     pub(super) fn record(&self) -> Vec<Update> {

@@ -1,11 +1,12 @@
 //! What is rolled out changes.
 
 use crate::fleet::{Fleet, ISTIO_SYSTEM, Member};
+use crate::setup;
 use anyhow::{Context, Result, ensure};
-use mesh_api::{istio::ISTIOD, labels, link};
+use mesh_api::{istio::ISTIOD, labels, link, publisher};
 use mesh_e2e::{
     check,
-    kinds::{DEPLOYMENT, ISTIO, POD},
+    kinds::{DEPLOYMENT, ISTIO, POD, SECRET},
     objects::{items, text},
     until,
 };
@@ -17,6 +18,29 @@ const BAD_IMAGE: &str = "no-such-proxy";
 async fn container(member: &Member, deployment: &str) -> Result<Value> {
     let mut deployment = member.within(DEPLOYMENT, ISTIO_SYSTEM).get(deployment).await?;
     Ok(deployment["spec"]["template"]["spec"]["containers"][0].take())
+}
+
+/// No remote secret may change.
+pub async fn upgrade(fleet: &Fleet) -> Result<()> {
+    let remote_secrets = async || -> Result<Vec<Value>> {
+        let selector = format!("{}=true", labels::ISTIO_MULTICLUSTER);
+        let secrets: Vec<Value> = fleet.near.within(SECRET, ISTIO_SYSTEM).list(&selector).await?;
+        Ok(secrets.iter().map(|secret| json!([secret["metadata"]["uid"], secret["data"]])).collect())
+    };
+    let before = remote_secrets().await?;
+    fleet.set_chart_values(&setup::image_values(&fleet.cli.image)?).await?;
+    for member in fleet.members() {
+        for deployment in [link::AGENT, publisher::NAME] {
+            until("the new image", async || {
+                check!(container(member, deployment).await?["image"] == *fleet.cli.image)
+            })
+            .await?;
+            member.rolled_out(ISTIO_SYSTEM, deployment).await?;
+        }
+    }
+    fleet.mesh.says("Ready", "Ready").await?;
+    fleet.mesh.steady(2).await?;
+    check!(!before.is_empty() && remote_secrets().await? == before, "a remote secret has changed")
 }
 
 pub async fn agent_image(fleet: &Fleet) -> Result<()> {

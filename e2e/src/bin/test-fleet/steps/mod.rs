@@ -2,6 +2,7 @@
 
 mod changes;
 mod credentials;
+mod differences;
 mod membership;
 mod outages;
 mod own_root;
@@ -13,6 +14,8 @@ use anyhow::Result;
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Step {
+    #[value(skip)]
+    Upgrade,
     TokenRotation,
     Revocation,
     CaRenewal,
@@ -21,6 +24,8 @@ pub enum Step {
     Values,
     Version,
     BadProxyImage,
+    Override,
+    Addon,
     KilledAgents,
     LateAgents,
     DeadSource,
@@ -64,6 +69,7 @@ impl Step {
 
     pub async fn run(self, fleet: &Fleet) -> Result<()> {
         match self {
+            Self::Upgrade => changes::upgrade(fleet).await?,
             Self::TokenRotation => credentials::rotate_tokens(fleet).await?,
             Self::Revocation => credentials::revoke(fleet).await?,
             Self::CaRenewal => credentials::renew_cas(fleet).await?,
@@ -72,6 +78,8 @@ impl Step {
             Self::Values => changes::values(fleet).await?,
             Self::Version => changes::version(fleet).await?,
             Self::BadProxyImage => changes::bad_proxy_image(fleet).await?,
+            Self::Override => differences::override_istio(fleet).await?,
+            Self::Addon => differences::configure_and_delete_addon(fleet).await?,
             Self::KilledAgents => outages::kill_agents(fleet).await?,
             Self::LateAgents => outages::restart_istiod_before_its_agents(fleet).await?,
             Self::DeadSource => outages::restart_istiod_without_its_source(fleet).await?,

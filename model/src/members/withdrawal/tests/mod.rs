@@ -1,4 +1,5 @@
 mod deletion;
+mod overrides;
 mod restore;
 
 use super::{Delays, PendingWithdrawal};

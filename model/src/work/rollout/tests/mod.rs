@@ -1,6 +1,7 @@
 //! Rollouts of Istio, on the simulated hub. Cluster `c` is the canary, so that the order of names explains nothing.
 
 mod other_components;
+mod overrides;
 
 use crate::fixture::{Fault, Fixture, VERSION, assert_finding};
 use mesh_api::{ConditionType, Controller, Mode, Reason};

@@ -1,6 +1,6 @@
-//! Which certificate of a source is trusted.
+//! Which certificate of a server is trusted.
 
-use mesh_common::https::tls;
+use super::tls;
 use mesh_model::base::{Certificates, certificates::Validity, x509};
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
@@ -138,7 +138,7 @@ mod tests {
     use super::*;
 
     fn der(name: &str) -> Vec<u8> {
-        let path = format!("{}/src/testdata/{name}.pem", env!("CARGO_MANIFEST_DIR"));
+        let path = format!("{}/src/https/testdata/{name}.pem", env!("CARGO_MANIFEST_DIR"));
         Certificates::from_pem(&std::fs::read(path).unwrap()).unwrap().to_der()
     }
 
