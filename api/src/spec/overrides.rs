@@ -101,10 +101,10 @@ fn loosen(schema: &mut Value) {
             "properties" => inner.values_mut().for_each(|field| {
                 loosen(field);
                 field["nullable"] = true.into();
-                if let Some(Value::Array(choices)) = field.get_mut("enum")
-                    && !choices.contains(&Value::Null)
-                {
-                    choices.push(Value::Null);
+                // The API server lets no null into an enum, even a nullable one.
+                if let Some(Value::Array(choices)) = field.as_object_mut().and_then(|it| it.remove("enum")) {
+                    let choices: Vec<_> = choices.iter().filter_map(Value::as_str).collect();
+                    field["pattern"] = format!("^({})$", choices.join("|")).into();
                 }
             }),
             "additionalProperties" => drop(inner.insert("nullable".into(), true.into())),

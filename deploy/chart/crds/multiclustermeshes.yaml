@@ -552,12 +552,8 @@ spec:
                       properties:
                         cni:
                           description: "Whether to install Istio's CNI plugin: Enabled, Disabled, or Auto, which does so on OpenShift."
-                          enum:
-                          - Auto
-                          - Enabled
-                          - Disabled
-                          - null
                           nullable: true
+                          pattern: ^(Auto|Enabled|Disabled)$
                           type: string
                         gateway:
                           description: >-
@@ -641,12 +637,8 @@ spec:
                               description: |-
                                 The type of its Service. With NodePort, other clusters connect to the nodes' external addresses. With
                                 ClusterIP, give them its address in values.global.meshNetworks.
-                              enum:
-                              - LoadBalancer
-                              - NodePort
-                              - ClusterIP
-                              - null
                               nullable: true
+                              pattern: ^(LoadBalancer|NodePort|ClusterIP)$
                               type: string
                             sourceRanges:
                               description: The CIDRs that its load balancer admits. Without this, it admits all.
@@ -841,11 +833,8 @@ spec:
                           type: string
                         installPlanApproval:
                           description: Automatic, or Manual to approve each InstallPlan on its cluster yourself.
-                          enum:
-                          - Automatic
-                          - Manual
-                          - null
                           nullable: true
+                          pattern: ^(Automatic|Manual)$
                           type: string
                         name:
                           description: The package, such as servicemeshoperator3 or sailoperator.
@@ -906,11 +895,8 @@ spec:
                           description: >-
                             With ClusterIP, readers come through the source's API server. With
                             LoadBalancer, they dial the publisher itself.
-                          enum:
-                          - ClusterIP
-                          - LoadBalancer
-                          - null
                           nullable: true
+                          pattern: ^(ClusterIP|LoadBalancer)$
                           type: string
                         sourceRanges:
                           description: The CIDRs that its load balancer admits. Without this, it admits all.

@@ -743,11 +743,8 @@ spec:
                       properties:
                         cni:
                           description: "Whether to install Istio's CNI plugin: Enabled, Disabled, or Auto, which does so on OpenShift."
-                          enum:
-                          - Auto
-                          - Enabled
-                          - Disabled
                           nullable: true
+                          pattern: ^(Auto|Enabled|Disabled)$
                           type: string
                         gateway:
                           description: >-
@@ -831,11 +828,8 @@ spec:
                               description: |-
                                 The type of its Service. With NodePort, other clusters connect to the nodes' external addresses. With
                                 ClusterIP, give them its address in values.global.meshNetworks.
-                              enum:
-                              - LoadBalancer
-                              - NodePort
-                              - ClusterIP
                               nullable: true
+                              pattern: ^(LoadBalancer|NodePort|ClusterIP)$
                               type: string
                             sourceRanges:
                               description: The CIDRs that its load balancer admits. Without this, it admits all.
@@ -1030,10 +1024,8 @@ spec:
                           type: string
                         installPlanApproval:
                           description: Automatic, or Manual to approve each InstallPlan on its cluster yourself.
-                          enum:
-                          - Automatic
-                          - Manual
                           nullable: true
+                          pattern: ^(Automatic|Manual)$
                           type: string
                         name:
                           description: The package, such as servicemeshoperator3 or sailoperator.
@@ -1094,10 +1086,8 @@ spec:
                           description: >-
                             With ClusterIP, readers come through the source's API server. With
                             LoadBalancer, they dial the publisher itself.
-                          enum:
-                          - ClusterIP
-                          - LoadBalancer
                           nullable: true
+                          pattern: ^(ClusterIP|LoadBalancer)$
                           type: string
                         sourceRanges:
                           description: The CIDRs that its load balancer admits. Without this, it admits all.
@@ -2402,7 +2392,7 @@ metadata:
   name: multicluster-mesh-viewer
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [mesh.open-cluster-management.io]
@@ -2415,7 +2405,7 @@ metadata:
   name: multicluster-mesh-editor
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [mesh.open-cluster-management.io]
     resources: [multiclustermeshes]
@@ -2430,7 +2420,7 @@ metadata:
   name: multicluster-mesh
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   addOnMeta:
     displayName: Multicluster Mesh
@@ -2447,7 +2437,7 @@ metadata:
   name: multicluster-mesh-own-objects
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -2536,7 +2526,7 @@ metadata:
   name: multicluster-mesh-istio-values
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -2608,7 +2598,7 @@ metadata:
   name: multicluster-mesh-own-objects
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   policyName: multicluster-mesh-own-objects
   validationActions: [Deny]
@@ -2619,7 +2609,7 @@ metadata:
   name: multicluster-mesh-istio-values
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   policyName: multicluster-mesh-istio-values
   validationActions: [Deny]

@@ -7,7 +7,7 @@ metadata:
   namespace: "multicluster-mesh-system"
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: manifestwork-controller
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -16,7 +16,7 @@ metadata:
   name: multicluster-mesh-manifestwork-controller
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: manifestwork-controller
 rules:
   - apiGroups: [mesh.open-cluster-management.io]
@@ -100,7 +100,7 @@ metadata:
   name: multicluster-mesh-manifestwork-controller
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: manifestwork-controller
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -118,7 +118,7 @@ metadata:
   namespace: "multicluster-mesh-system"
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: manifestwork-controller
 rules:
   - apiGroups: [coordination.k8s.io]
@@ -144,7 +144,7 @@ metadata:
   namespace: "multicluster-mesh-system"
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: manifestwork-controller
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -162,7 +162,7 @@ metadata:
   namespace: "multicluster-mesh-system"
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: manifestwork-controller
 spec:
   replicas: 1
@@ -183,7 +183,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: controller
-          image: "multicluster-mesh:0.1.0"
+          image: "multicluster-mesh:0.3.0"
           imagePullPolicy: IfNotPresent
           command: [/manifestwork-controller]
           args:

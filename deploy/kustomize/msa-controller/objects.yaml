@@ -7,7 +7,7 @@ metadata:
   namespace: "multicluster-mesh-system"
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: msa-controller
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -16,7 +16,7 @@ metadata:
   name: multicluster-mesh-msa-controller
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: msa-controller
 rules:
   - apiGroups: [mesh.open-cluster-management.io]
@@ -58,7 +58,7 @@ metadata:
   name: multicluster-mesh-msa-controller
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: msa-controller
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -76,7 +76,7 @@ metadata:
   namespace: "multicluster-mesh-system"
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: msa-controller
 rules:
   - apiGroups: [coordination.k8s.io]
@@ -95,7 +95,7 @@ metadata:
   namespace: "multicluster-mesh-system"
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: msa-controller
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -113,7 +113,7 @@ metadata:
   namespace: "multicluster-mesh-system"
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: msa-controller
 spec:
   replicas: 1
@@ -134,7 +134,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: controller
-          image: "multicluster-mesh:0.1.0"
+          image: "multicluster-mesh:0.3.0"
           imagePullPolicy: IfNotPresent
           command: [/msa-controller]
           args:

@@ -7,7 +7,7 @@ metadata:
   namespace: "multicluster-mesh-system"
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: rbac-controller
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -16,7 +16,7 @@ metadata:
   name: multicluster-mesh-rbac-controller
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: rbac-controller
 rules:
   - apiGroups: [mesh.open-cluster-management.io]
@@ -69,7 +69,7 @@ metadata:
   name: multicluster-mesh-rbac-controller
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: rbac-controller
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -87,7 +87,7 @@ metadata:
   namespace: "multicluster-mesh-system"
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: rbac-controller
 rules:
   - apiGroups: [coordination.k8s.io]
@@ -106,7 +106,7 @@ metadata:
   namespace: "multicluster-mesh-system"
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: rbac-controller
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -124,7 +124,7 @@ metadata:
   namespace: "multicluster-mesh-system"
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: rbac-controller
 spec:
   replicas: 1
@@ -145,7 +145,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: controller
-          image: "multicluster-mesh:0.1.0"
+          image: "multicluster-mesh:0.3.0"
           imagePullPolicy: IfNotPresent
           command: [/rbac-controller]
           args:

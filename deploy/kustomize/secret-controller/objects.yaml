@@ -7,7 +7,7 @@ metadata:
   namespace: "multicluster-mesh-system"
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: secret-controller
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -16,7 +16,7 @@ metadata:
   name: multicluster-mesh-secret-controller
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: secret-controller
 rules:
   - apiGroups: [mesh.open-cluster-management.io]
@@ -64,7 +64,7 @@ metadata:
   name: multicluster-mesh-secret-controller
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: secret-controller
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -82,7 +82,7 @@ metadata:
   namespace: "multicluster-mesh-system"
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: secret-controller
 rules:
   - apiGroups: [coordination.k8s.io]
@@ -109,7 +109,7 @@ metadata:
   namespace: "multicluster-mesh-system"
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: secret-controller
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -127,7 +127,7 @@ metadata:
   namespace: "multicluster-mesh-system"
   labels:
     app.kubernetes.io/name: multicluster-mesh
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: secret-controller
 spec:
   replicas: 1
@@ -148,7 +148,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: controller
-          image: "multicluster-mesh:0.1.0"
+          image: "multicluster-mesh:0.3.0"
           imagePullPolicy: IfNotPresent
           command: [/secret-controller]
           args:

@@ -156,7 +156,7 @@ async fn an_override_is_checked_as_the_spec_is_and_gets_no_default() -> Result<(
             (with(json!({"share": {"namespaces": null}}), 1), "namespaces"),
             (with(json!({"operator": {"namespace": "istio-system"}}), 1), "must differ"),
             (with(json!({"operator": {"namespace": "kube-system"}}), 1), "reserved"),
-            (with(json!({"istio": {"gateway": {"serviceType": "Route"}}}), 1), "supported values"),
+            (with(json!({"istio": {"gateway": {"serviceType": "Route"}}}), 1), "NodePort"),
             (with(values(json!({"global": {"network": "n"}})), 1), "the mesh sets global.network"),
             (with(values(json!({"hub": "mirror"})), 1), "move it to values.global.hub"),
             (with(values(json!({"profile": "ambient"})), 1), "sidecar mode"),
