@@ -146,6 +146,13 @@ async fn an_override_is_checked_as_the_spec_is_and_gets_no_default() -> Result<(
             json!({"controlPlane": {"istio": {"version": "v1.30.3"}}, "overrides": vec![entry; count]})
         };
         let values = |values: Value| json!({"istio": {"values": values}});
+        until("the chart's policy in force", async || {
+            match sandbox.mesh(with(values(json!({"hub": "x"})), 1)).await {
+                Ok(accepted) => accepted.delete().await.and(Err(anyhow::anyhow!("it was accepted"))),
+                Err(_) => Ok(()),
+            }
+        })
+        .await?;
         let mut direct = with(json!({"share": {"namespaces": []}}), 1);
         direct["security"] = json!({"discovery": {"mode": "Direct"}});
         for (spec, cause) in [
