@@ -100,8 +100,15 @@ impl Audit {
         Ok(log.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect())
     }
 
-    /// All writes but those to Leases.
+    /// Without those to add-ons, which follow the MeshMembers at their own pace.
     pub fn writes_since(&self, mark: usize) -> Result<Vec<Request>> {
+        let mut writes = self.all_writes_since(mark)?;
+        writes.retain(|write| !write.is_for_an_addon());
+        Ok(writes)
+    }
+
+    /// All writes but those to Leases.
+    pub fn all_writes_since(&self, mark: usize) -> Result<Vec<Request>> {
         let mut requests = self.since(mark)?;
         requests.retain(|request| request.is_write() && request.object_ref.resource != "leases");
         Ok(requests)
@@ -113,6 +120,10 @@ impl Request {
         // A review is a question, and stores nothing.
         !matches!(self.verb.as_str(), "get" | "list" | "watch")
             && !self.object_ref.resource.ends_with("reviews")
+    }
+
+    pub fn is_for_an_addon(&self) -> bool {
+        self.object_ref.resource == "managedclusteraddons"
     }
 
     pub fn is_by(&self, controller: Controller) -> bool {

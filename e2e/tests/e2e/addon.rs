@@ -43,11 +43,15 @@ async fn two_meshes_share_one_and_deleting_it_cuts_nothing() -> Result<()> {
         prod.converged(&["a", "b"]).await?;
         stage.converged(&["a", "b"]).await?;
         sandbox.settle().await?;
-        let before = works().await?;
+        let (before, at_rest) =
+            (works().await?, shows(sandbox, "b", "True", "False", "team/prod, team/stage").await?);
+        sandbox.roll_out().await?;
         sandbox.hub.within(ADDON, "a").delete(NAME).await?;
         let second = shows(sandbox, "a", "True", "False", "team/stage").await?;
         assert_ne!(first["metadata"]["uid"], second["metadata"]["uid"]);
         assert_eq!(works().await?, before);
+        // The restarted controller has looked at all add-ons by now, and has left the other alone.
+        assert_eq!(theirs.get(NAME).await?, at_rest);
 
         sandbox.hub.all(CLUSTER).annotate("b", labels::API_SERVER, "http://b").await?;
         shows(sandbox, "b", "False", "True", "must start with https://").await?;

@@ -59,7 +59,7 @@ impl<'a> Meter<'a> {
         loop {
             let mark = self.sandbox.audit.mark()?;
             sleep(QUIET).await;
-            if self.sandbox.audit.writes_since(mark)?.is_empty() {
+            if self.sandbox.audit.all_writes_since(mark)?.is_empty() {
                 return self.so_far().await;
             }
         }

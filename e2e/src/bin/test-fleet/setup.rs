@@ -87,7 +87,10 @@ pub async fn install(fleet: &Fleet) -> Result<()> {
         if !has_url {
             fleet.hub.all(CLUSTER).annotate(&member.name, labels::API_SERVER, member.url.as_str()).await?;
         }
-        restrict_istio_system(member).await?;
+        // The istiod of 0.2.0 does not pass that level.
+        if fleet.cli.from_chart.is_none() {
+            restrict_istio_system(member).await?;
+        }
     }
     Ok(())
 }
@@ -100,9 +103,13 @@ pub async fn restrict_istio_system(member: &Member) -> Result<()> {
 
 /// The documents of a file in `deploy/examples`.
 pub fn example(file: &str) -> Result<Vec<Value>> {
-    Ok(serde_saphyr::from_multiple(&std::fs::read_to_string(
-        repository().join("deploy/examples").join(file),
-    )?)?)
+    let yaml = std::fs::read_to_string(repository().join("deploy/examples").join(file))?;
+    let mut objects: Vec<Value> = serde_saphyr::from_multiple(&yaml)?;
+    // A step signs with the root's key, and our library reads no other form.
+    for certificate in objects.iter_mut().filter(|object| object["kind"] == "Certificate") {
+        certificate["spec"]["privateKey"]["encoding"] = "PKCS8".into();
+    }
+    Ok(objects)
 }
 
 /// As the walk-through has it, but Sail is there already.
