@@ -17,7 +17,9 @@ use mesh_model::trust::own_root::NAME;
 use serde_json::{Value, json};
 use std::time::{Duration, SystemTime};
 
-/// With soaks of two minutes, the job begins at once.
+/// A workload's certificate lasts a minute here, and the kubelet can take two to show istiod a changed `cacerts`.
+const SOAK: &str = "180s";
+/// With that soak, the job begins at once.
 const CA_LIFE: Duration = Duration::from_mins(10);
 
 async fn roots(fleet: &Fleet) -> Result<Vec<String>> {
@@ -31,7 +33,7 @@ async fn set_of_near(fleet: &Fleet, set: impl Into<Value>) -> Result<()> {
 
 /// Returns once the cluster has added a root of its own, with the time at which its CA expires.
 async fn leave_with_a_short_ca(fleet: &Fleet) -> Result<SystemTime> {
-    fleet.mesh.edit(json!({"security": {"trust": {"rootRotation": {"soak": "120s"}}}})).await?;
+    fleet.mesh.edit(json!({"security": {"trust": {"rootRotation": {"soak": SOAK}}}})).await?;
     let mesh = fleet.mesh.api().get(&fleet.mesh.key.name).await?;
     let name = mesh["spec"]["security"]["trust"]["certManager"]["issuerRef"]["name"]
         .as_str()
