@@ -146,6 +146,8 @@ jobs:
       - name: Push and sign the chart
         run: |
           yq --inplace '.image.repository = strenv(IMAGE)' deploy/chart/values.yaml
+          FILES="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/blob/$GITHUB_REF_NAME" \
+            yq --inplace '.prometheusRule.repositoryURL = strenv(FILES)' deploy/chart/values.yaml
           cp LICENSE deploy/chart
           helm package deploy/chart --destination dist
           helm push "dist/multicluster-mesh-$VERSION.tgz" "oci://$IMAGE/charts" 2>&1 | tee pushed.txt

@@ -76,6 +76,11 @@ pub fn from_pairs<const N: usize>(pairs: [(&str, &str); N]) -> Labels {
     pairs.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
 }
 
+/// The labels that select the pods of one of our programs on a cluster.
+pub fn of_pods(component: &str) -> Labels {
+    from_pairs([("app.kubernetes.io/name", PRODUCT), (COMPONENT, component)])
+}
+
 /// The labels that say whose an object is.
 pub fn ownership(controller: Controller, mesh: &MeshKey, cluster: Option<&ClusterName>) -> Labels {
     let mut labels = from_pairs([

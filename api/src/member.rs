@@ -1,4 +1,4 @@
-//! `MeshMember`: what is known of one cluster of a mesh. It is for people, and no controller decides by it.
+//! `MeshMember`: what is known of one cluster of a mesh. It is for people, and only the cluster's add-on follows from it.
 
 #![allow(clippy::duplicated_attributes, reason = "each column has its own type and priority")]
 
@@ -86,7 +86,7 @@ pub struct MemberStatus {
     /// The trust domain that its Istio reports, and then its aliases.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub trust_domains: Vec<String>,
-    /// The URL of its API server that its peers try first.
+    /// The URL that its peers try first: its publisher's own, or else its API server's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
     /// The start of the SHA-256 of each root that its istiod publishes, or else that it was delivered.

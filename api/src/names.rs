@@ -17,6 +17,12 @@ pub struct MeshKey {
     pub name: String,
 }
 
+impl From<&ObjectKey> for MeshKey {
+    fn from(mesh: &ObjectKey) -> Self {
+        Self::new(mesh.namespace(), &mesh.name)
+    }
+}
+
 impl MeshKey {
     pub fn new(namespace: &str, name: &str) -> Self {
         Self { namespace: namespace.into(), name: name.into() }

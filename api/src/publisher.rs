@@ -26,7 +26,7 @@ pub struct PublisherConfig {
 }
 
 pub fn pod_labels() -> Labels {
-    labels::from_pairs([("app.kubernetes.io/name", labels::PRODUCT), (labels::COMPONENT, COMPONENT)])
+    labels::of_pods(COMPONENT)
 }
 
 /// What follows an API server's URL to reach the publisher.

@@ -112,6 +112,8 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+  # Where a browser finds this release's files. Each alert then gets a runbook_url. A published chart has it set.
+  repositoryURL: ""
 
 # A ConfigMap with the label grafana_dashboard, which Grafana's sidecar looks for.
 grafanaDashboard:

@@ -31,8 +31,8 @@ impl Sandbox {
     }
 
     /// Every sandbox starts with this, and the server takes long to build the schema that helm validates by.
-    pub(crate) async fn install_first(&self, values: &Value) -> Result<String> {
-        self.helm_install(values, &["--disable-openapi-validation"]).await
+    pub(crate) async fn install_first(&self, values: &Value, has_crds: bool) -> Result<String> {
+        self.helm_install(values, &["--disable-openapi-validation", &format!("--skip-crds={has_crds}")]).await
     }
 
     async fn helm_install(&self, values: &Value, flags: &[&str]) -> Result<String> {

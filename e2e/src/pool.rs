@@ -14,6 +14,7 @@ use crate::{
 };
 use anyhow::Result;
 use parking_lot::Mutex;
+use serde_json::Value;
 use std::sync::Arc;
 
 pub const HUB: &str = "hub";
@@ -29,6 +30,15 @@ pub struct Borrowed {
 
 /// Starts the hub with OCM's CRDs, or a spoke that is ready for a work agent.
 pub async fn start(dir: &Arc<WorkDir>, name: &str, for_benchmark: bool) -> Result<ApiServer> {
+    start_with(dir, name, for_benchmark, &[]).await
+}
+
+async fn start_with(
+    dir: &Arc<WorkDir>,
+    name: &str,
+    for_benchmark: bool,
+    hub_crds: &[Value],
+) -> Result<ApiServer> {
     if name != HUB {
         let spoke = ApiServer::start(dir, name, "system:serviceaccounts", for_benchmark).await?;
         work_agent::prepare(&spoke).await?;
@@ -37,6 +47,9 @@ pub async fn start(dir: &Arc<WorkDir>, name: &str, for_benchmark: bool) -> Resul
     let hub =
         ApiServer::start(dir, name, &format!("system:serviceaccounts:{NAMESPACE}"), for_benchmark).await?;
     crds::install(&hub, &crds::OCM_HUB).await?;
+    for crd in hub_crds {
+        crds::create_as_helm(&hub, crd).await?;
+    }
     if !for_benchmark {
         hub.start_controller_manager()?;
         work_agent::wait_for_aggregation(&hub, "admin").await?;
@@ -45,12 +58,15 @@ pub async fn start(dir: &Arc<WorkDir>, name: &str, for_benchmark: bool) -> Resul
 }
 
 /// A server of this name, as [`start`] leaves it. `dir` is the test's.
+///
+/// A hub has our CRDs too. While a CRD is new, each create takes two seconds and no garbage is collected.
 pub async fn borrow(dir: &WorkDir, name: &str) -> Result<(ApiServer, Borrowed)> {
     let idle = IDLE.lock().extract_if(.., |idle| idle.host.name == name).next();
     let borrowed = match idle {
         Some(idle) => idle,
         None => {
-            let host = start(&Arc::new(WorkDir::new()?), name, false).await?.host;
+            let host =
+                start_with(&Arc::new(WorkDir::new()?), name, false, &crds::of_the_chart()?).await?.host;
             Borrowed { when_new: host.etcd.contents().await?, host }
         }
     };

@@ -108,7 +108,7 @@ impl Options {
     /// Also returns the servers that are to go back to the pool.
     pub async fn start(&self) -> Result<(Sandbox, Vec<pool::Borrowed>)> {
         let dir = Arc::new(WorkDir::new()?);
-        let (servers, borrowed) = if self.has_own_servers || self.for_benchmark {
+        let (servers, borrowed) = if !self.uses_the_pool() {
             (
                 try_join_all(self.servers().map(|name| pool::start(&dir, name, self.for_benchmark))).await?,
                 Vec::new(),
@@ -117,6 +117,10 @@ impl Options {
             try_join_all(self.servers().map(|name| pool::borrow(&dir, name))).await?.into_iter().unzip()
         };
         Ok((Sandbox::new(dir, servers, self).await?, borrowed))
+    }
+
+    fn uses_the_pool(&self) -> bool {
+        !self.has_own_servers && !self.for_benchmark
     }
 
     /// The hub comes first.
@@ -161,7 +165,7 @@ impl Sandbox {
             hub,
             dir,
         };
-        sandbox.install_first(&options.values).await?;
+        sandbox.install_first(&options.values, options.uses_the_pool()).await?;
         for index in 0..sandbox.spokes.len() {
             sandbox.attach_real_work_agent(index).await?;
         }

@@ -125,10 +125,10 @@ impl ApiServer {
             "--service-cluster-ip-range=10.0.0.0/24",
             "--authorization-mode=RBAC",
             "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
-            "--profiling=false",
         ];
         args.extend(fixed.map(String::from).into_iter().chain(extra));
         if !etcd.for_benchmark {
+            args.push("--profiling=false".into());
             let served = SERVED_APIS.map(|api| format!("{api}=true")).join(",");
             args.push(format!("--runtime-config=api/all=false,{served}"));
             // These watch kinds that are not served, so the server would never be ready.

@@ -256,3 +256,41 @@ tests:
               summary: Calls cannot pass the east-west gateway of cluster west in mesh team/prod.
               description: Run `kubectl mesh status prod -n team` for the readers that fail, and the fix.
       - {eval_time: 7m, alertname: MulticlusterMeshGatewayFailing}
+  - interval: 1m
+    input_series:
+      - series: multicluster_mesh_clusters{mesh_namespace="team",mesh="prod"}
+        values: 2x10 1x1500
+      - series: multicluster_mesh_cluster_ready{mesh_namespace="team",mesh="prod",managed_cluster="west"}
+        values: 0x10 stale
+      # Another replica takes over, which is no departure.
+      - series: multicluster_mesh_cluster_ready{mesh_namespace="team",mesh="prod",managed_cluster="east",pod="a"}
+        values: 1x10 stale
+      - series: multicluster_mesh_cluster_ready{mesh_namespace="team",mesh="prod",managed_cluster="east",pod="b"}
+        values: _x11 1x1500
+      # Nor is it one when nothing reports on a mesh.
+      - series: multicluster_mesh_clusters{mesh_namespace="team",mesh="unseen"}
+        values: 1x10 stale
+      - series: multicluster_mesh_cluster_ready{mesh_namespace="team",mesh="unseen",managed_cluster="north"}
+        values: 1x10 stale
+      - series: multicluster_mesh_cluster_drained{mesh_namespace="team",mesh="prod",managed_cluster="east"}
+        values: 0 1x1500
+    alert_rule_test:
+      - {eval_time: 10m, alertname: MulticlusterMeshClusterLeft}
+      - eval_time: 15m
+        alertname: MulticlusterMeshClusterLeft
+        exp_alerts:
+          - exp_labels: {severity: info, mesh_namespace: team, mesh: prod, managed_cluster: west}
+            exp_annotations:
+              runbook: docs/runbooks.md#multiclustermeshclusterleft
+              summary: Cluster west has left mesh team/prod.
+              description: Run `kubectl -n team describe mcm prod` for the cause.
+      - {eval_time: 75m, alertname: MulticlusterMeshClusterLeft}
+      - {eval_time: 23h, alertname: MulticlusterMeshClusterStillDrained}
+      - eval_time: 24h5m
+        alertname: MulticlusterMeshClusterStillDrained
+        exp_alerts:
+          - exp_labels: {severity: warning, mesh_namespace: team, mesh: prod, managed_cluster: east}
+            exp_annotations:
+              runbook: docs/runbooks.md#multiclustermeshclusterstilldrained
+              summary: Cluster east in mesh team/prod has been drained for a day.
+              description: No peer calls it. If its maintenance is over, run `kubectl mesh undrain east`.

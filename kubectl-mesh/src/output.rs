@@ -3,8 +3,8 @@
 use crate::cli::Format;
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
+use mesh_model::base::wording;
 use serde::Serialize;
-use serde_json::Value;
 use std::{
     fmt::Display,
     io::{ErrorKind, Write},
@@ -20,19 +20,30 @@ const NAMES_SHOWN: usize = 4;
 
 /// Removes what could steer a terminal, start a line or turn text around.
 pub fn clean(text: &str) -> String {
-    let steers_layout = |letter| matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.replace(|letter: char| letter.is_control() || steers_layout(letter), " ")
+    text.replace(steers_a_terminal, " ")
 }
 
-fn clean_json(value: Value) -> Value {
-    match value {
-        Value::String(text) => clean(&text).into(),
-        Value::Array(items) => items.into_iter().map(clean_json).collect(),
-        Value::Object(fields) => {
-            fields.into_iter().map(|(name, value)| (clean(&name), clean_json(value))).collect()
+fn steers_a_terminal(letter: char) -> bool {
+    letter.is_control() || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Cleans each string of serde_json's output, whose escapes `jq -r` would undo. A tree of values would take ten
+/// times the memory, and a mesh can have 249,500 links.
+fn clean_json(json: &str) -> String {
+    let (mut cleaned, mut letters) = (String::with_capacity(json.len()), json.chars());
+    while let Some(letter) = letters.next() {
+        match letter {
+            '\\' => match letters.next() {
+                Some(quoted @ ('\\' | '"')) => cleaned.extend(['\\', quoted]),
+                // serde_json's other escapes are of control characters: \n and its like, or \u and four digits.
+                Some('u') => cleaned.extend(letters.nth(3).map(|_| ' ')),
+                _ => cleaned.push(' '),
+            },
+            _ if letter != '\n' && steers_a_terminal(letter) => cleaned.push(' '),
+            _ => cleaned.push(letter),
         }
-        other => other,
     }
+    cleaned
 }
 
 /// Text with colours, which are taken out again unless it goes to a terminal.
@@ -93,7 +104,7 @@ fn pad(cell: &str, width: usize) -> String {
 /// Prints a view as JSON, or as `render` makes it. Returns whether anyone still reads.
 pub fn show<V: Serialize>(view: &V, format: Format, render: fn(&V) -> Page) -> Result<bool> {
     match format {
-        Format::Json => write(&format!("{:#}\n", clean_json(serde_json::to_value(view)?))),
+        Format::Json => write(&(clean_json(&serde_json::to_string_pretty(view)?) + "\n")),
         Format::Text | Format::Dot => render(view).print(),
     }
 }
@@ -120,15 +131,7 @@ pub fn complain(error: &anyhow::Error) {
 
 /// Lists names as in "a, b, c, d and 96 more".
 pub fn some_of<T: Display>(names: &[T]) -> String {
-    let shown: Vec<_> = names.iter().take(NAMES_SHOWN).map(T::to_string).collect();
-    match names.len() - shown.len() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
-}
-
-pub fn counted(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    wording::some_of(names, NAMES_SHOWN)
 }
 
 #[cfg(test)]
@@ -144,6 +147,8 @@ mod tests {
         let mut page = Page::default();
         page.line(BAD, HOSTILE);
         assert_eq!(page.0, format!("\u{1b}[31m{HARMLESS}\u{1b}[0m\n"));
-        assert_eq!(clean_json(json!({HOSTILE: [HOSTILE]})), json!({HARMLESS: [HARMLESS]}));
+        let quoted = r#"\n "\u001b" \"#;
+        let cleaned = clean_json(&format!("{:#}", json!({HOSTILE: [HOSTILE, quoted]})));
+        assert_eq!(cleaned, format!("{:#}", json!({HARMLESS: [HARMLESS, quoted]})));
     }
 }

@@ -1,7 +1,7 @@
 //! The command line.
 
 use mesh_api::link;
-use mesh_common::process::{Address, LogFormat, parse_address, seconds};
+use mesh_common::process::{Address, Telemetry, parse_address, seconds};
 use mesh_model::link_agent::outage::Pace;
 use std::time::Duration;
 
@@ -24,14 +24,6 @@ pub struct Flags {
     #[arg(long, value_parser = parse_url)]
     advertise_url: Option<String>,
 
-    /// Where to serve /metrics: host:port, :port, or 0 for nowhere
-    #[arg(long, default_value = ":8080", value_parser = parse_address)]
-    pub metrics_addr: Address,
-
-    /// Where to serve /healthz and /readyz: host:port, :port, or 0 for nowhere
-    #[arg(long, default_value = ":8081", value_parser = parse_address)]
-    pub health_probe_addr: Address,
-
     /// How long a silent leader keeps its Lease
     #[arg(long, default_value = "15s", value_parser = seconds(3..=600))]
     pub lease_duration: Duration,
@@ -44,12 +36,8 @@ pub struct Flags {
     #[arg(long, default_value = "55s", value_parser = seconds(1..=3600))]
     pub watch_silence: Duration,
 
-    /// error, warn, info, debug or trace
-    #[arg(long, default_value = "info")]
-    pub log_level: tracing::Level,
-
-    #[arg(long, default_value = "text")]
-    pub log_format: LogFormat,
+    #[command(flatten)]
+    pub telemetry: Telemetry,
 }
 
 #[derive(clap::Subcommand)]

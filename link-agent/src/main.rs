@@ -26,7 +26,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> anyhow::Result<()> {
     let flags = flags::Flags::parse();
-    process::init_logging(link::COMPONENT, flags.log_level, flags.log_format);
+    process::init_logging(link::COMPONENT, &flags.telemetry);
     // One thread copies bytes faster than istiod decodes them.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = match &flags.command {

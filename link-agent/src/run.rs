@@ -42,7 +42,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     tasks.spawn(https::serve(listener, relay.clone()));
     tasks.spawn(keep_loaded(relay.clone(), caches.clone()));
     let pages = pages(relay.clone(), metrics.clone(), stopping.clone());
-    pages.serve(&flags.health_probe_addr, &flags.metrics_addr, &mut tasks).await?;
+    pages.serve(&flags.telemetry, &mut tasks).await?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "started");
 
     let pod = std::env::var("POD_NAME").unwrap_or_else(|_| link::COMPONENT.into());

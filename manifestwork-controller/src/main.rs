@@ -30,11 +30,7 @@ struct Cli {
 
 fn main() -> anyhow::Result<()> {
     let cli = Cli::parse();
-    let agent = AgentSettings {
-        image: cli.agent_image,
-        pod: cli.agent_pod,
-        publisher_port: cli.publisher_port,
-        restore_grace: cli.flags.restore_grace,
-    };
+    let agent =
+        AgentSettings { image: cli.agent_image, pod: cli.agent_pod, publisher_port: cli.publisher_port };
     runtime::run(Controller::Manifestwork, cli.flags, |runtime| reconcile::Delivery::watch(runtime, agent))
 }

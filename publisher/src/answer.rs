@@ -13,7 +13,7 @@ use serde_json::json;
 use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-/// The bytes that are compressed and sent at once, before other readers get their turn.
+/// About so many bytes are compressed and sent at once, before other readers get their turn.
 const CHUNK: usize = 32 * 1024;
 /// How long a replica waits to catch up with the version that a reader has from another.
 const CATCH_UP: Duration = Duration::from_secs(3);
@@ -119,7 +119,8 @@ impl<'a> Answer<'a> {
         let (mut chunk, mut history) = (head, String::new());
         for (index, object) in snapshot.objects.iter().enumerate() {
             write(index, object, &mut chunk);
-            if chunk.len() >= CHUNK {
+            // Cuts that the objects choose fall in the same places for readers that list at different times.
+            if chunk.len() >= 4 * CHUNK || (chunk.len() >= CHUNK && object.may_end_a_piece()) {
                 self.add(history.as_bytes(), chunk.as_bytes())?;
                 history = chunk.split_off(chunk.ceil_char_boundary(chunk.len() - HISTORY));
                 chunk = String::new();
@@ -213,12 +214,12 @@ impl<'a> Answer<'a> {
         self.add(&[], format!("{}\n", json!({"type": "ERROR", "object": status})).as_bytes())
     }
 
-    /// Adds bytes that are this reader's alone. `history` is what was added just before them.
+    /// Adds bytes that are not from the log. `history` is what was added just before them.
     fn add(&mut self, history: &[u8], plain: &[u8]) -> Result<(), Broken> {
         self.bytes_from_log = 0;
         match &mut self.frame {
             Some(frame) => {
-                frame.add(plain, &gzip::deflate(history, plain).ok_or(Broken::CutOff)?, &mut self.unsent)
+                frame.add(plain, &gzip::deflate_once(history, plain).ok_or(Broken::CutOff)?, &mut self.unsent)
             }
             None => self.unsent.extend(plain),
         }

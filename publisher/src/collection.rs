@@ -109,6 +109,11 @@ impl Object {
         &self.key
     }
 
+    /// True for one object in 32.
+    pub fn may_end_a_piece(&self) -> bool {
+        self.digest.is_multiple_of(32)
+    }
+
     /// Appends the object as a list has it. `types` is its kind and apiVersion, each with a comma.
     pub fn write(&self, types: &str, out: &mut String) {
         // No watch resumes from this. Three digits tell two states with one version apart, and compress well.

@@ -31,9 +31,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     tasks.spawn(give_signs_of_life(publisher.clone(), flags.sign_of_life));
     let listener = process::listen("--listen", &flags.listen).await?.context("--listen needs an address")?;
     tasks.spawn(https::serve(listener, publisher.clone()));
-    pages(publisher.clone(), stopping.clone())
-        .serve(&flags.health_probe_addr, &flags.metrics_addr, &mut tasks)
-        .await?;
+    pages(publisher.clone(), stopping.clone()).serve(&flags.telemetry, &mut tasks).await?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "started");
 
     tokio::select! {

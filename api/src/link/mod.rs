@@ -55,7 +55,7 @@ pub const CACERTS: &str = "cacerts";
 
 /// The labels that select the agent's pods.
 pub fn pod_labels() -> Labels {
-    labels::from_pairs([("app.kubernetes.io/name", labels::PRODUCT), (labels::COMPONENT, COMPONENT)])
+    labels::of_pods(COMPONENT)
 }
 
 /// The name that istioctl gives to the remote secret of a cluster, and so does the hub in `Direct`.

@@ -31,6 +31,11 @@ impl RequestError {
         Self::Refused { code, refusal: Refusal::with_code(code, message, disclosure) }
     }
 
+    /// Whether nobody needs to hear of it: the object has changed meanwhile, or the process is ending.
+    pub fn is_routine(&self) -> bool {
+        matches!(self, Self::Refused { code: 404 | 409, .. } | Self::Stopping)
+    }
+
     /// Whether a write that failed so may have been made all the same.
     pub fn outcome_is_unknown(&self) -> bool {
         matches!(

@@ -1,6 +1,5 @@
 //! Connections to servers, through `HTTPS_PROXY` unless `NO_PROXY` exempts them. Both are read as Go reads them.
 
-use super::verifier::Verifier;
 use anyhow::anyhow;
 use futures::{FutureExt, TryFutureExt, future::BoxFuture};
 use http::Uri;
@@ -54,11 +53,6 @@ impl Dialer {
             values.find(|value| !value.is_empty()).unwrap_or_default()
         };
         Self::through(&variable("HTTPS_PROXY"), Some(&variable("NO_PROXY")), tls)
-    }
-
-    /// For a proxy with a public CA, or with none.
-    pub fn new(proxy: &str, exempt: &str) -> anyhow::Result<Self> {
-        Self::through(proxy, Some(exempt), Verifier::public().into_config()?)
     }
 
     /// No error shows the proxy's URL, which may contain a password.

@@ -1,8 +1,26 @@
-//! The values of flags that several binaries take.
+//! The flags, and kinds of value, that several binaries take.
 
-use clap::ValueEnum;
+use clap::{Args, ValueEnum};
 use mesh_api::duration::parse_duration;
 use std::{ops::RangeInclusive, time::Duration};
+
+#[derive(Args, Clone, Debug)]
+pub struct Telemetry {
+    /// Where to serve /metrics: host:port, :port, or 0 for nowhere
+    #[arg(long, default_value = ":8080", value_parser = parse_address)]
+    pub metrics_addr: Address,
+
+    /// Where to serve /healthz and /readyz: host:port, :port, or 0 for nowhere
+    #[arg(long, default_value = ":8081", value_parser = parse_address)]
+    pub health_probe_addr: Address,
+
+    /// error, warn, info, debug or trace
+    #[arg(long, default_value = "info")]
+    pub log_level: tracing::Level,
+
+    #[arg(long, default_value = "text")]
+    pub log_format: LogFormat,
+}
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum LogFormat {

@@ -8,7 +8,7 @@ mod pages;
 mod signals;
 
 pub use connect::connect;
-pub use flags::{Address, LogFormat, parse_address, seconds};
+pub use flags::{Address, Telemetry, parse_address, seconds};
 pub use leader::Election;
 pub use logging::init as init_logging;
 pub use pages::{Pages, listen};

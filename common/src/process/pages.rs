@@ -1,6 +1,6 @@
 //! The servers of `/healthz`, `/readyz` and `/metrics`.
 
-use super::flags::Address;
+use super::flags::{Address, Telemetry};
 use anyhow::Context;
 use axum::{Router, http::StatusCode, routing::get};
 use std::{
@@ -18,21 +18,17 @@ pub struct Pages {
 }
 
 impl Pages {
-    pub async fn serve(
-        self,
-        health_address: &Address,
-        metrics_address: &Address,
-        tasks: &mut JoinSet<()>,
-    ) -> anyhow::Result<()> {
+    pub async fn serve(self, flags: &Telemetry, tasks: &mut JoinSet<()>) -> anyhow::Result<()> {
         let Self { healthz, readyz, metrics } = self;
         let health = Router::new()
             .route("/healthz", get(async move || healthz()))
             .route("/readyz", get(async move || readyz()));
         let content_type = [("content-type", "application/openmetrics-text; version=1.0.0; charset=utf-8")];
         let metrics = Router::new().route("/metrics", get(async move || (content_type, metrics())));
-        for (flag, address, router) in
-            [("--health-probe-addr", health_address, health), ("--metrics-addr", metrics_address, metrics)]
-        {
+        for (flag, address, router) in [
+            ("--health-probe-addr", &flags.health_probe_addr, health),
+            ("--metrics-addr", &flags.metrics_addr, metrics),
+        ] {
             if let Some(listener) = listen(flag, address).await? {
                 tasks.spawn(async move { drop(axum::serve(listener, router).await) });
             }

@@ -1,6 +1,6 @@
 //! The flags that every controller takes.
 
-use crate::process::{Address, LogFormat, parse_address, seconds};
+use crate::process::{Telemetry, seconds};
 use clap::ArgAction;
 use mesh_api::Controller;
 use mesh_api::duration::parse_duration;
@@ -24,14 +24,6 @@ pub struct Flags {
     #[arg(long, default_value = "1h", value_parser = parse_duration)]
     pub restore_grace: Duration,
 
-    /// Where to serve /metrics: host:port, :port, or 0 for nowhere
-    #[arg(long, default_value = ":8080", value_parser = parse_address)]
-    pub metrics_addr: Address,
-
-    /// Where to serve /healthz and /readyz: host:port, :port, or 0 for nowhere
-    #[arg(long, default_value = ":8081", value_parser = parse_address)]
-    pub health_probe_addr: Address,
-
     /// Write only while holding this controller's Lease
     #[arg(long, default_value_t = true, action = ArgAction::Set, num_args = 0..=1, default_missing_value = "true")]
     pub leader_elect: bool,
@@ -48,12 +40,8 @@ pub struct Flags {
     #[arg(long, default_value = "2m", value_parser = seconds(1..=230))]
     pub watch_timeout: Duration,
 
-    /// error, warn, info, debug or trace
-    #[arg(long, default_value = "info")]
-    pub log_level: tracing::Level,
-
-    #[arg(long, default_value = "text")]
-    pub log_format: LogFormat,
+    #[command(flatten)]
+    pub telemetry: Telemetry,
 }
 
 fn parse_controller(text: &str) -> Result<Controller, String> {
@@ -64,6 +52,7 @@ fn parse_controller(text: &str) -> Result<Controller, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::process::Address;
     use clap::Parser;
 
     #[derive(Parser)]
@@ -85,7 +74,8 @@ mod tests {
 
     #[test]
     fn addresses_are_written_as_for_go_programs() {
-        let address = |text| parse(&format!("--metrics-addr={text}")).map(|flags| flags.metrics_addr);
+        let address =
+            |text| parse(&format!("--metrics-addr={text}")).map(|flags| flags.telemetry.metrics_addr);
         assert_eq!(address(":90").unwrap(), Address::EveryInterface(90));
         assert_eq!(address("[::1]:90").unwrap(), Address::Host("[::1]:90".into()));
         assert_eq!(address("0").unwrap(), Address::Nowhere);

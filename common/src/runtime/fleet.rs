@@ -41,7 +41,7 @@ impl FleetCaches {
                 Arc::make_mut(&mut seen.lock()).note_mesh(mesh, Timestamp::now());
             }
             if let Some(entry) = new.or(old) {
-                queue.wake(MeshKey::new(entry.meta.key.namespace(), &entry.meta.key.name));
+                queue.wake(MeshKey::from(&entry.meta.key));
             }
             match old.zip(new).and_then(|(old, new)| changed_votes(old, new, &enabled)) {
                 Some(clusters) => news.add(clusters),

@@ -33,7 +33,7 @@ pub fn run<R: Reconciler>(
     flags: Flags,
     build: impl FnOnce(&mut Runtime) -> R,
 ) -> anyhow::Result<()> {
-    process::init_logging(controller.name(), flags.log_level, flags.log_format);
+    process::init_logging(controller.name(), &flags.telemetry);
     ensure!(
         flags.controllers.contains(&controller),
         "--controllers must include this one, {}",

@@ -197,8 +197,7 @@ impl<R: Reconciler> Passes<R> {
     }
 
     pub(super) fn status_failed(&self, error: &RequestError) -> Next {
-        let mesh_changed_meanwhile = matches!(error.code(), Some(404 | 409));
-        if !mesh_changed_meanwhile && *error != RequestError::Stopping {
+        if !error.is_routine() {
             tracing::warn!(%error, "cannot write the mesh's status");
             self.metrics.request_failed(error);
         }

@@ -98,7 +98,7 @@ pub async fn serve(
         readyz: Arc::new(move || ready.readyz()),
         metrics: Arc::new(move || scraped.metrics_page(&metrics, &queue)),
     };
-    pages.serve(&flags.health_probe_addr, &flags.metrics_addr, tasks).await
+    pages.serve(&flags.telemetry, tasks).await
 }
 
 #[cfg(test)]

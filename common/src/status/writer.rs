@@ -4,6 +4,7 @@ use super::events::Events;
 use crate::client::{Client, RequestError, requests};
 use crate::watch::{AnyCache, Cache};
 use jiff::Timestamp;
+use kube::Resource;
 use kube::api::{Patch, PatchParams};
 use mesh_api::spec::MultiClusterMesh;
 use mesh_api::status::{ClusterStatus, Condition, MeshStatus, find_condition};
@@ -155,12 +156,11 @@ impl StatusWriter {
         mesh: &Mesh,
         status: &MeshStatus,
     ) -> Result<(), RequestError> {
-        let owner = mesh.owner_reference();
         // The UID keeps this status off a new mesh of the same name.
         let mut document = json!({
-            "apiVersion": owner.api_version,
-            "kind": owner.kind,
-            "metadata": {"name": owner.name, "uid": owner.uid},
+            "apiVersion": MultiClusterMesh::api_version(&()),
+            "kind": MultiClusterMesh::kind(&()),
+            "metadata": {"name": mesh.key.name, "uid": mesh.uid},
             "status": status,
         });
         mesh.unknown_fields.restore_part(manager, &mut document["status"]);

@@ -160,7 +160,7 @@ impl Follower {
             sink.set_state(CacheState::Behind);
             if last_error.as_ref() != Some(&error) {
                 match error.code() {
-                    Some(404) => tracing::error!(kind, "its CRD is not installed on the hub; waiting for it"),
+                    Some(404) => tracing::error!(kind, "its CRD is not installed; waiting for it"),
                     Some(410) => tracing::debug!(kind, "the watch expired; listing again"),
                     _ => tracing::warn!(kind, %error, "cannot watch; retrying"),
                 }

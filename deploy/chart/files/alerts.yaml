@@ -28,6 +28,28 @@ groups:
           runbook: docs/runbooks.md#multiclustermeshwithdrawalneedsconfirmation
           summary: Mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }} is holding a change until someone confirms it.
           description: Run `kubectl mesh status {{ $labels.mesh }} -n {{ $labels.mesh_namespace }}`, then undo the cause or confirm it.
+      # The last line keeps this quiet while no controller reports on the mesh.
+      - alert: MulticlusterMeshClusterLeft
+        expr: |
+          max by (mesh_namespace, mesh, managed_cluster) (max_over_time(multicluster_mesh_cluster_ready[1h]))
+          unless max by (mesh_namespace, mesh, managed_cluster) (multicluster_mesh_cluster_ready)
+          and on (mesh_namespace, mesh) multicluster_mesh_clusters
+        for: 2m
+        labels:
+          severity: info
+        annotations:
+          runbook: docs/runbooks.md#multiclustermeshclusterleft
+          summary: Cluster {{ $labels.managed_cluster }} has left mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }}.
+          description: Run `kubectl -n {{ $labels.mesh_namespace }} describe mcm {{ $labels.mesh }}` for the cause.
+      - alert: MulticlusterMeshClusterStillDrained
+        expr: max by (mesh_namespace, mesh, managed_cluster) (multicluster_mesh_cluster_drained) == 1
+        for: 24h
+        labels:
+          severity: warning
+        annotations:
+          runbook: docs/runbooks.md#multiclustermeshclusterstilldrained
+          summary: Cluster {{ $labels.managed_cluster }} in mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }} has been drained for a day.
+          description: No peer calls it. If its maintenance is over, run `kubectl mesh undrain {{ $labels.managed_cluster }}`.
       - alert: MulticlusterMeshLinkFailing
         expr: max by (mesh_namespace, mesh, managed_cluster) (multicluster_mesh_links_failing) > 0
         for: 10m

@@ -48,6 +48,10 @@ spec:
         {{- /* A rule about one controller's target would always fire if we made no such target. */}}
         {{- $key := get .labels "app_kubernetes_io_component" | trimSuffix "-controller" }}
         {{- if or (not $key) (and $.Values.serviceMonitor.enabled (index $.Values.controllers $key).enabled) }}
+        {{- if $.Values.prometheusRule.repositoryURL }}
+        {{- $url := printf "%s/%s" (trimSuffix "/" $.Values.prometheusRule.repositoryURL) .annotations.runbook }}
+        {{- $_ := set .annotations "runbook_url" $url }}
+        {{- end }}
         {{- list . | toYaml | nindent 8 }}
         {{- end }}
         {{- end }}

@@ -14,7 +14,7 @@ const EVERYTHING: &str =
     "serviceMonitor.enabled=true,prometheusRule.enabled=true,grafanaDashboard.enabled=true";
 
 /// The words of PromQL that no parenthesis follows at once.
-const KEYWORDS: [&str; 5] = ["by", "max", "min", "or", "sum"];
+const KEYWORDS: [&str; 8] = ["and", "by", "max", "min", "on", "or", "sum", "unless"];
 
 async fn rules(set: &str) -> Result<Vec<Value>> {
     let all = objects(&render(set).await?)?;
@@ -123,11 +123,11 @@ async fn the_alerts_fire_when_they_should() -> Result<()> {
 #[tokio::test]
 async fn the_chart_has_the_tested_alerts_and_each_names_its_runbook() -> Result<()> {
     let tested: Value = serde_saphyr::from_str(&fs::read_to_string(chart().join("files/alerts.yaml"))?)?;
-    let rules = rules(EVERYTHING).await?;
-    assert_eq!(rules, items(&tested["groups"][0]["rules"]));
-    for rule in rules {
+    assert_eq!(rules(EVERYTHING).await?, items(&tested["groups"][0]["rules"]));
+    for rule in rules(&format!("{EVERYTHING},prometheusRule.repositoryURL=https://git.test/mesh/")).await? {
         let runbook = format!("docs/runbooks.md#{}", text(&rule["alert"]).to_lowercase());
         assert_eq!(rule["annotations"]["runbook"], runbook);
+        assert_eq!(rule["annotations"]["runbook_url"], format!("https://git.test/mesh/{runbook}"));
     }
     Ok(())
 }

@@ -117,7 +117,7 @@ async fn every_command_works_for_an_admin_and_an_author_and_reads_no_credential(
             let author = User::new(sandbox, "author", grant, Some(port)).await?;
 
             looks(&admin, &author).await?;
-            drains(&mesh, &admin, &author).await?;
+            drains(sandbox, &mesh, &admin, &author).await?;
             previews_and_confirms(sandbox, &mesh, &admin, &author).await?;
             finds_faults(sandbox, &admin, &author).await?;
             previews_and_accepts_a_root(&mesh, &admin, &author).await?;
@@ -204,7 +204,7 @@ async fn looks(admin: &User, author: &User) -> Result<()> {
     Ok(())
 }
 
-async fn drains(mesh: &Mesh<'_>, admin: &User, author: &User) -> Result<()> {
+async fn drains(sandbox: &Sandbox, mesh: &Mesh<'_>, admin: &User, author: &User) -> Result<()> {
     author.says("drain a --yes", 2, &["ask a hub admin"]).await?;
     admin.says("drain a", 2, &["Withdraws 3 links", "pass --yes"]).await?;
     admin.says("undrain a", 0, &["is not labelled"]).await?;
@@ -212,6 +212,9 @@ async fn drains(mesh: &Mesh<'_>, admin: &User, author: &User) -> Result<()> {
     mesh.withdrawing("Delayed").await?;
     admin.run("confirm prod --yes", 0).await?;
     author.says("status prod", 0, &["Drained: a"]).await?;
+    let series = r#"cluster_drained{mesh_namespace="team",mesh="prod",managed_cluster="a"}"#;
+    let controller = sandbox.replica(Controller::Manifestwork)?;
+    until("the drain measured", async || check!(controller.metric(series).await? == 1.0)).await?;
     assert_has(&admin.run("undrain a --yes", 0).await?, "Adds 3 links");
     mesh.converged(ABCD).await
 }

@@ -64,7 +64,7 @@ async fn a_link_with_a_usual_ca_takes_at_most_3_kib() -> Result<()> {
     let all: Vec<_> = names.iter().map(String::as_str).collect();
     Options::hub_only(&all)
         .run(async |sandbox| {
-            let bundle = pem::parse(include_str!("../../src/bin/bench/rsa-2048-cas.pem"))?;
+            let bundle = pem::parse(include_str!("../rsa-2048-cas.pem"))?;
             for cluster in &all {
                 sandbox.agents.change(cluster, |agent| agent.ca = pem::encode(&bundle)).await;
             }

@@ -2,7 +2,7 @@
 
 use crate::fleet::{VisibleFleet, entries};
 use crate::hub::{cluster_path, mesh_path};
-use crate::output::{counted, some_of};
+use crate::output::some_of;
 use crate::preview::render::lines;
 use anyhow::{Context, Result, bail, ensure};
 use jiff::{SignedDuration, Timestamp};
@@ -10,6 +10,7 @@ use mesh_api::roster::Amount;
 use mesh_api::spec::RootStrategy;
 use mesh_api::{ConditionType, Controller, Finding, Reason, labels};
 use mesh_model::base::Mesh;
+use mesh_model::base::wording::counted;
 use mesh_model::members::{
     Fleet,
     preview::{Effect, assume::meshes, membership, overlay},

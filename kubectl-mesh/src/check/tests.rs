@@ -45,3 +45,19 @@ fn each_missing_prerequisite_is_named_with_its_fix() {
     assert_eq!(all.each_ref().map(|checks| checks.passed), [true, false, false, false, false]);
     assert_snapshot!(all.map(|checks| render::page(&checks).text()).join("\n---\n"));
 }
+
+#[test]
+fn a_cluster_needs_a_url_if_any_of_its_meshes_dials_its_api_server() {
+    let (dialling, mut published) = (mesh(&["a", "b", "c"], &[]), mesh(&["a", "b", "c"], &[]));
+    published["metadata"]["name"] = "staging".into();
+    published["spec"]["controlPlane"] = json!({"namespace": "staging"});
+    published["spec"]["publisher"] = json!({"serviceType": "LoadBalancer"});
+    let passes = |meshes: &[&Value]| {
+        let mut facts = healthy(&published);
+        facts.visible.fleet.meshes = entries(meshes.iter().copied());
+        facts.visible.fleet.clusters =
+            entries(&["a", "b", "c"].map(|name| cluster(name, "https://127.0.0.1")));
+        Checks::of(&facts, now()).passed
+    };
+    assert!(passes(&[&published]) && !passes(&[&dialling, &published]));
+}

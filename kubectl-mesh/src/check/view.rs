@@ -2,10 +2,10 @@
 
 use super::facts::Facts;
 use crate::controllers::Liveness;
-use crate::output::counted;
 use jiff::Timestamp;
 use mesh_api::ocm::msa::ADDON_NAME;
 use mesh_api::{ConditionType, Controller, Finding, MeshSpec, Reason};
+use mesh_model::base::wording::counted;
 use mesh_model::base::{Cluster, Entry};
 use mesh_model::discovery::prerequisites::{endpoint_problem, set_problem};
 use mesh_model::members::{
@@ -70,23 +70,25 @@ impl Checks {
     }
 }
 
-/// A cluster that a mesh reads, with the spec of that mesh. Before there is a mesh, any accepted one may become one.
+/// A cluster that a mesh reads, with the spec of each such mesh. Before there is a mesh, any accepted one may become one.
 struct Source<'a> {
     cluster: Arc<Entry<Cluster>>,
-    spec: Option<&'a MeshSpec>,
+    specs: Vec<Option<&'a MeshSpec>>,
 }
 
 fn sources(fleet: &Fleet, now: Timestamp) -> Vec<Source<'_>> {
     if fleet.meshes.is_empty() {
         let accepted =
             fleet.clusters.iter().filter(|cluster| cluster.view.as_ref().is_some_and(|view| view.accepted));
-        return accepted.map(|cluster| Source { cluster: cluster.clone(), spec: None }).collect();
+        return accepted.map(|cluster| Source { cluster: cluster.clone(), specs: vec![None] }).collect();
     }
     let mut by_name = BTreeMap::new();
     for mesh in meshes(fleet) {
         let members = membership(&mesh.key, fleet, now).into_iter().flat_map(|membership| membership.members);
         for member in members.filter(|member| member.is_source && !member.is_absent) {
-            by_name.insert(member.name, Source { cluster: member.cluster, spec: Some(&mesh.spec) });
+            let source =
+                by_name.entry(member.name).or_insert(Source { cluster: member.cluster, specs: Vec::new() });
+            source.specs.push(Some(&mesh.spec));
         }
     }
     by_name.into_values().collect()
@@ -231,7 +233,8 @@ fn urls(facts: &Facts, sources: &[Source]) -> Found {
         return reported(facts, &reasons).unwrap_or(unseen("ManagedClusters"));
     }
     let problems = sources.iter().filter_map(|source| {
-        Some((source.cluster.meta.key.name.clone(), endpoint_problem(source.spec, &source.cluster)?.message))
+        let problem = source.specs.iter().find_map(|spec| endpoint_problem(*spec, &source.cluster))?;
+        Some((source.cluster.meta.key.name.clone(), problem.message))
     });
     let fine = format!("well-formed on {}; none was dialled", counted(sources.len(), "cluster"));
     failing(problems).unwrap_or(found(Outcome::Ok, fine))

@@ -13,6 +13,41 @@ fn new_object(file: &Value, now: Timestamp) -> Value {
     json!({"apiVersion": file["apiVersion"], "kind": file["kind"], "metadata": metadata, "spec": {}})
 }
 
+fn last_applied(stored: &Value) -> Value {
+    let annotation = stored["metadata"]["annotations"][LAST_APPLIED].as_str();
+    annotation.and_then(|json| json.parse().ok()).unwrap_or_default()
+}
+
+/// The spec that the file leaves. `kubectl apply` keeps the fields that no earlier file had, such as patched ones.
+/// Where something else has written the mesh, the file is taken as the whole spec, which misses no withdrawal.
+pub fn spec(stored: &Value, file: &Value) -> Value {
+    let last = last_applied(stored);
+    let mut managers = stored["metadata"]["managedFields"].as_array().into_iter().flatten();
+    let is_applied_on_the_server =
+        managers.any(|entry| entry["operation"] == "Apply" && entry["fieldsV1"]["f:spec"].is_object());
+    if !last["spec"].is_object() || is_applied_on_the_server || is_saved_whole(file) {
+        return file["spec"].clone();
+    }
+    let mut spec = stored["spec"].clone();
+    remove_dropped(&mut spec, &last["spec"], &file["spec"]);
+    json_patch::merge(&mut spec, &file["spec"]);
+    spec
+}
+
+/// Removes each field that the last file had and this one lacks.
+fn remove_dropped(stored: &mut Value, last: &Value, file: &Value) {
+    let (Some(fields), Some(last)) = (stored.as_object_mut(), last.as_object()) else { return };
+    fields.retain(|name, _| !last.contains_key(name) || file.get(name).is_some());
+    for (name, field) in fields {
+        remove_dropped(field, last.get(name).unwrap_or(&Value::Null), &file[name]);
+    }
+}
+
+/// A file that was saved from `kubectl get` has every field.
+fn is_saved_whole(file: &Value) -> bool {
+    file["metadata"]["uid"].is_string()
+}
+
 /// For someone who may not ask for a dry run. The hub's rules on values are not checked.
 pub fn mesh(stored: Option<Value>, file: &Value, now: Timestamp) -> Result<Value> {
     // The hub drops a null, as YAML makes of a key whose children are all commented out.
@@ -33,12 +68,10 @@ pub fn mesh(stored: Option<Value>, file: &Value, now: Timestamp) -> Result<Value
 pub fn cluster(stored: Option<Value>, file: &Value, now: Timestamp) -> Value {
     let mut cluster = stored.unwrap_or_else(|| new_object(file, now));
     let metadata = cluster["metadata"].clone();
-    let last: Value =
-        metadata["annotations"][LAST_APPLIED].as_str().and_then(|json| json.parse().ok()).unwrap_or_default();
+    let last = last_applied(&cluster);
     let managers = metadata["managedFields"].as_array().into_iter().flatten();
     let applies: Vec<_> = managers.filter(|entry| entry["operation"] == "Apply").collect();
-    // A file that was saved from `kubectl get` has all of them.
-    let is_whole = file["metadata"]["uid"].is_string();
+    let is_whole = is_saved_whole(file);
     for part in ["labels", "annotations"] {
         let is_owned = |key: &str, entry: &Value| {
             entry["fieldsV1"]["f:metadata"][format!("f:{part}")][format!("f:{key}")].is_object()

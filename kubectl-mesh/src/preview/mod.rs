@@ -77,10 +77,13 @@ pub async fn run(hub: &Hub, args: &PreviewArgs, format: Format) -> Result<Answer
 
 /// Also returns whether the hub has checked it.
 async fn as_stored(hub: &Hub, key: &MeshKey, file: &Value, has_namespace: bool) -> Result<(Value, bool)> {
-    let stored = hub.find_mesh(key).await?;
-    match dry_run::apply(hub, key, stored.as_ref(), file, has_namespace).await {
+    let (stored, mut file) = (hub.find_mesh(key).await?, file.clone());
+    if let Some(stored) = &stored {
+        file["spec"] = applied::spec(stored, &file);
+    }
+    match dry_run::apply(hub, key, stored.as_ref(), &file, has_namespace).await {
         Err(error) if dry_run::lacks_the_right(&error) => {
-            Ok((applied::mesh(stored, file, Timestamp::now())?, false))
+            Ok((applied::mesh(stored, &file, Timestamp::now())?, false))
         }
         answer => Ok((answer?, true)),
     }

@@ -1,9 +1,10 @@
 //! A preview as text.
 
 use super::view::{MeshPreview, Outcome, Preview};
-use crate::output::{BAD, GOOD, HEADING, NOTICE, PLAIN, Page, counted, some_of};
+use crate::output::{BAD, GOOD, HEADING, NOTICE, PLAIN, Page, some_of};
 use anstyle::Style;
 use mesh_api::roster::Amount;
+use mesh_model::base::wording::counted;
 use mesh_model::members::withdrawal::count;
 use serde_json::Value;
 

@@ -1,4 +1,5 @@
 use super::{
+    applied,
     documents::{Documents, parse},
     render,
     view::Preview,
@@ -82,4 +83,22 @@ fn adds_changes_and_withdrawals() {
     });
     assert_eq!(previews.each_ref().map(|preview| preview.differs), [false, true, true, true, true]);
     assert_snapshot!(previews.map(|preview| render::page(&preview).text()).join("---\n"));
+}
+
+#[test]
+fn a_patched_field_stays_only_where_kubectl_apply_would_keep_it() {
+    let last = json!({"spec": {"clusterSet": "fleet", "rollout": {"minReady": "1m"}, "topology": {}}});
+    let spec =
+        json!({"clusterSet": "fleet", "rollout": {"minReady": "1m", "maxConcurrency": 2}, "topology": {}});
+    let file = json!({"spec": {"clusterSet": "edge", "rollout": {}}});
+    let mut stored = json!({"spec": spec});
+    assert_eq!(applied::spec(&stored, &file), file["spec"]);
+    stored["metadata"]["annotations"]["kubectl.kubernetes.io/last-applied-configuration"] =
+        last.to_string().into();
+    assert_eq!(
+        applied::spec(&stored, &file),
+        json!({"clusterSet": "edge", "rollout": {"maxConcurrency": 2}})
+    );
+    stored["metadata"]["managedFields"] = json!([{"operation": "Apply", "fieldsV1": {"f:spec": {}}}]);
+    assert_eq!(applied::spec(&stored, &file), file["spec"]);
 }

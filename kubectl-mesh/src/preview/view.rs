@@ -85,7 +85,7 @@ impl Preview {
         let candidates =
             if concerns_others && !visible.hidden.clusters { &after.meshes } else { &edit.meshes };
         for new in candidates.iter() {
-            let key = MeshKey::new(new.meta.key.namespace(), &new.meta.key.name);
+            let key = MeshKey::from(&new.meta.key);
             let old = before.mesh(&key);
             let (effect, unedited) = match visible.hidden.clusters {
                 false => {

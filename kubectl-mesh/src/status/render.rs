@@ -2,7 +2,8 @@
 
 use super::view::{ControllerState, Level, Problem, Status};
 use crate::controllers::Liveness;
-use crate::output::{BAD, GOOD, NOTICE, PLAIN, Page, counted, some_of};
+use crate::output::{BAD, GOOD, NOTICE, PLAIN, Page, some_of};
+use mesh_model::base::wording::counted;
 
 pub fn page(status: &Status) -> Page {
     let mut page = Page::default();

@@ -4,10 +4,11 @@ use super::service::{Fact, ServiceFacts};
 use crate::cli::ServiceName;
 use crate::links::accounts_for_all;
 use crate::members::MeshWithMembers;
-use crate::output::{counted, some_of};
+use crate::output::some_of;
 use mesh_api::Reason;
 use mesh_api::link::Failure;
 use mesh_api::member::MemberStatus;
+use mesh_model::base::wording::counted;
 use serde::Serialize;
 
 #[derive(Serialize)]

@@ -1,6 +1,7 @@
 //! The leader's loop: a pass over all links whenever an object or a finding changes.
 
 use super::{
+    local::LocalCluster,
     probe::Context,
     probers::Probers,
     reporter::{Published, Reporter},
@@ -16,7 +17,7 @@ use crate::traffic;
 use futures::future::join_all;
 use jiff::Timestamp;
 use mesh_api::ClusterName;
-use mesh_api::link::{self, AgentConfig, Failure, GatewayNodes, SealingKey};
+use mesh_api::link::{self, AgentConfig, Failure, SealingKey};
 use mesh_common::https::dialer::Dialer;
 use mesh_common::{client::Client, queue::backoff};
 use mesh_model::link_agent::{
@@ -48,9 +49,7 @@ pub struct Leader<'a> {
     reporter: Reporter,
     admission: Admission,
     next_dry_run: Instant,
-    next_namespace_read: Instant,
-    gateway_nodes: Option<GatewayNodes>,
-    next_nodes_read: Instant,
+    local: LocalCluster<'a>,
     /// When a pass is due even if nothing changes.
     next_pass: Instant,
 }
@@ -88,9 +87,7 @@ impl<'a> Leader<'a> {
             reporter: Reporter::new(client.clone(), caches.clone(), namespace.clone()),
             admission: Admission::default(),
             next_dry_run: Instant::now(),
-            next_namespace_read: Instant::now(),
-            gateway_nodes: None,
-            next_nodes_read: Instant::now(),
+            local: LocalCluster::new(client.clone(), caches, namespace, flags.probe_interval),
             next_pass: Instant::now(),
         }
     }
@@ -139,8 +136,8 @@ impl<'a> Leader<'a> {
         if wrote_secrets && !self.caches.is_behind() {
             wrote_secrets = self.write_secrets(&settings, &settings_uid).await;
         }
-        self.read_namespace_if_due().await;
-        let read_nodes = self.read_nodes_if_due(&settings).await;
+        self.local.read_namespace_if_due().await;
+        let read_nodes = self.local.read_nodes_if_due(settings.gateway_nodes.as_deref()).await;
         let wrote_report = self.write_report(&settings, &settings_uid).await;
         wrote_secrets && read_nodes && wrote_report
     }
@@ -188,7 +185,7 @@ impl<'a> Leader<'a> {
     }
 
     fn follow(&mut self, inventory: &Inventory) {
-        let istio = self.reporter.local_istio(&self.reporter.stored().unwrap_or_default());
+        let istio = self.local.istio(&self.reporter.stored().unwrap_or_default());
         let network = istio.map(|istio| istio.network).filter(|network| !network.is_empty());
         self.probers.follow(inventory, network.as_deref());
     }
@@ -233,42 +230,12 @@ impl<'a> Leader<'a> {
         )
     }
 
-    async fn read_namespace_if_due(&mut self) {
-        if self.caches.istiods.all().is_empty() || Instant::now() < self.next_namespace_read {
-            return;
-        }
-        self.next_namespace_read = Instant::now() + self.flags.probe_interval;
-        if let Err(error) = self.reporter.read_namespace().await {
-            tracing::warn!(%error, "cannot read the agent's Namespace");
-        }
-    }
-
-    /// Returns false if the nodes could not be listed.
-    async fn read_nodes_if_due(&mut self, settings: &AgentConfig) -> bool {
-        let Some(selector) = &settings.gateway_nodes else { return true };
-        let is_known =
-            self.gateway_nodes.as_ref().is_some_and(|nodes| nodes.have_address(selector).is_some());
-        if is_known && Instant::now() < self.next_nodes_read {
-            return true;
-        }
-        match self.reporter.read_nodes(selector).await {
-            Ok(nodes) => self.gateway_nodes = Some(nodes),
-            Err(error) => {
-                tracing::warn!(%error, "cannot list the nodes; retrying");
-                return false;
-            }
-        }
-        self.next_nodes_read = Instant::now() + self.flags.probe_interval;
-        true
-    }
-
     /// Reads the Secrets again, so that the report tells what was written and not what was meant to be.
     async fn write_report(&mut self, settings: &AgentConfig, settings_uid: &str) -> bool {
         let secrets = self.caches.secrets.all();
         let inventory = self.inventory(settings, &secrets);
         self.follow(&inventory);
         let previous = self.reporter.stored().unwrap_or_default();
-        let gateway_nodes = self.gateway_nodes.as_ref().or(previous.gateway_nodes.as_ref()).cloned();
         let flows =
             traffic::of_all_replicas(self.caches, &self.flags.namespace, self.relay.flows(self.flags.pace()));
         let seen = Observations {
@@ -276,9 +243,9 @@ impl<'a> Leader<'a> {
             gateways: self.probers.gateways(),
             unwatched: self.find_unwatched(&inventory, &flows),
             flows,
-            istio: self.reporter.local_istio(&previous),
+            istio: self.local.istio(&previous),
             hop_obstacle: self.hop_obstacle(),
-            gateway_nodes: settings.gateway_nodes.as_ref().and(gateway_nodes),
+            gateway_nodes: settings.gateway_nodes.as_ref().and(self.local.gateway_nodes(&previous)),
         };
         let report = report::compose(&inventory, &self.admission, &seen, &previous, Timestamp::now());
         let links =

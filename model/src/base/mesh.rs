@@ -2,8 +2,7 @@
 
 use super::{object::View, unknown_fields::UnknownFields};
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::{Resource, ResourceExt};
+use kube::ResourceExt;
 use mesh_api::spec::{ControlPlane, MultiClusterMesh};
 use mesh_api::status::{ClusterStatus, Condition, MeshStatus, find_condition};
 use mesh_api::{ClusterName, ConditionType, Controller, Enabled, Finding, MeshKey, MeshSpec, Mode, Reason};
@@ -123,17 +122,6 @@ impl Mesh {
     /// How many controllers last treated the cluster as a member of this mesh.
     pub fn votes_for(&self, cluster: &str, enabled: &Enabled) -> usize {
         self.status.cluster(cluster).map_or(0, |status| votes(status, enabled))
-    }
-
-    pub fn owner_reference(&self) -> OwnerReference {
-        OwnerReference {
-            api_version: MultiClusterMesh::api_version(&()).into(),
-            kind: MultiClusterMesh::kind(&()).into(),
-            name: self.key.name.clone(),
-            uid: self.uid.clone(),
-            controller: Some(true),
-            block_owner_deletion: None,
-        }
     }
 }
 

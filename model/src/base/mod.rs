@@ -12,6 +12,7 @@ pub mod ocm;
 pub mod refusal;
 pub mod staged;
 pub mod unknown_fields;
+pub mod wording;
 pub mod x509;
 
 pub use certificates::Certificates;

@@ -5,7 +5,7 @@
 //!
 //! | Beside ours, the ID is in | Then |
 //! |---|---|
-//! | Nothing | Ours is created, or replaced if it is wrong or has had a rival |
+//! | Nothing | Ours is created once a gateway that it needs has an address, or replaced if it is wrong or has had a rival |
 //! | The hub's secret, still in a work | Try ours in a dry run and wait, since the work agent would write it back |
 //! | The hub's secret, no longer in a work | It is replaced, while the link works |
 //! | A hand-made secret for this source, while we have none | It is switched off and never deleted, while the link works |

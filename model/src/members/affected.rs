@@ -34,7 +34,7 @@ pub fn meshes_concerned(fleet: &Fleet, news: &BTreeSet<ClusterNews>) -> BTreeSet
                     .is_some_and(|set| all_labels.iter().any(|labels| set::selects(&mesh.spec, set, labels)))
         });
         if is_concerned {
-            concerned.insert(MeshKey::new(entry.meta.key.namespace(), &entry.meta.key.name));
+            concerned.insert(MeshKey::from(&entry.meta.key));
         }
     }
     for entry in fleet.rosters.iter() {

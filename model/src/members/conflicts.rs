@@ -42,9 +42,7 @@ impl<'a> KnownMesh<'a> {
     pub fn all(fleet: &'a Fleet, enabled: &'a Enabled, own_objects: &'a dyn OwnObjects) -> Vec<Self> {
         let mut keys = own_objects.meshes();
         keys.extend(fleet.rosters.iter().filter_map(|roster| roster.meta.mesh()));
-        keys.extend(
-            fleet.meshes.iter().map(|mesh| MeshKey::new(mesh.meta.key.namespace(), &mesh.meta.key.name)),
-        );
+        keys.extend(fleet.meshes.iter().map(|mesh| MeshKey::from(&mesh.meta.key)));
         let all = keys.into_iter().map(|key| Self::new(key, fleet, enabled, own_objects));
         all.filter(|known| known.mesh.is_some() || !known.has_ended()).collect()
     }

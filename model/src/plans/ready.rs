@@ -24,6 +24,7 @@ pub fn derive(pass: &Pass, report: &mut Report) {
         let verdict = verdict_on(Some(member), findings.clone());
         findings.extend(report.clusters.get(&member.name).into_iter().flat_map(|it| &it.outranked).cloned());
         note(report, &member.name, &verdict, &findings);
+        report.measure(Gauge::ClusterDrained, Some(&member.name), member.terms.drained);
         verdicts.push((&member.name, verdict));
     }
     for (name, finding) in &pass.membership.excluded {
@@ -31,9 +32,10 @@ pub fn derive(pass: &Pass, report: &mut Report) {
     }
     // The membership's own warning, which each controller repeats, comes after any other.
     let summaries = others.iter().filter_map(|controller| pass.mesh.status.condition(controller.summary()));
-    let warning = summaries.map(Finding::from).find(|summary| {
-        summary.is_warning() && !matches!(summary.reason, Reason::EmptyLink | Reason::SettingIgnored)
-    });
+    let of_membership = pass.membership.warning.as_ref().map(|warning| warning.reason);
+    let warning = summaries
+        .map(Finding::from)
+        .find(|summary| summary.is_warning() && Some(summary.reason) != of_membership);
     let readiness = summarize(
         pass.membership,
         verdicts.into_iter(),

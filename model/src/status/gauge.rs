@@ -14,6 +14,8 @@ pub enum Gauge {
     ClustersReady,
     /// Whether a cluster has everything, with the reason in its MeshMember.
     ClusterReady,
+    /// Whether a cluster is drained.
+    ClusterDrained,
     /// When the token in a cluster's remote secret was issued.
     TokenIssuedTimestampSeconds,
     /// When the token in a cluster's remote secret expires.

@@ -2,6 +2,7 @@
 
 pub mod claim;
 pub mod content;
+pub mod load_balancer;
 pub mod namespace;
 mod nudge;
 pub mod pods;

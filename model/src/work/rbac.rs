@@ -1,6 +1,6 @@
 //! The parts of the roles that we deliver.
 
-use k8s_openapi::api::rbac::v1::{PolicyRule, RoleRef};
+use k8s_openapi::api::rbac::v1::{PolicyRule, RoleRef, Subject};
 
 pub fn rule(group: &str, resource: &str, name: Option<&str>, verbs: &[&str]) -> PolicyRule {
     PolicyRule {
@@ -14,4 +14,13 @@ pub fn rule(group: &str, resource: &str, name: Option<&str>, verbs: &[&str]) -> 
 
 pub fn role_ref(kind: &str, name: &str) -> RoleRef {
     RoleRef { api_group: "rbac.authorization.k8s.io".into(), kind: kind.into(), name: name.into() }
+}
+
+pub fn service_account(namespace: &str, name: &str) -> Subject {
+    Subject {
+        kind: "ServiceAccount".into(),
+        namespace: Some(namespace.into()),
+        name: name.into(),
+        api_group: None,
+    }
 }

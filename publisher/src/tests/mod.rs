@@ -220,3 +220,16 @@ fn the_log_of_a_quiet_kind_stays_short() {
     assert!(collection.events_from(0, usize::MAX).is_none());
     assert_eq!(collection.events_from(1, usize::MAX).unwrap().len(), MAX_BOOKMARKS);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_list_that_shares_pieces_with_an_earlier_one_has_the_changes_since() {
+    let replica = Replica::new("pods", None);
+    let mut expected: Vec<_> = (0..2000).map(|number| format!("web-{number:04}")).collect();
+    let pods: Vec<_> = expected.iter().map(|name| object("shop", name, 1, json!({}))).collect();
+    replica.list(&pods, 1);
+    for (version, gone) in [(2, 1999), (3, 1000), (4, 0)] {
+        assert_eq!(names(&replica, "/api/v1/pods").await, expected);
+        replica.sink().change(&object("shop", &expected.remove(gone), version, json!({})).to_string(), true);
+    }
+    assert_eq!(names(&replica, "/api/v1/pods").await, expected);
+}

@@ -12,18 +12,16 @@ use serde_json::{Value, json};
 use std::time::Duration;
 use tokio::time::sleep;
 
-/// Seven certificates of 1.1 KB. Together they are the size of OpenShift's bundle.
-const CAS: &str = include_str!("rsa-2048-cas.pem");
+/// Each API server's CA, of the usual size.
+const CA: &str = include_str!("rsa-2048-ca.pem");
 
-/// Each API server has a bundle of `cas` certificates.
-pub async fn add_clusters(sandbox: &Sandbox, set: &str, count: usize, cas: usize) -> Result<Vec<String>> {
+pub async fn add_clusters(sandbox: &Sandbox, set: &str, count: usize) -> Result<Vec<String>> {
     let names: Vec<_> = (0..count).map(|n| format!("{set}-cluster-{n:03}")).collect();
-    let ca: String = CAS.split_inclusive("-----END CERTIFICATE-----\n").take(cas).collect();
     sandbox.add_set(set).await?;
     sandbox.bind("team", set).await?;
     let add = async |name: &String| {
         sandbox.add_cluster(name, set).await?;
-        sandbox.agents.change(name, |behaviour| behaviour.ca.clone_from(&ca)).await;
+        sandbox.agents.change(name, |behaviour| behaviour.ca = CA.into()).await;
         anyhow::Ok(())
     };
     stream::iter(&names).map(add).buffer_unordered(8).try_collect::<()>().await?;

@@ -1,17 +1,21 @@
-//! The floor: how long the same API server takes to store a mesh's finished objects from plain writers, with
-//! nothing else running.
+//! The floor: how long the same API server takes to store a mesh's objects, and the agents' answers to them, from plain
+//! writers and with nothing else running.
 
 use crate::table::Table;
 use anyhow::Result;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, io, stream};
+use kube::api::PatchParams;
 use mesh_e2e::{
     Sandbox,
     kinds::{CERTIFICATE, Kind, MEMBER, MSA, SECRET, WORK},
-    objects::{Objects, name, namespace},
+    objects::{name, namespace},
 };
 use serde_json::{Value, json};
 use std::time::Duration;
-use tokio::time::{Instant, sleep};
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep},
+};
 
 const WRITERS: usize = 8;
 /// Each with its folder in etcd, and whether its status takes a write of its own.
@@ -27,6 +31,15 @@ struct Object {
     kind: Kind,
     has_status: bool,
     body: Value,
+}
+
+/// What a replay takes over from a real creation.
+#[derive(Clone, Copy, Default)]
+struct Extras {
+    /// Objects are looked for and then applied, as our controllers must do it.
+    applies: bool,
+    /// The works are watched twice, as by their agents and by a controller.
+    watches: bool,
 }
 
 pub struct Finished(Vec<Object>);
@@ -49,56 +62,52 @@ impl Finished {
     pub async fn store_again(self, table: &Table, sandbox: &Sandbox) -> Result<f64> {
         sandbox.kill_all();
         sandbox.agents.stop();
-        let create = async |object: &Object| {
-            let created = object.api(sandbox).create(&object.body).await?;
-            if object.has_status {
-                let mut finished = object.body.clone();
-                finished["metadata"]["resourceVersion"] = created["metadata"]["resourceVersion"].clone();
-                object.api(sandbox).replace_status(&finished).await?;
-            }
-            Ok(())
-        };
-        empty_the_hub(sandbox).await?;
-        let floor = seconds(self.0.iter(), create).await?;
-        table.note("floor", format!("{floor:.1} s"));
-        self.replay_answers(table, sandbox).await?;
+        let floor = self.replay(sandbox, Extras::default()).await?;
+        table.measure("floor", floor, None, " s");
+        let watched = self.replay(sandbox, Extras { applies: false, watches: true }).await?;
+        table.measure("the same, with the works watched", watched, None, " s");
+        let applied = self.replay(sandbox, Extras { applies: true, watches: true }).await?;
+        table.measure("and with applies in place of creates", applied, None, " s");
         Ok(floor)
     }
 
-    /// Times the two patches with which OCM's agent answers each work. No controller can save the hub those.
-    async fn replay_answers(&self, table: &Table, sandbox: &Sandbox) -> Result<()> {
-        let create = async |object: &Object| {
-            let mut new = object.body.clone();
-            new["metadata"]["finalizers"].take();
-            object.api(sandbox).create(&new).await.map(drop)
-        };
-        let answer = async |work: &Object| {
-            let (api, name) = (work.api(sandbox), name(&work.body));
-            api.patch(name, json!({"metadata": {"finalizers": work.body["metadata"]["finalizers"]}})).await?;
-            api.patch_status(name, work.body["status"].clone()).await.map(drop)
-        };
+    async fn replay(&self, sandbox: &Sandbox, extras: Extras) -> Result<f64> {
         empty_the_hub(sandbox).await?;
-        let creation = seconds(self.0.iter(), create).await?;
-        table.note("plain writers: the objects without any status", format!("{creation:.1} s"));
-        let answers = seconds(self.0.iter().filter(|object| object.kind.name == WORK.name), answer).await?;
-        table.note("plain writers: then the work agents' two patches", format!("{answers:.1} s"));
-        Ok(())
+        let mut watches = JoinSet::new();
+        for _ in 0..if extras.watches { 2 } else { 0 } {
+            let uri = format!("/apis/{}/manifestworks?watch=true", WORK.resource().api_version);
+            let events = sandbox.hub.client.request_stream(http::Request::get(uri).body(Vec::new())?).await?;
+            watches.spawn(async { io::copy_buf(Box::pin(events), &mut io::sink()).await });
+        }
+        let began = Instant::now();
+        let writes = stream::iter(&self.0).map(|object| object.store(sandbox, extras));
+        writes.buffer_unordered(WRITERS).try_collect::<()>().await?;
+        Ok(began.elapsed().as_secs_f64())
     }
 }
 
 impl Object {
-    fn api(&self, sandbox: &Sandbox) -> Objects {
-        sandbox.hub.within(self.kind, namespace(&self.body))
+    /// OCM's agent answers a work with two patches: its finalizer, and the status.
+    async fn store(&self, sandbox: &Sandbox, extras: Extras) -> Result<()> {
+        let (api, name) = (sandbox.hub.within(self.kind, namespace(&self.body)), name(&self.body));
+        let mut new = self.body.clone();
+        let finalizers = new["metadata"]["finalizers"].take();
+        let status =
+            new.as_object_mut().filter(|_| self.has_status).and_then(|fields| fields.remove("status"));
+        if extras.applies {
+            api.find(name).await?;
+            api.apply_as(&PatchParams::apply("floor").force().validation_ignore(), &new).await?;
+        } else {
+            api.create(&new).await?;
+        }
+        if !finalizers.is_null() {
+            api.patch(name, json!({"metadata": {"finalizers": finalizers}})).await?;
+        }
+        if let Some(status) = status {
+            api.patch_status(name, status).await?;
+        }
+        Ok(())
     }
-}
-
-async fn seconds<'a>(
-    objects: impl Iterator<Item = &'a Object>,
-    write: impl AsyncFn(&Object) -> Result<()>,
-) -> Result<f64> {
-    let began = Instant::now();
-    stream::iter(objects).map(|object| write(object)).buffer_unordered(WRITERS).try_collect::<()>().await?;
-    Ok(began.elapsed().as_secs_f64())
 }
 
 /// Deleting the objects one by one would take as long as the mesh did.

@@ -4,6 +4,7 @@ use crate::{
     fleet::{add_clusters, create, default_spec, links_written, memory, mesh_mib, ready, restart},
     floor::Finished,
     meter::{Cost, KIB, MIB, Meter, patiently},
+    plugin,
     table::Table,
 };
 use anyhow::Result;
@@ -15,12 +16,14 @@ use tokio::time::{Instant, sleep_until};
 
 /// The size that most targets are for.
 const TARGET_SIZE: usize = 100;
+/// A departure in Direct costs more, beside a creation, at this size than at 100.
+const DIRECT_SIZE: usize = 60;
 
 pub async fn relayed(table: &Table, sandbox: &Sandbox, size: usize) -> Result<()> {
-    let clusters = add_clusters(sandbox, "fleet", size, 1).await?;
+    let clusters = add_clusters(sandbox, "fleet", size).await?;
     let (mesh, creation) = create(table, sandbox, default_spec(sandbox).await?, size * (size - 1)).await?;
-    // The copies for a larger mesh would not fit in memory beside its hub.
-    let finished = if size <= TARGET_SIZE { Some(Finished::read(sandbox).await?) } else { None };
+    // The floor's copies for a larger mesh would not fit in memory beside its hub.
+    let finished = if size == TARGET_SIZE { Some(Finished::read(sandbox).await?) } else { None };
     let at_target_size = |limit: f64| (size == TARGET_SIZE).then_some(limit);
 
     let works = mesh.works(&clusters[0], LINKS).await?;
@@ -33,6 +36,7 @@ pub async fn relayed(table: &Table, sandbox: &Sandbox, size: usize) -> Result<()
         " KiB",
     );
     table.at_most("mesh object", mesh_mib(&mesh).await?, 1.2, " MiB");
+    plugin::time_commands(table, sandbox, &mesh, &clusters).await?;
 
     let rotation = rotate(sandbox, &clusters[0], size - 1).await?;
     table.note("one rotation: until the last work", format!("{:.2} s", rotation.last_work_written()?));
@@ -49,16 +53,16 @@ pub async fn relayed(table: &Table, sandbox: &Sandbox, size: usize) -> Result<()
     table.at_most("the same after a restart", restart(sandbox).await?, limit, " MiB");
     if let Some(finished) = finished {
         let floor = finished.store_again(table, sandbox).await?;
-        table.measure("creation over floor", creation.last_work_written()? / floor, at_target_size(2.0), "×");
+        table.at_most("creation over floor", creation.last_work_written()? / floor, 1.5, "×");
     }
     Ok(())
 }
 
 pub async fn direct(table: &Table, sandbox: &Sandbox) -> Result<()> {
-    let clusters = add_clusters(sandbox, "fleet", TARGET_SIZE, 1).await?;
+    let clusters = add_clusters(sandbox, "fleet", DIRECT_SIZE).await?;
     let mut spec = default_spec(sandbox).await?;
     spec["security"]["discovery"] = json!({"mode": Mode::Direct});
-    let (mesh, creation) = create(table, sandbox, spec, TARGET_SIZE * (TARGET_SIZE - 1)).await?;
+    let (mesh, creation) = create(table, sandbox, spec, DIRECT_SIZE * (DIRECT_SIZE - 1)).await?;
     depart(table, sandbox, &mesh, &clusters, &creation, Some(1.5)).await?;
     table.measure("peak memory of all four", memory(table, sandbox)?, None, " MiB");
     Ok(())

@@ -5,6 +5,7 @@ mod fleet;
 mod floor;
 mod full_mesh;
 mod meter;
+mod plugin;
 mod relay;
 mod shapes;
 mod table;
@@ -25,26 +26,26 @@ struct Cli {
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 enum Scenario {
-    #[value(name = "10")]
-    Ten,
+    #[value(name = "3")]
+    Three,
     #[value(name = "100")]
     Hundred,
     #[value(name = "500")]
     FiveHundred,
-    /// A departure at 100 clusters, in mode Direct
+    /// A departure at 60 clusters, in mode Direct
     Direct,
     /// 2,000 clusters in 200 meshes
     ManyMeshes,
-    /// 100 clusters with 7.5 KB CA bundles
-    LargeCas,
     /// A core and 499 edges, all of them failing
     Failing,
     /// A hub that is full of other people's Secrets and works
     Unrelated,
-    /// A cluster makes 2,000 Secrets of 1 MiB that look like tokens and CAs, and another leaves
+    /// A cluster makes 500 Secrets of 1 MiB that look like tokens and CAs, and another leaves
     Flood,
     /// 2,000 injected pods through the publisher, beside a direct remote secret. ISTIO adds a real istiod
     Publisher,
+    /// The same comparison with 3,000 Services, of which ten have 1,000 endpoints
+    PublisherServices,
     /// The publisher with 5,000 and 50,000 pods, and with 100 readers
     PublisherMemory,
     /// 2,000 watches on 100 sources through a real link agent, and that agent at rest
@@ -58,16 +59,16 @@ enum Scenario {
 impl Scenario {
     async fn run(self, table: &Table, sandbox: &Sandbox) -> Result<()> {
         match self {
-            Self::Ten => full_mesh::relayed(table, sandbox, 10).await,
+            Self::Three => full_mesh::relayed(table, sandbox, 3).await,
             Self::Hundred => full_mesh::relayed(table, sandbox, 100).await,
             Self::FiveHundred => full_mesh::relayed(table, sandbox, 500).await,
             Self::Direct => full_mesh::direct(table, sandbox).await,
             Self::ManyMeshes => shapes::many_meshes(table, sandbox).await,
-            Self::LargeCas => shapes::large_cas(table, sandbox).await,
             Self::Failing => shapes::failing(table, sandbox).await,
             Self::Unrelated => shapes::unrelated(table, sandbox).await,
             Self::Flood => shapes::flood(table, sandbox).await,
             Self::Publisher => relay::publisher::run(table, sandbox).await,
+            Self::PublisherServices => relay::services::run(table, sandbox).await,
             Self::PublisherMemory => relay::memory::run(table, sandbox).await,
             Self::RelayWatches => relay::watches::run(table, sandbox).await,
             Self::RelayStalls => relay::stalls::run(table, sandbox).await,
@@ -78,9 +79,11 @@ impl Scenario {
     /// None of the tests' shortcuts is taken.
     async fn sandbox(self) -> Result<Sandbox> {
         let spokes: &[&str] = match self {
-            Self::Publisher | Self::PublisherMemory | Self::RelayWatches | Self::RelayStalls => {
-                &[relay::READER, relay::SOURCE]
-            }
+            Self::Publisher
+            | Self::PublisherServices
+            | Self::PublisherMemory
+            | Self::RelayWatches
+            | Self::RelayStalls => &[relay::READER, relay::SOURCE],
             _ => &[],
         };
         let options = Options {

@@ -186,3 +186,8 @@ pub async fn patiently(what: &str, mut is_done: impl AsyncFnMut() -> Result<bool
     }
     Ok(())
 }
+
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}

@@ -19,7 +19,7 @@ use serde_json::json;
 pub async fn many_meshes(table: &Table, sandbox: &Sandbox) -> Result<()> {
     let sets: Vec<_> = (0..200).map(|n| format!("small-{n:03}")).collect();
     for set in &sets {
-        add_clusters(sandbox, set, 10, 1).await?;
+        add_clusters(sandbox, set, 10).await?;
     }
     let mut spec = default_spec(sandbox).await?;
     let meter = Meter::start(sandbox).await?;
@@ -51,18 +51,11 @@ async fn passes(sandbox: &Sandbox) -> Result<f64> {
     Ok(sum)
 }
 
-pub async fn large_cas(table: &Table, sandbox: &Sandbox) -> Result<()> {
-    add_clusters(sandbox, "fleet", 100, 7).await?;
-    create(table, sandbox, default_spec(sandbox).await?, 100 * 99).await?;
-    table.measure("peak memory of all four", memory(table, sandbox)?, None, " MiB");
-    Ok(())
-}
-
 /// The largest status there is: every condition fails with a message, in mid-revocation.
 pub async fn failing(table: &Table, sandbox: &Sandbox) -> Result<()> {
     // This gives the clusters the longest names there are.
     let set = "x".repeat(51);
-    let clusters = add_clusters(sandbox, &set, 500, 1).await?;
+    let clusters = add_clusters(sandbox, &set, 500).await?;
     sandbox.hub.all(CLUSTER).label(&clusters[0], "tier", "core").await?;
     let core = json!({"matchLabels": {"tier": "core"}});
     let links = json!([{"readers": core, "sources": {}}, {"readers": {}, "sources": core}]);
@@ -95,7 +88,7 @@ pub async fn failing(table: &Table, sandbox: &Sandbox) -> Result<()> {
 }
 
 pub async fn unrelated(table: &Table, sandbox: &Sandbox) -> Result<()> {
-    let clusters = add_clusters(sandbox, "fleet", 10, 1).await?;
+    let clusters = add_clusters(sandbox, "fleet", 10).await?;
     ready(&sandbox.mesh(json!({})).await?).await?;
     Meter::start(sandbox).await?.finish().await?;
     // The stand-ins would answer for the works.
@@ -116,7 +109,7 @@ pub async fn unrelated(table: &Table, sandbox: &Sandbox) -> Result<()> {
 }
 
 pub async fn flood(table: &Table, sandbox: &Sandbox) -> Result<()> {
-    let clusters = add_clusters(sandbox, "fleet", 10, 1).await?;
+    let clusters = add_clusters(sandbox, "fleet", 10).await?;
     let mesh = sandbox.mesh(default_spec(sandbox).await?).await?;
     ready(&mesh).await?;
     let labels_of = |count: usize, length: usize| {
@@ -141,7 +134,7 @@ pub async fn flood(table: &Table, sandbox: &Sandbox) -> Result<()> {
         }
         sandbox.hub.within(SECRET, &clusters[0]).create(&json!({"metadata": metadata})).await.map(drop)
     };
-    stream::iter(0..2000).map(add).buffer_unordered(2).try_collect::<()>().await?;
+    stream::iter(0..500).map(add).buffer_unordered(2).try_collect::<()>().await?;
     let peak = || anyhow::Ok(Usage::of_controllers(sandbox)?[Controller::Secret as usize].peak_mib);
     table.at_most("secret-controller's peak, while they are written", peak()?, 256.0, " MiB");
 

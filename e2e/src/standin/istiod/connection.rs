@@ -1,7 +1,7 @@
 //! HTTP/2 to the server that a kubeconfig names. kube's own client speaks only HTTP/1.1.
 
 use anyhow::{Context, Result, ensure};
-use http::{Request, Response, header};
+use http::{Request, Response, Version, header};
 use hyper::body::Incoming;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::{
@@ -21,6 +21,10 @@ pub struct Connection {
 
 impl Connection {
     pub async fn new(kubeconfig: &str) -> Result<Self> {
+        Self::speaking(kubeconfig, Version::HTTP_2).await
+    }
+
+    pub async fn speaking(kubeconfig: &str, version: Version) -> Result<Self> {
         let config =
             Config::from_custom_kubeconfig(Kubeconfig::from_yaml(kubeconfig)?, &Default::default()).await?;
         let mut connector =
@@ -28,9 +32,13 @@ impl Connection {
         if let Some(name) = config.tls_server_name.clone() {
             connector = connector.with_server_name_resolver(FixedServerNameResolver::new(name.try_into()?));
         }
+        let connector = match version {
+            Version::HTTP_2 => connector.enable_http2().build(),
+            _ => connector.enable_http1().build(),
+        };
         let document: Value = serde_saphyr::from_str(kubeconfig)?;
         Ok(Self {
-            client: Client::builder(TokioExecutor::new()).build(connector.enable_http2().build()),
+            client: Client::builder(TokioExecutor::new()).build(connector),
             server: config.cluster_url.to_string().trim_end_matches('/').into(),
             token: document["users"][0]["user"]["token"].as_str().context("no token")?.into(),
             for_publisher: String::new(),

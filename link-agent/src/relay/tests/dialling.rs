@@ -2,10 +2,9 @@
 
 use super::{
     PODS, assert_flows,
-    harness::{Protocol::Http2, Rig, Source, listen},
+    harness::{Protocol::Http2, Rig, Source, dialer_through, listen},
     status_of,
 };
-use mesh_common::https::dialer::Dialer;
 use std::time::Duration;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, copy_bidirectional},
@@ -16,7 +15,7 @@ use tokio::{
 async fn behind(proxy: &str) -> (Rig, Source, String) {
     let mut east = Source::start("token", Http2).await;
     let url = std::mem::replace(&mut east.access.endpoint.url, "https://east.test:6443".into());
-    let dialer = Dialer::new(proxy, "other.test").unwrap();
+    let dialer = dialer_through(proxy);
     let rig = Rig::start_with(dialer, Duration::from_secs(55), Http2, &[("east", &east.access)]).await;
     (rig, east, url.split('/').nth(2).unwrap().into())
 }

@@ -19,6 +19,7 @@ use hyper_util::{
 };
 use mesh_api::{ClusterName, Serial, link::Via};
 use mesh_common::https::dialer::{BoxError, Dialer};
+use mesh_common::https::verifier::Verifier;
 use mesh_common::https::{serve, tls::TlsAcceptor};
 use mesh_model::base::Certificates;
 use mesh_model::link_agent::{
@@ -147,7 +148,7 @@ pub struct Rig {
 
 impl Rig {
     pub async fn start(protocol: Protocol, sources: &[(&str, &Access)]) -> Self {
-        Self::start_with(Dialer::new("", "").unwrap(), Duration::from_secs(55), protocol, sources).await
+        Self::start_with(dialer_through(""), Duration::from_secs(55), protocol, sources).await
     }
 
     pub async fn start_with(
@@ -172,7 +173,7 @@ impl Rig {
         let name = FixedServerNameResolver::new(RELAY_SERVER_NAME.try_into().unwrap());
         let connector =
             HttpsConnectorBuilder::new().with_tls_config(tls).https_only().with_server_name_resolver(name);
-        let direct = Dialer::new("", "").unwrap();
+        let direct = dialer_through("");
         let connector = match protocol {
             Protocol::Http1 => connector.enable_http1().wrap_connector(direct),
             Protocol::Http2 => connector.enable_http2().wrap_connector(direct),
@@ -235,4 +236,9 @@ impl Rig {
         assert_eq!(response.status(), 200);
         (response.into_body(), feed)
     }
+}
+
+/// An empty `proxy` is none.
+pub fn dialer_through(proxy: &str) -> Dialer {
+    Dialer::through(proxy, Some("other.test"), Verifier::public().into_config().unwrap()).unwrap()
 }

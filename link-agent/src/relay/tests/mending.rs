@@ -2,13 +2,12 @@
 
 use super::{
     PODS, assert_flows,
-    harness::{PROTOCOLS, Protocol::Http2, Rig, Source, soon},
+    harness::{PROTOCOLS, Protocol::Http2, Rig, Source, dialer_through, soon},
 };
 use http::Response;
 use http_body_util::BodyExt;
 use hyper::body::Frame;
 use mesh_api::link::Failure;
-use mesh_common::https::dialer::Dialer;
 use mesh_model::link_agent::{outage::Pace, traffic::Flow};
 use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
@@ -22,7 +21,7 @@ fn flow(rig: &Rig) -> Option<Flow> {
 #[tokio::test]
 async fn a_silent_watch_is_ended_cleanly_and_the_next_has_another_connection() {
     for protocol in PROTOCOLS {
-        let (mut east, dialer) = (Source::start("token", protocol).await, Dialer::new("", "").unwrap());
+        let (mut east, dialer) = (Source::start("token", protocol).await, dialer_through(""));
         let rig = Rig::start_with(dialer, Duration::from_secs(1), protocol, &[("east", &east.access)]).await;
         let mut connections = Vec::new();
         for expected in [Flow::Faltering, Flow::Failing(Failure::Stalled)] {

@@ -1,11 +1,11 @@
 //! Sources that kubectl can use, though they are slow, throttled or partly unreachable.
 
-use super::harness::{Protocol::Http2, Source, listen, soon};
+use super::harness::{Protocol::Http2, Source, dialer_through, listen, soon};
 use crate::leader::source_reader::Readers;
 use http::Response;
 use hyper::body::Frame;
 use hyper_util::client::legacy::connect::{HttpConnector, dns::Name};
-use mesh_common::https::dialer::{self, Dialer};
+use mesh_common::https::dialer;
 use mesh_model::link_agent::outage::Pace;
 use std::{
     convert::Infallible,
@@ -25,8 +25,7 @@ const DEFAULT_PACE: Pace = Pace { interval: Duration::from_mins(1) };
 #[tokio::test]
 async fn a_probe_asks_again_when_told_to_and_waits_for_a_slow_list() {
     let mut east = Source::start("token", Http2).await;
-    let (readers, access) =
-        (Readers::new("mesh", Dialer::new("", "").unwrap(), DEFAULT_PACE), east.access.clone());
+    let (readers, access) = (Readers::new("mesh", dialer_through(""), DEFAULT_PACE), east.access.clone());
     let answer = async {
         east.next()
             .await

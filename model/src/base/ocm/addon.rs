@@ -1,6 +1,7 @@
 //! Our add-on in OCM: its entry on the hub, one for each cluster, and the configurations that those name.
 
-use crate::base::{Entries, Entry, View};
+use crate::base::{Certificates, Entries, Entry, View};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use mesh_api::ObjectKey;
 use mesh_api::ocm::addon::{
     AddOnDeploymentConfig, AddonStatus, CONFIG_RESOURCE, ClusterManagementAddOn, ConfigReference,
@@ -8,12 +9,15 @@ use mesh_api::ocm::addon::{
 };
 use std::sync::Arc;
 
+/// In bytes of base64. The CA goes into an environment variable, and Linux limits those to 128 KiB.
+const MAX_PROXY_CA: usize = 128 * 1024;
+
 /// Each is empty on a hub that lacks the kind.
 #[derive(Default)]
 pub struct Addons {
     pub on_hub: Option<Arc<Entry<HubAddon>>>,
     pub of_clusters: Entries<ClusterAddon>,
-    pub configs: Entries<DeploymentConfig>,
+    pub configs: Entries<AddonConfig>,
 }
 
 #[derive(PartialEq)]
@@ -31,6 +35,13 @@ pub struct ClusterAddon {
     /// The one that its status names, which the cluster can write too.
     pub reported_config: Option<ObjectKey>,
     pub status: AddonStatus,
+}
+
+#[derive(PartialEq)]
+pub struct AddonConfig {
+    pub spec: DeploymentConfig,
+    /// In PEM. `None` if there is none, or none that can be used.
+    pub proxy_ca: Option<String>,
 }
 
 /// Of several, the last counts, as in OCM.
@@ -68,10 +79,18 @@ impl View for ClusterAddon {
     }
 }
 
-impl View for DeploymentConfig {
+impl View for AddonConfig {
     type Object = AddOnDeploymentConfig;
 
     fn of(config: AddOnDeploymentConfig) -> Self {
-        config.spec
+        Self { proxy_ca: proxy_ca(&config.spec.pod.proxy_config.ca_bundle), spec: config.spec }
     }
+}
+
+fn proxy_ca(encoded: &str) -> Option<String> {
+    if encoded.len() > MAX_PROXY_CA {
+        return None;
+    }
+    let certificates = Certificates::from_pem(&BASE64_STANDARD.decode(encoded).ok()?)?;
+    (!certificates.is_empty()).then(|| certificates.to_pem())
 }

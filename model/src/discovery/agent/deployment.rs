@@ -1,7 +1,8 @@
 //! The Deployment of the link agent, and that of the publisher.
 
-use super::wanted::{AgentPod, proxy_ca};
+use super::wanted::AgentPod;
 use super::workload::{HEALTH_PORT, METRICS_PORT, Workload};
+use crate::base::ocm::addon::AddonConfig;
 use crate::work::{pods, replicas};
 use k8s_openapi::{
     api::{
@@ -52,7 +53,8 @@ impl PodSettings {
     /// These settings, with those of the cluster's AddOnDeploymentConfig over them.
     fn under(&self, pod: &AgentPod, container_id: &str) -> Self {
         let mut settings = self.clone();
-        let Some(config) = pod.config.as_ref().map(|config| &config.pod) else { return settings };
+        let Some(AddonConfig { spec, proxy_ca }) = pod.config.as_deref() else { return settings };
+        let config = &spec.pod;
         if let Some(placement) = config.node_placement.clone() {
             (settings.node_selector, settings.tolerations) = (placement.node_selector, placement.tolerations);
         }
@@ -64,15 +66,14 @@ impl PodSettings {
         }
         // Only the link agent dials anything outside its cluster.
         if container_id.ends_with(link::COMPONENT) && !config.proxy_config.https_proxy.is_empty() {
-            settings.use_proxy(&config.proxy_config);
+            settings.use_proxy(&config.proxy_config, proxy_ca.as_deref().unwrap_or_default());
         }
         settings
     }
 
-    fn use_proxy(&mut self, proxy: &ProxyConfig) {
-        let ca = proxy_ca(proxy).map(|ca| ca.to_pem()).unwrap_or_default();
+    fn use_proxy(&mut self, proxy: &ProxyConfig, ca: &str) {
         for (name, value) in
-            [("HTTPS_PROXY", &proxy.https_proxy), ("NO_PROXY", &proxy.no_proxy), (link::PROXY_CA, &ca)]
+            [("HTTPS_PROXY", &*proxy.https_proxy), ("NO_PROXY", &*proxy.no_proxy), (link::PROXY_CA, ca)]
         {
             self.env.retain(|variable| !variable.name.eq_ignore_ascii_case(name));
             if !value.is_empty() {

@@ -17,13 +17,11 @@ pub use wanted::{AgentPod, WantedPods};
 use crate::base::{Entry, Mesh, Observed, Work, check_applied};
 use crate::members::{Member, Pass};
 use crate::work::{WorkContent, Works, replicas};
-use jiff::SignedDuration;
 use k8s_openapi::api::apps::v1::Deployment;
 use mesh_api::link::{AGENT, AgentConfig};
 use mesh_api::names::is_dns_subdomain;
 use mesh_api::ocm::work::ResourceId;
 use mesh_api::{Finding, ObjectKey, labels};
-use std::time::Duration;
 
 /// This annotation of the link agent's work keeps the priority class that was last reported for istiod.
 const ISTIOD_PRIORITY: &str = "mesh.open-cluster-management.io/istiod-priority";
@@ -35,8 +33,6 @@ pub struct AgentSettings {
     pub pod: PodSettings,
     /// The port of each publisher's pods.
     pub publisher_port: u16,
-    /// How long a link agent keeps a source that the hub no longer lists, and has not said to have left.
-    pub restore_grace: Duration,
 }
 
 impl AgentSettings {
@@ -52,10 +48,6 @@ impl AgentSettings {
         }
         let revision = live?.meta.annotation(labels::REVISION).unwrap_or_default();
         Some((Pods::Unchanged(live?.view.as_ref()?.deployment?), revision.into()))
-    }
-
-    pub fn grace(&self) -> SignedDuration {
-        self.restore_grace.try_into().unwrap_or(SignedDuration::MAX)
     }
 
     pub fn parse_port(text: &str) -> Result<u16, &'static str> {
@@ -133,7 +125,7 @@ pub fn deliver(
         gateway_nodes: gateway_nodes(member),
         mode: pass.mode(),
         direct_secrets,
-        restore_grace_seconds: settings.restore_grace.as_secs(),
+        restore_grace_seconds: pass.memberships.delays.restore_grace.as_secs(),
         renew_key_after: state::renew_key_after(pass, member),
     };
     let spec = manifests::spec(&pass.mesh.spec.control_plane.namespace, &config, pods);

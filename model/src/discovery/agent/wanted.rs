@@ -8,12 +8,11 @@
 //! | The chart | Yes | Yes |
 
 use super::{AgentSettings, is_image};
-use crate::base::ocm::addon::Addons;
-use crate::base::{Certificates, Entry};
+use crate::base::Entry;
+use crate::base::ocm::addon::{AddonConfig, Addons};
 use crate::members::{Member, Pass};
 use crate::work::rollout;
-use base64::prelude::{BASE64_STANDARD, Engine};
-use mesh_api::ocm::addon::{self, DeploymentConfig, IMAGE_REGISTRIES, Mirror, PodConfig, ProxyConfig};
+use mesh_api::ocm::addon::{self, DeploymentConfig, IMAGE_REGISTRIES, Mirror, PodConfig};
 use mesh_api::records::ConfigRecord;
 use mesh_api::{ClusterName, Digest, Finding, ObjectKey, Reason, labels};
 use std::{
@@ -21,18 +20,16 @@ use std::{
     sync::Arc,
 };
 
-/// In bytes of base64. The CA goes into an environment variable, and Linux limits those to 128 KiB.
-const MAX_PROXY_CA: usize = 128 * 1024;
-
 #[derive(Clone)]
 pub struct AgentPod {
     pub image: String,
-    pub config: Option<Arc<DeploymentConfig>>,
+    pub config: Option<Arc<AddonConfig>>,
 }
 
 impl AgentPod {
     pub fn revision(&self) -> String {
-        match self.config.as_ref().map(|config| &config.pod).filter(|pod| **pod != PodConfig::default()) {
+        match self.config.as_ref().map(|config| &config.spec.pod).filter(|pod| **pod != PodConfig::default())
+        {
             Some(pod) => rollout::revision(&(&self.image, pod)),
             None => rollout::revision(&self.image),
         }
@@ -54,7 +51,10 @@ impl<'a> WantedPods<'a> {
             let own = own_config(pass, member, addons);
             let config = own.as_ref().map(|(key, _)| *key).or(default).map(|key| read_config(key, addons));
             let pod = config.transpose().and_then(|config| {
-                Ok(AgentPod { image: image(settings, member, config.as_deref())?, config })
+                Ok(AgentPod {
+                    image: image(settings, member, config.as_ref().map(|config| &config.spec))?,
+                    config,
+                })
             });
             by_cluster.insert(&member.name, pod);
             records.extend(own.map(|(_, record)| (member.name.clone(), record)));
@@ -102,7 +102,7 @@ fn own_config<'a>(pass: &Pass, member: &Member, addons: &'a Addons) -> Option<(&
     (addon_id.as_ref() != Some(&record.addon)).then(|| (key, record.clone()))
 }
 
-fn read_config(key: &ObjectKey, addons: &Addons) -> Result<Arc<DeploymentConfig>, Finding> {
+fn read_config(key: &ObjectKey, addons: &Addons) -> Result<Arc<AddonConfig>, Finding> {
     let invalid =
         |why: &str| Reason::InvalidAddonConfig.because(format!("its AddOnDeploymentConfig {key} {why}"));
     let entry: &Entry<_> = addons
@@ -110,18 +110,12 @@ fn read_config(key: &ObjectKey, addons: &Addons) -> Result<Arc<DeploymentConfig>
         .get(key)
         .ok_or_else(|| invalid("is missing; create it, or stop naming it in the add-on"))?;
     let config = entry.view.clone().ok_or_else(|| invalid("cannot be read; correct it"))?;
-    let proxy = &config.pod.proxy_config;
-    if !proxy.ca_bundle.is_empty() && proxy_ca(proxy).is_none() {
+    if !config.spec.pod.proxy_config.ca_bundle.is_empty() && config.proxy_ca.is_none() {
         return Err(invalid(
             "has no usable proxyConfig.caBundle; give just the proxy's CA, as PEM in base64",
         ));
     }
     Ok(config)
-}
-
-pub fn proxy_ca(proxy: &ProxyConfig) -> Option<Certificates> {
-    let encoded = Some(&proxy.ca_bundle).filter(|encoded| encoded.len() <= MAX_PROXY_CA)?;
-    Certificates::from_pem(&BASE64_STANDARD.decode(encoded).ok()?).filter(|all| !all.is_empty())
 }
 
 /// A cluster can write its annotations itself, so their image is only ever used on that cluster.

@@ -1,13 +1,13 @@
 //! The objects that the link agent and the publisher both have, around their pods.
 
-use crate::work::rbac::role_ref;
+use crate::work::rbac::{role_ref, service_account};
 use k8s_openapi::{
     api::{
         core::v1::{ConfigMap, ServiceAccount},
         networking::v1::{
             NetworkPolicy, NetworkPolicyIngressRule, NetworkPolicyPeer, NetworkPolicyPort, NetworkPolicySpec,
         },
-        rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, Subject},
+        rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding},
     },
     apimachinery::pkg::{
         apis::meta::v1::{LabelSelector, ObjectMeta},
@@ -54,12 +54,7 @@ impl Workload<'_> {
 
     /// Adds its account, with these rights in its namespace and those across the cluster.
     pub fn add_account(&self, spec: &mut WorkSpec, rules: Vec<PolicyRule>, cluster_rules: Vec<PolicyRule>) {
-        let subjects = Some(vec![Subject {
-            kind: "ServiceAccount".into(),
-            namespace: Some(self.namespace.into()),
-            name: self.name.into(),
-            api_group: None,
-        }]);
+        let subjects = Some(vec![service_account(self.namespace, self.name)]);
         add(spec, &ServiceAccount { metadata: self.metadata(), ..ServiceAccount::default() });
         add(spec, &Role { metadata: self.metadata(), rules: Some(rules) });
         add(

@@ -68,7 +68,7 @@ fn prefix(mesh: &MeshKey) -> String {
 
 impl<'a> Links<'a> {
     pub fn plan(&self) -> LinkWorks {
-        let Shared { pass, sources, grace, .. } = *self.shared;
+        let Shared { pass, sources, .. } = *self.shared;
         let mut works = LinkWorks::default();
         for (number, group) in self.groups(&mut works.timers) {
             let key = work_key(&pass.mesh.key, self.reader, number);
@@ -77,7 +77,7 @@ impl<'a> Links<'a> {
                 left.keys().any(|source| group.live.is_none_or(|live| !live.left.contains_key(source)));
             if group.parts.is_empty() {
                 // A work with nothing but departures goes once the link agent would have dropped those anyway.
-                let forget_at = left.values().max().and_then(|last| last.checked_add(grace).ok());
+                let forget_at = left.values().max().map(|last| pass.memberships.delays.grace_ends(*last));
                 if !has_new_departure && forget_at.is_none_or(|time| time <= pass.now) {
                     continue;
                 }

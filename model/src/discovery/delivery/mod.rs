@@ -50,7 +50,7 @@ pub fn plan(
     works: &mut Works,
 ) -> Delivered {
     let sources = source::all(pass, staged, &live.objects);
-    let shared = Shared::new(pass, live, &sources, wanted.settings.grace());
+    let shared = Shared::new(pass, live, &sources);
     let readers: Vec<_> =
         pass.members().iter().map(|member| Reader::new(pass, member, live, wanted)).collect();
     let health = Health::of(pass, &readers, &sources);

@@ -4,7 +4,6 @@ use super::source::{self, Source};
 use crate::base::{Live, Work};
 use crate::discovery::pacing::Bursts;
 use crate::members::Pass;
-use jiff::SignedDuration;
 use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use mesh_api::link::LINKS;
 use mesh_api::ocm::work::Manifest;
@@ -21,19 +20,12 @@ pub struct Shared<'a> {
     pub bursts: Bursts,
     /// The sources, by digest, that are members or are known to have left.
     pub known_sources: HashSet<Digest>,
-    /// After this the link agent drops an unlisted source anyway.
-    pub grace: SignedDuration,
     /// Each group's Secret of links without its data is shared, since a new mesh of 500 clusters writes 21,000.
     secrets: RefCell<HashMap<u16, Manifest>>,
 }
 
 impl<'a> Shared<'a> {
-    pub fn new(
-        pass: &'a Pass<'a>,
-        live: &'a Live<Work>,
-        sources: &'a [Source<'a>],
-        grace: SignedDuration,
-    ) -> Self {
+    pub fn new(pass: &'a Pass<'a>, live: &'a Live<Work>, sources: &'a [Source<'a>]) -> Self {
         let (roster, excluded) = (pass.roster(), pass.membership.excluded.iter().map(|(name, _)| name));
         let known_sources =
             roster.clusters.keys().chain(roster.left.keys()).chain(excluded).map(Digest::of).collect();
@@ -43,7 +35,6 @@ impl<'a> Shared<'a> {
             sources,
             bursts: source::bursts(sources, pass.now),
             known_sources,
-            grace,
             secrets: RefCell::default(),
         }
     }

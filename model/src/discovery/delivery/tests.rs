@@ -83,6 +83,7 @@ fn a_source_without_a_token_stays_listed_and_one_that_left_is_said_to_have() {
 #[test]
 fn a_work_that_only_names_leavers_goes_after_the_grace() {
     let mut fixture = relayed(&["a", "b"]);
+    fixture.settings.delays.restore_grace = std::time::Duration::from_hours(1);
     fixture.leave("b");
     for (seconds, exists) in [(0, true), (3500, true), (100, false)] {
         fixture.advance(seconds);

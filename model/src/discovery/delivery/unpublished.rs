@@ -4,6 +4,7 @@
 //! since that would cut a reader whose only fault is to be offline.
 
 use super::{advice::explain, reader::Reader, source::Source};
+use crate::base::wording::some_of;
 use crate::discovery::mode_change::{ReaderPhase, has_relayed_rights};
 use crate::members::Pass;
 use mesh_api::{Finding, Reason};
@@ -88,12 +89,6 @@ impl<'a> Unpublished<'a> {
             };
             format!("{} ({why})", reader.member.name)
         };
-        let named: Vec<_> = self.awaited.iter().take(READERS_NAMED).map(describe).collect();
-        let more = self.awaited.len() - named.len();
-        format!(
-            "waiting for {}{}",
-            named.join(", "),
-            if more > 0 { format!(" and {more} more") } else { String::new() }
-        )
+        format!("waiting for {}", some_of(self.awaited.iter().map(describe), READERS_NAMED))
     }
 }

@@ -4,7 +4,7 @@ use super::reader_role::{self, RoleSettings};
 use crate::base::{
     Desired, Entry, Mesh, Presence, Work, Written, check_applied, ocm::work::WorkBody, waiting_for_agent,
 };
-use crate::work::rbac::role_ref;
+use crate::work::rbac::{role_ref, service_account};
 use k8s_openapi::{
     api::rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, Subject},
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
@@ -151,13 +151,7 @@ impl Grant<'_> {
     }
 
     fn subjects<'a>(&self, accounts: impl IntoIterator<Item = &'a String>) -> Option<Vec<Subject>> {
-        let subjects = accounts.into_iter().map(|account| Subject {
-            kind: "ServiceAccount".into(),
-            namespace: Some(self.namespace.clone()),
-            name: account.clone(),
-            api_group: None,
-        });
-        Some(subjects.collect())
+        Some(accounts.into_iter().map(|account| service_account(&self.namespace, account)).collect())
     }
 }
 

@@ -4,7 +4,8 @@
 //! delays keep a token from a cluster that must not have it. [`Delay`] lists both kinds.
 //!
 //! Apart from those delays, the token has to be staged, which in a revocation waits for its [handover](super::revocation),
-//! and the reader has to have a link agent's work or an image for one.
+//! and the reader has to have a link agent's work or an image for one. The waits on the cluster itself are in
+//! `link_agent::remote`.
 
 mod bursts;
 mod throttle;

@@ -5,6 +5,7 @@
 
 use crate::base::{Certificates, Entry, Observed, Work, https_url::HttpsUrl};
 use crate::members::Member;
+use crate::work::load_balancer;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use mesh_api::link::PublisherAddress;
 use mesh_api::names::is_dns_subdomain;
@@ -12,9 +13,7 @@ use mesh_api::publisher::NAME;
 use mesh_api::{Finding, Reason, labels};
 use std::net::{IpAddr, SocketAddr};
 
-// The names of the feedback values.
 pub const CERTIFICATE_FEEDBACK: &str = "certificate";
-pub const HOST_FEEDBACK: [&str; 2] = ["ip", "hostname"];
 
 const LAST_URL: &str = "mesh.open-cluster-management.io/url";
 const LAST_CERTIFICATE: &str = "mesh.open-cluster-management.io/certificate";
@@ -88,7 +87,7 @@ impl Address {
 }
 
 fn load_balancer_url(service: &Observed) -> Option<String> {
-    let host = HOST_FEEDBACK.into_iter().find_map(|field| service.value(field))?;
+    let host = load_balancer::host(service)?;
     match host.parse::<IpAddr>() {
         Ok(ip) => Some(format!("https://{}", SocketAddr::new(ip, 443))),
         Err(_) => is_dns_subdomain(host).then(|| format!("https://{host}")),

@@ -1,12 +1,12 @@
 //! What the publisher's work contains.
 
-use super::address::{CERTIFICATE_FEEDBACK, HOST_FEEDBACK};
+use super::address::CERTIFICATE_FEEDBACK;
 use crate::discovery::agent::{
     Pods,
     workload::{Workload, add},
 };
 use crate::members::settings::Settings;
-use crate::work::rbac::rule;
+use crate::work::{load_balancer, rbac::rule};
 use k8s_openapi::{
     api::{
         core::v1::{Secret, Service, ServicePort, ServiceSpec},
@@ -43,8 +43,8 @@ pub fn spec(namespace: &str, settings: &Settings, port: u16, has_own_address: bo
         secret.feed_back(CERTIFICATE_FEEDBACK, r".data.tls\.crt");
     }
     let service = add(&mut spec, &service(&publisher, (*settings.publisher).clone()));
-    for field in HOST_FEEDBACK.into_iter().filter(|_| settings.publisher.is_load_balanced()) {
-        service.feed_back(field, &format!(".status.loadBalancer.ingress[*].{field}"));
+    if settings.publisher.is_load_balanced() {
+        load_balancer::ask_for_host(service);
     }
     // An API server and a load balancer are no pods, so no selector could name them.
     add(&mut spec, &publisher.network_policy(None));

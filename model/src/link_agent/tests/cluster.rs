@@ -188,7 +188,7 @@ impl Cluster {
             Write::Update(_, secret) => format!("update {}", self.store(secret)),
             Write::Amend(live, amendment) => {
                 let name = &live.meta.key.name;
-                crate::fixture::merge_patch(self.secrets.get_mut(name).unwrap(), amendment.to_patch());
+                json_patch::merge(self.secrets.get_mut(name).unwrap(), &amendment.to_patch());
                 format!("amend {name}")
             }
             Write::Delete(live) if live.meta.has_finalizers => {

@@ -1,5 +1,6 @@
 //! What follows from an edit, besides what it adds and withdraws.
 
+use crate::base::wording::some_of;
 use crate::members::{Member, Membership};
 use mesh_api::{MeshSpec, Mode};
 
@@ -13,9 +14,9 @@ pub fn of(before: Option<&Membership>, after: &Membership) -> Vec<String> {
         let is_changed =
             |member: &&Member| before.member(&member.name).is_some_and(|was| differs(was, member));
         let names: Vec<&str> = after.members.iter().filter(is_changed).map(|member| &*member.name).collect();
-        let (named, more) = names.split_at(names.len().min(CLUSTERS_NAMED));
-        let more = if more.is_empty() { String::new() } else { format!(" and {} more", more.len()) };
-        all.extend((!named.is_empty()).then(|| format!("{what} {}{more}", named.join(", "))));
+        if !names.is_empty() {
+            all.push(format!("{what} {}", some_of(names, CLUSTERS_NAMED)));
+        }
     };
     let has_new_domain = old.control_plane.trust_domain() != new.control_plane.trust_domain();
     changed("Installs Istio on", &|was, is| was.settings.istio.is_none() && is.terms.gets_istio(new));

@@ -1,6 +1,7 @@
 //! Changes and their amounts, in the words that users read.
 
 use super::change::Change;
+use crate::base::wording::{counted, some_of};
 use crate::members::terms;
 use mesh_api::roster::{Amount, Cause, Roster};
 use mesh_api::{Finding, Reason};
@@ -45,13 +46,10 @@ fn setting(field: &str, change: &Change, before: &Roster) -> String {
     let (Change::Share(clusters, ..) | Change::OperatorRemoved(clusters)) = change else {
         return String::new();
     };
-    match &clusters[..] {
-        [only] if before.clusters.len() > 1 => format!("the {field} of cluster {only}"),
-        [first, others @ ..] if clusters.len() < before.clusters.len() => {
-            format!("the {field} of cluster {first} and {} more", others.len())
-        }
-        _ => format!("spec.{field}"),
+    if clusters.is_empty() || clusters.len() >= before.clusters.len() {
+        return format!("spec.{field}");
     }
+    format!("the {field} of cluster {}", some_of(clusters, 1))
 }
 
 fn unshared(change: &Change, before: &Roster) -> String {
@@ -59,12 +57,7 @@ fn unshared(change: &Change, before: &Roster) -> String {
     let Some(before) = clusters.first().and_then(|cluster| before.share_of(cluster)) else {
         return "hides every namespace that it does not list".into();
     };
-    let mut gone = before.namespaces.difference(&after.namespaces).map(String::as_str);
-    let named = gone.by_ref().take(NAMESPACES_NAMED).collect::<Vec<_>>().join(", ");
-    match gone.count() {
-        0 => format!("no longer lists {named}"),
-        more => format!("no longer lists {named} and {more} more"),
-    }
+    format!("no longer lists {}", some_of(before.namespaces.difference(&after.namespaces), NAMESPACES_NAMED))
 }
 
 fn changed_labels(change: &Change, before: &Roster) -> String {
@@ -84,12 +77,13 @@ pub fn count(amount: Amount) -> String {
         (amount.operators, "operator"),
         (amount.gateways, "gateway"),
     ];
-    let counted = |(number, kind)| match number {
-        0 => None,
-        1 => Some(format!("1 {kind}")),
-        _ => Some(format!("{number} {kind}s")),
-    };
-    let shares = counted((amount.shares, "cluster")).map(|clusters| format!("namespaces of {clusters}"));
-    let parts: Vec<_> = kinds.into_iter().filter_map(counted).chain(shares).collect();
+    let mut parts: Vec<_> = kinds
+        .into_iter()
+        .filter(|(number, _)| *number > 0)
+        .map(|(number, kind)| counted(number, kind))
+        .collect();
+    if amount.shares > 0 {
+        parts.push(format!("namespaces of {}", counted(amount.shares, "cluster")));
+    }
     if parts.is_empty() { "nothing".into() } else { parts.join(", ") }
 }

@@ -5,7 +5,7 @@
 
 use super::{
     IstioSettings,
-    gateway_manifests::{self, ADDRESS_FEEDBACK, Inputs, NAME, REVISION_FEEDBACK, TYPE_FEEDBACK},
+    gateway_manifests::{self, Inputs, NAME, REVISION_FEEDBACK, TYPE_FEEDBACK},
     installation::Istiod,
 };
 use crate::base::{
@@ -13,7 +13,7 @@ use crate::base::{
 };
 use crate::discovery::agent::{self, AgentState};
 use crate::members::{Member, Pass};
-use crate::work::{WorkContent, Works, replicas, rollout};
+use crate::work::{WorkContent, Works, load_balancer, replicas, rollout};
 use k8s_openapi::api::{apps::v1::Deployment, core::v1::Service};
 use mesh_api::istio::Gateway;
 use mesh_api::ocm::work::ResourceId;
@@ -55,10 +55,6 @@ pub fn withdraw(mesh: &MeshKey, pods: &Entry<Work>, works: &mut Works) {
 fn is_refused_by_a_silent_webhook(work: &Entry<Work>) -> bool {
     let progress = work.view.as_ref().map(|work| &work.progress);
     matches!(progress, Some(Progress::Failed(refusal)) if refusal.cause == RefusalKind::WebhookDown)
-}
-
-fn is_load_balanced(service: &Observed) -> bool {
-    ADDRESS_FEEDBACK.iter().any(|field| service.value(field).is_some())
 }
 
 fn service_key(mesh: &MeshKey, cluster: &str) -> ObjectKey {
@@ -136,16 +132,15 @@ impl<'a> EastWest<'a> {
         self.check_address()
     }
 
-    /// For a gateway that keeps what it has, whether it passes only what is shared now.
+    /// For a gateway that keeps what it has, whether it passes just what is shared now.
     pub fn check_share(&self) -> Result<(), Finding> {
-        match self.member.settings.share.as_ref().zip(self.live.get(&self.pods)) {
-            Some((share, work)) if work.meta.annotation(SHARE) != Some(&rollout::revision(share)) => {
-                Err(Reason::ShareNotEnforced.because(
-                    "its gateway follows spec.share with its turn in the rollout of Istio; see Progressing",
-                ))
-            }
-            _ => Ok(()),
+        let wanted = self.member.settings.share.as_ref().map(rollout::revision);
+        if self.live.get(&self.pods).is_some_and(|work| work.meta.annotation(SHARE) != wanted.as_deref()) {
+            return Err(Reason::ShareNotEnforced.because(
+                "its gateway follows spec.share with its turn in the rollout of Istio; see Progressing",
+            ));
         }
+        Ok(())
     }
 
     fn is_announced(&self) -> bool {
@@ -173,7 +168,7 @@ impl<'a> EastWest<'a> {
         let has_own_address =
             self.observed::<Service>(&self.service).is_ok_and(|service| match service.value(TYPE_FEEDBACK) {
                 Some("NodePort") => self.nodes_have_addresses(settings) != Some(false),
-                _ => is_load_balanced(service),
+                _ => load_balancer::host(service).is_some(),
             });
         if has_own_address {
             return Ok(());
@@ -266,7 +261,7 @@ impl<'a> EastWest<'a> {
 
     fn check_address(&self) -> Result<(), Finding> {
         let service = self.observed::<Service>(&self.service)?;
-        if is_load_balanced(service)
+        if load_balancer::host(service).is_some()
             || service.value(TYPE_FEEDBACK).is_some_and(|type_| type_ != "LoadBalancer")
         {
             return Ok(());

@@ -1,7 +1,7 @@
 //! What the gateway's two works contain. Its name and labels are ours alone, so it takes no user's pod or Gateway.
 
 use super::{IstioSettings, proxy::Proxy};
-use crate::work::{pods, replicas};
+use crate::work::{load_balancer, pods, replicas};
 use k8s_openapi::{
     api::{
         apps::v1::{Deployment, DeploymentSpec},
@@ -31,7 +31,6 @@ const INJECTED_BY: &str = "mesh.open-cluster-management.io/injected-by";
 // The names of the feedback values.
 pub const REVISION_FEEDBACK: &str = "revision";
 pub const TYPE_FEEDBACK: &str = "type";
-pub const ADDRESS_FEEDBACK: [&str; 2] = ["ip", "hostname"];
 
 pub struct Inputs<'a> {
     pub namespace: &'a str,
@@ -134,9 +133,7 @@ pub fn service(inputs: &Inputs, address: Option<(&str, u64)>) -> WorkSpec {
     let config = spec
         .add(&service, Strategy::ServerSideApply, Ownership::Owned)
         .feed_back(TYPE_FEEDBACK, ".spec.type");
-    for field in ADDRESS_FEEDBACK {
-        config.feed_back(field, &format!(".status.loadBalancer.ingress[*].{field}"));
-    }
+    load_balancer::ask_for_host(config);
     spec
 }
 

@@ -30,6 +30,11 @@ pub struct Seen<'a> {
 pub enum Step {
     Rest,
     WaitUntil(Timestamp),
+    Write(Write),
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Write {
     Create,
     SetStatus(StatusPatch),
     Delete,
@@ -61,13 +66,17 @@ pub fn next(seen: &Seen, now: Timestamp) -> Step {
     }
     let Some(entry) = seen.addon else {
         let is_ours_to_make = seen.on_hub.is_some_and(|addon| !addon.is_placed);
-        return if is_ours_to_make && !seen.members.is_empty() { Step::Create } else { Step::Rest };
+        return if is_ours_to_make && !seen.members.is_empty() {
+            Step::Write(Write::Create)
+        } else {
+            Step::Rest
+        };
     };
     let Some(addon) = entry.view.as_ref().filter(|_| !entry.meta.deleting) else { return Step::Rest };
     // An add-on that names a configuration has a person's work in it.
     let is_ours = entry.meta.label(labels::MANAGED_BY) == Some(labels::PRODUCT) && addon.config.is_none();
     if seen.members.is_empty() && is_ours {
-        return Step::Delete;
+        return Step::Write(Write::Delete);
     }
     let patch = patch(&addon.status, verdict(seen.members, worst.copied()), cluster.offline, now);
     let AddonStatus { conditions, health_check, supported_configs, .. } = &addon.status;
@@ -75,7 +84,7 @@ pub fn next(seen: &Seen, now: Timestamp) -> Step {
         == (&patch.conditions, &patch.health_check, &patch.supported_configs)
     {
         true => Step::Rest,
-        false => Step::SetStatus(patch),
+        false => Step::Write(Write::SetStatus(patch)),
     }
 }
 

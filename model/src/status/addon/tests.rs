@@ -53,7 +53,7 @@ impl Case {
 
     /// Stores the status, checks that nothing more is due, and returns each condition as a line.
     fn settle(&mut self) -> Vec<String> {
-        let Step::SetStatus(patch) = self.step() else { panic!("{:?}", self.step()) };
+        let Step::Write(Write::SetStatus(patch)) = self.step() else { panic!("{:?}", self.step()) };
         self.addon.as_mut().unwrap()["status"] = json!(patch);
         self.seconds_later += 1;
         assert_eq!(self.step(), Step::Rest);
@@ -89,7 +89,7 @@ fn what_ocm_says_of_an_offline_cluster_stays_as_do_its_other_conditions() {
 #[test]
 fn an_add_on_is_made_only_where_ocm_would_not_delete_it_again() {
     let missing = || Case { addon: None, ..Case::new(&[("one", Reason::Ready)]) };
-    assert_eq!(missing().step(), Step::Create);
+    assert_eq!(missing().step(), Step::Write(Write::Create));
     let placed = json!({"metadata": {}, "spec": {"installStrategy": {"type": "Placements"}}});
     let going = json!({"metadata": {"deletionTimestamp": "2027-01-01T00:00:00Z"}, "spec": {"hubAcceptsClient": true}});
     for case in [
@@ -104,7 +104,7 @@ fn an_add_on_is_made_only_where_ocm_would_not_delete_it_again() {
 
 #[test]
 fn only_an_add_on_that_nobody_else_made_or_configured_is_deleted() {
-    assert_eq!(Case::new(&[]).step(), Step::Delete);
+    assert_eq!(Case::new(&[]).step(), Step::Write(Write::Delete));
     let mut theirs = Case { addon: Some(json!({"metadata": {}, "spec": {}})), ..Case::new(&[]) };
     let mut configured = Case::new(&[]);
     configured.addon.as_mut().unwrap()["spec"]["configs"] =

@@ -1,4 +1,4 @@
-//! A mesh's MeshMembers. They follow from manifestwork-controller's report, and nothing follows from them.
+//! A mesh's MeshMembers. They follow from manifestwork-controller's report, and only the clusters' add-ons follow from them.
 
 use super::printable;
 use crate::base::{Body, Changes, Desired, Live, Managed, Meta, Owner, View, Writes};

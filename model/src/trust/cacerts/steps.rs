@@ -4,8 +4,9 @@
 //! |---|---|
 //! | `Direct` | `Create`, then a `Write` step until `cacerts` is current, then a `Rest` step |
 //! | `Relayed` | `KeepSealed`, then `SealedOwned`. The link agent writes `cacerts` |
-//! | The cluster leaves, and its istiod uses the CA or the mesh installed Istio there | `cacerts` stays. The work lets go of it first if need be, in `Orphan` or `SealedOrphaned` |
+//! | The cluster leaves, and its istiod uses the CA or the mesh installed Istio there | `cacerts` stays. The work lets go of it first if need be, in `Orphan` or `SealedOrphaned`. In `Relayed`, the CronJob of `trust::own_root` later replaces it |
 //! | The cluster leaves, and nothing uses the CA | `cacerts` goes with the work, which in `Direct` takes it first, in `Adopt` |
+//! | The mesh is deleted with `deletionPolicy: Orphan` | None. The work lets go of all that it has |
 //!
 //! A `cacerts` that is the user's always stays, and in `Relayed` its cluster is sent no key.
 
@@ -175,7 +176,8 @@ impl Cacerts<'_> {
         }
     }
 
-    /// The link agent has made the sealed Secret the owner of a `cacerts` that nothing uses, and unless it is behind or gone, of no other.
+    /// An unused `cacerts` is owned by the sealed Secret, and goes with it. One in use may be owned too, if the link
+    /// agent is behind or gone.
     fn leave_sealed(&self, step: CacertsStep) -> Next {
         match step {
             SealedOrphaned if self.is_applied() => Next::Delete,

@@ -164,9 +164,7 @@ fn was_in_a_work(pass: &Pass, secret: &Entry<Issued>) -> bool {
     let exposed = (pass.mesh.status.discovery.as_ref().zip(member_of(pass, secret)))
         .and_then(|(record, member)| record.exposed_cas.get(&member.name));
     match (exposed, secret.view.as_deref()) {
-        (Some(exposed), Some(Issued(Ok(authority)))) => {
-            format!("{:.16}", authority.chain.sha256()) == *exposed
-        }
+        (Some(exposed), Some(Issued(Ok(authority)))) => authority.chain.sha256().starts_with(exposed),
         _ => false,
     }
 }

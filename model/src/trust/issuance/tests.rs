@@ -74,8 +74,15 @@ fn accepting_a_root_has_older_cas_issued_again_once() {
 
 #[test]
 fn a_root_near_its_end_is_a_warning() {
-    let fixture = issued_by(&Ca::root(2030));
+    let mut fixture = issued_by(&Ca::root(2030));
     assert_finding(&fixture.says(ConditionType::SecretsReady), Reason::RootExpiring, "2030-02-01");
+    // A warning that every controller repeats does not hide it.
+    let unused = json!({"clusterSelector": {"matchLabels": {"tier": "none"}}});
+    for spec in [json!({"overrides": [unused]}), json!({"suspend": true})] {
+        fixture.patch_mesh(json!({"spec": spec}));
+        fixture.converge();
+        assert_eq!(fixture.says(ConditionType::Ready).reason, Reason::RootExpiring);
+    }
 }
 
 #[test]

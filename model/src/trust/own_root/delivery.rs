@@ -6,11 +6,11 @@ use crate::discovery::agent::{AgentImages, AgentSettings};
 use crate::members::{Member, Pass};
 use crate::work::{
     WorkContent, Works, pods,
-    rbac::{role_ref, rule},
+    rbac::{role_ref, rule, service_account},
 };
 use k8s_openapi::api::batch::v1::{CronJob, CronJobSpec, JobSpec, JobTemplateSpec};
 use k8s_openapi::api::core::v1::{ConfigMap, PodSpec, PodTemplateSpec, ServiceAccount};
-use k8s_openapi::api::rbac::v1::{PolicyRule, Role, RoleBinding, Subject};
+use k8s_openapi::api::rbac::v1::{PolicyRule, Role, RoleBinding};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use mesh_api::link::{self, CACERTS, SEALED_CA};
 use mesh_api::ocm::work::{Ownership, Strategy, WorkSpec};
@@ -68,12 +68,7 @@ fn spec(pass: &Pass, pod: PodSpec) -> WorkSpec {
         ])),
         ..ObjectMeta::default()
     };
-    let account = Subject {
-        kind: "ServiceAccount".into(),
-        namespace: Some(namespace.clone()),
-        name: NAME.into(),
-        api_group: None,
-    };
+    let account = service_account(namespace, NAME);
     let binding =
         RoleBinding { metadata: metadata(), role_ref: role_ref("Role", NAME), subjects: Some(vec![account]) };
     let timing = Timing::of(&pass.mesh.spec.security.trust);
@@ -114,10 +109,7 @@ fn cron_job(timing: Timing, mut pod: PodSpec) -> CronJobSpec {
         container.args =
             Some(vec![COMPONENT.into(), format!("--soak={soak}s"), format!("--period={minutes}m")]);
     }
-    let labels = pods::without_sidecar(labels::from_pairs([
-        ("app.kubernetes.io/name", labels::PRODUCT),
-        (labels::COMPONENT, COMPONENT),
-    ]));
+    let labels = pods::without_sidecar(labels::of_pods(COMPONENT));
     let job = JobSpec {
         template: PodTemplateSpec {
             metadata: Some(ObjectMeta { labels: Some(labels), ..ObjectMeta::default() }),

@@ -97,9 +97,7 @@ impl<T: Clone + Serialize + DeserializeOwned> Rollout<T> {
         let mut report = turns.report(component, phase);
 
         let record = match turns.has_proved() && pass.mesh.spec.check_overrides().is_ok() {
-            true => {
-                last_good::record(&pass.mesh.spec, component, base, candidates, |it| turns.good_revision(it))
-            }
+            true => last_good::record(&pass.mesh.spec, component, base, candidates, turns.good_revisions()),
             false => RolloutRecord { updating: turns.record(), ..before.clone() },
         };
         if record != RolloutRecord::default() {

@@ -1,6 +1,7 @@
 //! The condition `Progressing`, which the three kinds of rollout share.
 
 use super::{Component, Phase, turns::Turns};
+use crate::base::wording::some_of;
 use crate::status::Report;
 use mesh_api::{ConditionType, Finding, Reason};
 
@@ -25,10 +26,7 @@ impl Turns<'_> {
         let mut names: Vec<&str> =
             self.updating.iter().map(|(candidate, _)| &*candidate.member.name).collect();
         names.sort();
-        let mut updating = names[..names.len().min(CLUSTERS_NAMED)].join(", ");
-        if names.len() > CLUSTERS_NAMED {
-            updating.push_str(&format!(" and {} more", names.len() - CLUSTERS_NAMED));
-        }
+        let updating = some_of(names, CLUSTERS_NAMED);
         Some(match phase {
             Phase::Done => return None,
             Phase::Repairing => {

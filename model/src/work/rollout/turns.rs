@@ -174,9 +174,12 @@ impl<'a> Turns<'a> {
         self.behind.is_empty() && self.updating.is_empty() && healthy * 2 > self.updated.len()
     }
 
-    /// Settings that no cluster has been healthy with, as when all of theirs are offline, are not proved.
-    pub(super) fn good_revision(&self, candidate: &Candidate) -> String {
-        match self.updated.iter().any(|other| other.wanted == candidate.wanted && other.health.is_ok()) {
+    /// Gives the revision that is now the last good one for a cluster. Settings that no cluster has been healthy with,
+    /// as when all of theirs are offline, are not proved.
+    pub(super) fn good_revisions(&self) -> impl Fn(&Candidate) -> String {
+        let healthy = self.updated.iter().filter(|candidate| candidate.health.is_ok());
+        let proved: HashSet<_> = healthy.map(|candidate| &candidate.wanted).collect();
+        move |candidate| match proved.contains(&candidate.wanted) {
             true => candidate.wanted.clone(),
             false => self.last_good.map(|good| good.of(candidate).clone()).unwrap_or_default(),
         }

@@ -1,7 +1,7 @@
-//! The publisher's memory, with many pods and with many readers. And a large list, through the relay and past it.
+//! The publisher's memory, with many pods and with many readers.
 
 use super::{
-    Link, SOURCE,
+    Link, SOURCE, compare,
     readers::{self, PATHS, Readers},
     workloads::{self, NAMESPACE, REPLICAS},
 };
@@ -14,10 +14,9 @@ use mesh_e2e::{Sandbox, kinds::POD};
 use tokio::time::Instant;
 
 const READERS: usize = 100;
-const ROUNDS: usize = 7;
 
 pub async fn run(table: &Table, sandbox: &Sandbox) -> Result<()> {
-    let (link, source) = (Link::start(sandbox).await?, sandbox.spoke(SOURCE)?);
+    let (mut link, source) = (Link::start(sandbox).await?, sandbox.spoke(SOURCE)?);
     let publisher = sandbox.publishers(SOURCE)?.ready_pods(2).await?.remove(0);
     let peak_with = async |pods: f64| {
         patiently("every pod", async || {
@@ -35,17 +34,7 @@ pub async fn run(table: &Table, sandbox: &Sandbox) -> Result<()> {
     let alone = peak_with(50_000.0).await?;
     table.at_most("45,000 more, without status: the publisher's peak", alone, 160.0, " MiB");
 
-    let (relayed, past) = (link.through_the_relay(SOURCE).await?, link.through_the_service_proxy().await?);
-    let mut ratios = Vec::new();
-    for _ in 0..ROUNDS {
-        let began = Instant::now();
-        readers::sync(&past).await?;
-        let without = began.elapsed();
-        readers::sync(&relayed).await?;
-        ratios.push((began.elapsed() - without).div_duration_f64(without));
-    }
-    ratios.sort_by(f64::total_cmp);
-    table.at_most("listing them through the relay, over past it", ratios[ROUNDS / 2], 1.2, "×");
+    compare::sync(table, &mut link).await?;
     table.at_most("the link agent's peak", Usage::of(link.agent.pid())?.peak_mib, 32.0, " MiB");
 
     // Half of them read, and the others take nothing. All come at once, as after a restart.

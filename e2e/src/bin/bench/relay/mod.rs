@@ -1,15 +1,18 @@
 //! A real link agent on one cluster, and a real publisher and API server as its source. All requests go to the replica that
 //! leads, and so also probes.
 
+mod compare;
 pub mod memory;
 pub mod publisher;
 mod readers;
+pub mod services;
 pub mod stalls;
 pub mod watches;
 mod workloads;
 
 use crate::{fleet::ready, meter::patiently};
 use anyhow::{Context, Result};
+use http::Version;
 use mesh_api::publisher::{NAME, proxy_path};
 use mesh_e2e::{
     Sandbox,
@@ -31,6 +34,8 @@ struct Link<'a> {
     agent: Arc<Pod>,
     /// The remote secret's kubeconfig.
     relayed: Value,
+    /// What a reader speaks to the relay, and to the API server.
+    protocol: Version,
     sandbox: &'a Sandbox,
 }
 
@@ -49,7 +54,13 @@ impl<'a> Link<'a> {
         })
         .await?;
         let relayed = mesh.remote_secrets(READER).await?.remove(SOURCE).context("no remote secret")?;
-        Ok(Self { mesh, agent, relayed: serde_saphyr::from_str(&relayed)?, sandbox })
+        Ok(Self {
+            mesh,
+            agent,
+            relayed: serde_saphyr::from_str(&relayed)?,
+            protocol: Version::HTTP_2,
+            sandbox,
+        })
     }
 
     /// It leaves out the stand-in Service, which a real cluster has in its kernel.
@@ -57,12 +68,16 @@ impl<'a> Link<'a> {
         let mut kubeconfig = self.relayed.clone();
         let server = format!("https://127.0.0.1:{}/clusters/{source}", self.agent.port);
         kubeconfig["clusters"][0]["cluster"]["server"] = server.into();
-        Connection::new(&kubeconfig.to_string()).await
+        Connection::speaking(&kubeconfig.to_string(), self.protocol).await
     }
 
     /// As a direct remote secret does.
     async fn at_the_api_server(&self) -> Result<Connection> {
-        Connection::new(&std::fs::read_to_string(&self.sandbox.spoke(SOURCE)?.kubeconfig)?).await
+        Connection::speaking(
+            &std::fs::read_to_string(&self.sandbox.spoke(SOURCE)?.kubeconfig)?,
+            self.protocol,
+        )
+        .await
     }
 
     /// As a link agent does.

@@ -2,27 +2,26 @@
 
 use super::{
     Link, READER, SOURCE,
-    readers::{self, Readers, SLICES},
+    compare::{self, compare, kib},
+    readers::Readers,
     workloads::{self, NAMESPACE, REPLICAS},
 };
 use crate::{
-    meter::{KIB, Usage, patiently},
+    meter::{KIB, Usage, median, patiently},
     table::Table,
 };
 use anyhow::{Context, Result};
-use http_body_util::BodyExt;
-use hyper::body::Incoming;
 use mesh_api::labels;
 use mesh_e2e::{
     Sandbox,
-    kinds::{ENDPOINT_SLICE, POD, SECRET},
+    kinds::{POD, SECRET},
     objects::{encode, name},
     real_istiod::{Build, Istiod},
     standin::istiod::Connection,
 };
 use serde_json::json;
 use std::{env, path::Path, time::Duration};
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 const APPS: usize = 200;
 const REPLACED_APPS: usize = 200 / REPLICAS;
@@ -30,80 +29,28 @@ const READERS: usize = 50;
 const CHANGES: usize = 500;
 
 pub async fn run(table: &Table, sandbox: &Sandbox) -> Result<()> {
-    let (link, source) = (Link::start(sandbox).await?, sandbox.spoke(SOURCE)?);
+    let (mut link, source) = (Link::start(sandbox).await?, sandbox.spoke(SOURCE)?);
     workloads::add_nodes(source).await?;
     workloads::deploy(source, 0..APPS).await?;
     let pod = source.within(POD, NAMESPACE).get(name(&workloads::pod(0, 0)?)).await?;
     table.note("one pod, in JSON", format!("{:.1} KiB", pod.to_string().len() as f64 / KIB));
 
-    let (relayed, direct) = (link.through_the_relay(SOURCE).await?, link.at_the_api_server().await?);
-    let bytes = [readers::sync(&relayed).await?, readers::sync(&direct).await?];
-    compare(table, "bytes to sync", bytes.map(|bytes| bytes as f64 / KIB), " KiB", 1.0 / 8.0);
+    let bytes = compare::sync(table, &mut link).await?;
+    compare(table, "bytes to sync", kib(bytes), " KiB", 1.0 / 8.0);
     match env::var_os("ISTIO") {
         Some(folder) => real_istiod(table, sandbox, &Build::find(Path::new(&folder))?).await?,
         None => table.note("a real istiod", "not run; set ISTIO"),
     }
-    latency(table, sandbox, &relayed, &direct).await?;
+    compare::latency(table, &link, (0..CHANGES).map(|change| format!("app-{}", change % APPS))).await?;
 
     let (mut ours, mut theirs) = (Readers::default(), Readers::default());
-    ours.add(&relayed).await?;
-    theirs.add(&direct).await?;
+    ours.add(&link.through_the_relay(SOURCE).await?).await?;
+    theirs.add(&link.at_the_api_server().await?).await?;
     workloads::replace(source, 0..REPLACED_APPS).await?;
     let bytes = [ours.bytes_once_quiet().await?, theirs.bytes_once_quiet().await?];
-    compare(
-        table,
-        "bytes while 200 pods are replaced",
-        bytes.map(|bytes| bytes as f64 / KIB),
-        " KiB",
-        1.0 / 50.0,
-    );
+    compare(table, "bytes while 200 pods are replaced", kib(bytes), " KiB", 1.0 / 50.0);
     drop((ours, theirs));
     api_server_cpu(table, &link).await
-}
-
-fn compare(table: &Table, what: &str, [ours, theirs]: [f64; 2], unit: &str, limit: f64) {
-    table.note(what, format!("{ours:.2}{unit} through the publisher, {theirs:.2}{unit} direct"));
-    table.at_most(
-        &format!("{what}: of direct"),
-        100.0 * ours / theirs,
-        (100.0 * limit * 10.0).round() / 10.0,
-        "%",
-    );
-}
-
-async fn latency(table: &Table, sandbox: &Sandbox, relayed: &Connection, direct: &Connection) -> Result<()> {
-    let (mut ours, mut theirs) =
-        (readers::watch(relayed, SLICES).await?, readers::watch(direct, SLICES).await?);
-    let (slices, mut later) = (sandbox.spoke(SOURCE)?.within(ENDPOINT_SLICE, NAMESPACE), Vec::new());
-    for change in 0..CHANGES {
-        // A bookmark, or the rest of the last event, must not pass for the next one.
-        for body in [&mut ours, &mut theirs] {
-            while tokio::time::timeout(Duration::from_millis(2), body.frame())
-                .await
-                .is_ok_and(|frame| frame.is_some())
-            {}
-        }
-        let (began, slice) = (Instant::now(), format!("app-{}", change % APPS));
-        let arrival = async |body: &mut Incoming| {
-            body.frame().await.context("a watch ended")??;
-            anyhow::Ok(began.elapsed().as_secs_f64() * 1000.0)
-        };
-        let (ours, theirs, _) = tokio::try_join!(
-            arrival(&mut ours),
-            arrival(&mut theirs),
-            slices.label(&slice, "change", change.to_string())
-        )?;
-        later.push(ours - theirs);
-    }
-    later.sort_by(f64::total_cmp);
-    table.measure("a changed endpoint comes later by: median", later[CHANGES / 2], None, " ms");
-    table.at_most(
-        "a changed endpoint comes later by: 99th percentile",
-        later[CHANGES * 99 / 100],
-        20.0,
-        " ms",
-    );
-    Ok(())
 }
 
 /// The writes themselves cost the same in each way, so they are measured alone and taken off.
@@ -174,11 +121,7 @@ async fn real_istiod(table: &Table, sandbox: &Sandbox, build: &Build) -> Result<
         secrets.delete("peer").await?;
     }
     let medians = |figure: usize| {
-        [0, 1].map(|way| {
-            let mut runs = Vec::from_iter(results.iter().skip(way).step_by(2).map(|result| result[figure]));
-            runs.sort_by(f64::total_cmp);
-            runs[1]
-        })
+        [0, 1].map(|way| median(results.iter().skip(way).step_by(2).map(|result| result[figure]).collect()))
     };
     compare(table, "istiod's growth in peak memory", medians(0), " MiB", 1.0 / 3.0);
     compare(table, "istiod's CPU to sync", medians(1), " s", 1.5);

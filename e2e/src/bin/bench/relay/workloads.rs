@@ -38,7 +38,7 @@ pub async fn add_nodes(source: &ApiServer) -> Result<()> {
 }
 
 /// So many times 32 digits that depend on the seed alone.
-fn hex(seed: usize, parts: usize) -> String {
+pub fn hex(seed: usize, parts: usize) -> String {
     let mut random = fastrand::Rng::with_seed(seed as u64);
     (0..parts).map(|_| format!("{:032x}", random.u128(..))).collect()
 }

@@ -193,3 +193,16 @@ fn a_gateway_that_its_readers_cannot_reach_after_a_change_stops_the_rollout_unti
     (0..2).for_each(|_| wait(&mut fixture, 60));
     assert_eq!(ranges_on_b(&fixture), json!(["192.0.2.0/24"]));
 }
+
+#[test]
+fn a_gateway_that_is_kept_says_when_it_passes_less_than_is_shared() {
+    let mut fixture = prepared();
+    fixture.set_mode(Mode::Relayed);
+    fixture.label("a", labels::ISTIO_NETWORK, "own");
+    fixture.patch_mesh(json!({"spec": {"share": {"namespaces": ["shop"]}}}));
+    assert!(with_gateway(&mut fixture).contains(&"a"));
+    fixture.patch_istio(json!({"values": {"global": {"network": "mine"}}}));
+    fixture.patch_mesh(json!({"spec": {"share": null}}));
+    fixture.converge();
+    assert_says(&fixture, Reason::InvalidValues, "its gateway does not follow share");
+}
