@@ -175,7 +175,7 @@ spec:
                   type: string
                 type: array
               url:
-                description: The URL of its API server that its peers try first.
+                description: "The URL that its peers try first: its publisher's own, or else its API server's."
                 nullable: true
                 type: string
             required:
