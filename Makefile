@@ -12,8 +12,8 @@ BINARIES := msa-controller rbac-controller secret-controller manifestwork-contro
 # Polling makes many errors, and a backtrace for each is slow.
 export RUST_LIB_BACKTRACE = 0
 
-# A sandbox spends much of its time waiting, so two cores can carry three.
-export RUST_TEST_THREADS ?= $(shell echo $$(($$(nproc) + 1)))
+# A sandbox spends much of its time waiting, so two cores can carry four.
+export RUST_TEST_THREADS ?= $(shell echo $$(($$(nproc) + 2)))
 
 .PHONY: demo sandbox test test-crds test-istio test-fleet chaos bench generate image check-image check-package build release image-binaries
 

@@ -4,7 +4,6 @@ use crate::{
     kinds::{self, CRD, Kind},
     objects::{items, name},
     server::ApiServer,
-    tools::chart,
     until,
 };
 use anyhow::{Context, Result, ensure};
@@ -59,27 +58,9 @@ pub async fn install(server: &ApiServer, kinds: &[Kind]) -> Result<()> {
     try_join_all(definitions.iter().map(|crd| add(server, crd))).await.map(drop)
 }
 
-pub fn of_the_chart() -> Result<Vec<Value>> {
-    let read =
-        |file: std::io::Result<fs::DirEntry>| Ok(serde_saphyr::from_str(&fs::read_to_string(file?.path())?)?);
-    fs::read_dir(chart().join("crds"))?.map(read).collect()
-}
-
-/// Returns once it is served.
-pub async fn create_as_helm(server: &ApiServer, crd: &Value) -> Result<()> {
-    let uri = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions?fieldManager=helm";
-    let request = http::Request::post(uri).header("content-type", "application/json");
-    server.client.request_text(request.body(crd.to_string().into_bytes())?).await?;
-    established(server, crd).await
-}
-
 /// Returns once it is served.
 pub async fn add(server: &ApiServer, crd: &Value) -> Result<()> {
     server.all(CRD).apply(crd).await?;
-    established(server, crd).await
-}
-
-async fn established(server: &ApiServer, crd: &Value) -> Result<()> {
     until("a CRD established", async || {
         let live = server.all(CRD).get(name(crd)).await?;
         let conditions = items(&live["status"]["conditions"]);

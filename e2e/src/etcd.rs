@@ -12,8 +12,12 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use std::{collections::BTreeMap, fs, path::PathBuf, process::Command};
 
-/// Keys and their values, both in base64.
-pub type Contents = BTreeMap<String, String>;
+/// What etcd held at one revision.
+pub struct Contents {
+    revision: u64,
+    /// Keys and their values, both in base64.
+    pairs: BTreeMap<String, String>,
+}
 
 pub struct Etcd {
     pub port: u16,
@@ -79,32 +83,34 @@ impl Etcd {
 
     /// All that is stored, apart from what the API server keeps up to date by itself.
     pub async fn contents(&self) -> Result<Contents> {
-        self.read(false).await
+        self.read(json!({})).await
     }
 
-    async fn read(&self, keys_only: bool) -> Result<Contents> {
-        let everything = json!({"key": encode("/"), "range_end": encode("0"), "keys_only": keys_only});
-        let answer: Value =
-            http(self.port, "POST", "/v3/kv/range", &everything.to_string()).await?.parse()?;
-        let mut contents = Contents::new();
+    async fn read(&self, mut request: Value) -> Result<Contents> {
+        (request["key"], request["range_end"]) = (encode("/").into(), encode("0").into());
+        let answer: Value = http(self.port, "POST", "/v3/kv/range", &request.to_string()).await?.parse()?;
+        let mut pairs = BTreeMap::new();
         for pair in items(&answer["kvs"]) {
             let key = decode(&pair["key"])?;
             let own = ["/leases/kube-system/", "/masterleases/", "/apiregistration.k8s.io/"];
             if !own.iter().any(|folder| key.contains(folder)) {
-                contents.insert(text(&pair["key"]).into(), text(&pair["value"]).into());
+                pairs.insert(text(&pair["key"]).into(), text(&pair["value"]).into());
             }
         }
-        Ok(contents)
+        Ok(Contents { revision: text(&answer["header"]["revision"]).parse()?, pairs })
     }
 
     /// Puts back what was stored. Returns whether nothing had to change. The API server follows through its watches.
     pub async fn restore(&self, earlier: &Contents) -> Result<bool> {
         // Added keys go first and unread, since their values can be more than etcd sends in one answer.
-        let added = self.read(true).await?.into_keys().filter(|key| !earlier.contains_key(key));
+        let keys = self.read(json!({"keys_only": true})).await?.pairs;
+        let added = keys.keys().filter(|key| !earlier.pairs.contains_key(*key));
         let deletions: Vec<_> = added.map(|key| json!({"requestDeleteRange": {"key": key}})).collect();
         self.write(&deletions).await?;
-        let now = self.contents().await?;
-        let changed = earlier.iter().filter(|(key, value)| now.get(*key) != Some(value));
+        let written = self.read(json!({"min_mod_revision": earlier.revision + 1})).await?.pairs;
+        let changed = earlier.pairs.iter().filter(|(key, value)| {
+            !keys.contains_key(*key) || written.get(*key).is_some_and(|now| now != *value)
+        });
         let puts: Vec<_> =
             changed.map(|(key, value)| json!({"requestPut": {"key": key, "value": value}})).collect();
         self.write(&puts).await?;

@@ -2,6 +2,8 @@
 
 use crate::{
     Sandbox,
+    process::WorkDir,
+    server::ApiServer,
     tools::{chart, output, tool},
 };
 use anyhow::Result;
@@ -23,39 +25,40 @@ pub fn helm(home: &Path) -> Result<Command> {
     Ok(command)
 }
 
+/// `helm upgrade --install`. It starts and stops no process. Unless `values` name an agent
+/// image, which may be empty, it is [`AGENT_IMAGE`]. Unless they name a withdrawal delay, there is none.
+async fn install(hub: &ApiServer, dir: &WorkDir, values: &Value, flags: &[&str]) -> Result<String> {
+    let mut values = values.clone();
+    if values["agent"]["image"].is_null() {
+        values["agent"]["image"] = AGENT_IMAGE.into();
+    }
+    if values["withdrawalDelay"].is_null() {
+        values["withdrawalDelay"] = "0s".into();
+    }
+    let values = dir.write("values.json", values.to_string())?;
+    let mut helm = helm_for(hub, dir)?;
+    helm.args(["upgrade", "--install", "--create-namespace", "--reset-values", RELEASE]).arg(chart());
+    output(helm.args(flags).arg("--values").arg(values)).await
+}
+
+/// For a sandbox's start. The server takes long to build the schema that helm validates by.
+pub(crate) async fn install_unvalidated(hub: &ApiServer, dir: &WorkDir, values: &Value) -> Result<()> {
+    install(hub, dir, values, &["--disable-openapi-validation"]).await.map(drop)
+}
+
+fn helm_for(hub: &ApiServer, dir: &WorkDir) -> Result<Command> {
+    let mut helm = helm(&dir.folder)?;
+    helm.arg("--kubeconfig").arg(&hub.kubeconfig);
+    Ok(helm)
+}
+
 impl Sandbox {
-    /// `helm upgrade --install`. It starts and stops no process. Unless `values` name an agent
-    /// image, which may be empty, it is [`AGENT_IMAGE`]. Unless they name a withdrawal delay, there is none.
+    /// Upgrades the release to these values, and returns what helm printed.
     pub async fn install(&self, values: &Value) -> Result<String> {
-        self.helm_install(values, &[]).await
-    }
-
-    /// Every sandbox starts with this, and the server takes long to build the schema that helm validates by.
-    pub(crate) async fn install_first(&self, values: &Value, has_crds: bool) -> Result<String> {
-        self.helm_install(values, &["--disable-openapi-validation", &format!("--skip-crds={has_crds}")]).await
-    }
-
-    async fn helm_install(&self, values: &Value, flags: &[&str]) -> Result<String> {
-        let mut values = values.clone();
-        if values["agent"]["image"].is_null() {
-            values["agent"]["image"] = AGENT_IMAGE.into();
-        }
-        if values["withdrawalDelay"].is_null() {
-            values["withdrawalDelay"] = "0s".into();
-        }
-        let values = self.dir.write("values.json", values.to_string())?;
-        let mut helm = self.helm()?;
-        helm.args(["upgrade", "--install", "--create-namespace", "--reset-values", RELEASE]).arg(chart());
-        output(helm.args(flags).arg("--values").arg(values)).await
+        install(&self.hub, &self.dir, values, &[]).await
     }
 
     pub async fn uninstall(&self) -> Result<()> {
-        output(self.helm()?.args(["uninstall", RELEASE])).await.map(drop)
-    }
-
-    fn helm(&self) -> Result<Command> {
-        let mut helm = helm(&self.dir.folder)?;
-        helm.arg("--kubeconfig").arg(&self.hub.kubeconfig);
-        Ok(helm)
+        output(helm_for(&self.hub, &self.dir)?.args(["uninstall", RELEASE])).await.map(drop)
     }
 }

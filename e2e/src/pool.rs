@@ -4,9 +4,9 @@
 //! never used again.
 
 use crate::{
-    check, crds,
+    Options, check, crds,
     etcd::Contents,
-    install::NAMESPACE,
+    install::{NAMESPACE, install_unvalidated},
     process::WorkDir,
     server::{ApiServer, Host},
     standin::work_agent,
@@ -14,7 +14,6 @@ use crate::{
 };
 use anyhow::Result;
 use parking_lot::Mutex;
-use serde_json::Value;
 use std::sync::Arc;
 
 pub const HUB: &str = "hub";
@@ -28,17 +27,9 @@ pub struct Borrowed {
     when_new: Contents,
 }
 
-/// Starts the hub with OCM's CRDs, or a spoke that is ready for a work agent.
-pub async fn start(dir: &Arc<WorkDir>, name: &str, for_benchmark: bool) -> Result<ApiServer> {
-    start_with(dir, name, for_benchmark, &[]).await
-}
-
-async fn start_with(
-    dir: &Arc<WorkDir>,
-    name: &str,
-    for_benchmark: bool,
-    hub_crds: &[Value],
-) -> Result<ApiServer> {
+/// Starts the hub with OCM's CRDs and our chart, or a spoke that is ready for a work agent.
+pub async fn start(dir: &Arc<WorkDir>, name: &str, options: &Options) -> Result<ApiServer> {
+    let for_benchmark = options.for_benchmark;
     if name != HUB {
         let spoke = ApiServer::start(dir, name, "system:serviceaccounts", for_benchmark).await?;
         work_agent::prepare(&spoke).await?;
@@ -47,9 +38,7 @@ async fn start_with(
     let hub =
         ApiServer::start(dir, name, &format!("system:serviceaccounts:{NAMESPACE}"), for_benchmark).await?;
     crds::install(&hub, &crds::OCM_HUB).await?;
-    for crd in hub_crds {
-        crds::create_as_helm(&hub, crd).await?;
-    }
+    install_unvalidated(&hub, dir, &options.values).await?;
     if !for_benchmark {
         hub.start_controller_manager()?;
         work_agent::wait_for_aggregation(&hub, "admin").await?;
@@ -57,16 +46,13 @@ async fn start_with(
     Ok(hub)
 }
 
-/// A server of this name, as [`start`] leaves it. `dir` is the test's.
-///
-/// A hub has our CRDs too. While a CRD is new, each create takes two seconds and no garbage is collected.
+/// A server of this name, as [`start`] leaves it with the default options. `dir` is the test's.
 pub async fn borrow(dir: &WorkDir, name: &str) -> Result<(ApiServer, Borrowed)> {
     let idle = IDLE.lock().extract_if(.., |idle| idle.host.name == name).next();
     let borrowed = match idle {
         Some(idle) => idle,
         None => {
-            let host =
-                start_with(&Arc::new(WorkDir::new()?), name, false, &crds::of_the_chart()?).await?.host;
+            let host = start(&Arc::new(WorkDir::new()?), name, &Options::default()).await?.host;
             Borrowed { when_new: host.etcd.contents().await?, host }
         }
     };

@@ -3,6 +3,7 @@
 use crate::{
     audit::Audit,
     controller::{Launch, Replica},
+    install::install_unvalidated,
     kinds::MESH,
     pool,
     process::{Process, WorkDir, free_port},
@@ -109,10 +110,7 @@ impl Options {
     pub async fn start(&self) -> Result<(Sandbox, Vec<pool::Borrowed>)> {
         let dir = Arc::new(WorkDir::new()?);
         let (servers, borrowed) = if !self.uses_the_pool() {
-            (
-                try_join_all(self.servers().map(|name| pool::start(&dir, name, self.for_benchmark))).await?,
-                Vec::new(),
-            )
+            (try_join_all(self.servers().map(|name| pool::start(&dir, name, self))).await?, Vec::new())
         } else {
             try_join_all(self.servers().map(|name| pool::borrow(&dir, name))).await?.into_iter().unzip()
         };
@@ -165,7 +163,9 @@ impl Sandbox {
             hub,
             dir,
         };
-        sandbox.install_first(&options.values, options.uses_the_pool()).await?;
+        if options.uses_the_pool() && options.values != Options::default().values {
+            install_unvalidated(&sandbox.hub, &sandbox.dir, &options.values).await?;
+        }
         for index in 0..sandbox.spokes.len() {
             sandbox.attach_real_work_agent(index).await?;
         }

@@ -24,6 +24,8 @@ use std::{
 const GAP_PER_CLUSTER: Duration = Duration::from_millis(20);
 /// The gap is shorter when a record changes, since another step waits for it.
 const RECORD_GAP_PER_CLUSTER: Duration = Duration::from_millis(4);
+/// A small mesh is spaced as one of this size, so that states that pass at once are not written.
+const SMALLEST_SIZE: usize = 15;
 /// The other three controllers write twice each for the same leaver.
 const ATTEMPTS: usize = 8;
 
@@ -54,7 +56,7 @@ impl StatusWriter {
             return Ok(None);
         }
         let gap = if before.records() == status.records() { GAP_PER_CLUSTER } else { RECORD_GAP_PER_CLUSTER };
-        let gap = gap * u32::try_from(status.cluster_status.len()).unwrap_or_default();
+        let gap = gap * u32::try_from(status.cluster_status.len().max(SMALLEST_SIZE)).unwrap_or_default();
         let since = self.last_write.lock().get(&mesh.key).map(Instant::elapsed);
         if let Some(wait) = since.and_then(|since| gap.checked_sub(since)) {
             return Ok(Some(wait));

@@ -71,7 +71,20 @@ async fn bad_specs_are_refused_with_the_cause() -> Result<()> {
         .await
 }
 
+/// An API server takes up to a second to load a policy, and the last test on this one may have removed ours.
+async fn policy_in_force(sandbox: &Sandbox) -> Result<()> {
+    let spec = json!({"controlPlane": {"istio": {"version": "v1.30.3", "values": {"hub": "x"}}}});
+    until("the chart's policy in force", async || {
+        match sandbox.mesh_named("team", "probe", spec.clone()).await {
+            Ok(accepted) => accepted.delete().await.and(Err(anyhow::anyhow!("it was accepted"))),
+            Err(_) => Ok(()),
+        }
+    })
+    .await
+}
+
 async fn istio_is_checked(sandbox: &Sandbox, mesh: &Mesh<'_>) -> Result<()> {
+    policy_in_force(sandbox).await?;
     let istio = |istio: Value| json!({"controlPlane": {"istio": istio}});
     let values = |values: Value| istio(json!({"version": "v1.30.3", "values": values}));
     let gateway = |gateway: Value| istio(json!({"version": "v1.30.3", "gateway": gateway}));
@@ -146,13 +159,7 @@ async fn an_override_is_checked_as_the_spec_is_and_gets_no_default() -> Result<(
             json!({"controlPlane": {"istio": {"version": "v1.30.3"}}, "overrides": vec![entry; count]})
         };
         let values = |values: Value| json!({"istio": {"values": values}});
-        until("the chart's policy in force", async || {
-            match sandbox.mesh(with(values(json!({"hub": "x"})), 1)).await {
-                Ok(accepted) => accepted.delete().await.and(Err(anyhow::anyhow!("it was accepted"))),
-                Err(_) => Ok(()),
-            }
-        })
-        .await?;
+        policy_in_force(sandbox).await?;
         let mut direct = with(json!({"share": {"namespaces": []}}), 1);
         direct["security"] = json!({"discovery": {"mode": "Direct"}});
         for (spec, cause) in [

@@ -146,6 +146,8 @@ impl Chaos<'_> {
     async fn keep_checking(&self) -> Result<()> {
         for reader in self.all.iter().cycle() {
             self.check_no_token_is_dead(reader).await?;
+            // Without a pause, the looks take most of the API server from the controllers that they watch.
+            tokio::time::sleep(std::time::Duration::from_millis(60)).await;
         }
         Ok(())
     }

@@ -201,7 +201,7 @@ fn a_gateway_that_is_kept_says_when_it_passes_less_than_is_shared() {
     fixture.label("a", labels::ISTIO_NETWORK, "own");
     fixture.patch_mesh(json!({"spec": {"share": {"namespaces": ["shop"]}}}));
     assert!(with_gateway(&mut fixture).contains(&"a"));
-    fixture.patch_istio(json!({"values": {"global": {"network": "mine"}}}));
+    fixture.patch_istio(json!({"values": {"profile": "ambient"}}));
     fixture.patch_mesh(json!({"spec": {"share": null}}));
     fixture.converge();
     assert_says(&fixture, Reason::InvalidValues, "its gateway does not follow share");
