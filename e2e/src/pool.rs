@@ -17,8 +17,8 @@ use parking_lot::Mutex;
 use std::sync::Arc;
 
 pub const HUB: &str = "hub";
-/// Each takes about 400 MiB.
-const MAX_IDLE: usize = 8;
+/// Each takes about 600 MiB.
+const MAX_IDLE: usize = 12;
 
 static IDLE: Mutex<Vec<Borrowed>> = Mutex::new(Vec::new());
 

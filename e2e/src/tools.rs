@@ -37,8 +37,8 @@ pub fn go_server(name: &str, for_benchmark: bool) -> Result<Command> {
     let mut command = Command::new(tool(name)?);
     if !for_benchmark {
         // Collecting garbage takes a fifth of an API server's time, and this makes it a quarter as frequent.
-        // The limit is there since several sandboxes have to fit in 8 GB.
-        command.env("GOGC", "400").env("GOMEMLIMIT", "600MiB");
+        // The limit is there since several sandboxes have to fit in memory.
+        command.env("GOGC", "400").env("GOMEMLIMIT", "900MiB");
     }
     Ok(command)
 }

@@ -5,7 +5,7 @@ use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use mesh_e2e::objects::namespace;
 use std::collections::BTreeSet;
 
-const CLUSTERS: usize = 16;
+const CLUSTERS: usize = 12;
 const BURSTS_PER_ROUND: usize = 4;
 const STEPS_PER_BURST: usize = 10;
 

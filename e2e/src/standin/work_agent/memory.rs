@@ -1,8 +1,11 @@
 //! What the real agent keeps in its AppliedManifestWork and its queue, and so when it applies again.
 
-use mesh_api::labels::Labels;
+use mesh_api::{labels::Labels, ocm::work::ManifestWork};
 use mesh_model::standin::report::Outcome;
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 const FIRST_RETRY: Duration = Duration::from_millis(5);
 const LONGEST_RETRY: Duration = Duration::from_secs(1000);
@@ -18,6 +21,8 @@ pub struct Occasion {
 
 #[derive(Clone, Default)]
 pub struct Memory {
+    /// As it was last read. The real agent has it in a cache too.
+    pub work: Option<Arc<ManifestWork>>,
     applied: Option<Occasion>,
     /// The applies in a row that have failed on this occasion.
     failures: u32,

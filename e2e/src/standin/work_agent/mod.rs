@@ -148,7 +148,12 @@ impl WorkAgent {
         race: &Race<'_>,
         watches: &Watches,
     ) -> Result<Duration> {
-        let work: ManifestWork = serde_json::from_value(works.get(&key.name).await?)?;
+        let mut memory = self.memory.lock().get(key).cloned().unwrap_or_default();
+        let newest = self.works.get(key).map(|work| work.version.to_string());
+        let work = match memory.work.take().filter(|work| work.metadata.resource_version == newest) {
+            Some(unchanged) => unchanged,
+            None => Arc::new(serde_json::from_value::<ManifestWork>(works.get(&key.name).await?)?),
+        };
         let meta = &work.metadata;
         let generation = meta.generation.context("no generation")?;
         let occasion = Occasion {
@@ -157,7 +162,6 @@ impl WorkAgent {
             labels: meta.labels.clone().unwrap_or_default(),
             resyncs: behaviour.resyncs,
         };
-        let mut memory = self.memory.lock().get(key).cloned().unwrap_or_default();
         let mut status = work.status.clone().unwrap_or_default();
         if memory.is_apply_due(&occasion) {
             let owner = spoke.owner(&key.name).await?;
@@ -186,6 +190,8 @@ impl WorkAgent {
         if Some(&status) != work.status.as_ref() {
             works.patch_status(&key.name, serde_json::to_value(status)?).await?;
             memory.requeued = behaviour.applies_after_status_write;
+        } else {
+            memory.work = Some(work.clone());
         }
         let wait = if memory.scraped { SCRAPE_EVERY } else { SCRAPE_EVERY / 5 };
         self.memory.lock().insert(key.clone(), memory);
