@@ -32,7 +32,7 @@ impl Etcd {
     pub async fn start(dir: &WorkDir, server: &str, for_benchmark: bool) -> Result<Self> {
         let port = free_port()?;
         let [client, peer] = [port, free_port()?].map(|port| format!("http://127.0.0.1:{port}"));
-        let args = vec![
+        let mut args = vec![
             format!("--data-dir={server}/etcd"),
             format!("--listen-client-urls={client}"),
             format!("--advertise-client-urls={client}"),
@@ -42,8 +42,12 @@ impl Etcd {
             format!("--quota-backend-bytes={}", 16u64 << 30),
             // It keeps this many writes in memory, and by default ten times as many as under kubeadm.
             "--snapshot-count=10000".into(),
-            format!("--unsafe-no-fsync={}", !for_benchmark),
         ];
+        if !for_benchmark {
+            // A dozen of these run at once, and would each wake twenty times a second.
+            let idle = ["--heartbeat-interval=400", "--election-timeout=2000", "--backend-batch-interval=2s"];
+            args.extend(idle.into_iter().chain(["--unsafe-no-fsync=true"]).map(String::from));
+        }
         let data = dir.folder.join(server).join("etcd");
         let etcd = Self { port, for_benchmark, args, data, process: Mutex::default() };
         etcd.run(dir, server).await?;

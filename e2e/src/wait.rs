@@ -19,7 +19,7 @@ pub async fn until<T>(what: &str, mut check: impl AsyncFnMut() -> Result<T>) -> 
                 return Err(error.context(format!("never saw {what}")));
             }
             Err(_) => {
-                sleep((began.elapsed() / 10).clamp(Duration::from_millis(60), Duration::from_millis(500)))
+                sleep((began.elapsed() / 10).clamp(Duration::from_millis(120), Duration::from_millis(500)))
                     .await
             }
         }

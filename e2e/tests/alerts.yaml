@@ -260,20 +260,21 @@ tests:
     input_series:
       - series: multicluster_mesh_clusters{mesh_namespace="team",mesh="prod"}
         values: 2x10 1x1500
-      - series: multicluster_mesh_cluster_ready{mesh_namespace="team",mesh="prod",managed_cluster="west"}
+      - series: multicluster_mesh_cluster_drained{mesh_namespace="team",mesh="prod",managed_cluster="west"}
         values: 0x10 stale
-      # Another replica takes over, which is no departure.
-      - series: multicluster_mesh_cluster_ready{mesh_namespace="team",mesh="prod",managed_cluster="east",pod="a"}
-        values: 1x10 stale
-      - series: multicluster_mesh_cluster_ready{mesh_namespace="team",mesh="prod",managed_cluster="east",pod="b"}
-        values: _x11 1x1500
-      # Nor is it one when nothing reports on a mesh.
+      # Another replica takes over, which is no departure. A later gap does not restart the day of a drain.
+      - series: multicluster_mesh_cluster_drained{mesh_namespace="team",mesh="prod",managed_cluster="east",pod="a"}
+        values: 0 1x9 stale
+      - series: multicluster_mesh_cluster_drained{mesh_namespace="team",mesh="prod",managed_cluster="east",pod="b"}
+        values: _x11 1x600 stale _x2 1x900
+      # A cluster that was excluded has never been a member.
+      - series: multicluster_mesh_cluster_ready{mesh_namespace="team",mesh="prod",managed_cluster="south"}
+        values: 0x10 stale
+      # Nor is it a departure when nothing reports on a mesh.
       - series: multicluster_mesh_clusters{mesh_namespace="team",mesh="unseen"}
         values: 1x10 stale
-      - series: multicluster_mesh_cluster_ready{mesh_namespace="team",mesh="unseen",managed_cluster="north"}
-        values: 1x10 stale
-      - series: multicluster_mesh_cluster_drained{mesh_namespace="team",mesh="prod",managed_cluster="east"}
-        values: 0 1x1500
+      - series: multicluster_mesh_cluster_drained{mesh_namespace="team",mesh="unseen",managed_cluster="north"}
+        values: 0x10 stale
     alert_rule_test:
       - {eval_time: 10m, alertname: MulticlusterMeshClusterLeft}
       - eval_time: 15m

@@ -28,11 +28,11 @@ groups:
           runbook: docs/runbooks.md#multiclustermeshwithdrawalneedsconfirmation
           summary: Mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }} is holding a change until someone confirms it.
           description: Run `kubectl mesh status {{ $labels.mesh }} -n {{ $labels.mesh_namespace }}`, then undo the cause or confirm it.
-      # The last line keeps this quiet while no controller reports on the mesh.
+      # Each member has this series, and no other cluster. The last line keeps this quiet while no controller reports on the mesh.
       - alert: MulticlusterMeshClusterLeft
         expr: |
-          max by (mesh_namespace, mesh, managed_cluster) (max_over_time(multicluster_mesh_cluster_ready[1h]))
-          unless max by (mesh_namespace, mesh, managed_cluster) (multicluster_mesh_cluster_ready)
+          max by (mesh_namespace, mesh, managed_cluster) (max_over_time(multicluster_mesh_cluster_drained[1h]))
+          unless max by (mesh_namespace, mesh, managed_cluster) (multicluster_mesh_cluster_drained)
           and on (mesh_namespace, mesh) multicluster_mesh_clusters
         for: 2m
         labels:
@@ -41,8 +41,9 @@ groups:
           runbook: docs/runbooks.md#multiclustermeshclusterleft
           summary: Cluster {{ $labels.managed_cluster }} has left mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }}.
           description: Run `kubectl -n {{ $labels.mesh_namespace }} describe mcm {{ $labels.mesh }}` for the cause.
+      # A restart of the controller must not begin the day again.
       - alert: MulticlusterMeshClusterStillDrained
-        expr: max by (mesh_namespace, mesh, managed_cluster) (multicluster_mesh_cluster_drained) == 1
+        expr: max by (mesh_namespace, mesh, managed_cluster) (last_over_time(multicluster_mesh_cluster_drained[15m])) == 1
         for: 24h
         labels:
           severity: warning

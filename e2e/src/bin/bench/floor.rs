@@ -2,7 +2,7 @@
 //! writers and with nothing else running.
 
 use crate::table::Table;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use futures::{StreamExt, TryStreamExt, io, stream};
 use kube::api::PatchParams;
 use mesh_e2e::{
@@ -82,6 +82,7 @@ impl Finished {
         let began = Instant::now();
         let writes = stream::iter(&self.0).map(|object| object.store(sandbox, extras));
         writes.buffer_unordered(WRITERS).try_collect::<()>().await?;
+        ensure!(watches.try_join_next().is_none(), "a watch has ended");
         Ok(began.elapsed().as_secs_f64())
     }
 }

@@ -51,7 +51,7 @@ pub async fn time_commands(
     Ok(())
 }
 
-/// In seconds. An action shows its plan and stops, since nobody agrees to it.
+/// In seconds. An action shows its plan and stops, since nobody agrees to it. `undrain` and `confirm` find nothing to do.
 async fn time(sandbox: &Sandbox, program: &Path, args: &str) -> Result<f64> {
     let mut command = Command::new(program);
     command.args(args.split(' ')).arg("--namespace=team").arg("--kubeconfig").arg(&sandbox.hub.kubeconfig);

@@ -15,9 +15,11 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use mesh_e2e::kinds::ENDPOINT_SLICE;
 use std::time::Duration;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 const ROUNDS: usize = 5;
+/// A large event comes in several frames, and has ended after a pause of this length.
+const END_OF_EVENT: Duration = Duration::from_millis(20);
 
 pub fn compare(table: &Table, what: &str, [ours, theirs]: [f64; 2], unit: &str, limit: f64) {
     table.note(what, format!("{ours:.2}{unit} through the publisher, {theirs:.2}{unit} direct"));
@@ -58,17 +60,18 @@ pub async fn latency(table: &Table, link: &Link<'_>, names: impl Iterator<Item =
     let mut theirs = readers::watch(&link.at_the_api_server().await?, SLICES).await?;
     let (slices, mut later) = (link.sandbox.spoke(SOURCE)?.within(ENDPOINT_SLICE, NAMESPACE), Vec::new());
     for (change, slice) in names.enumerate() {
-        // A bookmark, or the rest of the last event, must not pass for the next one.
+        // A bookmark must not pass for the next event.
         for body in [&mut ours, &mut theirs] {
-            while tokio::time::timeout(Duration::from_millis(2), body.frame())
-                .await
-                .is_ok_and(|frame| frame.is_some())
-            {}
+            while timeout(Duration::from_millis(2), body.frame()).await.is_ok_and(|frame| frame.is_some()) {}
         }
         let began = Instant::now();
         let arrival = async |body: &mut Incoming| {
             body.frame().await.context("a watch ended")??;
-            anyhow::Ok(began.elapsed().as_secs_f64() * 1000.0)
+            let mut last_frame = began.elapsed();
+            while timeout(END_OF_EVENT, body.frame()).await.is_ok_and(|frame| frame.is_some()) {
+                last_frame = began.elapsed();
+            }
+            anyhow::Ok(last_frame.as_secs_f64() * 1000.0)
         };
         let (ours, theirs, _) = tokio::try_join!(
             arrival(&mut ours),

@@ -37,11 +37,10 @@ pub async fn run(table: &Table, sandbox: &Sandbox) -> Result<()> {
     let (mut ours, mut theirs) = (Readers::default(), Readers::default());
     ours.add(&link.through_the_relay(SOURCE).await?).await?;
     theirs.add(&link.at_the_api_server().await?).await?;
-    workloads::for_each(0..CHANGES, async |change| {
+    for change in 0..CHANGES {
         let service = change % LARGE_SERVICES;
-        slices.patch(&name(service), slice(service, 1 + change)).await.map(drop)
-    })
-    .await?;
+        slices.patch(&name(service), slice(service, 1 + change / LARGE_SERVICES)).await?;
+    }
     let bytes = [ours.bytes_once_quiet().await?, theirs.bytes_once_quiet().await?];
     compare(table, "bytes while 200 endpoints are replaced", kib(bytes), " KiB", 1.0);
     let publisher = sandbox.publishers(SOURCE)?.ready_pods(2).await?.remove(0);
