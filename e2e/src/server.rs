@@ -193,8 +193,10 @@ impl ApiServer {
     /// there, since it looks for new kinds only twice a minute.
     pub fn start_controller_manager(&self) -> Result<()> {
         let mut command = go_server("kube-controller-manager", self.etcd.for_benchmark)?;
+        // The benchmark's pods name owners that do not exist, and must not be collected while they are measured.
+        let collector = if self.etcd.for_benchmark { "" } else { "garbagecollector," };
         command.arg("--kubeconfig").arg(&self.kubeconfig).args([
-            "--controllers=garbagecollector,namespace,clusterrole-aggregation",
+            &format!("--controllers={collector}namespace,clusterrole-aggregation"),
             "--leader-elect=false",
             "--secure-port=0",
             "--kube-api-qps=200",
