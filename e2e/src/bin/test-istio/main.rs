@@ -122,10 +122,11 @@ impl<'a> Run<'a> {
     async fn move_to_relayed(&mut self) -> Result<()> {
         let direct = self.mesh.held_by(READER).await?;
         self.set_mode(Mode::Relayed).await?;
-        // The move ends with a round of revocation, which must not cost a second gap.
+        // The move ends with a round of revocation, which must cost no gap of its own.
         unauthorized(&direct[SOURCE], SOURCE).await?;
         self.mesh.converged(SPOKES).await?;
-        self.cost_at_most_one_gap("The move to Relayed").await
+        // The move also renews the relay's identity, which peers could read, and so replaces the secret twice.
+        self.cost_at_most("The move to Relayed", 2).await
     }
 
     async fn disturb_the_relay(&mut self) -> Result<()> {
@@ -179,7 +180,7 @@ impl<'a> Run<'a> {
         .await?;
         self.sandbox.settle().await?;
         self.mesh.converged(SPOKES).await?;
-        self.cost_at_most_one_gap("The move back to Direct").await
+        self.cost_at_most("The move back to Direct", 1).await
     }
 
     async fn check_that_a_gap_would_show(&self) -> Result<()> {
@@ -200,8 +201,8 @@ impl<'a> Run<'a> {
     }
 
     /// A gap can fall between two samples.
-    async fn cost_at_most_one_gap(&mut self, step: &str) -> Result<()> {
-        check!(self.finish(step).await?.gaps.len() <= 1, "{step} cut the link more than once")
+    async fn cost_at_most(&mut self, step: &str, gaps: usize) -> Result<()> {
+        check!(self.finish(step).await?.gaps.len() <= gaps, "{step} made more gaps than {gaps}")
     }
 
     /// istiod keeps what it knows of a dead link, so only a new endpoint shows that the link works.
