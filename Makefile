@@ -3,7 +3,6 @@ BUILDER ?= $(shell for it in docker podman buildah; do $$it info >/dev/null 2>&1
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 TRIPLE = $(shell rustc --print host-tuple)
-RELEASE = $(TARGET)/$(TRIPLE)/release
 FOR_IMAGE = $(TARGET)/$(TRIPLE)/image
 # For an image without a base. Naming the target keeps this flag off the build scripts.
 STATIC := RUSTFLAGS='-C target-feature=+crt-static'
@@ -15,7 +14,7 @@ export RUST_LIB_BACKTRACE = 0
 # A sandbox spends much of its time waiting, so two cores can carry four.
 export RUST_TEST_THREADS ?= $(shell echo $$(($$(nproc) + 2)))
 
-.PHONY: demo sandbox test test-crds test-istio test-fleet chaos bench generate image check-image check-package build release image-binaries
+.PHONY: demo sandbox test test-crds test-istio test-fleet chaos bench generate image check-image check-package build image-binaries
 
 demo: build
 	$(TARGET)/debug/demo
@@ -44,8 +43,8 @@ chaos: build
 	MESH_CHAOS_ROUNDS=25 MESH_CHAOS_SEED=$${MESH_CHAOS_SEED:-$$(date +%s)} cargo test --workspace -- chaos soak
 
 # With the binaries that the image has.
-bench: image-binaries release
-	MESH_BINARIES=$(abspath $(FOR_IMAGE)) $(RELEASE)/bench $(ARGS)
+bench: image-binaries build
+	MESH_BINARIES=$(abspath $(FOR_IMAGE)) $(TARGET)/debug/bench $(ARGS)
 
 # The chart's own generated files come first.
 generate:
@@ -62,25 +61,22 @@ image:
 
 # The demo, with each binary run from the image and configured as in a pod.
 check-image: BUILDER = buildah
-check-image: image release
+check-image: image build
 	test $$(du -sk $(TARGET)/context | cut -f1) -lt 70000
 	container=$$(buildah from --pull-never $(IMAGE)) && trap 'buildah rm $$container' EXIT && \
-	MESH_CONTAINER=$$container $(RELEASE)/demo
+	MESH_CONTAINER=$$container $(TARGET)/debug/demo
 
 # The demo, with the packaged chart and the binaries that `cargo install` makes of the last commit.
 # Each binary is installed by itself, so they share a build folder and are not optimized.
-check-package: release
+check-package: build
 	folder=$$(mktemp -d) && trap 'rm -rf $$folder' EXIT && cd $$folder && \
 	cargo install --locked --debug --target-dir build --root . --git file://$(CURDIR) $(BINARIES) && \
 	PATH=$$KUBEBUILDER_ASSETS:$(CURDIR)/.cache/kubernetes/bin:$$PATH helm package $(CURDIR)/deploy/chart && \
-	MESH_BINARIES=$$folder/bin MESH_CHART=$$(echo $$folder/*.tgz) $(abspath $(RELEASE))/demo
+	MESH_BINARIES=$$folder/bin MESH_CHART=$$(echo $$folder/*.tgz) $(abspath $(TARGET))/debug/demo
 
 # With the tests' features, so that the demo and the tests share one build of the dependencies.
 build:
 	cargo build --workspace --all-targets --locked
-
-release:
-	$(STATIC) cargo build --workspace --release --locked --target $(TRIPLE)
 
 image-binaries:
 	@getconf GNU_LIBC_VERSION | awk '{ split($$2, v, "."); exit v[1] * 100 + v[2] < 234 }' || \

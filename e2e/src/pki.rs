@@ -12,6 +12,9 @@ use rustls::{
 };
 use serde_json::{Value, json};
 
+/// An API server's CA of the usual size, for what measures bytes. The sandbox's own CAs have shorter keys.
+pub const USUAL_CA: &str = include_str!("rsa-2048-ca.pem");
+
 /// A certificate and its key, in PEM.
 #[derive(Clone, PartialEq)]
 pub struct Pair {

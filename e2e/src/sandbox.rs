@@ -109,10 +109,10 @@ impl Options {
     /// Also returns the servers that are to go back to the pool.
     pub async fn start(&self) -> Result<(Sandbox, Vec<pool::Borrowed>)> {
         let dir = Arc::new(WorkDir::new()?);
-        let (servers, borrowed) = if !self.uses_the_pool() {
-            (try_join_all(self.servers().map(|name| pool::start(&dir, name, self))).await?, Vec::new())
-        } else {
+        let (servers, borrowed) = if self.uses_the_pool() {
             try_join_all(self.servers().map(|name| pool::borrow(&dir, name))).await?.into_iter().unzip()
+        } else {
+            (try_join_all(self.servers().map(|name| pool::start(&dir, name, self))).await?, Vec::new())
         };
         Ok((Sandbox::new(dir, servers, self).await?, borrowed))
     }

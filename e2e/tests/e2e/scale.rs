@@ -2,7 +2,7 @@
 
 use crate::prelude::*;
 use mesh_api::staged::{MAX_KUBECONFIG, SLOTS_PER_WORK};
-use mesh_e2e::pki::Pair;
+use mesh_e2e::pki::{Pair, USUAL_CA};
 use std::collections::BTreeMap;
 
 fn fleet(size: usize) -> Vec<String> {
@@ -64,9 +64,8 @@ async fn a_link_with_a_usual_ca_takes_at_most_3_kib() -> Result<()> {
     let all: Vec<_> = names.iter().map(String::as_str).collect();
     Options::hub_only(&all)
         .run(async |sandbox| {
-            let bundle = pem::parse(include_str!("../rsa-2048-cas.pem"))?;
             for cluster in &all {
-                sandbox.agents.change(cluster, |agent| agent.ca = pem::encode(&bundle)).await;
+                sandbox.agents.change(cluster, |agent| agent.ca = USUAL_CA.into()).await;
             }
             let mesh = sandbox.mesh(json!({})).await?;
             mesh.ready().await?;

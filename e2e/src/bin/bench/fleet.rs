@@ -7,13 +7,10 @@ use crate::{
 use anyhow::{Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use mesh_api::controllers::Controller;
-use mesh_e2e::{Sandbox, mesh::Mesh, trust};
+use mesh_e2e::{Sandbox, mesh::Mesh, pki::USUAL_CA, trust};
 use serde_json::{Value, json};
 use std::time::Duration;
 use tokio::time::sleep;
-
-/// Each API server's CA, of the usual size.
-const CA: &str = include_str!("rsa-2048-ca.pem");
 
 pub async fn add_clusters(sandbox: &Sandbox, set: &str, count: usize) -> Result<Vec<String>> {
     let names: Vec<_> = (0..count).map(|n| format!("{set}-cluster-{n:03}")).collect();
@@ -21,7 +18,7 @@ pub async fn add_clusters(sandbox: &Sandbox, set: &str, count: usize) -> Result<
     sandbox.bind("team", set).await?;
     let add = async |name: &String| {
         sandbox.add_cluster(name, set).await?;
-        sandbox.agents.change(name, |behaviour| behaviour.ca = CA.into()).await;
+        sandbox.agents.change(name, |behaviour| behaviour.ca = USUAL_CA.into()).await;
         anyhow::Ok(())
     };
     stream::iter(&names).map(add).buffer_unordered(8).try_collect::<()>().await?;

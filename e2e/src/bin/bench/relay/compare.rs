@@ -62,16 +62,13 @@ pub async fn latency(table: &Table, link: &Link<'_>, names: impl Iterator<Item =
     for (change, slice) in names.enumerate() {
         // A bookmark must not pass for the next event.
         for body in [&mut ours, &mut theirs] {
-            while timeout(Duration::from_millis(2), body.frame()).await.is_ok_and(|frame| frame.is_some()) {}
+            read_until_pause(body, Duration::from_millis(2)).await;
         }
         let began = Instant::now();
         let arrival = async |body: &mut Incoming| {
             body.frame().await.context("a watch ended")??;
-            let mut last_frame = began.elapsed();
-            while timeout(END_OF_EVENT, body.frame()).await.is_ok_and(|frame| frame.is_some()) {
-                last_frame = began.elapsed();
-            }
-            anyhow::Ok(last_frame.as_secs_f64() * 1000.0)
+            let last_frame = read_until_pause(body, END_OF_EVENT).await;
+            anyhow::Ok((last_frame - began).as_secs_f64() * 1000.0)
         };
         let (ours, theirs, _) = tokio::try_join!(
             arrival(&mut ours),
@@ -85,4 +82,14 @@ pub async fn latency(table: &Table, link: &Link<'_>, names: impl Iterator<Item =
     table.measure("a changed endpoint comes later by: median", percentile(50), None, " ms");
     table.at_most("a changed endpoint comes later by: 99th percentile", percentile(99), 20.0, " ms");
     Ok(())
+}
+
+/// Returns when the pause began.
+async fn read_until_pause(body: &mut Incoming, pause: Duration) -> Instant {
+    loop {
+        let began = Instant::now();
+        if !timeout(pause, body.frame()).await.is_ok_and(|frame| frame.is_some()) {
+            return began;
+        }
+    }
 }
