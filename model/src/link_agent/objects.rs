@@ -16,7 +16,7 @@ use mesh_api::{Labels, Mode, labels};
 const MESH: &str = "mesh.open-cluster-management.io/mesh";
 const UNLISTED_SINCE: &str = "mesh.open-cluster-management.io/unlisted-since";
 const CONTESTED: &str = "mesh.open-cluster-management.io/contested";
-const EXPOSED: &str = "mesh.open-cluster-management.io/exposed";
+const MADE_AFTER: &str = "mesh.open-cluster-management.io/made-after";
 const HAS_GATEWAY: &str = "mesh.open-cluster-management.io/has-gateway";
 
 /// What must be remembered of a source across restarts, as annotations of its last-good Secret.
@@ -49,22 +49,21 @@ impl Notes {
     }
 }
 
-/// While the hub delivers direct secrets, this cluster's peers can read its Secrets.
+/// The Secret notes when the cluster's role was last narrowed. A later narrowing means that peers could read it meanwhile.
 pub fn identity(settings_uid: &str, identity: &RelayIdentity, settings: &AgentConfig) -> Secret {
-    let exposed = settings.direct_secrets.then(|| (EXPOSED.into(), last_narrowing(settings)));
     let metadata = ObjectMeta {
-        annotations: Some(exposed.into_iter().collect()),
+        annotations: Some(labels::from_pairs([(MADE_AFTER, &last_narrowing(settings))])),
         name: Some(secrets::IDENTITY_NAME.into()),
         ..owned(settings_uid, [(labels::CONTENT, secrets::RELAY_IDENTITY)])
     };
     Secret { metadata, data: Some(identity.to_data()), ..Secret::default() }
 }
 
-/// Whether the relay's identity was made while peers could read it, and they no longer can.
+/// Whether peers could read the relay's identity, and no longer can.
 pub fn must_renew_identity(identity: &Meta, settings: &AgentConfig) -> bool {
     let is_closed_now =
         settings.mode == Mode::Relayed && !settings.direct_secrets && settings.renew_key_after.is_some();
-    is_closed_now && identity.annotation(EXPOSED).is_some_and(|before| before != last_narrowing(settings))
+    is_closed_now && identity.annotation(MADE_AFTER).is_some_and(|before| before != last_narrowing(settings))
 }
 
 fn last_narrowing(settings: &AgentConfig) -> String {

@@ -428,13 +428,14 @@ fn an_identity_that_peers_could_read_is_renewed_once_they_no_longer_can() {
     let made = |settings: &_| {
         crate::fixture::entry::<LocalSecret>(json!(objects::identity("uid", &identity, settings))).meta
     };
-    let safe = made(&settings);
+    // This one is from before a move to `Direct` that was called off.
+    let earlier = made(&settings);
     settings.direct_secrets = true;
     let exposed = made(&settings);
     settings.direct_secrets = false;
     assert!(!objects::must_renew_identity(&exposed, &settings), "its role is still wide");
     settings.renew_key_after = Some(jiff::Timestamp::UNIX_EPOCH);
     let renewals =
-        [&exposed, &safe, &made(&settings)].map(|meta| objects::must_renew_identity(meta, &settings));
-    assert_eq!(renewals, [true, false, false]);
+        [&exposed, &earlier, &made(&settings)].map(|meta| objects::must_renew_identity(meta, &settings));
+    assert_eq!(renewals, [true, true, false]);
 }
