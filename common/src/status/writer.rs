@@ -126,11 +126,14 @@ impl StatusWriter {
         if enabled.iter().next() != Some(self.controller) || self.tidied.lock().contains(&mesh.key) {
             return Ok(());
         }
-        for off in Controller::ALL.into_iter().filter(|controller| !enabled.has(*controller)) {
-            if mesh.status.condition(off.summary()).is_some() {
-                self.apply(off, mesh, &MeshStatus::default()).await?;
-                self.tidied.lock().insert(mesh.key.clone());
-            }
+        let left_something =
+            |off: &Controller| !enabled.has(*off) && mesh.status.condition(off.summary()).is_some();
+        let untidy: Vec<_> = Controller::ALL.into_iter().filter(left_something).collect();
+        for off in &untidy {
+            self.apply(*off, mesh, &MeshStatus::default()).await?;
+        }
+        if !untidy.is_empty() {
+            self.tidied.lock().insert(mesh.key.clone());
         }
         Ok(())
     }
