@@ -78,8 +78,8 @@ fn recorded_clusters<'a>(pass: &Pass<'a>) -> Vec<Recorded<'a>> {
     recorded
 }
 
-/// A mesh that was recreated or restored finds accounts and no ledger. A leaver shows by its own
-/// account, but under a topology only the roster can tell that no reader has lost a link.
+/// A mesh that was recreated or restored finds accounts and no ledger. A leaver that was read shows by its
+/// own account. Only the roster can tell that no other reader has lost a link, since the earlier mesh may have had any topology.
 fn may_have_missed_a_departure(pass: &Pass, accounts: &Entries<Account>) -> bool {
     if pass.mesh.status.revocation.is_some() {
         return false;
@@ -90,7 +90,7 @@ fn may_have_missed_a_departure(pass: &Pass, accounts: &Entries<Account>) -> bool
         let roster = pass.roster();
         let roster_vouches = roster.began <= account.meta.created
             && roster.link_lost.is_none_or(|lost| lost.as_second() < account.meta.created.as_second());
-        is_a_leavers || (is_an_earlier_meshs && pass.mesh.spec.topology.is_some() && !roster_vouches)
+        is_a_leavers || (is_an_earlier_meshs && !roster_vouches)
     })
 }
 

@@ -250,6 +250,33 @@ fn a_recreated_mesh_replaces_a_name_that_an_offline_cluster_still_honours() {
 }
 
 #[test]
+fn a_mesh_recreated_without_its_roster_revokes_a_reader_that_left_no_account() {
+    let mut fixture = Fixture::in_mode(Mode::Relayed, &["a", "b", "unread"]);
+    fixture.label("unread", "unread", "");
+    let readable = json!({"matchExpressions": [{"key": "unread", "operator": "DoesNotExist"}]});
+    fixture.patch_mesh(json!({"spec": {"topology": {"links": [{"readers": {}, "sources": readable}]}}}));
+    fixture.converge();
+    let copies = fixture.spoke("unread").tokens_in_use();
+    assert_eq!((copies.len(), fixture.hub.accounts.len()), (2, 2));
+
+    fixture.advance(10);
+    let key = fixture.mesh_key();
+    let mut mesh = Value::clone(&fixture.hub.get("MultiClusterMesh", &key).unwrap());
+    (mesh["status"], mesh["spec"]["topology"]) = Default::default();
+    fixture.hub.remove("MultiClusterMesh", &key);
+    fixture.hub.rosters.keys().cloned().collect::<Vec<_>>().iter().for_each(|roster| {
+        fixture.hub.remove("ConfigMap", roster);
+    });
+    fixture.leave("unread");
+    fixture.hub.put("MultiClusterMesh", mesh);
+    for _ in 0..3 {
+        fixture.converge();
+        fixture.advance(3600);
+    }
+    assert!(copies.iter().all(|(source, token)| !fixture.spoke(source).accepts(token)));
+}
+
+#[test]
 fn no_token_goes_over_a_link_that_msa_controller_has_not_recorded() {
     let mut fixture = Fixture::converged(&["a", "b"]);
     fixture.add_cluster("new");

@@ -151,6 +151,10 @@ fn a_cluster_that_left_since_the_backup_is_withdrawn_and_revoked_after_the_grace
             assert_eq!(fixture.sources_of("a"), "bcd");
             fixture.wait(GRACE);
             assert_eq!(fixture.sources_of("a"), "bc");
+            if !order.contains(&Roster) {
+                // The lost roster starts a round of its own, and the next one follows a minute later.
+                fixture.wait(60);
+            }
             assert!(fixture.spokes["d"].applied().count() == 0 && fixture.hub.accounts.len() == 3);
             assert!(copies.iter().all(|token| !fixture.spokes[&token.cluster].accepts(token)));
         }
