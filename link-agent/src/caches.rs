@@ -6,7 +6,7 @@ use mesh_api::{
 };
 use mesh_common::{
     client::Client,
-    watch::{AnyCache, Cache, CacheState, Filter, Watch},
+    watch::{AnyCache, Cache, CacheState, Filter, Watch, filled},
 };
 use mesh_model::base::View;
 use mesh_model::link_agent::{
@@ -76,11 +76,6 @@ impl Caches {
     fn all(&self) -> [&dyn AnyCache; 4] {
         [&*self.secrets, &*self.config_maps, &*self.istiods, &*self.policies]
     }
-}
-
-pub async fn filled(cache: &dyn AnyCache) {
-    // This fails only once the cache is gone, and we have borrowed it.
-    let _ = cache.state().wait_for(|state| *state != CacheState::Behind).await;
 }
 
 fn start<V: View>(

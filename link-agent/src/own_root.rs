@@ -11,6 +11,7 @@ use mesh_api::{Kind, duration::parse_duration, istio::PUBLISHED_ROOTS, labels};
 use mesh_common::client::{Client, requests};
 use mesh_common::process;
 use mesh_model::base::{Certificates, certificates::OWN_ROOT_NAME, refusal::Disclosure};
+use mesh_model::link_agent::config_maps::published_roots;
 use mesh_model::trust::own_root::NAME;
 use mesh_model::trust::own_root::job::{self, OwnRoot, Seen, Step, Timing};
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, KeyPair, KeyUsagePurpose};
@@ -76,9 +77,7 @@ impl Namespace<'_> {
     async fn look(&self) -> Result<Seen> {
         // `cacerts` is read first, so that a CA which arrives meanwhile makes our write fail.
         let cacerts = self.get::<Secret>(CACERTS).await?;
-        let published = self.get::<ConfigMap>(PUBLISHED_ROOTS).await?.and_then(|published| published.data);
-        let published =
-            published.and_then(|data| Certificates::from_pem(data.get("root-cert.pem")?.as_bytes()));
+        let published = self.get::<ConfigMap>(PUBLISHED_ROOTS).await?.as_ref().and_then(published_roots);
         Ok(Seen {
             hub_delivers: self.get::<ConfigMap>(NAME).await?.is_some(),
             cacerts,

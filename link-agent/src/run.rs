@@ -1,6 +1,6 @@
 //! The process, from its start to a stop that drops no request.
 
-use crate::caches::{self, Caches};
+use crate::caches::Caches;
 use crate::flags::Flags;
 use crate::leader::Leader;
 use crate::metrics::Metrics;
@@ -12,7 +12,7 @@ use mesh_api::link;
 use mesh_common::https;
 use mesh_common::https::{dialer::Dialer, verifier::Verifier};
 use mesh_common::process::{self, Election, Pages, StopSignals};
-use mesh_common::watch::{AnyCache, CacheState};
+use mesh_common::watch::{AnyCache, CacheState, filled};
 use std::{sync::Arc, time::Duration};
 use tokio::{
     task::JoinSet,
@@ -89,7 +89,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
 async fn keep_loaded(relay: Arc<Relay>, caches: Caches) {
     let mut changes = caches.changes.subscribe();
     let mut state = caches.secrets.state();
-    caches::filled(&*caches.secrets).await;
+    filled(&*caches.secrets).await;
     loop {
         relay.load(&caches.secrets.all(), *state.borrow_and_update() != CacheState::Behind);
         tokio::select! {

@@ -2,12 +2,12 @@
 //!
 //! A pod that is killed leaves its account behind. So each new process clears them all, and the living write theirs again.
 
-use crate::caches::{self, Caches};
+use crate::caches::Caches;
 use crate::config_map::OwnConfigMap;
 use crate::relay::Relay;
 use anyhow::Result;
 use mesh_api::{ObjectKey, link};
-use mesh_common::{client::Client, queue::backoff};
+use mesh_common::{client::Client, queue::backoff, watch::filled};
 use mesh_model::link_agent::{
     config_maps::LocalConfigMap,
     outage::Pace,
@@ -51,7 +51,7 @@ impl Account {
     pub async fn keep(self, relay: Arc<Relay>, pace: Pace, stopping: CancellationToken) {
         let (mut has_cleared, mut failures) = (false, 0);
         loop {
-            caches::filled(&*self.config_map.caches.config_maps).await;
+            filled(&*self.config_map.caches.config_maps).await;
             let result = match has_cleared {
                 _ if stopping.is_cancelled() => Ok(()),
                 false => self.clear_all().await,

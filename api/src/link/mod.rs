@@ -5,7 +5,7 @@
 //! | ConfigMap [`AGENT`] | The agent's work | [`AgentConfig`] |
 //! | Secrets with the label `content: links` | One work each | A [`LinkGroup`], with its tokens sealed |
 //! | Secret [`SEALED_CA`] | The work of `cacerts` | What the agent is to write to [`CACERTS`], with the key sealed |
-//! | ConfigMap [`REPORT`] | The agent | A [`AgentReport`], which the agent's work feeds back |
+//! | ConfigMap [`REPORT`] | The agent | An [`AgentReport`], which the agent's work feeds back |
 //!
 //! An agent's image can be older or newer than the hub's, so readers ignore what they do not know.
 

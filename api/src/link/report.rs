@@ -126,7 +126,11 @@ pub enum Failure {
 impl Failure {
     /// Whether the cause is on the reader, and so says nothing of the source.
     pub fn is_local(self) -> bool {
-        matches!(self, Self::Duplicate | Self::Primary | Self::Unwritable) || self.keeps_istiod_from_relay()
+        self.is_about_a_secret() || self.keeps_istiod_from_relay()
+    }
+
+    pub fn is_about_a_secret(self) -> bool {
+        matches!(self, Self::Duplicate | Self::Primary | Self::Unwritable)
     }
 
     pub fn keeps_istiod_from_relay(self) -> bool {

@@ -1,8 +1,8 @@
 //! Writes or deletes one object, and tells the cache.
 
-use crate::client::{Client, RequestError, requests};
+use crate::client::{Client, RequestError, if_unchanged, requests};
 use crate::watch::Cache;
-use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
+use kube::api::{Patch, PatchParams};
 use mesh_model::base::{
     Body, Desired, Entry, Managed, Obstacle, Owner,
     object::Mutation,
@@ -108,13 +108,8 @@ impl<V: Managed> Writer<V> {
 
     /// Deletes exactly the version that was judged. Returns what is left, if a finalizer keeps it.
     pub async fn delete(&self, entry: &Entry<V>) -> Result<Option<Arc<Entry<V>>>, RequestError> {
-        let preconditions = Preconditions {
-            uid: Some(entry.meta.uid.clone()),
-            resource_version: Some(entry.version.to_string()),
-        };
         let key = &entry.meta.key;
-        let call = requests::<V::Object>(key.namespace.as_deref())
-            .delete(&key.name, &DeleteParams::default().preconditions(preconditions));
+        let call = requests::<V::Object>(key.namespace.as_deref()).delete(&key.name, &if_unchanged(entry));
         match self.client.send(call, disclosure(may_hold_credentials(entry))).await {
             Ok(answer) if answer["metadata"].get("finalizers").is_some() => {
                 Ok(Some(self.cache.record_write(self.decode(&answer)?)))

@@ -9,9 +9,10 @@ pub use error::RequestError;
 
 use crate::json;
 use futures::AsyncBufRead;
+use kube::api::{DeleteParams, Preconditions};
 use kube::core::{Request, Status};
 use mesh_api::{Kind, ObjectKey};
-use mesh_model::base::refusal::Disclosure;
+use mesh_model::base::{Entry, refusal::Disclosure};
 use serde_json::Value;
 use std::{
     sync::{
@@ -40,6 +41,12 @@ pub type Call = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 /// Builds the requests for a kind, in one namespace or in all.
 pub fn requests<K: Kind>(namespace: Option<&str>) -> Request {
     Request::new(K::url_path(&(), namespace))
+}
+
+/// Makes a delete fail unless the object is still the version that was judged.
+pub fn if_unchanged<V>(entry: &Entry<V>) -> DeleteParams {
+    let (uid, resource_version) = (Some(entry.meta.uid.clone()), Some(entry.version.to_string()));
+    DeleteParams::default().preconditions(Preconditions { uid, resource_version })
 }
 
 /// The right to have one request in flight.

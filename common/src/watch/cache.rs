@@ -49,6 +49,11 @@ pub trait AnyCache: Send + Sync {
     fn extent(&self) -> (usize, u64);
 }
 
+pub async fn filled(cache: &dyn AnyCache) {
+    // This fails only once the cache is gone, and we have borrowed it.
+    let _ = cache.state().wait_for(|state| *state != CacheState::Behind).await;
+}
+
 impl<V: View> AnyCache for Cache<V> {
     fn state(&self) -> watch::Receiver<CacheState> {
         self.state.subscribe()

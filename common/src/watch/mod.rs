@@ -8,6 +8,6 @@ mod follow;
 mod ration;
 mod typed;
 
-pub use cache::{AnyCache, Cache, CacheState};
+pub use cache::{AnyCache, Cache, CacheState, filled};
 pub use follow::{Filter, Follower, Sink};
 pub use typed::Watch;

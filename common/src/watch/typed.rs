@@ -2,7 +2,7 @@
 
 use super::ration::Ration;
 use super::{
-    cache::{ByKey, Cache, CacheState},
+    cache::{ByKey, Cache, CacheState, filled},
     follow::{Filter, Follower, Sink},
 };
 use crate::{
@@ -87,7 +87,7 @@ impl<V: View> Watch<V> {
     async fn follow_from_a_list(&self, client: &Client, period: Duration) {
         let mut has_warned = false;
         if let Some(ration) = &self.ration {
-            let _ = ration.requests.state().wait_for(|state| *state != CacheState::Behind).await;
+            filled(&*ration.requests).await;
         }
         loop {
             let error = self.follower().follow(client, period, self).await;

@@ -1,11 +1,11 @@
 //! Makes the writes to Secrets. Each answer goes into the cache, so that the next pass sees it.
 
 use k8s_openapi::api::core::v1::Secret;
-use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::api::{Patch, PatchParams, PostParams};
 use mesh_api::labels::ISTIO_MULTICLUSTER;
 use mesh_api::link;
 use mesh_common::{
-    client::{Call, Client, RequestError, requests},
+    client::{Call, Client, RequestError, if_unchanged, requests},
     watch::{AnyCache, Cache},
 };
 use mesh_model::base::refusal::Disclosure;
@@ -94,12 +94,7 @@ impl Writer {
     }
 
     async fn delete(&self, live: &SecretEntry) -> Result<(), RequestError> {
-        let preconditions = Preconditions {
-            uid: Some(live.meta.uid.clone()),
-            resource_version: Some(live.version.to_string()),
-        };
-        let params = DeleteParams::default().preconditions(preconditions);
-        let call = requests::<Secret>(Some(&self.namespace)).delete(&live.meta.key.name, &params);
+        let call = requests::<Secret>(Some(&self.namespace)).delete(&live.meta.key.name, &if_unchanged(live));
         if live.meta.has_finalizers {
             return self.store(call).await;
         }

@@ -56,6 +56,11 @@ impl View for LocalConfigMap {
     }
 }
 
+/// The roots that istiod hands to its workloads.
+pub fn published_roots(config_map: &ConfigMap) -> Option<Certificates> {
+    Certificates::from_pem(config_map.data.as_ref()?.get("root-cert.pem")?.as_bytes())
+}
+
 fn read(config_map: &ConfigMap) -> Option<LocalConfigMap> {
     let data = config_map.data.as_ref()?;
     Some(match config_map.metadata.name.as_deref()? {
@@ -67,8 +72,7 @@ fn read(config_map: &ConfigMap) -> Option<LocalConfigMap> {
             LocalConfigMap::Traffic(data.iter().filter_map(decode).collect())
         }
         PUBLISHED_ROOTS => {
-            let roots = Certificates::from_pem(data.get("root-cert.pem")?.as_bytes())?;
-            LocalConfigMap::Roots { fingerprints: roots.fingerprints() }
+            LocalConfigMap::Roots { fingerprints: published_roots(config_map)?.fingerprints() }
         }
         name if name.starts_with(INJECTOR) => {
             let values: InjectorValues = serde_json::from_str(data.get("values")?).ok()?;

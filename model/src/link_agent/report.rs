@@ -83,11 +83,8 @@ pub fn compose(
 
 impl Observations {
     fn failure_of_istiod(&self, source: &ClusterName, previous: &AgentReport, slot: Slot) -> Option<Failure> {
-        // These are known anew in each pass.
-        let is_observed = |failure: &Failure| {
-            !matches!(failure, Failure::Duplicate | Failure::Primary | Failure::Unwritable)
-        };
-        let before = keys_with(&previous.failing, slot).find(is_observed);
+        // What is wrong with a Secret is known anew in each pass.
+        let before = keys_with(&previous.failing, slot).find(|failure| !failure.is_about_a_secret());
         match (self.flows.get(source), self.unwatched.get(source)) {
             (Some(Flow::Failing(failure)), _) => Some(*failure),
             (Some(Flow::Faltering), _) | (None, Some(false)) => before,
