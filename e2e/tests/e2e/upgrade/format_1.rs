@@ -148,7 +148,12 @@ impl Fleet<'_> {
         .await?;
         self.direct_readers_are(CLUSTERS).await?;
         mesh.explains_of("north", "LinksHealthy", "AgentUnavailable", "pull the image").await?;
-        mesh.explains("Ready", "ClusterUnreachable", "west").await?;
+        // East's link to west fails too, as west lacks its new role. So the reason of `Ready` may be any of the three.
+        until("Ready name west", async || {
+            let ready = mesh.condition("Ready").await?;
+            check!(ready.message.contains("west (ClusterUnreachable)"), "{ready:?}")
+        })
+        .await?;
         assert_eq!(istiods["north"].gaps(), []);
 
         let token = sandbox.rotate("east").await?;
