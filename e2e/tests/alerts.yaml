@@ -110,7 +110,7 @@ tests:
             exp_annotations:
               runbook: docs/runbooks.md#multiclustermeshpublishermissing
               summary: No publisher runs on cluster stuck in mesh team/prod.
-              description: Its peers see no changes there. Check the Deployment multicluster-mesh-publisher on that cluster.
+              description: Its peers see no changes there, and would lose its endpoints on a restart of istiod. Check the Deployment multicluster-mesh-publisher on that cluster.
       - {eval_time: 8m, alertname: MulticlusterMeshLinkFailing}
       - {eval_time: 8m, alertname: MulticlusterMeshAgentMissing}
       - eval_time: 15m

@@ -77,7 +77,7 @@ groups:
         annotations:
           runbook: docs/runbooks.md#multiclustermeshpublishermissing
           summary: No publisher runs on cluster {{ $labels.managed_cluster }} in mesh {{ $labels.mesh_namespace }}/{{ $labels.mesh }}.
-          description: Its peers see no changes there. Check the Deployment multicluster-mesh-publisher on that cluster.
+          description: Its peers see no changes there, and would lose its endpoints on a restart of istiod. Check the Deployment multicluster-mesh-publisher on that cluster.
       - alert: MulticlusterMeshGatewayFailing
         expr: max by (mesh_namespace, mesh, managed_cluster) (multicluster_mesh_gateway_readers_failing) > 0
         for: 2m

@@ -15,6 +15,8 @@ spec:
       env:
         # Lets istiod follow a change of root without a restart.
         ISTIO_MULTIROOT_MESH: "true"
+        # Keeps a new istiod from getting ready without its peers' endpoints while the link agent restarts.
+        PILOT_REMOTE_CLUSTER_TIMEOUT: 3m
     global:
       # The same on every cluster.
       meshID: prod
