@@ -7,7 +7,7 @@ use mesh_model::base::wording;
 use serde::Serialize;
 use std::{
     fmt::Display,
-    io::{ErrorKind, Write},
+    io::{ErrorKind, Write, stdout},
 };
 
 pub const PLAIN: Style = Style::new();
@@ -29,7 +29,11 @@ fn steers_a_terminal(letter: char) -> bool {
 
 /// Cleans each string of serde_json's output, whose escapes `jq -r` would undo. A tree of values would take ten
 /// times the memory, and a mesh can have 249,500 links.
-fn clean_json(json: &str) -> String {
+fn clean_json(json: String) -> String {
+    // Nearly all output is plain, and these searches are many times faster than the loop.
+    if json.is_ascii() && !json.contains('\\') && !json.contains('\x7f') {
+        return json;
+    }
     let (mut cleaned, mut letters) = (String::with_capacity(json.len()), json.chars());
     while let Some(letter) = letters.next() {
         match letter {
@@ -82,7 +86,7 @@ impl Page {
 
     /// Returns whether anyone still reads.
     pub fn print(&self) -> Result<bool> {
-        write(&self.0)
+        write_to(anstream::stdout().lock(), &self.0)
     }
 
     /// Nothing can be done about a failure to write to standard error.
@@ -104,14 +108,18 @@ fn pad(cell: &str, width: usize) -> String {
 /// Prints a view as JSON, or as `render` makes it. Returns whether anyone still reads.
 pub fn show<V: Serialize>(view: &V, format: Format, render: fn(&V) -> Page) -> Result<bool> {
     match format {
-        Format::Json => write(&(clean_json(&serde_json::to_string_pretty(view)?) + "\n")),
+        Format::Json => write(&(clean_json(serde_json::to_string_pretty(view)?) + "\n")),
         Format::Text | Format::Dot => render(view).print(),
     }
 }
 
-/// Returns whether anyone still reads. `head` closes the pipe early, which is no error.
+/// For text without colours. Returns whether anyone still reads.
 pub fn write(text: &str) -> Result<bool> {
-    let mut stdout = anstream::stdout().lock();
+    write_to(stdout().lock(), text)
+}
+
+/// `head` closes the pipe early, which is no error.
+fn write_to(mut stdout: impl Write, text: &str) -> Result<bool> {
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Ok(()) => Ok(true),
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
@@ -148,7 +156,11 @@ mod tests {
         page.line(BAD, HOSTILE);
         assert_eq!(page.0, format!("\u{1b}[31m{HARMLESS}\u{1b}[0m\n"));
         let quoted = r#"\n "\u001b" \"#;
-        let cleaned = clean_json(&format!("{:#}", json!({HOSTILE: [HOSTILE, quoted]})));
+        let cleaned = clean_json(format!("{:#}", json!({HOSTILE: [HOSTILE, quoted]})));
         assert_eq!(cleaned, format!("{:#}", json!({HARMLESS: [HARMLESS, quoted]})));
+        // serde_json escapes only the first of these.
+        for letter in ['\u{1b}', '\u{7f}', '\u{9b}'] {
+            assert_eq!(clean_json(json!(format!("a{letter}b")).to_string()), r#""a b""#);
+        }
     }
 }
