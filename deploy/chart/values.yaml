@@ -145,5 +145,5 @@ controllers:
     enabled: true
     replicas: 1
     resources:
-      requests: {cpu: 10m, memory: 128Mi}
+      requests: {cpu: 10m, memory: 160Mi}
       limits: {memory: 512Mi}

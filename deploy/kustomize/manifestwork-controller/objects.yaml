@@ -217,7 +217,7 @@ spec:
               memory: 512Mi
             requests:
               cpu: 10m
-              memory: 128Mi
+              memory: 160Mi
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:
