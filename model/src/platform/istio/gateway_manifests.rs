@@ -26,6 +26,8 @@ use mesh_api::{Labels, labels};
 
 pub const NAME: &str = "multicluster-mesh-eastwest";
 const HEALTH_PORT: i32 = 15021;
+/// The longest that a replaced pod waits for its connections to end. A node's drain waits as long.
+const GRACE_SECONDS: i64 = 300;
 const INJECTED_BY: &str = "mesh.open-cluster-management.io/injected-by";
 
 // The names of the feedback values.
@@ -157,6 +159,7 @@ fn template(inputs: &Inputs) -> PodTemplateSpec {
             service_account_name: Some(NAME.into()),
             security_context: Some(pods::restricted_pod()),
             containers: vec![container(inputs)],
+            termination_grace_period_seconds: Some(GRACE_SECONDS),
             topology_spread_constraints: Some(vec![pods::spread_over_nodes(selector())]),
             node_selector: Some(gateway.node_selector.clone()).filter(|selector| !selector.is_empty()),
             tolerations: Some(gateway.tolerations.clone()).filter(|tolerations| !tolerations.is_empty()),
@@ -168,11 +171,15 @@ fn template(inputs: &Inputs) -> PodTemplateSpec {
 
 /// istiod fills in all else that the proxy needs.
 fn container(inputs: &Inputs) -> Container {
-    let view = EnvVar {
-        name: "ISTIO_META_REQUESTED_NETWORK_VIEW".into(),
-        value: Some(inputs.network.into()),
-        value_from: None,
-    };
+    let env = [
+        ("ISTIO_META_REQUESTED_NETWORK_VIEW", inputs.network),
+        // The gateway cannot ask a caller to leave, and by default a proxy cuts all connections after five seconds.
+        ("EXIT_ON_ZERO_ACTIVE_CONNECTIONS", "true"),
+        // A load balancer that sends to pods goes on doing so for a while.
+        ("MINIMUM_DRAIN_DURATION", "30s"),
+    ];
+    let env =
+        env.map(|(name, value)| EnvVar { name: name.into(), value: Some(value.into()), value_from: None });
     // istiod's own probe comes every 15 seconds. And without one, a pod that was not injected would count as ready.
     let http_get = HTTPGetAction {
         path: Some("/healthz/ready".into()),
@@ -190,7 +197,7 @@ fn container(inputs: &Inputs) -> Container {
         name: "istio-proxy".into(),
         image: Some(inputs.proxy.image.clone()),
         image_pull_policy: Some(inputs.proxy.pull_policy.clone()),
-        env: Some(vec![view]),
+        env: Some(env.into()),
         readiness_probe: Some(readiness),
         resources: Some(resources(&inputs.settings.istio.gateway)),
         security_context: Some(pods::restricted_container()),

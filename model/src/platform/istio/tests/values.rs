@@ -70,6 +70,15 @@ fn the_cni_and_the_gateway_get_what_they_depend_on() {
 }
 
 #[test]
+fn a_replaced_gateway_pod_waits_five_minutes_for_its_connections() {
+    let fixture = with_values(json!({}));
+    let pod = gateway_pod(&fixture);
+    assert_eq!(pod["terminationGracePeriodSeconds"], 300);
+    let waits = json!({"name": "EXIT_ON_ZERO_ACTIVE_CONNECTIONS", "value": "true"});
+    assert!(pod["containers"][0]["env"].as_array().unwrap().contains(&waits));
+}
+
+#[test]
 fn discovery_selectors_always_cover_istiods_own_namespace() {
     let theirs = json!({"matchLabels": {"istio-discovery": "enabled"}});
     let own = json!({"matchLabels": {"kubernetes.io/metadata.name": "istio-system"}});
