@@ -103,6 +103,8 @@ async fn a_mesh_replaced_unseen_revokes_what_it_no_longer_allows() -> Result<()>
                 assert_eq!(rounds(&mesh).await?, 1);
                 mesh.delete().await?;
                 mesh.leaves_nothing_but_for(&[]).await?;
+                // An account from the second in which a link was lost counts as exposed, and would add a round.
+                second_after(jiff::Timestamp::now()).await?;
             }
             Ok(())
         })
