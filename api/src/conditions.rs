@@ -216,6 +216,12 @@ impl Reason {
         )
     }
 
+    /// Whether the reason says that the mesh may not use its ManagedClusterSet.
+    pub fn is_about_the_set(self) -> bool {
+        use Reason::*;
+        matches!(self, InvalidClusterSet | ClusterSetNotBound | ClusterSetNotFound | ClusterSetNotExclusive)
+    }
+
     pub fn because(self, message: impl Into<String>) -> Finding {
         Finding { reason: self, message: message.into() }
     }

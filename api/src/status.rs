@@ -143,6 +143,11 @@ impl MeshStatus {
         find_condition(&self.conditions, type_)
     }
 
+    /// The others take the summary of a controller that is switched off out of the status.
+    pub fn has_report_of(&self, controller: Controller) -> bool {
+        self.condition(controller.summary()).is_some()
+    }
+
     /// Whether any identity of the mesh has ever been exposed.
     pub fn had_exposure(&self) -> bool {
         self.revocation.as_ref().is_some_and(|revocation| revocation.first_name_spent)

@@ -45,8 +45,7 @@ impl Installation {
         meshes: impl IntoIterator<Item = &'a Mesh>,
     ) -> bool {
         let is_deployed = |controller| find(&self.deployments, controller).is_some();
-        let has_summary =
-            meshes.into_iter().any(|mesh| mesh.status.condition(controller.summary()).is_some());
+        let has_summary = meshes.into_iter().any(|mesh| mesh.status.has_report_of(controller));
         !is_deployed(controller) && !has_summary && Controller::ALL.into_iter().any(is_deployed)
     }
 

@@ -27,8 +27,9 @@ pub struct Hidden {
 }
 
 impl VisibleFleet {
-    /// `namespaces` are tried one by one where the whole hub is forbidden.
-    pub async fn fetch(hub: &Hub, namespaces: &[&str]) -> Result<Self> {
+    /// `namespaces` are tried one by one where the whole hub is forbidden. `named` are the meshes that the user has
+    /// read by name, which RBAC may allow without a list.
+    pub async fn fetch(hub: &Hub, namespaces: &[&str], named: &[Value]) -> Result<Self> {
         let ours = format!("labelSelector={}%3D{ROSTER}", labels::CONTENT);
         let ((meshes, are_all), (bindings, _), clusters, sets, rosters) = futures::try_join!(
             list_widely(hub, namespaces),
@@ -44,7 +45,7 @@ impl VisibleFleet {
             rosters: rosters.is_none(),
         };
         let mut fleet = Fleet {
-            meshes: meshes.unwrap_or_default(),
+            meshes: meshes.unwrap_or_else(|| entries(named)),
             clusters: clusters.unwrap_or_default(),
             sets: sets.unwrap_or_default(),
             bindings: bindings.unwrap_or_default(),

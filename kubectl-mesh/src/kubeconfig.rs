@@ -55,7 +55,7 @@ pub async fn load(flags: &Connection) -> Result<Target> {
         return Ok(Target { config, proxy: None });
     };
     // kubectl sends no credential in the clear.
-    if server.starts_with("http://") {
+    if !server.to_ascii_lowercase().starts_with("https://") {
         user.retain(|key, _| key.starts_with("as"));
     }
     let proxy = text(&cluster, "proxy-url").map(String::from);
@@ -179,4 +179,27 @@ fn override_user(user: &mut Section, flags: &Connection) -> Result<()> {
 
 fn with_scheme(server: &str) -> String {
     if server.contains("://") { server.trim().into() } else { format!("http://{}", server.trim()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_token_goes_only_to_a_server_with_tls() {
+        for (server, has_token) in [
+            ("https://hub.test", true),
+            ("HTTPS://hub.test", true),
+            ("HTTP://hub.test", false),
+            ("hub.test", false),
+        ] {
+            let flags = Connection {
+                kubeconfig: Some("/dev/null".into()),
+                server: Some(server.into()),
+                token: Some("token".into()),
+                ..Connection::default()
+            };
+            assert_eq!(load(&flags).await.unwrap().config.auth_info.token.is_some(), has_token, "{server}");
+        }
+    }
 }

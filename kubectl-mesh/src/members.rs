@@ -34,12 +34,12 @@ impl MeshWithMembers {
         let mut members: Members =
             statuses.map(|status| (status.cluster_name.clone(), from_status(status))).collect();
         // The MeshMembers that manifestwork-controller left when it was switched off would stay as they are for ever.
-        let are_kept = mesh.status.condition(Controller::Manifestwork.summary()).is_some();
+        let are_kept = mesh.status.has_report_of(Controller::Manifestwork);
         let kept: &[Value] = if are_kept { listed.unwrap_or_default() } else { &[] };
         let decoded = kept.iter().flat_map(MeshMember::deserialize);
         members.extend(decoded.filter_map(|member| Some((member.spec.cluster, member.status?))));
         let not_seen = match listed {
-            Some([]) if !members.is_empty() => {
+            Some(_) if kept.is_empty() && !members.is_empty() => {
                 vec!["The mesh has no MeshMembers, so drains and the state of links are unknown.".into()]
             }
             Some(_) => Vec::new(),
@@ -48,6 +48,11 @@ impl MeshWithMembers {
             }
         };
         Self { mesh, members, not_seen }
+    }
+
+    /// Only MeshMembers have a cluster's drain and overrides.
+    pub fn has_mesh_members(&self) -> bool {
+        self.not_seen.is_empty()
     }
 }
 

@@ -126,8 +126,7 @@ impl StatusWriter {
         if enabled.iter().next() != Some(self.controller) || self.tidied.lock().contains(&mesh.key) {
             return Ok(());
         }
-        let left_something =
-            |off: &Controller| !enabled.has(*off) && mesh.status.condition(off.summary()).is_some();
+        let left_something = |off: &Controller| !enabled.has(*off) && mesh.status.has_report_of(*off);
         let untidy: Vec<_> = Controller::ALL.into_iter().filter(left_something).collect();
         for off in &untidy {
             self.apply(*off, mesh, &MeshStatus::default()).await?;

@@ -176,9 +176,34 @@ async fn a_viewer_previews_a_folder_and_an_admin_a_clusters_labels() -> Result<(
         let said = admin.feed("preview -f - --fail-on=withdrawal", &cluster.to_string(), 1).await?;
         assert_has(&said, "Withdraws 3 links");
         assert_has(&viewer.feed("preview -f -", &cluster.to_string(), 2).await?, "may not list");
-        Ok(())
+        previews_without_a_list(sandbox).await?;
+        previews_a_set_and_its_binding(sandbox, &admin).await
     };
     Options { expects_forbidden: true, ..Options::hub_only(ABCD) }.run(test).await
+}
+
+/// These rights are all that `kubectl apply` needs to change a mesh.
+async fn previews_without_a_list(sandbox: &Sandbox) -> Result<()> {
+    let role = "-n team create role applier --verb get,patch --resource multiclustermeshes";
+    sandbox.hub.kubectl(&role.split(' ').collect::<Vec<_>>()).await?;
+    let applier = User::new(sandbox, "applier", "rolebinding -n team --role applier", None).await?;
+    let typo =
+        file("prod", &json!({"clusterSet": "fleet", "clusterSelector": {"matchLabels": {"evn": "prod"}}}));
+    assert_has(&applier.feed("preview -f - --fail-on=withdrawal", &typo, 1).await?, "would change");
+    Ok(())
+}
+
+async fn previews_a_set_and_its_binding(sandbox: &Sandbox, admin: &User) -> Result<()> {
+    let version = "cluster.open-cluster-management.io/v1beta2";
+    let binding = json!({"apiVersion": version, "kind": "ManagedClusterSetBinding", "metadata": {"name": "fleet"}, "spec": {"clusterSet": "fleet"}});
+    admin.feed("preview -f -", &binding.to_string(), 0).await?;
+
+    // The file lacks the annotation, and applying it would leave that in place.
+    let trusted = format!("{}=true", labels::TRUST_LABELS);
+    sandbox.hub.kubectl(&["annotate", "managedclusterset", "fleet", &trusted]).await?;
+    let by_labels = json!({"selectorType": "LabelSelector", "labelSelector": {"matchLabels": {labels::CLUSTER_SET: "fleet"}}});
+    let set = json!({"apiVersion": version, "kind": "ManagedClusterSet", "metadata": {"name": "fleet"}, "spec": {"clusterSelector": by_labels}});
+    admin.feed("preview -f -", &set.to_string(), 0).await.map(drop)
 }
 
 async fn looks(admin: &User, author: &User) -> Result<()> {

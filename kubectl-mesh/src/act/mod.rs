@@ -45,7 +45,7 @@ pub async fn run(hub: &Hub, action: &Action, format: Format) -> Result<Answer> {
         Action::Undrain(on) => (drain(hub, on, false).await?, on.yes),
     };
     if plan.write.is_some() {
-        plan.down = controllers_that_are_down(hub).await?;
+        plan.down = down(&Installation::fetch(hub).await?, &plan.meshes, Timestamp::now());
     }
     if format == Format::Text {
         page(&plan).print()?;
@@ -69,7 +69,7 @@ async fn with_its_withdrawal(hub: &Hub, name: Option<&str>) -> Result<Mesh> {
     let (key, began) = (hub.key(name).await?, Instant::now());
     loop {
         let (mesh, visible) =
-            (decode(&hub.mesh(&key).await?)?, VisibleFleet::fetch(hub, &[&key.namespace]).await?);
+            (decode(&hub.mesh(&key).await?)?, VisibleFleet::fetch(hub, &[&key.namespace], &[]).await?);
         if plan::shows_its_withdrawal(&mesh, &visible, Timestamp::now()) {
             return Ok(mesh);
         }
@@ -81,13 +81,13 @@ async fn with_its_withdrawal(hub: &Hub, name: Option<&str>) -> Result<Mesh> {
     }
 }
 
-async fn controllers_that_are_down(hub: &Hub) -> Result<Vec<&'static str>> {
-    let installation = Installation::fetch(hub).await?;
+/// The names of the controllers that should run and do not.
+fn down(installation: &Installation, meshes: &[Mesh], now: Timestamp) -> Vec<&'static str> {
     let is_down = |controller: &Controller| {
-        installation.liveness(*controller, Timestamp::now()) == Liveness::Down
-            && !installation.is_switched_off(*controller, [])
+        installation.liveness(*controller, now) == Liveness::Down
+            && !installation.is_switched_off(*controller, meshes)
     };
-    Ok(Controller::ALL.into_iter().filter(is_down).map(Controller::name).collect())
+    Controller::ALL.into_iter().filter(is_down).map(Controller::name).collect()
 }
 
 async fn drain(hub: &Hub, on: &OnCluster, is_drained: bool) -> Result<Plan> {
@@ -99,7 +99,7 @@ async fn drain(hub: &Hub, on: &OnCluster, is_drained: bool) -> Result<Plan> {
             bail!("you may not read ManagedCluster {name}; a drain is a label on it, so ask a hub admin")
         }
     };
-    let visible = VisibleFleet::fetch(hub, &[&hub.namespace]).await?;
+    let visible = VisibleFleet::fetch(hub, &[&hub.namespace], &[]).await?;
     Ok(plan::drain(&visible, name, cluster, is_drained, Timestamp::now()))
 }
 

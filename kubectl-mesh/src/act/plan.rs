@@ -32,6 +32,9 @@ pub struct Plan {
     pub not_seen: Vec<String>,
     /// The controllers that are down.
     pub down: Vec<&'static str>,
+    /// The meshes whose status shows which controllers should be running.
+    #[serde(skip)]
+    pub meshes: Vec<Mesh>,
 }
 
 /// A JSON merge patch.
@@ -50,7 +53,7 @@ impl Plan {
     fn annotate(mesh: &Mesh, key: &str, value: &str, summary: String, consequences: Vec<String>) -> Self {
         let patch = json!({"metadata": {"uid": mesh.uid, "annotations": {key: value}}});
         let write = Some(Write { path: mesh_path(&mesh.key), patch });
-        Self { summary, consequences, write, ..Self::default() }
+        Self { summary, consequences, write, meshes: vec![mesh.clone()], ..Self::default() }
     }
 }
 
@@ -91,7 +94,9 @@ pub fn confirm(mesh: &Mesh, expected: Option<&str>) -> Result<Plan> {
     }
     if withdrawal.amount.clusters > 0 {
         consequences.push(match mesh.spec.security.discovery.revoke_on_leave {
-            _ if !has_reported(mesh, Controller::Msa) || !has_reported(mesh, Controller::Secret) => {
+            _ if !mesh.status.has_report_of(Controller::Msa)
+                || !mesh.status.has_report_of(Controller::Secret) =>
+            {
                 "The tokens that leaving clusters held stay valid, since msa- or secret-controller is off."
                     .into()
             }
@@ -114,7 +119,7 @@ pub fn confirm(mesh: &Mesh, expected: Option<&str>) -> Result<Plan> {
 pub fn revoke(mesh: &Mesh, now: Timestamp) -> Result<Plan> {
     ensure_edits_count(mesh)?;
     ensure!(
-        mesh.status.revocation.is_some() && has_reported(mesh, Controller::Msa),
+        mesh.status.revocation.is_some() && mesh.status.has_report_of(Controller::Msa),
         "msa-controller has not reported on mesh {}, so this would not count; if it is switched off, delete your \
          ManagedServiceAccounts yourself",
         mesh.key
@@ -170,14 +175,9 @@ fn sha256_in(text: &str) -> Option<String> {
     (digits.len() == 64 && digits.bytes().all(|digit| digit.is_ascii_hexdigit())).then_some(digits)
 }
 
-/// The others take the summary of a controller that is switched off out of the status.
-fn has_reported(mesh: &Mesh, controller: Controller) -> bool {
-    mesh.status.condition(controller.summary()).is_some()
-}
-
 fn ensure_staging_runs(mesh: &Mesh) -> Result<()> {
     ensure!(
-        has_reported(mesh, Controller::Secret),
+        mesh.status.has_report_of(Controller::Secret),
         "secret-controller has not reported on mesh {}, so this would not count; if it is switched off, replace what you \
          stage yourself",
         mesh.key
@@ -188,12 +188,13 @@ fn ensure_staging_runs(mesh: &Mesh) -> Result<()> {
 /// A frozen mesh ignores the annotation, and someone who has just revoked a token must not believe it gone.
 fn ensure_edits_count(mesh: &Mesh) -> Result<()> {
     ensure!(!mesh.spec.suspend, "mesh {} is suspended, so this would not count; resume it first", mesh.key);
-    let freezes = |finding: &Finding| {
-        use Reason::{ClusterSetNotBound, ClusterSetNotExclusive, ClusterSetNotFound, MeshReplaced};
-        matches!(
-            finding.reason,
-            ClusterSetNotBound | ClusterSetNotFound | ClusterSetNotExclusive | MeshReplaced
-        )
+    // One cluster can be undecodable too, but that stops only secret-controller.
+    let mut summaries = Controller::ALL.into_iter().filter_map(|one| mesh.status.condition(one.summary()));
+    let stops_all = summaries.all(|summary| Finding::from(summary).reason == Reason::Undecodable);
+    let freezes = |finding: &Finding| match finding.reason {
+        Reason::MeshReplaced => true,
+        Reason::Undecodable => stops_all,
+        reason => reason.is_about_the_set(),
     };
     match mesh.status.conditions.iter().map(Finding::from).find(freezes) {
         Some(finding) => bail!("mesh {} is frozen, so this would not count: {}", mesh.key, finding.message),
@@ -234,5 +235,6 @@ pub fn drain(
     };
     let patch = json!({"metadata": {"labels": {labels::DRAIN: is_drained.then_some("true")}}});
     let write = Some(Write { path: cluster_path(name), patch });
-    Plan { summary, consequences, write, not_seen: visible.hidden.notes(), down: Vec::new() }
+    let meshes = meshes(before).cloned().collect();
+    Plan { summary, consequences, write, not_seen: visible.hidden.notes(), down: Vec::new(), meshes }
 }

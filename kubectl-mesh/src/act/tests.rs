@@ -1,8 +1,8 @@
-use super::{page, plan};
+use super::{down, page, plan};
 use crate::members::decode;
 use crate::samples::*;
 use insta::assert_snapshot;
-use mesh_api::labels;
+use mesh_api::{Controller, labels};
 use serde_json::{Value, json};
 
 fn trusting() -> Value {
@@ -60,6 +60,28 @@ fn what_would_not_count_is_refused() {
         let error = plan.err().unwrap().to_string();
         assert!(error.contains(expected), "{error}");
     }
+}
+
+#[test]
+fn an_undecodable_object_stops_a_revocation_only_if_it_stops_the_whole_mesh() {
+    for (stopped, counts) in [(&Controller::ALL[..], false), (&[Controller::Secret], true)] {
+        let mut mesh = trusting();
+        for summary in mesh["status"]["conditions"].as_array_mut().unwrap() {
+            if stopped.iter().any(|controller| summary["type"] == controller.summary().as_ref()) {
+                (summary["status"], summary["reason"]) = ("False".into(), "Undecodable".into());
+            }
+        }
+        assert_eq!(plan::revoke(&decode(&mesh).unwrap(), now()).is_ok(), counts);
+    }
+}
+
+#[test]
+fn a_controller_whose_deployment_was_deleted_is_named_as_down() {
+    let mut installation = installation();
+    installation.deployments.as_mut().unwrap().remove(0);
+    installation.leases.as_mut().unwrap()[0]["spec"]["holderIdentity"] = "".into();
+    let plan = plan::revoke(&decode(&trusting()).unwrap(), now()).unwrap();
+    assert_eq!(down(&installation, &plan.meshes, now()), [Controller::Msa.name()]);
 }
 
 #[test]

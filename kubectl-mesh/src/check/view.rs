@@ -191,11 +191,9 @@ fn controllers(facts: &Facts, now: Timestamp) -> Found {
 fn bindings(facts: &Facts) -> Found {
     let (fleet, hidden) = (&facts.visible.fleet, &facts.visible.hidden);
     if hidden.bindings || hidden.clusters {
-        let reasons =
-            [Reason::ClusterSetNotBound, Reason::ClusterSetNotFound, Reason::ClusterSetNotExclusive];
         let reported = meshes(fleet).filter_map(|mesh| {
             let mut findings = mesh.status.conditions.iter().map(Finding::from);
-            Some((mesh.key.to_string(), findings.find(|finding| reasons.contains(&finding.reason))?.message))
+            Some((mesh.key.to_string(), findings.find(|finding| finding.reason.is_about_the_set())?.message))
         });
         return failing(reported).unwrap_or(unseen("ManagedClusterSets or their bindings"));
     }

@@ -60,45 +60,38 @@ pub fn mesh(stored: Option<Value>, file: &Value, now: Timestamp) -> Result<Value
     ensure!(unknown.is_empty(), "unknown field {}", unknown.join(", "));
     let mut mesh = stored.unwrap_or_else(|| new_object(file, now));
     mesh["spec"] = json!(spec);
-    merge_metadata(&mut mesh, file, "annotations");
+    mesh["metadata"]["annotations"] = file["metadata"]["annotations"].clone();
     Ok(mesh)
 }
 
-/// Applying a file takes away what an earlier apply gave, and keeps what OCM has added.
-pub fn cluster(stored: Option<Value>, file: &Value, now: Timestamp) -> Value {
-    let mut cluster = stored.unwrap_or_else(|| new_object(file, now));
-    let metadata = cluster["metadata"].clone();
-    let last = last_applied(&cluster);
-    let managers = metadata["managedFields"].as_array().into_iter().flatten();
-    let applies: Vec<_> = managers.filter(|entry| entry["operation"] == "Apply").collect();
-    let is_whole = is_saved_whole(file);
+/// A ManagedCluster or a set. Applying a file takes away what an earlier apply gave, and keeps what others have added.
+pub fn object(stored: Option<Value>, file: &Value, now: Timestamp) -> Value {
+    let before = stored.unwrap_or_else(|| new_object(file, now));
+    let mut object = before.clone();
     for part in ["labels", "annotations"] {
-        let is_owned = |key: &str, entry: &Value| {
-            entry["fieldsV1"]["f:metadata"][format!("f:{part}")][format!("f:{key}")].is_object()
-        };
-        let was_applied = |key: &str| {
-            is_whole
-                || last["metadata"][part][key].is_string()
-                || applies.iter().any(|entry| is_owned(key, entry))
-        };
-        cluster["metadata"][part]
-            .as_object_mut()
-            .into_iter()
-            .for_each(|all| all.retain(|key, _| !was_applied(key)));
-        merge_metadata(&mut cluster, file, part);
+        object["metadata"][part] = merged(&before, file, &["metadata", part]);
     }
-    let was_applied = |key: &str| {
-        let is_owned = |entry: &&Value| entry["fieldsV1"]["f:spec"][format!("f:{key}")].is_object();
-        is_whole || !last["spec"][key].is_null() || applies.iter().any(is_owned)
-    };
-    cluster["spec"].as_object_mut().into_iter().for_each(|spec| spec.retain(|key, _| !was_applied(key)));
-    if file["spec"].is_object() {
-        json_patch::merge(&mut cluster["spec"], &file["spec"]);
-    }
-    cluster
+    object["spec"] = merged(&before, file, &["spec"]);
+    object
 }
 
-fn merge_metadata(object: &mut Value, file: &Value, part: &str) {
-    let given = file["metadata"][part].as_object().cloned().unwrap_or_default();
-    json_patch::merge(&mut object["metadata"][part], &given.into());
+/// The map at `path` once the file is applied.
+pub fn merged(stored: &Value, file: &Value, path: &[&str]) -> Value {
+    let at = |object: &Value| {
+        path.iter().fold(object, |value, key| &value[key]).as_object().cloned().unwrap_or_default()
+    };
+    let last = at(&last_applied(stored));
+    let managers = stored["metadata"]["managedFields"].as_array().into_iter().flatten();
+    let applied_on_the_server: Vec<_> = managers
+        .filter(|entry| entry["operation"] == "Apply")
+        .map(|entry| path.iter().fold(&entry["fieldsV1"], |fields, key| &fields[format!("f:{key}")]))
+        .collect();
+    let was_applied = |key: &str| {
+        is_saved_whole(file)
+            || last.contains_key(key)
+            || applied_on_the_server.iter().any(|fields| fields[format!("f:{key}")].is_object())
+    };
+    let mut merged: Value = at(stored).into_iter().filter(|(key, _)| !was_applied(key)).collect();
+    json_patch::merge(&mut merged, &at(file).into());
+    merged
 }

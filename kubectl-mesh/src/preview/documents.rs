@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub struct Documents {
     pub meshes: BTreeMap<MeshKey, Value>,
     pub clusters: BTreeMap<String, Value>,
-    pub sets: Vec<Value>,
+    pub sets: BTreeMap<String, Value>,
     pub bindings: Vec<Value>,
     pub namespaces: BTreeSet<String>,
     /// Other objects are named as in `Issuer/root`. They are never sent, since one may be a Secret.
@@ -51,12 +51,10 @@ impl Documents {
             } else if is::<ManagedClusterSetBinding>(&object) && !name.is_empty() {
                 object["metadata"]["namespace"] = namespace.into();
                 sorted.bindings.push(object);
-            } else if is::<ManagedClusterSet>(&object) && !name.is_empty() {
-                // A set may leave its spec out, and the hub then makes it an exclusive one.
-                if object["spec"].is_null() {
-                    object["spec"] = Value::Object(Default::default());
-                }
-                sorted.sets.push(object);
+            } else if is::<ManagedClusterSet>(&object) {
+                cli::name(&name).map_err(|rule| anyhow!("set \"{name}\": {rule}"))?;
+                object["metadata"]["namespace"] = Value::Null;
+                sorted.sets.insert(name, object);
             } else if is::<ManagedCluster>(&object) {
                 cli::name(&name).map_err(|rule| anyhow!("cluster \"{name}\": {rule}"))?;
                 object["metadata"]["namespace"] = Value::Null;
@@ -70,8 +68,11 @@ impl Documents {
                 sorted.skipped.push(format!("{kind}/{name}"));
             }
         }
-        let has_none = sorted.meshes.is_empty() && sorted.clusters.is_empty() && sorted.sets.is_empty();
-        ensure!(!has_none, "no document is a MultiClusterMesh, a ManagedCluster or a ManagedClusterSet");
+        let count = sorted.meshes.len() + sorted.clusters.len() + sorted.sets.len() + sorted.bindings.len();
+        ensure!(
+            count > 0,
+            "no document is a MultiClusterMesh, a ManagedCluster, a ManagedClusterSet or its binding"
+        );
         Ok(sorted)
     }
 }

@@ -15,13 +15,13 @@ const DRY_RUN: &str = "dryRun=All&fieldValidation=Strict";
 pub async fn apply(
     hub: &Hub,
     key: &MeshKey,
-    stored: Option<&Value>,
+    exists: bool,
     mesh: &Value,
     has_namespace: bool,
 ) -> Result<Value> {
-    let accepted = match stored {
-        Some(stored) => replace(hub, key, stored, mesh).await?,
-        None => match create(hub, &key.namespace, mesh).await {
+    let accepted = match exists {
+        true => replace(hub, key, mesh).await?,
+        false => match create(hub, &key.namespace, mesh).await {
             Err(error) if has_namespace && code(&error) == Some(404) => {
                 // The hub refuses even a dry run in a namespace that is not there yet.
                 let mut accepted = create(hub, "default", mesh).await?;
@@ -51,12 +51,10 @@ async fn create(hub: &Hub, namespace: &str, mesh: &Value) -> Result<Value> {
 
 /// The whole spec is replaced. A server-side apply under our own name would keep each field that the file
 /// has dropped, and those are the ones that withdraw something.
-async fn replace(hub: &Hub, key: &MeshKey, stored: &Value, mesh: &Value) -> Result<Value> {
-    let annotations = [stored, mesh].map(|object| object["metadata"]["annotations"].as_object().cloned());
-    let annotations: Value = annotations.into_iter().flatten().flatten().collect();
+async fn replace(hub: &Hub, key: &MeshKey, mesh: &Value) -> Result<Value> {
     let patch = json!([
         {"op": "add", "path": "/spec", "value": mesh["spec"]},
-        {"op": "add", "path": "/metadata/annotations", "value": annotations},
+        {"op": "add", "path": "/metadata/annotations", "value": mesh["metadata"]["annotations"]},
     ]);
     let path = format!("{}?{DRY_RUN}", mesh_path(key));
     hub.send(Method::PATCH, &path, JSON_PATCH, Some(&patch)).await.map_err(|error| {

@@ -11,20 +11,22 @@ pub mod view;
 
 use crate::cli::{FailOn, Format, PreviewArgs};
 use crate::fleet::{VisibleFleet, entries};
-use crate::hub::{Hub, Seen, cluster_path};
+use crate::hub::{Hub, Seen};
 use crate::members::{MeshWithMembers, decode};
 use crate::{Answer, issuer, output};
 use anyhow::{Context, Result, bail, ensure};
 use documents::Documents;
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
+use kube::Resource;
 use mesh_api::MeshKey;
+use mesh_api::ocm::cluster::{ManagedCluster, ManagedClusterSet};
 use mesh_model::members::Fleet;
 use serde_json::Value;
 use std::collections::BTreeMap;
 use view::Preview;
 
-const CLUSTERS_AT_ONCE: usize = 16;
+const READS_AT_ONCE: usize = 16;
 const UNCHECKED: &str = "You may not edit meshes, so the hub has not checked the values in the file.";
 
 pub async fn run(hub: &Hub, args: &PreviewArgs, format: Format) -> Result<Answer> {
@@ -33,15 +35,20 @@ pub async fn run(hub: &Hub, args: &PreviewArgs, format: Format) -> Result<Answer
     let namespaces = documents.meshes.keys().map(|key| key.namespace.as_str());
     let namespaces: Vec<_> =
         namespaces.chain(documents.meshes.is_empty().then_some(&*hub.namespace)).collect();
-    let visible = VisibleFleet::fetch(hub, &namespaces).await?;
+    let mut stored = Vec::new();
+    for key in documents.meshes.keys() {
+        stored.push(hub.find_mesh(key).await?);
+    }
+    let visible =
+        VisibleFleet::fetch(hub, &namespaces, &Vec::from_iter(stored.iter().flatten().cloned())).await?;
     ensure!(
         !visible.hidden.clusters || (documents.clusters.is_empty() && !documents.meshes.is_empty()),
         "you may not list ManagedClusters and their sets, so a change of those cannot be previewed"
     );
 
     let (mut accepted, mut members, mut is_checked) = (Vec::new(), BTreeMap::new(), true);
-    for (key, file) in &documents.meshes {
-        let answer = as_stored(hub, key, file, documents.namespaces.contains(&key.namespace)).await;
+    for ((key, file), stored) in documents.meshes.iter().zip(stored) {
+        let answer = as_stored(hub, key, stored, file, documents.namespaces.contains(&key.namespace)).await;
         let (mesh, by_the_hub) = answer.with_context(|| format!("the dry run of mesh {key} failed"))?;
         accepted.push(mesh);
         is_checked &= by_the_hub;
@@ -49,12 +56,15 @@ pub async fn run(hub: &Hub, args: &PreviewArgs, format: Format) -> Result<Answer
             members.insert(key.clone(), MeshWithMembers::fetch(hub, key).await?.members);
         }
     }
-    let clusters = stream::iter(&documents.clusters).map(|(name, file)| cluster_as_stored(hub, name, file));
-    let clusters: Vec<_> = clusters.buffered(CLUSTERS_AT_ONCE).try_collect().await?;
+    let clusters = all_as_stored::<ManagedCluster>(hub, &documents.clusters).await?;
+    let sets = match visible.hidden.clusters {
+        true => documents.sets.into_values().collect(),
+        false => all_as_stored::<ManagedClusterSet>(hub, &documents.sets).await?,
+    };
     let edit = Fleet {
         meshes: entries(&accepted),
         clusters: entries(&clusters),
-        sets: entries(&documents.sets),
+        sets: entries(&sets),
         bindings: entries(&documents.bindings),
         ..Fleet::default()
     };
@@ -76,12 +86,19 @@ pub async fn run(hub: &Hub, args: &PreviewArgs, format: Format) -> Result<Answer
 }
 
 /// Also returns whether the hub has checked it.
-async fn as_stored(hub: &Hub, key: &MeshKey, file: &Value, has_namespace: bool) -> Result<(Value, bool)> {
-    let (stored, mut file) = (hub.find_mesh(key).await?, file.clone());
+async fn as_stored(
+    hub: &Hub,
+    key: &MeshKey,
+    stored: Option<Value>,
+    file: &Value,
+    has_namespace: bool,
+) -> Result<(Value, bool)> {
+    let mut file = file.clone();
     if let Some(stored) = &stored {
         file["spec"] = applied::spec(stored, &file);
+        file["metadata"]["annotations"] = applied::merged(stored, &file, &["metadata", "annotations"]);
     }
-    match dry_run::apply(hub, key, stored.as_ref(), &file, has_namespace).await {
+    match dry_run::apply(hub, key, stored.is_some(), &file, has_namespace).await {
         Err(error) if dry_run::lacks_the_right(&error) => {
             Ok((applied::mesh(stored, &file, Timestamp::now())?, false))
         }
@@ -89,16 +106,29 @@ async fn as_stored(hub: &Hub, key: &MeshKey, file: &Value, has_namespace: bool) 
     }
 }
 
-async fn cluster_as_stored(hub: &Hub, name: &str, file: &Value) -> Result<Value> {
-    let stored = match hub.get(&cluster_path(name)).await? {
+async fn all_as_stored<K: Resource<DynamicType = ()>>(
+    hub: &Hub,
+    files: &BTreeMap<String, Value>,
+) -> Result<Vec<Value>> {
+    let objects = stream::iter(files).map(|(name, file)| object_as_stored::<K>(hub, name, file));
+    objects.buffered(READS_AT_ONCE).try_collect().await
+}
+
+async fn object_as_stored<K: Resource<DynamicType = ()>>(
+    hub: &Hub,
+    name: &str,
+    file: &Value,
+) -> Result<Value> {
+    let kind = K::kind(&());
+    let stored = match hub.get(&format!("{}/{name}", K::url_path(&(), None))).await? {
         Seen::Found(stored) => Some(stored),
         Seen::Missing => None,
-        Seen::Forbidden => bail!("you may not read ManagedCluster {name}"),
+        Seen::Forbidden => bail!("you may not read {kind} {name}"),
     };
     let mut texts =
         ["labels", "annotations"].into_iter().filter_map(|part| file["metadata"][part].as_object()).flatten();
     if let Some((key, _)) = texts.find(|(_, value)| !value.is_string() && !value.is_null()) {
-        bail!("{key} of cluster {name} is no string; put its value in quotes");
+        bail!("{key} of {kind} {name} is no string; put its value in quotes");
     }
-    Ok(applied::cluster(stored, file, Timestamp::now()))
+    Ok(applied::object(stored, file, Timestamp::now()))
 }

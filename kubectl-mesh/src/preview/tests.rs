@@ -102,3 +102,16 @@ fn a_patched_field_stays_only_where_kubectl_apply_would_keep_it() {
     stored["metadata"]["managedFields"] = json!([{"operation": "Apply", "fieldsV1": {"f:spec": {}}}]);
     assert_eq!(applied::spec(&stored, &file), file["spec"]);
 }
+
+#[test]
+fn an_annotation_goes_only_if_an_earlier_file_had_it() {
+    let last = json!({"metadata": {"annotations": {"dropped": "1"}}}).to_string();
+    let annotations =
+        json!({"kubectl.kubernetes.io/last-applied-configuration": last, "dropped": "1", "by-hand": "2"});
+    let (stored, file) = (
+        json!({"metadata": {"annotations": annotations}}),
+        json!({"metadata": {"annotations": {"new": "3"}}}),
+    );
+    let merged = applied::merged(&stored, &file, &["metadata", "annotations"]);
+    assert_eq!(["dropped", "by-hand", "new"].map(|key| merged[key].as_str()), [None, Some("2"), Some("3")]);
+}

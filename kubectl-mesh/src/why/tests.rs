@@ -57,6 +57,8 @@ fn the_hub_shows_each_broken_step_with_its_fix() {
             "Link: b (SourceUnreachable): fix DNS",
         ),
         (none(), says("AgentStuck", "see its log"), none(), "Link: a (AgentStuck)"),
+        (none(), says("IstioNotReady", "istiod's new pods"), says("GatewayNotReady", "its pods"), "none"),
+        (none(), failing("gateway"), says("GatewayNotReady", "its pods"), "Gateway: b (GatewayNotReady)"),
         (none(), none(), json!({"drained": true}), "Drain: b is drained; run `kubectl mesh undrain b`"),
         (json!({"share": {"namespaces": ["bank"]}}), none(), none(), "Sharing: shop is not shared; add it"),
         (
@@ -120,12 +122,25 @@ fn the_clusters_show_the_rest() {
 
 #[test]
 fn what_was_not_seen_is_never_called_ok() {
-    let seen = with_members(&mesh(&["a", "b"], &[]), None);
+    let mut mesh = mesh(&["a", "b"], &[]);
+    mesh["spec"]["overrides"] = json!([{"clusterSelector": {}, "share": {"namespaces": []}}]);
+    let seen = with_members(&mesh, None);
     let page = render::page(&Walk::of(&seen, "a", "b", Some(&ServiceFacts::unseen(web().name)))).text();
     let unknown = page.lines().filter_map(|line| line.strip_prefix("unknown")?.split_whitespace().next());
     assert_eq!(
         Vec::from_iter(unknown),
-        ["Link", "Gateway", "Roots", "Trust", "Service", "Service", "Endpoints", "Sidecars"]
+        [
+            "Link",
+            "Drain",
+            "Sharing",
+            "Gateway",
+            "Roots",
+            "Trust",
+            "Service",
+            "Service",
+            "Endpoints",
+            "Sidecars"
+        ]
     );
     assert!(Walk::of(&seen, "a", "c", None).broken_step().is_some());
     assert!(["web", "web.shop.example", "web/x.shop"].iter().all(|text| ServiceName::parse(text).is_err()));

@@ -8,7 +8,7 @@ use crate::output::some_of;
 use mesh_api::Reason;
 use mesh_api::link::Failure;
 use mesh_api::member::MemberStatus;
-use mesh_model::base::wording::counted;
+use mesh_model::base::wording::{counted, source_named_in};
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -102,9 +102,8 @@ impl<'a> End<'a> {
 
     /// A reader's message is about one source, which it names.
     fn cause_about(self, source: End, reasons: &[Reason]) -> Option<String> {
-        let names_it = |message: &str| message.split([' ', ',', ':', ';']).any(|word| word == source.name);
         self.cause(|reason, message| {
-            reasons.contains(&reason) && is_about_a_source(message) && names_it(message)
+            reasons.contains(&reason) && source_named_in(message) == Some(source.name)
         })
     }
 }
@@ -162,13 +161,13 @@ impl Call<'_> {
                 cause.unwrap_or(format!("it fails ({word}); `kubectl mesh status` has the fixes")),
             );
         }
-        if let Some(cause) =
-            from.cause_among(&[AgentUnavailable, AgentStuck, ClusterIDConflict, IstioNotReady])
-        {
+        if let Some(cause) = from.cause_among(&[AgentUnavailable, AgentStuck, ClusterIDConflict]) {
             return Outcome::Broken(cause);
         }
+        // Istio is also not ready during a rollout, while its old pods still serve.
+        let doubt = from.cause_among(&[IstioNotReady]).map(Outcome::Unknown);
         if accounts_for_all(from.member) {
-            return Outcome::Ok(format!("{} reads {}", from.name, to.name));
+            return doubt.unwrap_or(Outcome::Ok(format!("{} reads {}", from.name, to.name)));
         }
         let is_no_source = [
             AddonMissing,
@@ -186,7 +185,8 @@ impl Call<'_> {
         match to.cause_among(&is_no_source).or_else(|| from.cause_about(to, &[Pending, PublisherUnavailable]))
         {
             Some(cause) => Outcome::Broken(cause),
-            None => Outcome::Unknown(format!("no link agent on {} says whether it works", from.name)),
+            None => doubt
+                .unwrap_or(Outcome::Unknown(format!("no link agent on {} says whether it works", from.name))),
         }
     }
 
@@ -194,12 +194,16 @@ impl Call<'_> {
         let to = self.to.name;
         match self.to.member.drained {
             true => Outcome::Broken(format!("{to} is drained; run `kubectl mesh undrain {to}`")),
-            false => Outcome::Ok(format!("{to} is not drained")),
+            false if self.seen.has_mesh_members() => Outcome::Ok(format!("{to} is not drained")),
+            false => Outcome::Unknown(format!("no MeshMember says whether {to} is drained")),
         }
     }
 
     fn sharing(&self, service: Option<&ServiceName>) -> Outcome {
         let (spec, overrides) = (&self.seen.mesh.spec, &self.to.member.overrides);
+        if !self.seen.has_mesh_members() && spec.overrides.iter().any(|entry| entry.share.is_some()) {
+            return Outcome::Unknown(format!("no MeshMember says which overrides {} has", self.to.name));
+        }
         let has_share =
             |index: &&u8| spec.overrides.get(usize::from(**index)).is_some_and(|it| it.share.is_some());
         let field = match overrides.iter().rfind(has_share) {
@@ -228,18 +232,20 @@ impl Call<'_> {
                 "both are on network {network}, so pods must reach each other directly"
             ));
         }
-        let faults = [GatewayUnreachable, GatewayNotReady, GatewayMissing, GatewayAwaited, GatewayUnusable];
-        let own = to.cause(|reason, message| faults.contains(&reason) && !is_about_a_source(message));
+        let faults = [GatewayUnreachable, GatewayMissing, GatewayAwaited, GatewayUnusable];
+        let own = to.cause(|reason, message| faults.contains(&reason) && source_named_in(message).is_none());
         if let Some(cause) = from.cause_about(to, &faults).or(own) {
             return Outcome::Broken(cause);
         }
+        // A gateway is also not ready during a rollout, so that alone does not show that calls fail.
+        let not_ready = to.cause_among(&[GatewayNotReady]);
         if self.failure() == Some(Failure::Gateway) {
-            return Outcome::Broken(format!(
-                "{} cannot use it; `kubectl mesh status` has the fixes",
-                from.name
-            ));
+            return Outcome::Broken(
+                not_ready
+                    .unwrap_or(format!("{} cannot use it; `kubectl mesh status` has the fixes", from.name)),
+            );
         }
-        match from.cause_among(&[GatewayUnchecked]) {
+        match not_ready.or_else(|| from.cause_among(&[GatewayUnchecked])) {
             Some(cause) => Outcome::Unknown(cause),
             None if from.member.trust_domains.is_empty() => Outcome::Unknown(no_istio(from)),
             None => Outcome::Ok(format!("{} reports no fault of it", from.name)),
@@ -311,13 +317,6 @@ fn has_service(service: &ServiceFacts, exists: &Fact<bool>, end: End) -> Outcome
             end.name
         )),
     }
-}
-
-/// A member is a reader and a source, and the same reasons are said of it in both roles.
-fn is_about_a_source(message: &str) -> bool {
-    ["its link", "waiting for its link agent", "the east-west gateway of"]
-        .iter()
-        .any(|start| message.starts_with(start))
 }
 
 fn no_istio(end: End) -> String {

@@ -5,10 +5,14 @@ use crate::base::{Desired, Mesh, Work};
 use crate::members::Member;
 use k8s_openapi::{api::core::v1::Namespace, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use mesh_api::ocm::work::{Ownership, Strategy, WorkSpec};
-use mesh_api::{ObjectKey, labels};
+use mesh_api::{MeshKey, ObjectKey, labels};
 
 pub fn work_key(mesh: &Mesh, member: &Member) -> ObjectKey {
-    ObjectKey::namespaced(&member.name, mesh.key.name_for("namespace"))
+    ObjectKey::namespaced(&member.name, work_name(&mesh.key))
+}
+
+pub fn work_name(mesh: &MeshKey) -> String {
+    mesh.name_for("namespace")
 }
 
 pub fn work(mesh: &Mesh, member: &Member) -> Desired<Work> {

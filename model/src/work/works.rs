@@ -1,6 +1,6 @@
 //! The works that a controller wants for one mesh.
 
-use super::nudge;
+use super::{namespace, nudge};
 use crate::base::{
     Changes, Desired, Entries, Entry, Progress, Work, Writes, Written,
     ocm::work::{Scrape, WorkBody, ask_to_watch, has_watchable_objects},
@@ -25,7 +25,7 @@ impl<'a> Works<'a> {
     pub fn new(changes: Changes<'a, Work>, now: Timestamp) -> Self {
         let scrape = changes.live().objects.iter().find_map(|work| work.view.as_ref()?.scrape);
         Self {
-            namespace_work: changes.owner().mesh.name_for("namespace"),
+            namespace_work: namespace::work_name(&changes.owner().mesh),
             hub_can_watch: scrape.map(|scrape| scrape != Scrape::HubCannotWatch),
             changes,
             now,

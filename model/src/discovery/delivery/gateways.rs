@@ -3,6 +3,7 @@
 //! A gateway that fails for all of them is named once, on its own cluster. Otherwise each reader that fails names it.
 
 use super::source::Source;
+use crate::base::wording::GATEWAY_OF;
 use crate::discovery::agent::CheckedReport;
 use crate::members::{Member, Pass};
 use crate::status::{Gauge, Report};
@@ -63,11 +64,8 @@ impl<'a> Gateways<'a> {
         let (name, fails_for_all) = (&source.member.name, failing.len() == users);
         let mut blocked = 0;
         for (reader, fault) in failing {
-            let subject = if fails_for_all {
-                "its east-west gateway".into()
-            } else {
-                format!("the east-west gateway of {name}")
-            };
+            let subject =
+                if fails_for_all { "its east-west gateway".into() } else { format!("{GATEWAY_OF} {name}") };
             let from = match users {
                 _ if !fails_for_all => "here, though other readers reach it".into(),
                 1 => format!("{reader}, its only reader on another network"),

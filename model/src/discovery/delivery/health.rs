@@ -5,6 +5,7 @@
 
 use super::{advice::explain, gateways::Gateways, local_istio::Istios, reader::Reader, source::Source};
 use crate::base::waiting_for_agent;
+use crate::base::wording::{AWAITING_LINK_TO, ITS_LINK_TO};
 use crate::discovery::{
     agent::{AgentState, CheckedReport},
     mode_change::ReaderPhase,
@@ -164,7 +165,7 @@ impl<'a> Health<'a> {
             let others =
                 if failing.len() > 1 { format!(", as do {} more", failing.len() - 1) } else { String::new() };
             return Some(
-                Reason::LinkFailing.because(format!("its link to {name} fails{others}: {cause}; {fix}")),
+                Reason::LinkFailing.because(format!("{ITS_LINK_TO} {name} fails{others}: {cause}; {fix}")),
             );
         }
         // A source without a secret says so itself.
@@ -177,25 +178,20 @@ impl<'a> Health<'a> {
         };
         let source = self.sources_of(reader).find(is_waiting)?;
         if source.publisher.is_down() {
-            return Some(
-                Reason::PublisherUnavailable.because(format!(
-                    "its link to {} waits for that cluster's publisher",
-                    source.member.name
-                )),
-            );
+            return Some(Reason::PublisherUnavailable.because(format!(
+                "{ITS_LINK_TO} {} waits for that cluster's publisher",
+                source.member.name
+            )));
         }
         let gateway_network = source.member.gateway_network(&self.pass.mesh.spec);
         let is_proved =
             source.secret.as_ref().is_ok_and(|secret| reader.agent.uses(secret.slot, secret.serial));
         if is_proved && gateway_network.is_some_and(|network| network != reader.member.network()) {
             return Some(Reason::GatewayAwaited.because(format!(
-                "its link to {} waits until that cluster's gateway has an address that resolves",
+                "{ITS_LINK_TO} {} waits until that cluster's gateway has an address that resolves",
                 source.member.name
             )));
         }
-        Some(
-            Reason::Pending
-                .because(format!("waiting for its link agent to take up the link to {}", source.member.name)),
-        )
+        Some(Reason::Pending.because(format!("{AWAITING_LINK_TO} {}", source.member.name)))
     }
 }

@@ -120,9 +120,8 @@ fn decide(
 
 /// The controllers that have reported on the mesh, or all of them before any has.
 fn enabled_for(mesh: Option<&Mesh>) -> Enabled {
-    let has_reported = |controller: &Controller| {
-        mesh.is_some_and(|mesh| mesh.status.condition(controller.summary()).is_some())
-    };
+    let has_reported =
+        |controller: &Controller| mesh.is_some_and(|mesh| mesh.status.has_report_of(*controller));
     let reporting: Vec<_> = Controller::ALL.into_iter().filter(has_reported).collect();
     Enabled(if reporting.is_empty() { Controller::ALL.into() } else { reporting })
 }
