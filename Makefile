@@ -68,7 +68,8 @@ check-image: image build
 
 # The demo, with the packaged chart and the binaries that `cargo install` makes of the last commit.
 # Each binary is installed by itself, so they share a build folder and are not optimized.
-check-package: build
+# The plain demo comes first, since it fetches helm.
+check-package: demo
 	folder=$$(mktemp -d) && trap 'rm -rf $$folder' EXIT && cd $$folder && \
 	cargo install --locked --debug --target-dir build --root . --git file://$(CURDIR) $(BINARIES) && \
 	PATH=$$KUBEBUILDER_ASSETS:$(CURDIR)/.cache/kubernetes/bin:$$PATH helm package $(CURDIR)/deploy/chart && \
