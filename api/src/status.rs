@@ -143,6 +143,11 @@ impl MeshStatus {
         find_condition(&self.conditions, type_)
     }
 
+    /// The summary of each controller that has reported.
+    pub fn summaries(&self) -> impl Iterator<Item = &Condition> {
+        Controller::ALL.into_iter().filter_map(|controller| self.condition(controller.summary()))
+    }
+
     /// The others take the summary of a controller that is switched off out of the status.
     pub fn has_report_of(&self, controller: Controller) -> bool {
         self.condition(controller.summary()).is_some()

@@ -29,7 +29,11 @@ pub struct Hidden {
 impl VisibleFleet {
     /// `namespaces` are tried one by one where the whole hub is forbidden. `named` are the meshes that the user has
     /// read by name, which RBAC may allow without a list.
-    pub async fn fetch(hub: &Hub, namespaces: &[&str], named: &[Value]) -> Result<Self> {
+    pub async fn fetch(
+        hub: &Hub,
+        namespaces: &[&str],
+        named: impl IntoIterator<Item = &Value>,
+    ) -> Result<Self> {
         let ours = format!("labelSelector={}%3D{ROSTER}", labels::CONTENT);
         let ((meshes, are_all), (bindings, _), clusters, sets, rosters) = futures::try_join!(
             list_widely(hub, namespaces),

@@ -6,7 +6,6 @@ use anyhow::{Context, Result, anyhow, bail};
 use http::{Method, Request, header::CONTENT_TYPE};
 use kube::{Client, Resource};
 use mesh_api::MeshKey;
-use mesh_api::ocm::cluster::ManagedCluster;
 use mesh_api::spec::MultiClusterMesh;
 use serde_json::Value;
 use std::time::Duration;
@@ -146,8 +145,9 @@ pub fn mesh_path(key: &MeshKey) -> String {
     format!("{}/{}", MultiClusterMesh::url_path(&(), Some(&key.namespace)), key.name)
 }
 
-pub fn cluster_path(name: &str) -> String {
-    format!("{}/{name}", ManagedCluster::url_path(&(), None))
+/// For a kind that has no namespace.
+pub fn global_path<K: Resource<DynamicType = ()>>(name: &str) -> String {
+    format!("{}/{name}", K::url_path(&(), None))
 }
 
 /// The HTTP status with which the hub refused a request.

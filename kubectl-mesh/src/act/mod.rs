@@ -8,13 +8,14 @@ use crate::Answer;
 use crate::cli::{Action, Format, OnCluster};
 use crate::controllers::{Installation, Liveness};
 use crate::fleet::VisibleFleet;
-use crate::hub::{Hub, MERGE_PATCH, Seen, cluster_path};
+use crate::hub::{Hub, MERGE_PATCH, Seen, global_path};
 use crate::members::decode;
 use crate::output::{self, GOOD, HEADING, NOTICE, PLAIN, Page};
 use anyhow::{Result, bail, ensure};
 use http::Method;
 use jiff::Timestamp;
 use mesh_api::Controller;
+use mesh_api::ocm::cluster::ManagedCluster;
 use mesh_model::base::Mesh;
 use plan::Plan;
 use serde::Serialize;
@@ -69,7 +70,7 @@ async fn with_its_withdrawal(hub: &Hub, name: Option<&str>) -> Result<Mesh> {
     let (key, began) = (hub.key(name).await?, Instant::now());
     loop {
         let (mesh, visible) =
-            (decode(&hub.mesh(&key).await?)?, VisibleFleet::fetch(hub, &[&key.namespace], &[]).await?);
+            (decode(&hub.mesh(&key).await?)?, VisibleFleet::fetch(hub, &[&key.namespace], []).await?);
         if plan::shows_its_withdrawal(&mesh, &visible, Timestamp::now()) {
             return Ok(mesh);
         }
@@ -92,14 +93,14 @@ fn down(installation: &Installation, meshes: &[Mesh], now: Timestamp) -> Vec<&'s
 
 async fn drain(hub: &Hub, on: &OnCluster, is_drained: bool) -> Result<Plan> {
     let name = &on.cluster;
-    let cluster = match hub.get(&cluster_path(name)).await? {
+    let cluster = match hub.get(&global_path::<ManagedCluster>(name)).await? {
         Seen::Found(cluster) => cluster,
         Seen::Missing => bail!("there is no ManagedCluster {name}"),
         Seen::Forbidden => {
             bail!("you may not read ManagedCluster {name}; a drain is a label on it, so ask a hub admin")
         }
     };
-    let visible = VisibleFleet::fetch(hub, &[&hub.namespace], &[]).await?;
+    let visible = VisibleFleet::fetch(hub, &[&hub.namespace], []).await?;
     Ok(plan::drain(&visible, name, cluster, is_drained, Timestamp::now()))
 }
 

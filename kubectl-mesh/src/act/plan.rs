@@ -1,11 +1,12 @@
 //! What each action would write, and what follows from that.
 
 use crate::fleet::{VisibleFleet, entries};
-use crate::hub::{cluster_path, mesh_path};
+use crate::hub::{global_path, mesh_path};
 use crate::output::some_of;
 use crate::preview::render::lines;
 use anyhow::{Context, Result, bail, ensure};
 use jiff::{SignedDuration, Timestamp};
+use mesh_api::ocm::cluster::ManagedCluster;
 use mesh_api::roster::Amount;
 use mesh_api::spec::RootStrategy;
 use mesh_api::{ConditionType, Controller, Finding, Reason, labels};
@@ -59,8 +60,7 @@ impl Plan {
 
 /// Whether the status is about the mesh's last edit and, as far as the user may see them, the clusters' labels.
 pub fn shows_its_withdrawal(mesh: &Mesh, visible: &VisibleFleet, now: Timestamp) -> bool {
-    let mut summaries =
-        Controller::ALL.into_iter().filter_map(|controller| mesh.status.condition(controller.summary()));
+    let mut summaries = mesh.status.summaries();
     let is_current = summaries.any(|summary| summary.observed_generation == Some(mesh.generation));
     let has_changes =
         membership(&mesh.key, &visible.fleet, now).is_some_and(|it| !it.in_force.changes.is_empty());
@@ -189,8 +189,8 @@ fn ensure_staging_runs(mesh: &Mesh) -> Result<()> {
 fn ensure_edits_count(mesh: &Mesh) -> Result<()> {
     ensure!(!mesh.spec.suspend, "mesh {} is suspended, so this would not count; resume it first", mesh.key);
     // One cluster can be undecodable too, but that stops only secret-controller.
-    let mut summaries = Controller::ALL.into_iter().filter_map(|one| mesh.status.condition(one.summary()));
-    let stops_all = summaries.all(|summary| Finding::from(summary).reason == Reason::Undecodable);
+    let stops_all =
+        mesh.status.summaries().all(|summary| Finding::from(summary).reason == Reason::Undecodable);
     let freezes = |finding: &Finding| match finding.reason {
         Reason::MeshReplaced => true,
         Reason::Undecodable => stops_all,
@@ -234,7 +234,7 @@ pub fn drain(
         false => format!("Undrain cluster {name}: its peers call it again."),
     };
     let patch = json!({"metadata": {"labels": {labels::DRAIN: is_drained.then_some("true")}}});
-    let write = Some(Write { path: cluster_path(name), patch });
+    let write = Some(Write { path: global_path::<ManagedCluster>(name), patch });
     let meshes = meshes(before).cloned().collect();
     Plan { summary, consequences, write, not_seen: visible.hidden.notes(), down: Vec::new(), meshes }
 }

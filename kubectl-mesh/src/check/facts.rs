@@ -54,7 +54,7 @@ impl Facts {
         let (schema, addons, visible, installation) = futures::try_join!(
             hub.get(&schema),
             hub.list::<ManagedClusterAddOn>(None, &by_name),
-            VisibleFleet::fetch(hub, &namespaces, &[]),
+            VisibleFleet::fetch(hub, &namespaces, []),
             Installation::fetch(hub),
         )?;
         let with_issuer = meshes(&visible.fleet).filter(|mesh| mesh.spec.issuer().is_some());

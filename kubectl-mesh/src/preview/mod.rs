@@ -11,7 +11,7 @@ pub mod view;
 
 use crate::cli::{FailOn, Format, PreviewArgs};
 use crate::fleet::{VisibleFleet, entries};
-use crate::hub::{Hub, Seen};
+use crate::hub::{Hub, Seen, global_path};
 use crate::members::{MeshWithMembers, decode};
 use crate::{Answer, issuer, output};
 use anyhow::{Context, Result, bail, ensure};
@@ -35,20 +35,20 @@ pub async fn run(hub: &Hub, args: &PreviewArgs, format: Format) -> Result<Answer
     let namespaces = documents.meshes.keys().map(|key| key.namespace.as_str());
     let namespaces: Vec<_> =
         namespaces.chain(documents.meshes.is_empty().then_some(&*hub.namespace)).collect();
-    let mut stored = Vec::new();
+    let mut stored = BTreeMap::new();
     for key in documents.meshes.keys() {
-        stored.push(hub.find_mesh(key).await?);
+        stored.extend(hub.find_mesh(key).await?.map(|mesh| (key, mesh)));
     }
-    let visible =
-        VisibleFleet::fetch(hub, &namespaces, &Vec::from_iter(stored.iter().flatten().cloned())).await?;
+    let visible = VisibleFleet::fetch(hub, &namespaces, stored.values()).await?;
     ensure!(
         !visible.hidden.clusters || (documents.clusters.is_empty() && !documents.meshes.is_empty()),
         "you may not list ManagedClusters and their sets, so a change of those cannot be previewed"
     );
 
     let (mut accepted, mut members, mut is_checked) = (Vec::new(), BTreeMap::new(), true);
-    for ((key, file), stored) in documents.meshes.iter().zip(stored) {
-        let answer = as_stored(hub, key, stored, file, documents.namespaces.contains(&key.namespace)).await;
+    for (key, file) in &documents.meshes {
+        let has_namespace = documents.namespaces.contains(&key.namespace);
+        let answer = as_stored(hub, key, stored.remove(key), file, has_namespace).await;
         let (mesh, by_the_hub) = answer.with_context(|| format!("the dry run of mesh {key} failed"))?;
         accepted.push(mesh);
         is_checked &= by_the_hub;
@@ -120,7 +120,7 @@ async fn object_as_stored<K: Resource<DynamicType = ()>>(
     file: &Value,
 ) -> Result<Value> {
     let kind = K::kind(&());
-    let stored = match hub.get(&format!("{}/{name}", K::url_path(&(), None))).await? {
+    let stored = match hub.get(&global_path::<K>(name)).await? {
         Seen::Found(stored) => Some(stored),
         Seen::Missing => None,
         Seen::Forbidden => bail!("you may not read {kind} {name}"),
